@@ -1,0 +1,1 @@
+"""The coprocessor. `hw.spec` describes it without Amaranth; the rest builds it."""

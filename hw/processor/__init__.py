@@ -1,0 +1,1 @@
+"""The sequencer, memories and job engine that every core shares."""

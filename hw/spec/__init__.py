@@ -1,0 +1,1 @@
+"""What software knows of the coprocessor. Nothing in this package imports Amaranth."""

@@ -1,0 +1,87 @@
+"""The AXI slave's address map. The RTL, the model, the driver and the `.hwh` all read it here."""
+
+from dataclasses import dataclass
+from enum import IntEnum, IntFlag
+
+from hw.spec.fields import Layout
+
+MAGIC = int.from_bytes(b"pECC", "little")
+SPAN = 0x80000
+"""Bytes of address space that the slave decodes."""
+
+
+class Register(IntEnum):
+    """Byte offsets of the 32-bit control registers."""
+
+    MAGIC = 0x00
+    ISA_VERSION = 0x04
+    CORE_NAME_LOW = 0x08
+    CORE_NAME_HIGH = 0x0C
+    BUILD_HASH = 0x10
+    STATUS = 0x14
+    CYCLES_LOW = 0x18
+    CYCLES_HIGH = 0x1C
+    COMMAND = 0x20
+    INTERRUPT_ENABLE = 0x24
+    SOURCE = 0x28
+    TARGET = 0x2C
+    PROGRAM = 0x30
+    SHAPE = 0x34
+
+
+class Status(IntFlag):
+    BUSY = 1
+    DONE = 2
+    """The last command ended. With INTERRUPT_ENABLE, this is the interrupt line."""
+    SECRET = 4
+    REFUSED = 8
+    """An access since the last CLEAR was answered but not carried out."""
+    MEMORY_ERROR = 16
+    """The AXI master got an error response, and the block ended there."""
+
+
+class Command(IntEnum):
+    CLEAR = 0
+    """Lower DONE, REFUSED and MEMORY_ERROR."""
+    RUN = 1
+    """Run the jobs in the job window, at most one for each of the program's contexts."""
+    RUN_BLOCK = 2
+    """Run jobs that the master fetches from SOURCE, and write their results to TARGET."""
+    RESET = 3
+    """Stop whatever runs, let open bursts finish, and wipe. Programs and tables stay."""
+
+
+COMMAND = Layout(command=8, jobs=16)
+PROGRAM = Layout(entry=16, contexts=8, secret=1)
+SHAPE = Layout(inputs=8, outputs=8, first_output=10, words=6)
+"""A job is `inputs` values of `words` 32-bit words each, low word first, for registers 0 and up.
+
+Its result is one word of fault bits, then `outputs` values from register `first_output` up.
+"""
+
+
+@dataclass(frozen=True)
+class Window:
+    """A region of the address map, aligned to its size."""
+
+    offset: int
+    words: int
+
+    def __contains__(self, offset: int) -> bool:
+        return self.offset <= offset < self.offset + 4 * self.words
+
+
+CONTROL = Window(0x00000, 16)
+JOBS = Window(0x01000, 1024)
+RESULTS = Window(0x02000, 1024)
+MODULI = Window(0x04000, 4096)
+INSTRUCTIONS = Window(0x10000, 16384)
+DATA = Window(0x20000, 32768)
+TABLE = Window(0x40000, 65536)
+
+# How a word's index within a window splits, low bits first.
+MODULI_INDEX = Layout(word=7, slot=2, unit=3)
+INSTRUCTIONS_INDEX = Layout(word=2, address=12)
+DATA_INDEX = Layout(word=5, address=10)
+# Word-major, so that a table of short values loads in a few dense blocks.
+TABLE_INDEX = Layout(address=11, word=5)

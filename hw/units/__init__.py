@@ -1,0 +1,1 @@
+"""Arithmetic units, each the hardware of a description in `hw.spec.units`."""
