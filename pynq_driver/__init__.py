@@ -1,0 +1,1 @@
+"""ECDSA and ECDH on a programmable coprocessor for PYNQ boards."""

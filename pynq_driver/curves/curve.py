@@ -1,0 +1,93 @@
+"""The parameters of one curve."""
+
+import operator
+from dataclasses import dataclass, field
+from typing import Any
+
+from pynq_driver.curves import checks
+from pynq_driver.curves.checks import Point
+from pynq_driver.errors import InvalidCurve
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Curve:
+    """y^2 = x^3 + ax + b over GF(p), with a generator of odd prime order.
+
+    The parameters are checked when the curve is made; their strength is not. Curves with the same
+    parameters are equal, whatever their names. The cofactor is derived where it is determined.
+    """
+
+    p: int
+    a: int
+    b: int
+    generator: Point
+    order: int
+    cofactor: int
+    name: str = field(compare=False)
+    oid: str | None = field(compare=False)
+
+    def __init__(
+        self,
+        *,
+        p: int,
+        a: int,
+        b: int,
+        generator: Point,
+        order: int,
+        cofactor: int | None = None,
+        name: str | None = None,
+    ) -> None:
+        try:
+            p, a, b, order, x, y = map(operator.index, (p, a, b, order, *generator))
+            cofactor = None if cofactor is None else operator.index(cofactor)
+        except (TypeError, ValueError):
+            raise InvalidCurve("curve parameters are integers, and the generator a pair") from None
+        checks.check_prime("p", p, above=3)
+        checks.check_prime("the order", order, above=2)
+        a, b = a % p, b % p
+        checks.check_group(p, a, b, (x, y), order)
+        vars(self).update(
+            p=p,
+            a=a,
+            b=b,
+            generator=(x, y),
+            order=order,
+            cofactor=checks.settle_cofactor(p, a, b, order, cofactor),
+            name=name or f"a custom {p.bit_length()}-bit curve",
+            oid=None,
+        )
+
+    @classmethod
+    def _unchecked(cls, **fields: Any) -> "Curve":
+        """For the named curves, which tests hold to OpenSSL's parameters instead."""
+        curve = object.__new__(cls)
+        vars(curve).update(fields)
+        return curve
+
+    @property
+    def default_hash(self) -> str:
+        """The shortest of SHA-256, SHA-384 and SHA-512 that covers the order."""
+        bits = self.order.bit_length()
+        return "sha256" if bits <= 256 else "sha384" if bits <= 384 else "sha512"
+
+    @property
+    def field_bytes(self) -> int:
+        """The length of an encoded coordinate, and of a shared secret."""
+        return (self.p.bit_length() + 7) // 8
+
+    @property
+    def order_bytes(self) -> int:
+        """The length of an encoded scalar: half of a raw signature."""
+        return (self.order.bit_length() + 7) // 8
+
+    def contains(self, point: Point) -> bool:
+        """Whether both coordinates lie in 0..p-1 and satisfy the curve's equation."""
+        return checks.is_on_curve(point, self.p, self.a, self.b)
+
+    def __repr__(self) -> str:
+        if self.oid:
+            return f"<Curve {self.name}>"
+        return (
+            f"Curve(p={self.p}, a={self.a}, b={self.b}, generator={self.generator}, "
+            f"order={self.order}, cofactor={self.cofactor})"
+        )

@@ -1,0 +1,59 @@
+"""Looking curves up by name or object identifier."""
+
+from functools import cache
+
+from pynq_driver.curves.curve import Curve
+from pynq_driver.curves.parameters import STANDARD_CURVES, Parameters
+from pynq_driver.errors import InvalidCurve
+
+
+def curve_names() -> tuple[str, ...]:
+    """The first name of each built-in curve."""
+    return tuple(entry.names[0] for entry in STANDARD_CURVES)
+
+
+def get_curve(curve: str | Curve) -> Curve:
+    """The curve with this NIST, SEC or OpenSSL name, in any case, or this dotted identifier.
+
+    A `Curve` is returned as it is, unless it spells out a built-in one.
+    """
+    if isinstance(curve, Curve):
+        return _by_parameters().get(curve, curve)
+    if not isinstance(curve, str):
+        raise InvalidCurve(f"a curve is a name or a Curve, not {type(curve).__name__}")
+    found = _by_name().get(_normalize(curve))
+    if found is None:
+        # Anything longer than a name may be a key passed in the wrong place.
+        shown = repr(curve) if len(curve) <= 32 else "name"
+        raise InvalidCurve(f"unknown curve {shown}; known: {', '.join(curve_names())}")
+    return found
+
+
+def _normalize(name: str) -> str:
+    return "".join(character for character in name.lower() if character not in "-_ ")
+
+
+@cache
+def _by_name() -> dict[str, Curve]:
+    curves = {}
+    for entry in STANDARD_CURVES:
+        curves.update(dict.fromkeys(map(_normalize, (*entry.names, entry.oid)), _build(entry)))
+    return curves
+
+
+@cache
+def _by_parameters() -> dict[Curve, Curve]:
+    return {curve: curve for curve in _by_name().values()}
+
+
+def _build(entry: Parameters) -> Curve:
+    return Curve._unchecked(
+        p=entry.p,
+        a=entry.a % entry.p,
+        b=entry.b,
+        generator=(entry.x, entry.y),
+        order=entry.order,
+        cofactor=1,
+        name=entry.names[0],
+        oid=entry.oid,
+    )
