@@ -1,7 +1,5 @@
 """The built-in curves, from FIPS 186, SEC 2 and RFC 5639. All have cofactor 1."""
 
-# ruff: noqa: E501 (a constant reads best unbroken)
-
 from typing import NamedTuple
 
 
