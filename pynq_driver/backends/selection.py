@@ -1,0 +1,132 @@
+"""From a back end's name to a supervisor. Each back end is imported only when it is asked for."""
+
+from __future__ import annotations
+
+import logging
+from contextlib import ExitStack
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from hw.spec.cores import Core, get_core
+from pynq_driver.errors import BackendUnavailable, HardwareError, InvalidArgument
+from pynq_driver.supervisor import FallbackSupervisor, HardwareSupervisor, SoftwareSupervisor
+
+if TYPE_CHECKING:
+    from pynq_driver.backends.bus import Bus
+    from pynq_driver.supervisor import Supervisor
+
+BACKENDS = ("auto", "best", "board", "virtual", "rtl", "model", "software")
+COMPLETIONS = ("polling", "interrupt")
+_THROUGH_PYNQ = ("auto", "best", "board", "virtual")
+
+_log = logging.getLogger(__name__)
+
+
+def open_supervisor(
+    backend: str, core: str | Core, overlay: Any = None, **options: Any
+) -> Supervisor:
+    """Open a back end. Only `auto` and `best` ever give another than the one named.
+
+    `overlay` is a bitstream's path, a loaded `pynq.Overlay`, or one block of it. The one option
+    is `completion`, "polling" or "interrupt". Both apply only where PYNQ is involved.
+    """
+    _check_arguments(backend, overlay, options)
+    if isinstance(core, str):
+        try:
+            core = get_core(core)
+        except ValueError as error:
+            raise InvalidArgument(str(error)) from None
+    interrupts = options.get("completion") == "interrupt"
+
+    if backend == "board":
+        return _open_board(core, overlay, interrupts, replace=True)
+    if backend == "virtual":
+        return _open_virtual(core, overlay, interrupts)
+    if backend == "rtl":
+        return _open_rtl(core)
+    if backend == "model":
+        return _open_model(core)
+    if backend == "software":
+        return SoftwareSupervisor()
+
+    try:
+        board = _open_board(core, overlay, interrupts, replace=False)
+    except HardwareError as error:
+        if backend == "auto":
+            return FallbackSupervisor(None, str(error))
+        _log.info("not on board: %s", error)
+    else:
+        return FallbackSupervisor(board, None) if backend == "auto" else board
+    if reason := why_not_rtl():
+        _log.info("not on rtl: %s", reason)
+        return _open_model(core)
+    return _open_rtl(core)
+
+
+def why_not_rtl() -> str | None:
+    """What this machine lacks to simulate the Verilog, or None if it lacks nothing."""
+    if find_spec("amaranth") is None:
+        return "Amaranth is not installed"
+    from overlay.simulator import missing_tools
+
+    missing = missing_tools()
+    return f"{', '.join(missing)} not found on PATH" if missing else None
+
+
+def _check_arguments(backend: str, overlay: Any, options: dict[str, Any]) -> None:
+    if backend not in BACKENDS:
+        raise InvalidArgument(f"unknown back end {backend!r}: choose from {', '.join(BACKENDS)}")
+    if unknown := sorted(options.keys() - {"completion"}):
+        raise InvalidArgument(f"unknown option {', '.join(unknown)}")
+    completion = options.get("completion")
+    if completion is not None and completion not in COMPLETIONS:
+        raise InvalidArgument(f"completion is {completion!r}: choose {' or '.join(COMPLETIONS)}")
+    for name, value in (("overlay", overlay), ("completion", completion)):
+        if value is not None and backend not in _THROUGH_PYNQ:
+            raise InvalidArgument(
+                f"{name} does not apply to {backend}, only to {', '.join(_THROUGH_PYNQ)}"
+            )
+
+
+def _open_board(core: Core, overlay: Any, interrupts: bool, replace: bool) -> HardwareSupervisor:
+    from pynq_driver.backends.board import open_bus
+
+    return _supervise(open_bus(core, overlay, interrupts, replace), core, known_answer=True)
+
+
+def _open_virtual(core: Core, overlay: Any, interrupts: bool) -> HardwareSupervisor:
+    _require_simulator("virtual")
+    from pynq_driver.backends.virtual import open_bus
+
+    return _supervise(open_bus(core, overlay, interrupts), core, known_answer=True)
+
+
+def _open_rtl(core: Core) -> HardwareSupervisor:
+    _require_simulator("rtl")
+    from pynq_driver.backends.rtl import RtlBus
+
+    return _supervise(RtlBus(core), core)
+
+
+def _open_model(core: Core) -> HardwareSupervisor:
+    from pynq_driver.backends.model import ModelBus
+
+    return _supervise(ModelBus(core), core)
+
+
+def _require_simulator(backend: str) -> None:
+    if reason := why_not_rtl():
+        raise BackendUnavailable(
+            f"{backend} cannot run here: {reason}. The model back end needs no tools."
+        )
+
+
+def _supervise(bus: Bus, core: Core, known_answer: bool = False) -> HardwareSupervisor:
+    with ExitStack() as on_failure:
+        on_failure.callback(bus.close)
+        supervisor = HardwareSupervisor(bus, core)
+        if known_answer:
+            on_failure.callback(supervisor.close)
+            supervisor.known_answer_test()
+        on_failure.pop_all()
+    return supervisor
