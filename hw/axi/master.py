@@ -1,0 +1,133 @@
+"""The AXI4 master."""
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
+
+from hw.axi.ports import Transfer
+from hw.axi.signatures import Axi, Response
+from hw.spec.transfer import BURST_WORDS, OPEN_BURSTS
+
+_BEAT_BITS = exact_log2(BURST_WORDS)
+_FOUR_BYTES = 2
+_INCR = 1
+_BUFFERABLE_MODIFIABLE = 0b0011  # lets an interconnect pack beats for a 64-bit HP port
+
+
+class Master(wiring.Component):
+    """Carries out a `Transfer` in INCR bursts, in the time that `transfer_cycles` gives.
+
+    Memory is seen as aligned lines of BURST_WORDS words, and each line that the copy touches is
+    one burst. A burst that has opened always runs to its end. No output depends on an input of
+    the same cycle. Words may be keys, so no register keeps one that has been passed on.
+    """
+
+    transfer: In(Transfer)  # type: ignore[valid-type]
+    axi: Out(Axi)  # type: ignore[valid-type]
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        axi, transfer = self.axi, self.transfer
+
+        store = Signal()
+        line = Signal(30 - _BEAT_BITS)
+        first_beat = Signal(_BEAT_BITS)
+        final_beat = Signal(_BEAT_BITS)  # of the final line; the others run to their end
+        lines_after = Signal(len(transfer.words) + 1 - _BEAT_BITS)
+        length = Signal(_BEAT_BITS)
+        more = Signal()
+        unanswered = Signal(OPEN_BURSTS)  # in unary
+        sending = Signal()
+
+        failing = (axi.rvalid & (axi.rresp >= Response.SLVERR)) | (
+            axi.bvalid & (axi.bresp >= Response.SLVERR)
+        )
+        stopping = transfer.abort | failing
+        opening = more & ~stopping & ~axi.arvalid & ~axi.awvalid & ~sending & ~unanswered[-1]
+        closing = (axi.rvalid & axi.rlast) | axi.bvalid
+        next_length = Mux(lines_after.any(), BURST_WORDS - 1, final_beat) - first_beat
+
+        with m.If(opening):
+            m.d.sync += [
+                axi.arvalid.eq(~store),
+                axi.awvalid.eq(store),
+                length.eq(next_length),
+                more.eq(lines_after.any()),
+            ]
+        with m.If((axi.arvalid & axi.arready) | (axi.awvalid & axi.awready)):
+            m.d.sync += [
+                axi.arvalid.eq(0),
+                axi.awvalid.eq(0),
+                line.eq(line + 1),
+                lines_after.eq(lines_after - 1),
+                first_beat.eq(0),
+            ]
+        for channel in ("ar", "aw"):
+            fields = {
+                "addr": Cat(Const(0, 2), first_beat, line),
+                "len": length,
+                "size": _FOUR_BYTES,
+                "burst": _INCR,
+                "cache": _BUFFERABLE_MODIFIABLE,
+            }
+            m.d.comb += [getattr(axi, channel + name).eq(value) for name, value in fields.items()]
+
+        with m.If(opening & ~closing):
+            m.d.sync += unanswered.eq(Cat(1, unanswered))
+        with m.Elif(closing & ~opening):
+            m.d.sync += unanswered.eq(unanswered[1:])
+        with m.If(failing):
+            m.d.sync += transfer.error.eq(1)
+        m.d.sync += transfer.busy.eq(more | unanswered[0])
+
+        m.d.comb += [axi.rready.eq(1), axi.bready.eq(1)]
+        m.d.sync += [
+            transfer.fetched_valid.eq(axi.rvalid),
+            transfer.fetched.eq(Mux(axi.rvalid, axi.rdata, 0)),
+        ]
+        asking = self._send_words(m, sending, opening & store, next_length)
+        with m.If(asking | transfer.fetched_valid):
+            m.d.sync += transfer.index.eq(transfer.index + 1)
+
+        with m.If(transfer.start & ~transfer.busy):
+            offset = transfer.address[2 : 2 + _BEAT_BITS]
+            m.d.sync += [
+                store.eq(transfer.store),
+                Cat(first_beat, line).eq(transfer.address[2:]),
+                Cat(final_beat, lines_after).eq(offset + transfer.words - 1),
+                more.eq(transfer.words.any()),
+                transfer.busy.eq(1),
+                transfer.error.eq(0),
+                transfer.index.eq(0),
+            ]
+        with m.If(stopping):
+            m.d.sync += more.eq(0)
+        return m
+
+    def _send_words(self, m: Module, sending: Signal, opening: Value, length: Value) -> Value:
+        """Drive the W channel. Returns the condition under which the shown index is used up."""
+        axi = self.axi
+        moving = ~axi.wvalid | axi.wready
+        asking = sending & moving
+
+        beats_after = Signal(_BEAT_BITS)
+        with m.If(asking):
+            m.d.sync += [beats_after.eq(beats_after - 1), sending.eq(beats_after.any())]
+        with m.If(opening):
+            m.d.sync += [beats_after.eq(length), sending.eq(1)]
+
+        arriving, arriving_last = Signal(), Signal()
+        m.d.sync += [arriving.eq(asking), arriving_last.eq(beats_after == 0)]
+        arrival = Cat(self.transfer.to_store, arriving_last, 1)
+
+        # A word arrives a cycle after it was asked for, and by then the bus may have stalled.
+        # Nothing more is asked for until it moves, so one spare register is enough.
+        spare = Signal(len(arrival))
+        beat = Cat(axi.wdata, axi.wlast, axi.wvalid)
+        with m.If(moving):
+            m.d.sync += [beat.eq(Mux(arriving, arrival, spare)), spare.eq(0)]
+        with m.Elif(arriving):
+            m.d.sync += spare.eq(arrival)
+        m.d.comb += axi.wstrb.eq(0b1111)
+        return asking

@@ -1,0 +1,88 @@
+"""The AXI4-Lite slave."""
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from hw.axi.ports import Access
+from hw.axi.signatures import AxiLite, Response
+
+
+class _Inlet:
+    """A channel's beat: straight from the bus, or from a register if it had to wait."""
+
+    def __init__(self, m: Module, name: str, valid: Value, ready: Signal, payload: Value) -> None:
+        empty = Signal(init=1, name=f"{name}_empty")
+        held = Signal(len(payload), name=f"{name}_held")
+        self.valid = valid | ~empty
+        self.payload = Mux(empty, payload, held)
+        self.take = Signal(name=f"{name}_take")
+
+        m.d.comb += ready.eq(empty)
+        with m.If(self.take):
+            m.d.sync += [empty.eq(1), held.eq(0)]
+        with m.Elif(valid & empty):
+            m.d.sync += [empty.eq(0), held.eq(payload)]
+
+
+class Slave(wiring.Component):
+    """Turns AXI4-Lite reads and writes into one `Access` at a time.
+
+    It sustains one write a cycle, and answers each once the processor has taken it. When reads
+    and writes both wait they take turns. Every response is OKAY, since on a Zynq an error response
+    kills the process. No output depends on an input of the same cycle. Words may be keys, so no
+    register keeps one that has been passed on.
+    """
+
+    axi: In(AxiLite)  # type: ignore[valid-type]
+    access: Out(Access)  # type: ignore[valid-type]
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        axi, access = self.axi, self.access
+        aw = _Inlet(m, "aw", axi.awvalid, axi.awready, axi.awaddr[2:])
+        w = _Inlet(m, "w", axi.wvalid, axi.wready, Cat(axi.wdata, ~axi.wstrb.all()))
+        ar = _Inlet(m, "ar", axi.arvalid, axi.arready, axi.araddr[2:])
+
+        # Write responses that the bus has yet to take, in unary. A write starts only while at most
+        # one is owed: with the write before it and its own, that makes three.
+        owed = Signal(3)
+        written = access.valid & access.ready & access.write
+        answered = axi.bvalid & axi.bready
+        with m.If(written & ~answered):
+            m.d.sync += owed.eq(Cat(1, owed))
+        with m.Elif(answered & ~written):
+            m.d.sync += owed.eq(owed[1:])
+        m.d.comb += [axi.bvalid.eq(owed[0]), axi.bresp.eq(Response.OKAY)]
+
+        reading = Signal()
+        free = (~access.valid | access.ready) & ~reading
+        can_write = aw.valid & w.valid & ~owed[1]
+        can_read = ar.valid & ~axi.rvalid
+        # `access.write` still tells which kind went last.
+        with m.If(free & can_read & (access.write | ~can_write)):
+            m.d.comb += ar.take.eq(1)
+            m.d.sync += [
+                access.valid.eq(1),
+                access.write.eq(0),
+                access.address.eq(ar.payload),
+                Cat(access.write_data, access.partial).eq(0),
+                reading.eq(1),
+            ]
+        with m.Elif(free & can_write):
+            m.d.comb += [aw.take.eq(1), w.take.eq(1)]
+            m.d.sync += [
+                access.valid.eq(1),
+                access.write.eq(1),
+                access.address.eq(aw.payload),
+                Cat(access.write_data, access.partial).eq(w.payload),
+            ]
+        with m.Elif(access.ready):
+            m.d.sync += [access.valid.eq(0), Cat(access.write_data, access.partial).eq(0)]
+
+        with m.If(access.read_valid):
+            m.d.sync += [axi.rvalid.eq(1), axi.rdata.eq(access.read_data), reading.eq(0)]
+        with m.Elif(axi.rready):
+            m.d.sync += [axi.rvalid.eq(0), axi.rdata.eq(0)]
+        m.d.comb += axi.rresp.eq(Response.OKAY)
+        return m
