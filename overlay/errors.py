@@ -1,0 +1,5 @@
+"""The error that this package raises on purpose."""
+
+
+class ToolError(Exception):
+    """A build tool or the simulator is missing, or failed. The message says what to do."""
