@@ -1,0 +1,209 @@
+// The Verilated coprocessor between a host on its AXI slave and a memory on its AXI master.
+//
+// No output of the design depends on an input of the same cycle. So a cycle's handshakes can be
+// read off before it is evaluated, and it takes one evaluation for each clock edge.
+
+#include <algorithm>
+#include <cstdint>
+#include <deque>
+
+#include "Vdesign.h"
+#include "Vdesign___024root.h"
+#include "verilated.h"
+
+namespace {
+
+enum Response : uint8_t { OKAY = 0, SLVERR = 2, DECERR = 3 };
+enum MemoryMode { WORKING, STALLED, FAILING };  // as in simulator.py
+
+constexpr int RESET_CYCLES = 16;
+
+// Takes every address and word at once, and answers `latency` cycles later.
+class Memory {
+  public:
+    MemoryMode mode = WORKING;
+
+    Memory(uint32_t* words, uint32_t base, uint32_t size, uint32_t latency)
+        : words(words), base(base), size(size), latency(latency) {}
+
+    void serve(Vdesign& design, uint64_t cycle) {
+        design.m_axi_arready = design.m_axi_awready = design.m_axi_wready = mode != STALLED;
+        answerRead(design, cycle);
+        answerWrite(design, cycle);
+        if (mode == STALLED) return;
+        if (design.m_axi_arvalid)
+            reads.push_back({design.m_axi_araddr, design.m_axi_arlen + 1u, cycle + latency, OKAY});
+        if (design.m_axi_awvalid)
+            writes.push_back({design.m_axi_awaddr, design.m_axi_awlen + 1u, 0, OKAY});
+        if (design.m_axi_wvalid) written.push_back(design.m_axi_wdata);
+        storeWords(cycle);
+    }
+
+  private:
+    struct Burst {
+        uint32_t address, beats;
+        uint64_t due;
+        Response response;
+    };
+
+    uint32_t* const words;
+    const uint32_t base, size, latency;
+    std::deque<Burst> reads, writes, responses;
+    std::deque<uint32_t> written;
+
+    Response check(uint32_t address) const {
+        if ((address - base) / 4 >= size) return DECERR;
+        return mode == FAILING ? SLVERR : OKAY;
+    }
+
+    bool isDue(const std::deque<Burst>& queue, uint64_t cycle) const {
+        return mode != STALLED && !queue.empty() && queue.front().due <= cycle;
+    }
+
+    void answerRead(Vdesign& design, uint64_t cycle) {
+        design.m_axi_rvalid = isDue(reads, cycle);
+        design.m_axi_rdata = 0;
+        if (!design.m_axi_rvalid) return;
+        Burst& burst = reads.front();
+        design.m_axi_rresp = check(burst.address);
+        design.m_axi_rlast = burst.beats == 1;
+        if (design.m_axi_rresp == OKAY) design.m_axi_rdata = words[(burst.address - base) / 4];
+        if (!design.m_axi_rready) return;
+        burst.address += 4;
+        if (--burst.beats == 0) reads.pop_front();
+    }
+
+    void answerWrite(Vdesign& design, uint64_t cycle) {
+        design.m_axi_bvalid = isDue(responses, cycle);
+        if (!design.m_axi_bvalid) return;
+        design.m_axi_bresp = responses.front().response;
+        if (design.m_axi_bready) responses.pop_front();
+    }
+
+    void storeWords(uint64_t cycle) {
+        for (; !writes.empty() && !written.empty(); written.pop_front()) {
+            Burst& burst = writes.front();
+            const Response response = check(burst.address);
+            if (response == OKAY) words[(burst.address - base) / 4] = written.front();
+            burst.response = std::max(burst.response, response);
+            burst.address += 4;
+            if (--burst.beats) continue;
+            burst.due = cycle + latency;
+            responses.push_back(burst);
+            writes.pop_front();
+        }
+    }
+};
+
+struct Simulation {
+    VerilatedContext context;
+    Vdesign design;
+    Memory memory;
+    uint64_t cycle = 0;
+
+    explicit Simulation(const Memory& memory) : design(singleThreaded(context)), memory(memory) {
+        design.s_axi_wstrb = 0xf;
+        design.s_axi_bready = design.s_axi_rready = 1;
+        design.aresetn = 0;
+        for (int i = 0; i < RESET_CYCLES; i++) clock();
+        design.aresetn = 1;
+    }
+
+    // Verilator would otherwise start a pool of idle threads, which a forked child cannot join.
+    static VerilatedContext* singleThreaded(VerilatedContext& context) {
+        context.threads(1);
+        return &context;
+    }
+
+    void clock() {
+        design.aclk = 0;
+        design.eval();
+        design.aclk = 1;
+        design.eval();
+    }
+
+    void step() {
+        memory.serve(design, cycle++);
+        clock();
+    }
+};
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+void* sim_open(uint32_t* memory, uint32_t base, uint32_t size, uint32_t latency) {
+    return new Simulation(Memory(memory, base, size, latency));
+}
+
+void sim_close(void* handle) {
+    auto* sim = static_cast<Simulation*>(handle);
+    Verilated::threadContextp(&sim->context);  // else it may point to one that has been closed
+    delete sim;
+}
+
+// sim_read and sim_write return the number of accesses answered. They give up when `patience`
+// cycles pass without an answer.
+uint32_t sim_read(void* handle, uint32_t offset, uint32_t* words, uint32_t count,
+                  uint32_t patience) {
+    auto& sim = *static_cast<Simulation*>(handle);
+    Vdesign& design = sim.design;
+    uint32_t asked = 0, answered = 0;
+    for (uint32_t waited = 0; answered < count && waited < patience; waited++) {
+        design.s_axi_arvalid = asked < count;
+        design.s_axi_araddr = asked < count ? offset + 4 * asked : 0;
+        asked += design.s_axi_arvalid && design.s_axi_arready;
+        if (design.s_axi_rvalid) {
+            words[answered++] = design.s_axi_rdata;
+            waited = 0;
+        }
+        sim.step();
+    }
+    design.s_axi_arvalid = 0;
+    return answered;
+}
+
+uint32_t sim_write(void* handle, uint32_t offset, const uint32_t* words, uint32_t count,
+                   uint32_t patience) {
+    auto& sim = *static_cast<Simulation*>(handle);
+    Vdesign& design = sim.design;
+    uint32_t addressed = 0, sent = 0, answered = 0;
+    for (uint32_t waited = 0; answered < count && waited < patience; waited++) {
+        design.s_axi_awvalid = addressed < count;
+        design.s_axi_awaddr = addressed < count ? offset + 4 * addressed : 0;
+        design.s_axi_wvalid = sent < count;
+        design.s_axi_wdata = sent < count ? words[sent] : 0;
+        addressed += design.s_axi_awvalid && design.s_axi_awready;
+        sent += design.s_axi_wvalid && design.s_axi_wready;
+        if (design.s_axi_bvalid) {
+            answered++;
+            waited = 0;
+        }
+        sim.step();
+    }
+    design.s_axi_awvalid = design.s_axi_wvalid = 0;
+    return answered;
+}
+
+uint32_t sim_run(void* handle, uint32_t cycles) {
+    auto& sim = *static_cast<Simulation*>(handle);
+    uint32_t passed = 0;
+    for (; passed < cycles && !sim.design.irq; passed++) sim.step();
+    return passed;
+}
+
+bool sim_irq(void* handle) { return static_cast<Simulation*>(handle)->design.irq; }
+
+uint64_t sim_cycle(void* handle) { return static_cast<Simulation*>(handle)->cycle; }
+
+void sim_set_memory_mode(void* handle, uint32_t mode) {
+    static_cast<Simulation*>(handle)->memory.mode = static_cast<MemoryMode>(mode);
+}
+
+// The design is flattened, so its root holds every register and memory.
+const void* sim_state(void* handle) { return static_cast<Simulation*>(handle)->design.rootp; }
+
+uint64_t sim_state_size(void*) { return sizeof(Vdesign___024root); }
+}
+#pragma GCC visibility pop

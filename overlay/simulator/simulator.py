@@ -1,0 +1,174 @@
+"""The Python side of the harness."""
+
+import ctypes
+import threading
+import time
+import weakref
+from collections.abc import Sequence
+from ctypes import c_bool, c_uint32, c_uint64, c_void_p
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hw.spec import registers
+from hw.spec.cores import Core
+from hw.spec.transfer import MEMORY_LATENCY
+from overlay.errors import ToolError
+from overlay.simulator.build import build_library
+from overlay.simulator.pages import Pages
+from overlay.verilog import module_name, verilog
+
+Words: TypeAlias = "np.ndarray[tuple[int, ...], np.dtype[np.uint32]]"
+
+_MEMORY_WORDS = 1 << 24
+_PATIENCE = 20_000
+"""Cycles that an access may go unanswered: many times the longest wipe."""
+_SLICE = 4096
+"""Cycles run between returns to Python, where Ctrl-C takes effect."""
+
+_ACCESS = [c_void_p, c_uint32, c_void_p, c_uint32, c_uint32]
+_PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
+    "sim_open": (c_void_p, [c_void_p, c_uint32, c_uint32, c_uint32]),
+    "sim_close": (None, [c_void_p]),
+    "sim_read": (c_uint32, _ACCESS),
+    "sim_write": (c_uint32, _ACCESS),
+    "sim_run": (c_uint32, [c_void_p, c_uint32]),
+    "sim_irq": (c_bool, [c_void_p]),
+    "sim_cycle": (c_uint64, [c_void_p]),
+    "sim_set_memory_mode": (None, [c_void_p, c_uint32]),
+    "sim_state": (c_void_p, [c_void_p]),
+    "sim_state_size": (c_uint64, [c_void_p]),
+}
+
+
+class MemoryMode(IntEnum):
+    """How the memory behind the AXI master behaves."""
+
+    WORKING = 0
+    STALLED = 1
+    """It takes nothing and answers nothing, and goes on from there if the mode changes."""
+    FAILING = 2
+    """It answers everything with SLVERR, and stores nothing."""
+
+
+class Simulator:
+    """A core's Verilog under Verilator, just out of reset, reached only through its ports.
+
+    Time passes only inside `read`, `write` and `run`. `source` stands in for the core's Verilog:
+    its netlist, for instance.
+    """
+
+    memory_base = 0x1000_0000
+    """The bus address of `memory[0]`. The master gets DECERR outside `memory`."""
+
+    def __init__(
+        self, core: Core, memory_latency: int = MEMORY_LATENCY, *, source: str | None = None
+    ) -> None:
+        if not 1 <= memory_latency < 1 << 32:
+            raise ValueError(f"a memory cannot have a latency of {memory_latency} cycles")
+        self.memory_latency = memory_latency
+        self.memory: Words = np.zeros(_MEMORY_WORDS, np.uint32)
+        self.seconds = 0.0
+        """CPU time spent in the simulation so far."""
+        self._pages = Pages(self.memory_base, self.memory_base + self.memory.nbytes)
+        self._lock = threading.RLock()
+        self._library = _load(build_library(source or verilog(core), module_name(core)))
+        self._handle = self._library.sim_open(
+            self.memory.ctypes.data, self.memory_base, _MEMORY_WORDS, memory_latency
+        )
+        self._release = weakref.finalize(self, self._library.sim_close, self._handle)
+        self._release.atexit = False  # a daemon thread may still be stepping it
+
+    def read(self, offset: int, count: int) -> Words:
+        """Read consecutive words from a byte offset in the slave's map."""
+        words = np.zeros(count, np.uint32)
+        self._access("read", offset, words)
+        return words
+
+    def write(self, offset: int, words: "Words | Sequence[int]") -> None:
+        """Write consecutive words, and wait for every response."""
+        self._access("write", offset, np.ascontiguousarray(words, np.uint32))
+
+    def run(self, cycles: int) -> int:
+        """Let up to `cycles` pass while `irq` is low, and return how many did."""
+        passed = 0
+        while passed < cycles and not self.irq:
+            passed += self._call("sim_run", min(cycles - passed, _SLICE))
+        return passed
+
+    @property
+    def irq(self) -> bool:
+        return self._call("sim_irq")
+
+    @property
+    def cycle(self) -> int:
+        """Cycles since reset."""
+        return self._call("sim_cycle")
+
+    def allocate(self, words: int) -> int:
+        """Reserve whole pages of `memory`, and return their bus address."""
+        with self._lock:
+            return self._pages.allocate(words)
+
+    def free(self, address: int) -> None:
+        with self._lock:
+            self._pages.free(address)
+
+    def view(self, address: int, words: int) -> Words:
+        """The part of `memory` at a bus address."""
+        first = (address - self.memory_base) // 4
+        if not 0 <= first <= first + words <= _MEMORY_WORDS:
+            raise ValueError(f"the memory does not hold {words} words at {address:#x}")
+        return self.memory[first : first + words]
+
+    def set_memory_mode(self, mode: MemoryMode) -> None:
+        self._call("sim_set_memory_mode", mode)
+
+    def snapshot(self) -> bytes:
+        """Every register and memory of the design, to search for what a wipe left behind.
+
+        Each value starts at a byte, lowest byte first. The order of values is Verilator's.
+        """
+        with self._lock:
+            return ctypes.string_at(self._call("sim_state"), self._call("sim_state_size"))
+
+    def close(self) -> None:
+        with self._lock:
+            self._release()
+
+    def _access(self, kind: str, offset: int, words: Words) -> None:
+        if offset % 4 or not 0 <= offset <= registers.SPAN - words.nbytes:
+            raise ValueError(f"the slave's map does not hold {words.size} words at {offset:#x}")
+        with self._lock:
+            answered = self._call(f"sim_{kind}", offset, words.ctypes.data, words.size, _PATIENCE)
+            if answered < words.size:
+                # A late answer would be taken for the next access's.
+                self.close()
+                raise ToolError(
+                    f"the design left a {kind} at {offset + 4 * answered:#x} unanswered for "
+                    f"{_PATIENCE} cycles, which would freeze a board"
+                )
+
+    def _call(self, function: str, *arguments: int) -> Any:
+        with self._lock:
+            if not self._release.alive:
+                raise ToolError("the simulator is closed")
+            started = time.thread_time()
+            result = getattr(self._library, function)(self._handle, *arguments)
+            self.seconds += time.thread_time() - started
+        return result
+
+
+def _load(path: Path) -> ctypes.CDLL:
+    try:
+        library = ctypes.CDLL(str(path))
+    except OSError as error:
+        raise ToolError(
+            f"cannot load the simulator ({error}). Remove {path.parent} to have it built again."
+        ) from error
+    for name, (result, arguments) in _PROTOTYPES.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, arguments
+    return library

@@ -1,0 +1,75 @@
+"""The `rtl` back end: the overlay's Verilog under Verilator."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hw.spec.cores import Core
+from hw.spec.transfer import MEMORY_LATENCY
+from overlay.errors import ToolError
+from overlay.simulator import Simulator
+from pynq_driver.backends.bus import Buffer, Bus, Words
+from pynq_driver.errors import BackendUnavailable, HardwareError
+
+
+@contextmanager
+def _hardware_errors() -> Iterator[None]:
+    try:
+        yield
+    except ToolError as error:
+        raise HardwareError(str(error)) from error
+
+
+class RtlBuffer(Buffer):
+    """A piece of the simulated memory itself, with no cache in between."""
+
+    def __init__(self, simulator: Simulator, words: int) -> None:
+        self.address = simulator.allocate(words)
+        self.array = simulator.view(self.address, words)
+        self._owner: Simulator | None = simulator
+
+    def flush(self) -> None:
+        pass
+
+    def invalidate(self) -> None:
+        pass
+
+    def free(self) -> None:
+        if self._owner is not None:
+            self._owner.free(self.address)
+            self._owner = None
+
+
+class RtlBus(Bus):
+    """A fresh `Simulator`, made from these same arguments."""
+
+    name = "rtl"
+
+    def __init__(
+        self, core: Core, memory_latency: int = MEMORY_LATENCY, *, source: str | None = None
+    ) -> None:
+        try:
+            self.simulator = Simulator(core, memory_latency, source=source)
+        except ToolError as error:
+            raise BackendUnavailable(f"the rtl back end cannot start: {error}") from error
+        self._paused = 0  # cycles since the last read or write
+
+    def read(self, offset: int, count: int) -> Words:
+        self._paused = 0
+        with _hardware_errors():
+            return self.simulator.read(offset, count)
+
+    def write(self, offset: int, words: Words) -> None:
+        self._paused = 0
+        with _hardware_errors():
+            self.simulator.write(offset, words)
+
+    def pause(self, cycles: int) -> None:
+        with _hardware_errors():
+            self._paused += self.simulator.run(cycles - self._paused)
+
+    def allocate(self, words: int) -> Buffer:
+        with _hardware_errors():
+            return RtlBuffer(self.simulator, words)
+
+    def close(self) -> None:
+        self.simulator.close()
