@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import pytest
+from amaranth.back import verilog
+
+import overlay.report
+from hw.axi.master import Master
+from hw.axi.slave import Slave
+from overlay.errors import ToolError
+from overlay.report import estimated_clock_mhz, summarize, synthesize
+
+ADDER = """
+module adder(input clk, input [263:0] a, b, output reg [263:0] sum);
+  reg [263:0] left, right;
+  always @(posedge clk) begin left <= a; right <= b; sum <= left + right; end
+endmodule
+"""
+
+MIXED = """
+module mixed(input clk, input [8:0] to, from, input [71:0] word, output reg inverse,
+             output [5:0] few, output reg [17:0] half, output reg [71:0] whole,
+             output reg [31:0] product);
+  reg [5:0] luts [0:31];
+  reg [17:0] bram18 [0:511];
+  reg [71:0] bram36 [0:511];
+  assign few = luts[from[4:0]];
+  always @(posedge clk) begin
+    luts[to[4:0]] <= word;
+    bram18[to] <= word; half <= bram18[from];
+    bram36[to] <= word; whole <= bram36[from];
+    inverse <= ~word[0];
+    product <= word[15:0] * word[31:16];
+  end
+endmodule
+"""
+
+TIMING = "Latest arrival time in 'top' is 1000:\n    1000 sum (FDRE.D)\n\nArrival histogram:\n"
+
+
+def test_a_wide_adder_shows_its_whole_carry_chain():
+    report = synthesize(ADDER, "adder")
+    assert report.arrival_ps == pytest.approx(8800, rel=0.03)
+    assert report.clock_mhz == 1000 / 15
+    assert (report.luts, report.flip_flops) == (264, 3 * 264)
+    assert report.critical_path.count("CARRY4") == 264 // 4
+
+
+def test_timing_without_the_fresh_library_is_refused(monkeypatch):
+    lines = overlay.report._SCRIPT.splitlines()
+    kept = [line for line in lines if not line.startswith(("design ", "read_verilog -lib"))]
+    monkeypatch.setattr(overlay.report, "_SCRIPT", "\n".join(kept))
+    with pytest.raises(ToolError, match="no timing arcs"):
+        synthesize(ADDER, "adder")
+
+
+def test_inverters_lut_ram_and_blocks_are_counted():
+    report = synthesize(MIXED, "mixed")
+    assert (report.luts, report.dsps, report.brams) == (1 + 4, 1, 1.5)
+
+
+@pytest.mark.parametrize(
+    ("arrival_ps", "period_ns"), [(96, 5), (3125, 5), (3126, 6), (4375, 7), (4376, 8), (8795, 15)]
+)
+def test_the_clock_rule(arrival_ps, period_ns):
+    assert estimated_clock_mhz(arrival_ps) == 1000 / period_ns
+
+
+def test_a_core_fits_up_to_each_limit():
+    report = summarize({"LUT6": 39_996, "RAM64M": 1, "DSP48E1": 220, "RAMB18E1": 240}, TIMING)
+    assert report.fits
+    for excess in ({"luts": 40_001}, {"dsps": 221}, {"brams": 120.5}):
+        assert not replace(report, **excess).fits
+
+
+def test_a_cell_of_unknown_area_is_refused():
+    with pytest.raises(ToolError, match="RAM32M16"):
+        summarize({"RAM32M16": 1}, TIMING)
+
+
+def test_a_yosys_failure_is_reported():
+    with pytest.raises(ToolError, match="syntax error"):
+        synthesize("module broken(;", "broken")
+
+
+@pytest.mark.parametrize("port", [Slave, Master])
+def test_the_axi_logic_does_not_set_the_clock(port):
+    assert synthesize(verilog.convert(port(), emit_src=False), "top").arrival_ps < 3500
