@@ -1,6 +1,5 @@
 """Slow builds, kept on disk under the hash of what went into them."""
 
-import fcntl
 import hashlib
 import os
 import shutil
@@ -9,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from importlib import metadata
 from pathlib import Path
+from typing import IO
 
 from overlay.errors import ToolError
 
@@ -49,11 +49,7 @@ def cached(kind: str, inputs: Iterable[str], build: Callable[[Path], object]) ->
 def _build_once(entry: Path, build: Callable[[Path], object]) -> None:
     entry.parent.mkdir(parents=True, exist_ok=True)
     with entry.with_suffix(".lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            print(f"Waiting for another build of the same {entry.parent.name}", file=sys.stderr)
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        _wait_for(lock, entry.parent.name)
         if entry.is_dir():
             return
         for abandoned in entry.parent.glob(f"{entry.name}.*.partial"):
@@ -65,3 +61,15 @@ def _build_once(entry: Path, build: Callable[[Path], object]) -> None:
             partial.rename(entry)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
+
+
+def _wait_for(lock: IO[str], kind: str) -> None:
+    if sys.platform == "win32":
+        return  # no flock there, so one of two builds at once may fail
+    import fcntl
+
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        print(f"Waiting for another build of the same {kind}", file=sys.stderr)
+        fcntl.flock(lock, fcntl.LOCK_EX)

@@ -1,0 +1,85 @@
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from overlay.cache import cache_directory, cached
+from overlay.errors import ToolError
+from overlay.simulator import missing_tools
+
+# Builds in two halves, and waits for a line of input between them.
+BUILDER = """
+from overlay.cache import cached
+
+def build(directory):
+    (directory / "first").touch()
+    print("building", flush=True)
+    input()
+    (directory / "second").touch()
+
+print(cached("thing", ["input"], build))
+"""
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("PYNQ_ECC_CACHE", str(tmp_path / "cache"))
+
+
+def start_builder():
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    root = Path(__file__).parents[2]
+    return subprocess.Popen([sys.executable, "-c", BUILDER], cwd=root, text=True, **pipes)
+
+
+def contents(directory):
+    return sorted(path.name for path in Path(directory).iterdir())
+
+
+def test_each_set_of_inputs_is_built_once():
+    builds = []
+    entries = [cached("thing", inputs, builds.append) for inputs in (["ab"], ["a", "b"], ["ab"])]
+    assert entries[0] == entries[2] != entries[1]
+    assert len(builds) == 2
+
+
+def test_a_second_builder_waits_and_takes_the_firsts_result():
+    with start_builder() as first:
+        assert first.stdout.readline() == "building\n"
+        with start_builder() as second:
+            assert "Waiting" in second.stderr.readline()
+            entry, _ = first.communicate("\n")
+            assert second.communicate()[0] == entry
+    assert contents(entry.strip()) == ["first", "second"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_build_leaves_nothing_that_is_used(ending):
+    with start_builder() as builder:
+        assert builder.stdout.readline() == "building\n"
+        builder.send_signal(ending)
+    entry = cached("thing", ["input"], lambda directory: (directory / "again").touch())
+    assert contents(entry) == ["again"]
+    assert contents(entry.parent) == [entry.name, f"{entry.name}.lock"]
+
+
+def test_a_cache_that_cannot_be_written_names_the_way_out():
+    cache_directory().touch()
+    with pytest.raises(ToolError, match="PYNQ_ECC_CACHE"):
+        cached("thing", [], print)
+
+
+def test_the_default_is_the_users_cache_directory(monkeypatch, tmp_path):
+    monkeypatch.delenv("PYNQ_ECC_CACHE")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert cache_directory() == tmp_path / "pynq-ecc"
+
+
+def test_an_old_verilator_counts_as_missing(monkeypatch, tmp_path):
+    verilator = tmp_path / "verilator"
+    verilator.write_text("#!/bin/sh\necho Verilator 4.038 2020-07-11\n")
+    verilator.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "Verilator 5 or later (found Verilator 4.038 2020-07-11)" in missing_tools()
