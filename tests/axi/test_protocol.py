@@ -1,0 +1,49 @@
+"""cocotbext-axi, an AXI implementation that is not ours, drives both ports under Icarus."""
+
+import os
+import shutil
+
+import pytest
+from amaranth.back import verilog
+from cocotb_tools.check_results import get_results
+from cocotb_tools.runner import get_runner
+
+from hw.axi.master import Master
+from hw.axi.slave import Slave
+
+pytestmark = [
+    pytest.mark.skipif(
+        not shutil.which("iverilog") and os.environ.get("CI") != "true", reason="needs Icarus"
+    ),
+    pytest.mark.parametrize("rounds", [1, pytest.param(10, marks=pytest.mark.full)]),
+]
+
+
+def run_bench(bench, source, top, rounds, directory):
+    (directory / "design.v").write_text(source)
+    runner = get_runner("icarus")
+    runner.build(
+        sources=[directory / "design.v"],
+        hdl_toplevel=top,
+        build_dir=directory,
+        # As SystemVerilog, the runner's default, `always @*` blocks would not run at time zero.
+        build_args=["-g2001"],
+        timescale=("1ns", "1ns"),
+    )
+    results = runner.test(
+        test_module=f"tests.axi.{bench}",
+        hdl_toplevel=top,
+        seed=rounds,
+        extra_env={"BENCH_ROUNDS": str(rounds)},
+    )
+    tests, failures = get_results(results)
+    assert tests > 0
+    assert failures == 0
+
+
+def test_slave(rounds, tmp_path):
+    run_bench("slave_bench", verilog.convert(Slave()), "top", rounds, tmp_path)
+
+
+def test_master(rounds, tmp_path):
+    run_bench("master_bench", verilog.convert(Master()), "top", rounds, tmp_path)
