@@ -1,0 +1,149 @@
+"""The job and result windows, and the moves between them and the registers."""
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from hw.axi.ports import WINDOW_INDEX_BITS
+from hw.logic.layouts import struct
+from hw.logic.pipeline import Ram, delay, register, register_or_zero
+from hw.processor.datapath import host_signature
+from hw.spec import registers
+from hw.spec.core import Core
+from hw.spec.jobs import STORE_LAG, full_wipe_cycles
+from hw.spec.unit import READ_CYCLES
+
+WindowWrite = wiring.Signature({"valid": Out(1), "index": Out(WINDOW_INDEX_BITS), "data": Out(32)})
+
+
+def mover_signature(core: Core) -> wiring.Signature:
+    """`load` or `store` is held until `finishing`. A secret load erases the words it reads."""
+    return wiring.Signature(
+        {
+            "shape": Out(struct(registers.SHAPE)),
+            "secret": Out(1),
+            "jobs": Out(range(core.contexts + 1)),
+            "load": Out(1),
+            "store": Out(1),
+            "finishing": In(1),
+            "wipe_registers": Out(1),
+            "wipe_windows": Out(1),
+            "wipe_index": Out(range(full_wipe_cycles(core))),
+        }
+    )
+
+
+class Windows(wiring.Component):
+    """Moves one 32-bit word a cycle.
+
+    `result` is the word at `result_index` a cycle earlier. While nothing runs, `peeked` is the
+    register word at `peek` STORE_LAG cycles earlier.
+    """
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        super().__init__(
+            {
+                "mover": In(mover_signature(core)),
+                "host": Out(host_signature(core)),
+                "job_write": In(WindowWrite),
+                "result_index": In(WINDOW_INDEX_BITS),
+                "result": Out(32),
+                "peek": In(struct(registers.DATA_INDEX)),
+                "peeked": Out(32),
+            }
+        )
+        self._index = Signal(WINDOW_INDEX_BITS, name="index")
+        self._word = Signal(range(core.words), name="word")
+        self._value = Signal(registers.SHAPE.widths["inputs"], name="value")
+        self._context = Signal(range(core.contexts), name="context")
+        self._at_faults = Signal(name="at_faults")
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        mover, host = self.mover, self.host
+        m.d.comb += [
+            host.wipe.eq(register(m, mover.wipe_registers, "wipe")),
+            host.wipe_address.eq(register(m, mover.wipe_index, "wipe_address")),
+        ]
+        moving, word_ends_value, ends = self._count(m)
+        self._load(m, moving & mover.load, word_ends_value)
+        self._store(m, moving & mover.store)
+        stored = delay(m, ends & mover.store, STORE_LAG, "stored")
+        m.d.comb += [
+            mover.finishing.eq(Mux(mover.load, ends, stored)),
+            host.clear_flags.eq(stored),
+        ]
+        return m
+
+    def _count(self, m: Module) -> tuple[Value, Value, Value]:
+        """Walk the words of each value of each job. A result starts with its fault word."""
+        mover, shape = self.mover, self.mover.shape
+        word, value, context, at_faults = self._word, self._value, self._context, self._at_faults
+        finished, active = Signal(), mover.load | mover.store
+        values = Mux(mover.store, shape.outputs, shape.inputs)
+        value_ends = word == register(m, shape.words - 1, "last_word")
+        job_ends = Mux(at_faults & mover.store, values == 0, value_ends & (value + 1 == values))
+        moving = active & ~finished
+        ends = moving & job_ends & (context + 1 == mover.jobs)
+
+        with m.If(~active):
+            m.d.sync += [Cat(self._index, word, value, context, finished).eq(0), at_faults.eq(1)]
+        with m.Elif(moving):
+            m.d.sync += [self._index.eq(self._index + 1), finished.eq(ends), at_faults.eq(job_ends)]
+            with m.If(job_ends):
+                m.d.sync += [word.eq(0), value.eq(0), context.eq(context + 1)]
+            with m.Elif(~(at_faults & mover.store)):
+                m.d.sync += word.eq(Mux(value_ends, 0, word + 1))
+                m.d.sync += value.eq(value + value_ends)
+        return moving, value_ends, ends
+
+    def _entry(self, number: Value) -> Value:
+        return Cat(number[: (self._core.registers - 1).bit_length()], self._context)
+
+    def _load(self, m: Module, s0_valid: Value, s0_value_ends: Value) -> None:
+        mover, write, bus = self.mover, self.host.write, self.job_write
+        s1_valid = register(m, s0_valid, "s1_loading")
+        s1_word = register(m, self._word, "s1_word")
+        s1_erases = register(m, s0_valid & mover.secret | mover.wipe_windows, "s1_erases")
+        s1_index = register(m, Mux(s0_valid, self._index, mover.wipe_index), "s1_index")
+
+        window = Ram(m, "jobs", 32, registers.JOBS.words)
+        window.write(
+            Mux(s1_erases, s1_index, bus.index), Mux(s1_erases, 0, bus.data), s1_erases | bus.valid
+        )
+        s1_data = window.read(self._index)
+
+        # The lane ORs this with its units' results, so it is zero outside a load.
+        for word, start in enumerate(range(0, self._core.width, 32)):
+            part = Signal(32, reset_less=True, name="s2_word")
+            m.d.comb += write.value[start : start + 32].eq(part)
+            with m.If(~s1_valid):
+                m.d.sync += part.eq(0)
+            with m.Elif(s1_word == word):
+                m.d.sync += part.eq(s1_data)
+        note = Cat(1, self._entry(self._value))
+        s1_note = register_or_zero(m, note, s0_valid & s0_value_ends, "s1_note")
+        m.d.comb += Cat(write.valid, write.target).eq(register(m, s1_note, "s2_note"))
+
+    def _store(self, m: Module, s0_valid: Value) -> None:
+        mover, host = self.mover, self.host
+        address = self._entry(mover.shape.first_output + self._value)
+        peeked_address = Mux(host.wipe, 0, self.peek.address)
+        m.d.comb += host.address.eq(Mux(mover.store, address, peeked_address))
+        s2_word = delay(m, Mux(mover.store, self._word, self.peek.word), READ_CYCLES, "word")
+        m.d.comb += self.peeked.eq(register(m, host.value.word_select(s2_word, 32), "s3_data"))
+
+        # Read late, so that a FAULT in the last bundle counts.
+        s3_faults = register(m, host.faults[delay(m, self._context, READ_CYCLES, "job")], "faults")
+        s3_at_faults = delay(m, self._at_faults, STORE_LAG, "at_faults")
+        # A job with a fault gives nothing else away.
+        s3_data = Mux(s3_at_faults, s3_faults, Mux(s3_faults.any(), 0, self.peeked))
+
+        window = Ram(m, "results", 32, registers.RESULTS.words)
+        window.write(
+            Mux(mover.wipe_windows, mover.wipe_index, delay(m, self._index, STORE_LAG, "index")),
+            Mux(mover.wipe_windows, 0, s3_data),
+            mover.wipe_windows | delay(m, s0_valid, STORE_LAG, "storing"),
+        )
+        m.d.comb += self.result.eq(window.read(Mux(mover.wipe_windows, 0, self.result_index)))

@@ -1,0 +1,33 @@
+"""The named cores."""
+
+from hw.spec.core import Core
+from hw.spec.units.adder import LazyAdder
+from hw.spec.units.inverter import DivstepInverter
+from hw.spec.units.multiplier import RingMultiplier
+
+FAST = Core(
+    name="fast",
+    width=528,
+    modulus_bits=521,
+    addend_bits=264,
+    registers=64,
+    contexts=6,
+    instructions=2048,
+    table_entries=2048,
+    units=(
+        RingMultiplier(lane=0, sparse_prime=2**256 - 2**224 + 2**192 + 2**96 - 1),
+        LazyAdder(lane=1),
+        DivstepInverter(lane=1),
+    ),
+    clock_mhz=1000 / 7,
+)
+
+CORES = {core.name: core for core in (FAST,)}
+
+
+def get_core(name: str | Core) -> Core:
+    if isinstance(name, Core):
+        return name
+    if not isinstance(name, str) or name.lower() not in CORES:
+        raise ValueError(f"unknown core {name!r}: the cores are {', '.join(CORES)}")
+    return CORES[name.lower()]

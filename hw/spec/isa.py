@@ -1,0 +1,124 @@
+"""The instruction set, the same for every core.
+
+An instruction is a *bundle*: one operation for each lane, a control action and a delay. It is
+issued once for each context in consecutive cycles, and then `delay` idle cycles follow. Nothing
+interlocks: a result lands its unit's latency after issue, and earlier reads see the old value.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from hw.spec.fields import Layout
+
+ISA_VERSION = 1
+LANES = 2
+STACK_DEPTH = 4
+"""How deep loops nest, and calls too."""
+FAULT_BITS = 8
+DIGIT_BITS = 7
+"""The widest digit. Where `c` is a flag or an index, no more of it is read."""
+BUILT_IN_LATENCY = 4
+
+
+class Op(IntEnum):
+    """Each member gives its code, the registers it uses, and what it does."""
+
+    fields: str
+    meaning: str
+
+    def __new__(cls, code: int, fields: str = "", meaning: str = "") -> "Op":
+        member = int.__new__(cls, code)
+        member._value_, member.fields, member.meaning = code, fields, meaning
+        return member
+
+    NOP = 0, "", "nothing"
+    MOVE = 1, "da", "d = a"
+    SELECT = 2, "dabc", "d = a if c is odd, else b"
+    EQUAL = 3, "dab", "d = 1 if the words a and b are the same, else 0"
+    BITS = 4, "da", "d = `width` bits of a, from bit `offset + turn * step` up"
+    MIRROR = 5, "da", "as BITS, but inverted if the next higher bit of a is set"
+    LOAD = 6, "dc", "d = table[`base` + (turn, then `width` bits of c)]; width 0 reads `base`"
+    FAULT = 7, "c", "raise this job's fault `bits` if c's lowest bit is `when`"
+    TEST = 8, "c", "BRANCH is taken from now on if context 0's c is odd"
+    ADD = 16, "dab", "d = a + b"
+    SUB = 17, "dab", "d = a - b"
+    REDUCE = 18, "da", "d = the least residue of a"
+    MUL = 19, "dab", "d = a * b"
+    MADD = 20, "dabc", "d = a * b + c"
+    INVERT = 21, "a", "start to invert a, beside the other units; zero gives zero"
+    TAKE = 22, "d", "d = the result of the last INVERT, after a WAIT"
+
+    @property
+    def built_in(self) -> bool:
+        """Whether every core has it, in its last lane. Units provide the rest, on a modulus."""
+        return self < Op.ADD
+
+
+class Control(IntEnum):
+    """What follows a bundle. None of these costs a cycle, except the wait itself."""
+
+    NEXT = 0
+    JUMP = 1
+    BRANCH = 2
+    CALL = 3
+    RETURN = 4
+    LOOP = 5
+    """Open a loop: `turn` starts at the argument and counts down. Outside loops it is 0."""
+    AGAIN = 6
+    """Go to the argument for the next turn, or close the loop after turn 0."""
+    WAIT = 7
+    """Hold the next bundle until no unit is busy."""
+    STOP = 8
+
+    @property
+    def takes_address(self) -> bool:
+        return self in (Control.JUMP, Control.BRANCH, Control.CALL, Control.AGAIN)
+
+
+SLOT = Layout(op=5, modulus=2, d=9, a=9, b=9, c=9)
+BUNDLE = Layout(lane0=SLOT.width, lane1=SLOT.width, immediate=16, control=4, argument=12, delay=8)
+
+DIGIT_IMMEDIATE = Layout(offset=10, step=3, width=3)
+LOAD_IMMEDIATE = Layout(base=11, width=3, size=2)
+FAULT_IMMEDIATE = Layout(bits=FAULT_BITS, when=1)
+
+LOAD_WORDS = (8, 12, 16, 32)
+"""The 32-bit words that LOAD keeps for each `size`. The host need not write those above."""
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One lane's share of a bundle."""
+
+    op: Op = Op.NOP
+    d: int = 0
+    a: int = 0
+    b: int = 0
+    c: int = 0
+    modulus: int = 0
+
+
+@dataclass(frozen=True)
+class Bundle:
+    slots: tuple[Slot, ...] = (Slot(),) * LANES
+    immediate: int = 0
+    control: Control = Control.NEXT
+    argument: int = 0
+    delay: int = 0
+
+    def encode(self) -> int:
+        lanes = {f"lane{lane}": SLOT.pack(**vars(slot)) for lane, slot in enumerate(self.slots)}
+        return BUNDLE.pack(
+            **lanes,
+            immediate=self.immediate,
+            control=self.control,
+            argument=self.argument,
+            delay=self.delay,
+        )
+
+    @classmethod
+    def decode(cls, word: int) -> "Bundle":
+        fields = BUNDLE.unpack(word)
+        lanes = [SLOT.unpack(fields.pop(f"lane{lane}")) for lane in range(LANES)]
+        slots = tuple(Slot(Op(lane.pop("op")), **lane) for lane in lanes)
+        return cls(slots, control=Control(fields.pop("control")), **fields)

@@ -1,0 +1,1 @@
+"""Descriptions of the arithmetic units. Their hardware is in `hw.units`."""

@@ -1,0 +1,47 @@
+"""The modular adder."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hw.spec.core import Core
+from hw.spec.isa import Op
+from hw.spec.unit import READ_CYCLES, Behaviour, Modulus, Setup, Unit
+
+STAGES = 2
+
+
+@dataclass(frozen=True)
+class LazyAdder(Unit):
+    """Adds and subtracts modulo 2p, which is the range that the multiplier gives.
+
+    REDUCE takes the last p off. One operation a cycle, for any modulus.
+    """
+
+    ops = frozenset({Op.ADD, Op.SUB, Op.REDUCE})
+
+    def setup(self, core: Core, modulus: Modulus) -> Setup:
+        return modulus.value, 2 * modulus.value
+
+    def behaviour(self, core: Core, op: Op, setup: Setup) -> Behaviour:
+        p, twice = setup[:2]
+        mask = (1 << core.width) - 1
+
+        def add(a: int, b: int) -> int:
+            total = a + b
+            return (total - twice if total >= twice else total) & mask
+
+        def subtract(a: int, b: int) -> int:
+            return a - b if a >= b else (a - b + twice) & mask
+
+        def reduce(a: int) -> int:
+            return a - p if a >= p else a
+
+        latency = READ_CYCLES + STAGES
+        if op is Op.REDUCE:
+            return Behaviour(latency, reduce, limit=twice, bound=p)
+        return Behaviour(latency, add if op is Op.ADD else subtract, limit=twice, bound=twice)
+
+    def build(self, core: Core) -> Any:
+        from hw.units.adder import Adder
+
+        return Adder(core)
