@@ -1,0 +1,63 @@
+# Each target sets up what it needs: Python packages in .venv, and any missing system tool.
+
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+CORE ?= fast
+PYTEST := "$(BIN)/python" -m pytest -n auto --maxprocesses 4 --dist worksteal
+export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: help demo test test-full lint bench bitstream simulator-tools test-tools
+.NOTPARALLEL:
+
+help:
+	@echo "make demo       sign, verify and agree on a key, on the simulated Verilog"
+	@echo "make test       lint, then the tests"
+	@echo "make test-full  the same, with the long tests too"
+	@echo "make lint       ruff and mypy"
+	@echo "make bench      cycles and estimated times, beside software"
+	@echo "make bitstream  with Vivado: the overlay, and wheels for the board in dist/"
+	@echo "ARGS=... is passed on to the command."
+
+demo: $(VENV)/.base simulator-tools
+	"$(BIN)/pynq-ecc" demo $(ARGS)
+
+bench: $(VENV)/.bench simulator-tools
+	"$(BIN)/pynq-ecc" bench $(ARGS)
+
+lint: $(VENV)/.dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+
+test: test-tools lint
+	$(PYTEST) $(ARGS)
+
+test-full: test-tools lint
+	$(PYTEST) -m "full or not full" $(ARGS)
+
+bitstream: $(VENV)/.base
+	@command -v vivado >/dev/null || { echo "vivado is not on PATH: source its settings64.sh"; exit 1; }
+	"$(BIN)/pynq-ecc" build --core $(CORE) --out build/ecc_$(CORE) $(ARGS)
+	cp build/ecc_$(CORE)/ecc_$(CORE).bit build/ecc_$(CORE)/ecc_$(CORE).hwh pynq_driver/bitstreams/
+	"$(BIN)/python" -m pip wheel --quiet --no-deps --wheel-dir dist . asn1crypto
+	@echo "Copy dist/ to the board, and run there as root: pip install --no-index dist/*.whl"
+
+simulator-tools:
+	@sh scripts/install-tools.sh c++ verilator || echo "Going on without a Verilog simulator."
+
+test-tools:
+	@sh scripts/install-tools.sh c++ verilator iverilog tclsh openssl git
+
+$(VENV)/.created:
+	@sh scripts/create-venv.sh "$(VENV)"
+	@touch $@
+
+$(VENV)/.base: setup.py $(VENV)/.created
+	@echo "Installing pynq-ecc and its Python packages in $(VENV)"
+	@"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.bench $(VENV)/.dev: $(VENV)/.%: setup.py $(VENV)/.created
+	@echo "Installing pynq-ecc[$*] and its Python packages in $(VENV)"
+	@"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@ $(VENV)/.base

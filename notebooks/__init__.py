@@ -1,0 +1,1 @@
+"""The notebooks. Installed as `pynq_driver.notebooks`, where `pynq get-notebooks` finds them."""
