@@ -1,0 +1,1 @@
+"""Where a built `ecc_CORE.bit` and its `.hwh` go, for `connect` and `pynq.Overlay` to find."""
