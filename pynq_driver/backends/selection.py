@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from hw.spec.cores import Core, get_core
+from hw.spec.core import Core
+from hw.spec.cores import get_core
 from pynq_driver.errors import BackendUnavailable, HardwareError, InvalidArgument
 from pynq_driver.supervisor import FallbackSupervisor, HardwareSupervisor, SoftwareSupervisor
 
@@ -31,11 +32,10 @@ def open_supervisor(
     is `completion`, "polling" or "interrupt". Both apply only where PYNQ is involved.
     """
     _check_arguments(backend, overlay, options)
-    if isinstance(core, str):
-        try:
-            core = get_core(core)
-        except ValueError as error:
-            raise InvalidArgument(str(error)) from None
+    try:
+        core = get_core(core)
+    except ValueError as error:
+        raise InvalidArgument(str(error)) from None
     interrupts = options.get("completion") == "interrupt"
 
     if backend == "board":
@@ -70,7 +70,7 @@ def why_not_rtl() -> str | None:
     from overlay.simulator import missing_tools
 
     missing = missing_tools()
-    return f"{', '.join(missing)} not found on PATH" if missing else None
+    return f"this machine lacks {' and '.join(missing)}" if missing else None
 
 
 def _check_arguments(backend: str, overlay: Any, options: dict[str, Any]) -> None:

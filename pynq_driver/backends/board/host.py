@@ -1,0 +1,54 @@
+"""What the board code needs of the operating system, beyond what a PYNQ device gives it."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+
+class InterruptLine(Protocol):
+    """One of the PS's interrupt inputs."""
+
+    def wait(self, seconds: float) -> None:
+        """Return once the line is high, or after `seconds`. It may return early."""
+
+    def close(self) -> None: ...
+
+
+class Host(Protocol):
+    """Linux on a board. A PYNQ device with an `ecc_host` attribute brings its own."""
+
+    name: str
+    lock_directory: Path
+
+    def now(self) -> float: ...
+
+    def sleep(self, seconds: float) -> None: ...
+
+    def open_interrupt(self, irq: int) -> InterruptLine: ...
+
+    def last_download(self) -> tuple[Path, str] | None:
+        """The path and SHA-1 of the bitstream in the fabric, if any is on record."""
+
+    def fabric_in_use(self) -> bool:
+        """Whether another live process has the fabric mapped."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """The bitstream that the fabric holds."""
+
+    path: Path
+    digest: str
+
+    @classmethod
+    def on(cls, host: Host) -> "Loaded | None":
+        record = host.last_download()
+        return None if record is None else cls(*record)
+
+    def matches(self, bitstream: Path) -> bool:
+        """Whether a file, as it is now, is what was loaded."""
+        try:
+            return hashlib.sha1(bitstream.read_bytes()).hexdigest() == self.digest
+        except OSError:
+            return False

@@ -1,0 +1,95 @@
+"""The host on a real board."""
+
+import json
+import os
+import select
+import sys
+import time
+from pathlib import Path
+
+from pynq_driver.errors import BackendUnavailable, HardwareError
+
+FPGA_MANAGER = Path("/sys/class/fpga_manager/fpga0")
+PROCESSES = Path("/proc")
+
+
+def check_system() -> None:
+    """Name what is missing, where PYNQ would say only "No Devices Found"."""
+    if not FPGA_MANAGER.exists():
+        raise BackendUnavailable("this machine is not a Zynq board: it has no FPGA manager")
+    if os.geteuid() != 0:
+        raise BackendUnavailable("not root, which PYNQ needs: use `sudo -i`")
+    if not os.environ.get("XILINX_XRT"):
+        raise BackendUnavailable(
+            "XILINX_XRT is unset, so PYNQ finds no device: set it to /usr before Python starts, "
+            "or use `sudo -i`"
+        )
+
+
+class Uio:
+    """An interrupt, through a UIO file of our own.
+
+    PYNQ's `Interrupt` is tied to the event loop that was current when it was made, and hangs under
+    any other. The kernel counts interrupts for each open file, so this takes none from PYNQ.
+    """
+
+    def __init__(self, path: str) -> None:
+        self._file = open(path, "r+b", buffering=0)  # noqa: SIM115
+        self._poll = select.poll()
+        self._poll.register(self._file, select.POLLIN)
+
+    def wait(self, seconds: float) -> None:
+        # The kernel masks the line each time it fires.
+        self._file.write((1).to_bytes(4, sys.byteorder))
+        if self._poll.poll(1000 * seconds):
+            self._file.read(4)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class Linux:
+    name = "board"
+    lock_directory = Path("/run/pynq-ecc")
+
+    def __init__(self) -> None:
+        check_system()
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def open_interrupt(self, irq: int) -> Uio:
+        from pynq.interrupt import get_uio_irq
+
+        path = get_uio_irq(irq)
+        if path is None:
+            raise HardwareError(
+                f"no UIO device serves interrupt {irq}: connect the axi_intc to IRQ_F2P[0], "
+                "or use polling"
+            )
+        return Uio(path)
+
+    def last_download(self) -> tuple[Path, str] | None:
+        from pynq.pl_server import global_state
+
+        # PYNQ's record outlives a reboot, until this check removes it.
+        global_state.initial_global_state_file_boot_check()
+        # Read directly, as PYNQ 3.0 replaces the recorded hash with that of the file as it is now.
+        for name in ("global_pl_state_.json", "global_pl_state.json"):
+            record = Path(global_state.STATE_DIR, name)
+            if record.exists():
+                state = json.loads(record.read_text())
+                return Path(state["bitfile_name"]), state["bitfile_hash"]
+        return None
+
+    def fabric_in_use(self) -> bool:
+        for maps in PROCESSES.glob("[0-9]*/maps"):
+            try:
+                if maps.parent.name != str(os.getpid()) and b" /dev/mem\n" in maps.read_bytes():
+                    return True
+            except OSError:  # the process has just ended
+                continue
+        return False

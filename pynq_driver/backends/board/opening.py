@@ -1,0 +1,107 @@
+"""From whatever the user gave as the overlay to a checked, locked bus."""
+
+import os
+import sys
+from contextlib import ExitStack, closing
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from hw.spec import registers
+from hw.spec.core import Core
+from overlay.blocks import Block
+from overlay.design import CLOCK_TOLERANCE
+from pynq_driver.backends.board.bus import BoardBus
+from pynq_driver.backends.board.host import Host
+from pynq_driver.backends.board.interrupt import Interrupt
+from pynq_driver.backends.board.loading import blocks_in, check_loaded, load
+from pynq_driver.backends.board.locks import Locks
+from pynq_driver.backends.board.pynq_device import (
+    active_device,
+    hardware_errors,
+    host_of,
+    import_pynq,
+)
+from pynq_driver.errors import HardwareError, InvalidArgument
+
+
+def is_path(overlay: Any) -> bool:
+    """Whether `overlay` names a bitstream, or none, as against being one of PYNQ's objects."""
+    if overlay is None or isinstance(overlay, str | os.PathLike):
+        return True
+    pynq = sys.modules.get("pynq")
+    if pynq is None or not isinstance(overlay, pynq.Overlay | pynq.DefaultIP):
+        raise InvalidArgument(
+            "overlay must be a bitstream's path, a pynq.Overlay or one of its blocks, "
+            f"not {type(overlay).__name__}"
+        )
+    return False
+
+
+def open_bus(core: Core, overlay: Any, interrupts: bool, replace: bool) -> BoardBus:
+    """Nothing here touches the block: the supervisor's first access checks its identity."""
+    device = active_device() if is_path(overlay) else overlay.device
+    host = host_of(device)
+    with ExitStack() as held, hardware_errors("open the overlay"):
+        locks = held.enter_context(closing(Locks(host.lock_directory)))
+        locks.share_fabric()
+        if is_path(overlay):
+            path = None if overlay is None else os.fspath(overlay)
+            ip, block = _first_block(load(device, host, locks, core, path, replace), core)
+        elif isinstance(overlay, import_pynq().Overlay):
+            check_loaded(host, Path(overlay.bitfile_name), bool(overlay.timestamp))
+            ip, block = _first_block(overlay, core)
+        else:
+            ip, block = overlay, _block_of(overlay, host, core)
+        if ip.mmio.length < registers.SPAN:
+            raise HardwareError(
+                f"{block.path} has {ip.mmio.length >> 10}K of addresses: give it "
+                f"{registers.SPAN >> 10}K in Vivado's address editor"
+            )
+        locks.own_block(ip.mmio.base_addr)
+        clock_mhz = _checked_clock(block)
+        interrupt = None
+        if interrupts:
+            interrupt = held.enter_context(closing(Interrupt(device, block.path, host)))
+        return BoardBus(ip, host, clock_mhz, interrupt, held.pop_all())
+
+
+def _first_block(overlay: Any, core: Core) -> tuple[Any, Block]:
+    block = blocks_in(Path(overlay.bitfile_name), core)[0]
+    if not overlay.is_loaded():
+        raise HardwareError(f"{overlay.bitfile_name} is no longer loaded: call its download()")
+    if block.path not in overlay.ip_dict:
+        raise HardwareError(
+            f"{block.path} has no address: connect its S_AXI to the PS. If the design was "
+            "rebuilt, call pynq.PL.reset() and load it again."
+        )
+    return reduce(getattr, block.path.split("/"), overlay), block
+
+
+def _block_of(ip: Any, host: Host, core: Core) -> Block:
+    device = ip.device
+    bitstream = Path(device.bitfile_name)
+    check_loaded(host, bitstream, hasattr(device, "timestamp"))
+    for block in blocks_in(bitstream, core):
+        if device.ip_dict.get(block.path, {}).get("phys_addr") == ip.mmio.base_addr:
+            return block
+    raise HardwareError(f"{bitstream} has no {core.name} core at {ip.mmio.base_addr:#x}")
+
+
+def _checked_clock(block: Block) -> float:
+    """Loading sets only divisors, and anyone may change them, so read the clock back."""
+    limit = min(block.core.clock_mhz, block.built_mhz or block.core.clock_mhz)
+    if block.fclk is not None:
+        setting = f"fclk{block.fclk}_mhz"
+        clock_mhz = getattr(import_pynq().Clocks, setting)
+        remedy = f"set pynq.Clocks.{setting} = {limit:.2f}"
+    elif block.built_mhz:
+        clock_mhz, remedy = block.built_mhz, "build the design with a slower one"
+    else:
+        raise HardwareError(f"the .hwh names no clock for {block.path}: connect it and rebuild")
+    if clock_mhz > limit * CLOCK_TOLERANCE:
+        raise HardwareError(
+            f"the clock is {clock_mhz:.1f} MHz, above this design's limit of {limit:.1f} MHz, "
+            f"where results may be wrong: {remedy}"
+        )
+    return clock_mhz

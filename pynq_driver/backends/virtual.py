@@ -1,0 +1,37 @@
+"""The `virtual` back end: the board code and the real PYNQ, on a simulated board."""
+
+import threading
+from contextlib import ExitStack, closing
+from importlib.util import find_spec
+from typing import Any
+
+from hw.spec.core import Core
+from pynq_driver.backends import board
+from pynq_driver.backends.board.bus import BoardBus
+from pynq_driver.backends.board.opening import is_path
+from pynq_driver.backends.board.pynq_device import hardware_errors, import_pynq
+from pynq_driver.errors import BackendUnavailable, InvalidArgument
+
+_opening = threading.Lock()
+"""PYNQ has one active device, which each virtual board borrows while it is being opened."""
+
+
+def open_bus(core: Core, overlay: Any, interrupts: bool) -> BoardBus:
+    """Open a board of its own, unless `overlay` is already loaded on a virtual one."""
+    if find_spec("pynq") is None:
+        raise BackendUnavailable("no pynq package: install pynq-ecc with its `virtual` extra")
+    import_pynq()
+    from overlay.virtual import VirtualBoard
+
+    with _opening, ExitStack() as held, hardware_errors("start the virtual board"):
+        if is_path(overlay):
+            device = held.enter_context(closing(VirtualBoard()))
+            overlay = device.bitstream(core) if overlay is None else overlay
+        elif isinstance(overlay.device, VirtualBoard):
+            device = overlay.device
+        else:
+            raise InvalidArgument("that overlay is on a real board: use the board back end")
+        with device.active():
+            bus = board.open_bus(core, overlay, interrupts, replace=True)
+        bus.resources.enter_context(held.pop_all())
+        return bus
