@@ -1,0 +1,93 @@
+"""`selftest`: check the set-up and the results, and time them, in a report fit for a bug."""
+
+import argparse
+import time
+from typing import Any
+
+from pynq_driver.cli.options import add_device_options, connect_from
+from pynq_driver.cli.status import Status
+from pynq_driver.curves import curve_names, get_curve
+from pynq_driver.device import Device
+from pynq_driver.errors import Error, HardwareError, InvalidArgument
+from pynq_driver.selftest import answers, timing
+from pynq_driver.selftest.system import describe_system
+
+_BOARD_BATCH, _SIMULATED_BATCH = 1000, 12
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser("selftest", help="check a board, and time it beside OpenSSL")
+    add_device_options(parser, "board")
+    parser.add_argument(
+        "--curve", action="append", help="a curve to check; may be repeated; default: all"
+    )
+    parser.add_argument(
+        "--batch",
+        type=int,
+        metavar="N",
+        help=f"items in a timed batch; default: {_BOARD_BATCH} on a board, else {_SIMULATED_BATCH}",
+    )
+    parser.set_defaults(run=_selftest)
+
+
+def _selftest(args: argparse.Namespace) -> int:
+    curves = [get_curve(name).name for name in args.curve or curve_names()]
+    if args.batch is not None and args.batch < 2:
+        raise InvalidArgument("--batch must be at least 2")
+    print("Set-up")
+    for name, value in describe_system().items():
+        _row(name, value)
+
+    try:
+        started = time.perf_counter()
+        with connect_from(args) as device:
+            cold = timing.cold_start(device, time.perf_counter() - started)
+            _describe(device, args)
+            if failures := _check(device, curves):
+                raise HardwareError(f"{failures} of the checks failed")
+            default_batch = _BOARD_BATCH if device.backend == "board" else _SIMULATED_BATCH
+            _time(device, cold, args.batch or default_batch)
+    except HardwareError as error:
+        print(f"\nFAILED: {error}")
+        return Status.FAULT
+    print("\nPASSED")
+    return Status.DONE
+
+
+def _describe(device: Device, args: argparse.Namespace) -> None:
+    _row("back end", device.backend)
+    if core := device.core:
+        _row("core", f"{core.name}, build {core.build_hash:08x}")
+        _row("completion", args.completion or "polling")
+        if (run := device.last_run) and run.cycles and run.seconds:
+            clock_mhz = run.cycles / run.seconds / 1e6
+            _row("clock", f"{clock_mhz:.1f} MHz, limit {core.clock_mhz:.1f} MHz")
+
+
+def _check(device: Device, curves: list[str]) -> int:
+    print("\nResults")
+    failures = 0
+    for name, check in answers.checks(device, curves).items():
+        try:
+            check()
+        except Error as error:
+            _row(name, f"FAILED: {error}")
+            failures += 1
+        else:
+            _row(name, "right")
+    return failures
+
+
+def _time(device: Device, cold: timing.Timing, batch: int) -> None:
+    print("\nP-256, by the wall clock")
+    if device.core and device.backend != "board":
+        print("  These are the simulator's times, which say nothing of a board's.")
+    _row("", f"{'us':>14}{'core cycles':>14}{'OpenSSL, us':>14}")
+    for row in (cold, *timing.warm(device, batch)):
+        theirs = row.openssl_seconds and row.openssl_seconds * 1e6
+        figures = (row.seconds * 1e6, row.cycles, theirs)
+        _row(row.work, "".join(f"{f'{figure:,.0f}' if figure else '-':>14}" for figure in figures))
+
+
+def _row(name: str, value: str) -> None:
+    print(f"  {name:<28}{value}", flush=True)

@@ -1,0 +1,1 @@
+"""What `pynq-ecc selftest` finds out about a machine and its coprocessor."""
