@@ -1,5 +1,7 @@
 """Every error that this package raises on purpose. No message holds a key or a nonce."""
 
+from typing import Any
+
 
 class Error(Exception):
     """The base of all pynq-ecc errors."""
@@ -21,6 +23,10 @@ class InvalidCurve(InvalidKey):
     """An unknown curve name, or parameters that describe no usable curve."""
 
 
+class InvalidPassword(InvalidKey):
+    """The key is encrypted, and the password is missing or wrong."""
+
+
 class InvalidProgram(InvalidArgument):
     """A program that the core cannot run."""
 
@@ -31,3 +37,22 @@ class HardwareError(Error):
 
 class BackendUnavailable(HardwareError):
     """The back end cannot be used on this machine. The message says what it lacks."""
+
+
+class BatchError(Error):
+    """Some items of a batch failed, and the rest were finished.
+
+    `errors` maps the index of each failed item to its error. `results` is what the call would have
+    returned, with None (in an array: zeros) at those indices.
+    """
+
+    def __init__(self, results: Any, errors: dict[int, Error]) -> None:
+        first = min(errors)
+        others = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
+        super().__init__(f"the item at index {first} failed{others}: {errors[first]}")
+        self.results = results
+        self.errors = errors
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The results stay out of `args`, which is printed: they may be shared secrets.
+        return type(self), (self.results, self.errors)

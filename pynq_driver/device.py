@@ -1,0 +1,159 @@
+"""The entry point: a back end, and the keys and point arithmetic that run on it."""
+
+import operator
+import secrets
+from collections.abc import Iterable
+from typing import Any
+
+from hw.spec.core import Core
+from pynq_driver import group
+from pynq_driver.backends.selection import open_supervisor
+from pynq_driver.curves import Curve, get_curve
+from pynq_driver.curves.checks import Point
+from pynq_driver.errors import InvalidArgument, InvalidKey
+from pynq_driver.keys import PrivateKey, PublicKey
+from pynq_driver.keys.batch import in_step
+from pynq_driver.keys.formats.points import as_point, pack_point
+from pynq_driver.keys.formats.reading import read_key
+from pynq_driver.keys.formats.signatures import choose_format
+from pynq_driver.keys.hashes import BytesLike, choose_hash
+from pynq_driver.keys.public import PublicLike, validated_point
+from pynq_driver.keys.verifying import Verifier
+from pynq_driver.supervisor import Run, Supervisor
+
+
+def connect(
+    backend: str = "auto",
+    core: str | Core = "fast",
+    *,
+    overlay: Any = None,
+    allow_variable_time: bool = False,
+    **options: Any,
+) -> "Device":
+    """Open a device. Close it when done, or use it in a `with` block.
+
+    `backend` is "board", "virtual", "rtl", "model" or "software"; or "auto" (the board, else
+    software) or "best" (the first of board, rtl and model). Where PYNQ is involved, `overlay` is a
+    bitstream's path, a loaded `pynq.Overlay` or one block of it, and the option `completion` is
+    "polling" or "interrupt". A core whose timing depends on secrets refuses private keys unless
+    `allow_variable_time` is set.
+    """
+    supervisor = open_supervisor(backend, core, overlay, **options)
+    return Device(supervisor, allow_variable_time=allow_variable_time)
+
+
+class Device:
+    """A coprocessor, or what stands in for one. Made by `connect`. Threads may share it."""
+
+    def __init__(self, supervisor: Supervisor, *, allow_variable_time: bool = False) -> None:
+        self._supervisor = supervisor
+        self._allow_variable_time = allow_variable_time
+
+    @property
+    def backend(self) -> str:
+        """The back end in use: never "auto" or "best", but the one that they chose."""
+        return self._supervisor.backend
+
+    @property
+    def core(self) -> Core | None:
+        """The core, with its `name` and `clock_mhz`. None in software."""
+        return self._supervisor.core
+
+    @property
+    def fallbacks(self) -> int:
+        """How often "auto" has used software in place of the board."""
+        return self._supervisor.fallbacks
+
+    @property
+    def last_run(self) -> Run | None:
+        """The cost of the last call that computed anything."""
+        return self._supervisor.last_run
+
+    def generate_key(self, curve: str | Curve) -> PrivateKey:
+        curve = get_curve(curve)
+        return self.private_key(curve, 1 + secrets.randbelow(curve.order - 1))
+
+    def private_key(self, curve: str | Curve, d: int) -> PrivateKey:
+        """The key with the secret scalar d, in 1..order-1."""
+        core = self.core
+        if core and not core.constant_time and not self._allow_variable_time:
+            raise InvalidArgument(
+                f"the {core.name} core's timing depends on secrets, so it refuses private keys; "
+                "allow_variable_time (--allow-variable-time) overrides this"
+            )
+        return PrivateKey(self._supervisor, get_curve(curve), _integer("d", d, InvalidKey))
+
+    def public_key(self, curve: str | Curve, point: PublicLike) -> PublicKey:
+        """The key with this point, given as (x, y) or as SEC 1 bytes."""
+        curve = get_curve(curve)
+        return PublicKey(self._supervisor, curve, validated_point(self._supervisor, curve, point))
+
+    def load_key(
+        self, data: BytesLike | str, password: BytesLike | str | None = None
+    ) -> PrivateKey | PublicKey:
+        """The key in a file's contents: private, public or a certificate's, in PEM or DER."""
+        stored = read_key(data, password)
+        if stored.d is None:
+            assert stored.point is not None
+            return self.public_key(stored.curve, stored.point)
+        key = self.private_key(stored.curve, stored.d)
+        if stored.point is not None and stored.point != key.public_key().point:
+            raise InvalidKey("the public key stored in the file does not belong to its private key")
+        return key
+
+    def verify_many(
+        self,
+        curve: str | Curve,
+        publics: Iterable[PublicLike],
+        signatures: Iterable[BytesLike],
+        messages: Iterable[BytesLike],
+        *,
+        hash: str | None = None,
+        format: str = "der",
+    ) -> list[bool]:
+        """`PublicKey.verify_many`, with a key of its own for each signature."""
+        supervisor, chosen = self._supervisor, get_curve(curve)
+        return Verifier(supervisor, chosen).many(
+            in_step(publics=publics, signatures=signatures, messages=messages),
+            lambda public: pack_point(chosen, validated_point(supervisor, chosen, public)),
+            choose_hash(hash, chosen),
+            choose_format(format),
+        )
+
+    def multiply(self, curve: str | Curve, k: int, point: Point | None) -> Point | None:
+        """k times any point of the curve, with None for infinity. k is any integer from 0 up."""
+        curve, k = get_curve(curve), _integer("k", k, InvalidArgument)
+        if k < 0:
+            raise InvalidArgument("k must not be negative")
+        if point is None:
+            return None
+        return group.multiply(self._supervisor, curve, k, as_point(curve, point))
+
+    def add(self, curve: str | Curve, first: Point | None, second: Point | None) -> Point | None:
+        """The sum of any two points of the curve, with None for infinity."""
+        curve = get_curve(curve)
+        finite = [as_point(curve, point) for point in (first, second) if point is not None]
+        if len(finite) < 2:
+            return finite[0] if finite else None
+        return group.add(self._supervisor, curve, *finite)
+
+    def close(self) -> None:
+        """Release the back end. The device's keys can compute nothing afterwards."""
+        self._supervisor.close()
+
+    def __enter__(self) -> "Device":
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        core = f", core {self.core.name}" if self.core else ""
+        return f"<Device on {self.backend}{core}>"
+
+
+def _integer(name: str, value: Any, error: type[InvalidArgument]) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise error(f"{name} must be an integer, not {type(value).__name__}") from None

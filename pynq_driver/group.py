@@ -1,0 +1,53 @@
+"""Point arithmetic as jobs for the core. None stands for the point at infinity."""
+
+from pynq_driver import programs
+from pynq_driver.curves import Curve
+from pynq_driver.curves.checks import Point
+from pynq_driver.keys.faults import check_status
+from pynq_driver.supervisor import Supervisor
+
+
+def add(supervisor: Supervisor, curve: Curve, first: Point, second: Point) -> Point | None:
+    with supervisor.call():
+        return _run(supervisor, programs.add_points(curve), *first, *second)
+
+
+def multiply(supervisor: Supervisor, curve: Curve, k: int, point: Point) -> Point | None:
+    routine = programs.multiply(curve)
+    bits = 32 * routine.words
+    x, y = point
+    with supervisor.call():
+        if k >> bits and curve.cofactor == 1:
+            k = _fold(supervisor, curve, k)
+        elif k >> bits:
+            # The core folds by the generator's order, which need not be this point's.
+            points = curve.cofactor * curve.order
+            k %= points
+            if k >> bits:
+                # A curve can have a few more points than a value can count.
+                k, y = points - k, -y % curve.p
+        return _run(supervisor, routine, k, x, y)
+
+
+def _fold(supervisor: Supervisor, curve: Curve, k: int) -> int:
+    """Reduce a scalar that is longer than a job's values, by Horner's rule."""
+    routine = programs.fold_scalar(curve)
+    size = 4 * routine.words
+    octets = k.to_bytes(-(-k.bit_length() // (8 * size)) * size, "big")
+    folded, *rest = (
+        int.from_bytes(octets[at : at + size], "big") for at in range(0, len(octets), size)
+    )
+    for digit in rest:
+        outcome = supervisor.run(routine, folded, digit)
+        check_status(outcome.faults)
+        (folded,) = outcome.values
+    return folded
+
+
+def _run(supervisor: Supervisor, routine: programs.Routine, *inputs: int) -> Point | None:
+    outcome = supervisor.run(routine, *inputs)
+    if outcome.faults == programs.Fault.INFINITY:
+        return None
+    check_status(outcome.faults)
+    x, y = outcome.values
+    return x, y

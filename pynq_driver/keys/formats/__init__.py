@@ -1,0 +1,1 @@
+"""Keys, points and signatures as bytes. Read leniently, written strictly."""

@@ -1,0 +1,60 @@
+"""Finding DER in a file, however it was saved or pasted.
+
+Libraries' PEM readers want each line as it was written, and refuse a key that has been through a
+mail, a JSON string, an environment variable or a Windows editor.
+"""
+
+import base64
+import binascii
+import codecs
+import re
+from typing import NamedTuple
+
+# Word processors turn hyphens into dashes.
+_DASH = r"[-\u2010-\u2015]"
+_MARKER = re.compile(rf"{_DASH}\s?(BEGIN|END)\s([A-Z0-9.\s]{{1,60}}){_DASH}", re.IGNORECASE)
+_ESCAPED_SPACE = re.compile(r"\\{1,4}[nrt]")
+_ENCRYPTION = re.compile(r"DEK-Info:\s*([\w-]{1,32},[0-9A-F]{16,32})", re.IGNORECASE)
+_HEADER = re.compile(r"(Proc-Type:\s*4,\s*ENCRYPTED)|(Comment|Version):[^\r\n]*", re.IGNORECASE)
+_NOT_BASE64 = re.compile(r"[^A-Za-z0-9+/]")
+_BARE_HEX = re.compile(r"[0-9A-Fa-f:\s]+")
+
+
+class Armored(NamedTuple):
+    label: str
+    der: bytes
+    encryption: str | None = None
+    """The cipher and IV of OpenSSL's traditional encryption, which hides all of the DER."""
+
+
+def find_blocks(data: bytes) -> list[Armored]:
+    """The PEM blocks, or where there are none, each thing that the whole file might be."""
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if utf16 else "utf-8-sig", "replace").replace("\0", "")
+    text = _ESCAPED_SPACE.sub("\n", text)
+    parts = _MARKER.split(text)
+    blocks = [
+        _read_block(label, body)
+        for kind, label, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True)
+        if kind.upper() == "BEGIN"
+    ]
+    if blocks:
+        return blocks
+    if _BARE_HEX.fullmatch(text):
+        digits = re.sub(r"[:\s]", "", text)
+        return [Armored("", b"" if len(digits) % 2 else bytes.fromhex(digits))]
+    return [Armored("", data), Armored("", _decode_base64(text))]
+
+
+def _read_block(label: str, body: str) -> Armored:
+    encryption = _ENCRYPTION.search(body)
+    der = _decode_base64(_HEADER.sub("", _ENCRYPTION.sub("", body)))
+    return Armored(label.upper(), der, encryption[1] if encryption else None)
+
+
+def _decode_base64(text: str) -> bytes:
+    """Dropping stray characters is safe: if one replaced a digit, the DER comes out too short."""
+    try:
+        return base64.b64decode(_NOT_BASE64.sub("", text) + "==")
+    except binascii.Error:
+        return b""

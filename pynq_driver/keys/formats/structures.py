@@ -1,0 +1,140 @@
+"""Telling the ASN.1 structures in key files apart by their content, and taking out their fields."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
+from typing import Any, NamedTuple, TypeAlias
+
+from asn1crypto import keys
+
+from pynq_driver.keys.formats.armor import Armored
+
+# Far above any key or usual certificate. It bounds the time that one block can take to parse.
+_MAX_DER_BYTES = 1 << 16
+
+
+class Kind(IntEnum):
+    """In order of preference, where a file holds several."""
+
+    PRIVATE = auto()
+    ENCRYPTED = auto()
+    PUBLIC = auto()
+    CERTIFICATE = auto()
+    PARAMETERS = auto()
+
+
+class SpelledOut(NamedTuple):
+    p: int | None
+    """None for a binary field."""
+    a: int
+    b: int
+    generator: bytes
+    order: int
+    cofactor: int | None
+
+
+Domain: TypeAlias = str | SpelledOut
+"""A curve as a file states it: a dotted identifier, or its parameters."""
+
+
+@dataclass(frozen=True)
+class Structure:
+    kind: Kind
+    algorithm: str = "ec"
+    domains: tuple[Domain, ...] = ()
+    d: int | None = field(default=None, repr=False)
+    point: bytes | None = None
+
+
+def recognize(block: Armored) -> Structure | None:
+    """What the block holds, whatever its label says."""
+    if block.encryption:
+        return Structure(Kind.ENCRYPTED)
+    if len(block.der) <= _MAX_DER_BYTES:
+        for parse in _PARSERS:
+            # asn1crypto raises errors of many kinds, and their messages quote the input.
+            with suppress(Exception):
+                return parse(block.der)
+    return None
+
+
+def _load(spec: Any, der: bytes, *telling_fields: str) -> Any:
+    """asn1crypto checks a field's type only when the field is read."""
+    structure = spec.load(der)
+    for name in telling_fields:
+        structure[name]
+    return structure
+
+
+def _domains(parameters: Any) -> tuple[Domain, ...]:
+    if not isinstance(parameters, keys.ECDomainParameters) or parameters.name == "implicit_ca":
+        return ()
+    if parameters.name == "named":
+        return (parameters.chosen.dotted,)
+    domain = parameters.chosen
+    field_id = domain["field_id"].native
+    a, b = (int.from_bytes(domain["curve"][name].native, "big") for name in "ab")
+    p = field_id["parameters"] if field_id["field_type"] == "prime_field" else None
+    order, cofactor = int(domain["order"]), domain["cofactor"].native
+    return (SpelledOut(p, a, b, bytes(domain["base"]), order, cofactor),)
+
+
+def _sec1(der: bytes, outer: tuple[Domain, ...] = ()) -> Structure:
+    key = _load(keys.ECPrivateKey, der, "version")
+    return Structure(
+        Kind.PRIVATE,
+        domains=outer + _domains(key["parameters"]),
+        d=int.from_bytes(key["private_key"].contents, "big"),
+        point=key["public_key"].native,
+    )
+
+
+def _pkcs8(der: bytes) -> Structure:
+    info = _load(keys.PrivateKeyInfo, der, "version")
+    algorithm = info["private_key_algorithm"]
+    if algorithm["algorithm"].native != "ec":
+        return Structure(Kind.PRIVATE, algorithm["algorithm"].native)
+    return _sec1(bytes(info["private_key"]), _domains(algorithm["parameters"]))
+
+
+def _encrypted_pkcs8(der: bytes) -> Structure:
+    _load(keys.EncryptedPrivateKeyInfo, der, "encryption_algorithm", "encrypted_data")
+    return Structure(Kind.ENCRYPTED)
+
+
+def _public_key_info(der: bytes, kind: Kind = Kind.PUBLIC) -> Structure:
+    info = keys.PublicKeyInfo.load(der)
+    algorithm = info["algorithm"]
+    if algorithm["algorithm"].native != "ec":
+        return Structure(kind, algorithm["algorithm"].native)
+    point = info["public_key"].native
+    return Structure(kind, domains=_domains(algorithm["parameters"]), point=point)
+
+
+def _pkcs1(der: bytes) -> Structure:
+    _load(keys.RSAPrivateKey, der, "version", "coefficient")
+    return Structure(Kind.PRIVATE, "rsa")
+
+
+def _certificate(der: bytes) -> Structure:
+    from asn1crypto import x509  # Large, and few key files need it.
+
+    info = x509.Certificate.load(der)["tbs_certificate"]["subject_public_key_info"]
+    return _public_key_info(info.dump(), Kind.CERTIFICATE)
+
+
+def _parameters(der: bytes) -> Structure:
+    (domain,) = _domains(keys.ECDomainParameters.load(der, strict=True))
+    return Structure(Kind.PARAMETERS, domains=(domain,))
+
+
+_PARSERS: tuple[Callable[[bytes], Structure], ...] = (
+    _pkcs8,
+    _sec1,
+    _encrypted_pkcs8,  # It begins as a public key does.
+    _public_key_info,
+    _pkcs1,
+    _parameters,
+    _certificate,
+)

@@ -1,0 +1,62 @@
+"""Key files, byte for byte as OpenSSL writes them."""
+
+from asn1crypto import core, keys, pem
+
+from pynq_driver.curves import Curve
+from pynq_driver.curves.checks import Point
+from pynq_driver.errors import InvalidArgument
+from pynq_driver.keys.formats.points import encode_point
+
+_PRIVATE_LABELS = {"pkcs8": "PRIVATE KEY", "sec1": "EC PRIVATE KEY"}
+
+
+def public_der(curve: Curve, point: Point) -> bytes:
+    fields = {"algorithm": _algorithm(curve), "public_key": encode_point(curve, point)}
+    return keys.PublicKeyInfo(fields).dump()
+
+
+def public_pem(curve: Curve, point: Point) -> bytes:
+    return pem.armor("PUBLIC KEY", public_der(curve, point))
+
+
+def private_der(curve: Curve, d: int, point: Point, format: str) -> bytes:
+    if not isinstance(format, str) or format not in _PRIVATE_LABELS:
+        known = " or ".join(_PRIVATE_LABELS)
+        raise InvalidArgument(f"a private key's format is {known}, not {format!r}")
+    key = keys.ECPrivateKey({"version": 1, "public_key": encode_point(curve, point)})
+    if format == "sec1":
+        key["parameters"] = _parameters(curve)
+    key["private_key"] = d
+    key.set_key_size(curve.order_bytes)
+    if format == "sec1":
+        return key.dump()
+    fields = {
+        "version": 0,
+        "private_key_algorithm": _algorithm(curve),
+        "private_key": core.ParsableOctetString(key.dump()),
+    }
+    return keys.PrivateKeyInfo(fields).dump()
+
+
+def private_pem(curve: Curve, d: int, point: Point, format: str) -> bytes:
+    der = private_der(curve, d, point, format)
+    return pem.armor(_PRIVATE_LABELS[format], der)
+
+
+def _algorithm(curve: Curve) -> dict[str, object]:
+    return {"algorithm": "ec", "parameters": _parameters(curve)}
+
+
+def _parameters(curve: Curve) -> keys.ECDomainParameters:
+    if curve.oid:
+        return keys.ECDomainParameters(name="named", value=curve.oid)
+    size = curve.field_bytes
+    spelled_out = {
+        "version": 1,
+        "field_id": {"field_type": "prime_field", "parameters": curve.p},
+        "curve": {"a": curve.a.to_bytes(size, "big"), "b": curve.b.to_bytes(size, "big")},
+        "base": encode_point(curve, curve.generator),
+        "order": curve.order,
+        "cofactor": curve.cofactor,
+    }
+    return keys.ECDomainParameters(name="specified", value=spelled_out)

@@ -1,0 +1,91 @@
+"""ECDSA verification as jobs for the core."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from pynq_driver import programs
+from pynq_driver.backends.bus import Words
+from pynq_driver.curves import Curve
+from pynq_driver.curves.checks import Point
+from pynq_driver.errors import InvalidArgument, InvalidSignature
+from pynq_driver.keys.batch import Batch, Block
+from pynq_driver.keys.faults import check_status, fault_error
+from pynq_driver.keys.formats.points import pack_point
+from pynq_driver.keys.formats.signatures import SignatureFormat
+from pynq_driver.keys.hashes import BytesLike, Hash, leftmost_bits, leftmost_bits_of_rows
+from pynq_driver.keys.rows import Octets, as_jobs, join_rows, pair_to_words, to_words
+from pynq_driver.supervisor import Supervisor
+
+# A forged signature may also sum to infinity.
+_REJECTED = int(programs.Fault.BAD_SIGNATURE | programs.Fault.INFINITY)
+
+
+class Verifier:
+    """Verifies on one curve. Every point given to it has been validated."""
+
+    def __init__(self, supervisor: Supervisor, curve: Curve) -> None:
+        self._supervisor = supervisor
+        self._curve = curve
+        self._routine = programs.verify(curve)
+
+    def accepts(self, point: Point, raw: bytes, digest: bytes) -> bool:
+        half = len(raw) // 2
+        r, s = int.from_bytes(raw[:half], "big"), int.from_bytes(raw[half:], "big")
+        z = leftmost_bits(digest, self._curve)
+        with self._supervisor.call():
+            status = self._supervisor.run(self._routine, *point, r, s, z).faults
+        check_status(status & ~_REJECTED)
+        return not status
+
+    def many(
+        self,
+        items: Iterable[tuple[Any, ...]],
+        point_of: Callable[[Any], bytes],
+        hash: Hash,
+        format: SignatureFormat,
+    ) -> list[bool]:
+        """Verify (key, signature, message) items. `point_of` packs a key's coordinates."""
+        curve = self._curve
+        out_of_range = bytes(2 * curve.order_bytes)
+
+        def encode(item: tuple[Any, BytesLike, BytesLike]) -> bytes:
+            key, signature, message = item
+            try:
+                raw = format.decode(signature, curve)
+            except InvalidSignature:
+                raw = out_of_range
+            return point_of(key) + raw + hash.digest(message)
+
+        batch = Batch(self._supervisor, [])
+        return self._run(batch, batch.gather(items, encode))
+
+    def array(self, point: Point, signatures: Octets, digests: Octets) -> Any:
+        shape = (len(digests), 2 * self._curve.order_bytes)
+        if signatures.shape != shape:
+            raise InvalidArgument(f"signatures must have shape {shape}, not {signatures.shape}")
+        packed = join_rows([pack_point(self._curve, point)])
+        batch = Batch(self._supervisor, np.zeros(len(digests), bool))
+        blocks = (
+            Block(at, np.hstack((packed.repeat(len(at), 0), signatures[span], digests[span])))
+            for at, span in batch.spans()
+        )
+        return self._run(batch, blocks)
+
+    def _run(self, batch: Batch, blocks: Iterable[Block]) -> Any:
+        """Each row holds a packed point, a raw signature and a digest."""
+        curve, words = self._curve, self._routine.words
+        starts = [2 * curve.field_bytes, 2 * (curve.field_bytes + curve.order_bytes)]
+
+        def prepare(rows: Octets) -> Words:
+            points, signatures, digests = np.hsplit(rows, starts)
+            z = to_words(leftmost_bits_of_rows(digests, curve), words)
+            return as_jobs(*pair_to_words(points, words), *pair_to_words(signatures, words), z)
+
+        def collect(block: Block, status: Words, _outputs: Words) -> None:
+            batch.store(block.indices, (status == 0).tolist())
+            for row in np.flatnonzero(status & ~np.uint32(_REJECTED)):
+                batch.fail(block.indices[row], fault_error(int(status[row])))
+
+        return batch.run(self._routine, blocks, prepare, collect)
