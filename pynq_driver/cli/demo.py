@@ -1,0 +1,98 @@
+"""`demo`: sign a file, have OpenSSL check it, verify it, and agree on a secret."""
+
+import argparse
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from pynq_driver.backends.selection import why_not_rtl
+from pynq_driver.cli.options import add_curve_option, add_device_options, connect_from
+from pynq_driver.cli.status import Status
+from pynq_driver.curves import get_curve
+from pynq_driver.device import Device
+from pynq_driver.errors import HardwareError, InvalidSignature
+from pynq_driver.keys import PublicKey
+from pynq_driver.keys.hashes import choose_hash
+
+_WHAT_RUNS = {
+    "board": "the overlay on this board",
+    "virtual": "the core's Verilog under Verilator, behind the real pynq package",
+    "rtl": "the core's Verilog under Verilator",
+    "model": "an instruction-level model of the core, not its Verilog",
+    "software": "no coprocessor",
+}
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser("demo", help="sign, verify and run an ECDH, counting cycles")
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        nargs="?",
+        type=Path,
+        default=Path(__file__),
+        help="the file to sign; default: the demo's own source",
+    )
+    add_curve_option(parser)
+    add_device_options(parser, "best")
+    parser.set_defaults(run=_demo)
+
+
+def _demo(args: argparse.Namespace) -> int:
+    curve = get_curve(args.curve)
+    with args.file.open("rb") as file:
+        digest = choose_hash(None, curve).digest_file(file)
+    with connect_from(args) as device:
+        _introduce(device, args.backend)
+        print(f"Signing {args.file} with {curve.name} and {curve.default_hash}.\n")
+        key = device.generate_key(curve)
+        public = key.public_key()
+        _show_cost("generate a key", device)
+        signature = key.sign_digest(digest)
+        _show_cost("sign", device)
+        public.verify_digest(signature, digest)
+        _show_cost("verify", device)
+        peer = device.generate_key(curve)
+        secret = key.exchange(peer.public_key())
+        _show_cost("ECDH", device)
+
+        print(f"\nSignature: {signature.hex()}")
+        print(_ask_openssl(public, signature, digest))
+        if peer.exchange(public) != secret:
+            raise HardwareError("the two sides of the ECDH disagree")
+        print(f"Both sides of the ECDH have the same {len(secret)}-byte secret.")
+    return Status.DONE
+
+
+def _introduce(device: Device, requested: str) -> None:
+    print(f"Back end: {device.backend} ({_WHAT_RUNS[device.backend]}).")
+    if requested == "best" and device.backend == "model":
+        print(f"There is no board, and the Verilog cannot be simulated: {why_not_rtl()}.")
+    if core := device.core:
+        print(f"Core: {core.name}. Times are estimates: cycles at {core.clock_mhz:.1f} MHz.")
+
+
+def _show_cost(step: str, device: Device) -> None:
+    run = device.last_run
+    if run is None or run.cycles is None or run.seconds is None:
+        print(f"  {step:<16}done", flush=True)
+    else:
+        print(f"  {step:<16}{run.cycles:>9,} cycles {run.seconds * 1e6:>9,.1f} us", flush=True)
+
+
+def _ask_openssl(public: PublicKey, signature: bytes, digest: bytes) -> str:
+    openssl = shutil.which("openssl")
+    if openssl is None:
+        return "The openssl command is not installed, so it has not checked the signature."
+    with tempfile.TemporaryDirectory() as directory:
+        Path(directory, "public.pem").write_bytes(public.to_pem())
+        Path(directory, "signature").write_bytes(signature)
+        files = ["-pubin", "-inkey", "public.pem", "-sigfile", "signature"]
+        command = [openssl, "pkeyutl", "-verify", *files]
+        answer = subprocess.run(command, input=digest, cwd=directory, capture_output=True)
+    said = (answer.stdout + answer.stderr).decode(errors="replace").strip()
+    if answer.returncode:
+        raise InvalidSignature(f"OpenSSL refused it: {said}")
+    return f"OpenSSL accepts it: {said}"

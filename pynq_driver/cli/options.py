@@ -1,0 +1,47 @@
+"""The options that choose a curve, a core and a device."""
+
+import argparse
+
+from hw.spec.cores import CORES
+from pynq_driver.backends.selection import BACKENDS, COMPLETIONS
+from pynq_driver.curves import curve_names
+from pynq_driver.device import Device, connect
+
+
+def add_curve_option(parser: argparse.ArgumentParser) -> None:
+    known = ", ".join(curve_names())
+    parser.add_argument("--curve", default="P-256", help=f"{known}; default: %(default)s")
+
+
+def add_core_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--core", type=str.lower, choices=CORES, default="fast", help="default: %(default)s"
+    )
+
+
+def add_device_options(parser: argparse.ArgumentParser, default_backend: str = "auto") -> None:
+    parser.add_argument(
+        "--backend",
+        type=str.lower,
+        choices=BACKENDS,
+        default=default_backend,
+        help="default: %(default)s",
+    )
+    add_core_option(parser)
+    parser.add_argument("--overlay", metavar="BITSTREAM", help="the .bit file, beside its .hwh")
+    parser.add_argument("--completion", choices=COMPLETIONS, help="how to wait for the board")
+    parser.add_argument(
+        "--allow-variable-time",
+        action="store_true",
+        help="use private keys on a core whose timing depends on them",
+    )
+
+
+def connect_from(args: argparse.Namespace) -> Device:
+    return connect(
+        args.backend,
+        args.core,
+        overlay=args.overlay,
+        allow_variable_time=args.allow_variable_time,
+        completion=args.completion,
+    )
