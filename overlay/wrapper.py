@@ -19,6 +19,10 @@ _BUS_PARAMETERS = {
     f"NUM_READ_OUTSTANDING {OPEN_BURSTS}, NUM_WRITE_OUTSTANDING {OPEN_BURSTS}",
 }
 
+_ZEROED_MEMORY = re.compile(
+    r"  initial begin\n(?:    (?P<memory>\S+ ?)\[(?P<last>\d+)\] = \d+'[hd]0+;\n)+  end\n"
+)
+
 
 def wrapped_verilog(design: Shell, name: str) -> str:
     """A file whose top module is `name`, and whose other modules all start with `name__`."""
@@ -79,4 +83,16 @@ def _convert(design: Shell, name: str) -> str:
             raise ToolError(f"Yosys could not write the Verilog: {error}") from error
     # Amaranth's names for sub-modules hold dots, and so are escaped identifiers. Plain ones are
     # safer in Tcl and in file names.
-    return re.sub(rf"\\({name}\.\S+)", lambda found: re.sub(r"\W", "__", found[1]), text)
+    text = re.sub(rf"\\({name}\.\S+)", lambda found: re.sub(r"\W", "__", found[1]), text)
+    return _ZEROED_MEMORY.sub(_zeroing_loop, text)
+
+
+def _zeroing_loop(found: re.Match[str]) -> str:
+    """One loop for a line per entry, which would take half of the simulator's build time."""
+    memory, depth = found["memory"], int(found["last"]) + 1
+    return (
+        f"  initial begin : zero_{re.sub('[^0-9A-Za-z]', '_', memory)}\n"
+        "    integer entry;\n"
+        f"    for (entry = 0; entry < {depth}; entry = entry + 1) {memory}[entry] = 0;\n"
+        "  end\n"
+    )

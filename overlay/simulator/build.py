@@ -20,9 +20,10 @@ _VERILATOR_FLAGS = [
     *("--cc", "--prefix", "Vdesign", "--flatten", "-O3", "--no-timing"),
     *("--x-assign", "fast", "--x-initial", "fast", "--output-split", "20000"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style"),
+    "-fno-dfg",  # with that pass, `fast` simulates more slowly
 ]
 _COMPILER_FLAGS = ["-std=c++17", "-fPIC", "-fvisibility=hidden", "-pthread", "-w"]
-_EVERY_CYCLE, _ONCE = "-O1", "-O0"
+_EVERY_CYCLE, _ONCE = "-O2", "-O0"
 
 
 def missing_tools() -> list[str]:
