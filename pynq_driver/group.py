@@ -13,8 +13,7 @@ def add(supervisor: Supervisor, curve: Curve, first: Point, second: Point) -> Po
 
 
 def multiply(supervisor: Supervisor, curve: Curve, k: int, point: Point) -> Point | None:
-    routine = programs.multiply(curve)
-    bits = 32 * routine.words
+    bits = programs.multiply(curve).bits
     x, y = point
     with supervisor.call():
         if k >> bits and curve.cofactor == 1:
@@ -26,13 +25,13 @@ def multiply(supervisor: Supervisor, curve: Curve, k: int, point: Point) -> Poin
             if k >> bits:
                 # A curve can have a few more points than a value can count.
                 k, y = points - k, -y % curve.p
-        return _run(supervisor, routine, k, x, y)
+        return _run(supervisor, programs.multiply(curve), k, x, y)
 
 
 def _fold(supervisor: Supervisor, curve: Curve, k: int) -> int:
     """Reduce a scalar that is longer than a job's values, by Horner's rule."""
     routine = programs.fold_scalar(curve)
-    size = 4 * routine.words
+    size = routine.bits // 8
     octets = k.to_bytes(-(-k.bit_length() // (8 * size)) * size, "big")
     folded, *rest = (
         int.from_bytes(octets[at : at + size], "big") for at in range(0, len(octets), size)

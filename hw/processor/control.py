@@ -160,13 +160,8 @@ class ControlPort(wiring.Component):
     def _read(self, m: Module, reads: Value, index: Value) -> None:
         access, orders, core = self.access, self.orders, self._core
         flags = {Status.BUSY: orders.busy, Status.SECRET: orders.program.secret, **self._flags}
-        name = int.from_bytes(core.name.encode("ascii"), "little")
         values = {
-            Register.MAGIC: registers.MAGIC,
-            Register.ISA_VERSION: isa.ISA_VERSION,
-            Register.CORE_NAME_LOW: name & 0xFFFFFFFF,
-            Register.CORE_NAME_HIGH: name >> 32,
-            Register.BUILD_HASH: core.build_hash,
+            **registers.identity(core.name, isa.ISA_VERSION, core.build_hash),
             Register.STATUS: Cat(flags[flag] for flag in sorted(flags)),
             Register.CYCLES_LOW: self._cycles[:32],
             Register.CYCLES_HIGH: self._cycles[32:],

@@ -76,6 +76,7 @@ class Control(IntEnum):
 
 
 SLOT = Layout(op=5, modulus=2, d=9, a=9, b=9, c=9)
+MODULUS_SLOTS = 1 << SLOT.widths["modulus"]
 BUNDLE = Layout(lane0=SLOT.width, lane1=SLOT.width, immediate=16, control=4, argument=12, delay=8)
 
 DIGIT_IMMEDIATE = Layout(offset=10, step=3, width=3)

@@ -11,6 +11,8 @@ PLAN_CYCLES = 3
 START_CYCLES = 2
 STORE_LAG = 3
 """From a register's address until its word reaches the result window."""
+ASYNC_LAG = 4
+"""From the issue of an operation that signals, to the bundle after WAIT, beyond its duration."""
 _MIN_WIPE_CYCLES = 256
 
 
@@ -61,6 +63,10 @@ class RunShape:
             and 1 <= self.contexts <= core.contexts
             and self.contexts * max(self.job_words, self.result_words) <= registers.JOBS.words
         )
+
+    def group_sizes(self, jobs: int) -> list[int]:
+        """How a block is cut up: one job for each context, until few are left."""
+        return [min(self.contexts, left) for left in range(jobs, 0, -self.contexts)]
 
     def group_cycles(self, jobs: int) -> int:
         """To move one group of jobs between the windows and the registers, and start it."""

@@ -29,6 +29,18 @@ class Register(IntEnum):
     SHAPE = 0x34
 
 
+def identity(core_name: str, isa_version: int, build_hash: int) -> dict[int, int]:
+    """The registers that never change. The name is up to eight ASCII letters."""
+    name = int.from_bytes(core_name.encode("ascii"), "little")
+    return {
+        Register.MAGIC: MAGIC,
+        Register.ISA_VERSION: isa_version,
+        Register.CORE_NAME_LOW: name % (1 << 32),
+        Register.CORE_NAME_HIGH: name >> 32,
+        Register.BUILD_HASH: build_hash,
+    }
+
+
 class Status(IntFlag):
     BUSY = 1
     DONE = 2

@@ -47,6 +47,8 @@ class Behaviour:
 @dataclass(frozen=True)
 class Unit(ABC):
     lane: int
+    role: ClassVar[str]
+    """Its name in a profile."""
     ops: ClassVar[frozenset[Op]]
     constant_time: ClassVar[bool] = True
     """False if a `duration` depends on the operands."""

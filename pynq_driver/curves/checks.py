@@ -55,7 +55,7 @@ def settle_cofactor(p: int, a: int, b: int, order: int, stated: int | None) -> i
     return stated
 
 
-def _add(first: Point | None, second: Point | None, p: int, a: int) -> Point | None:
+def add_points(first: Point | None, second: Point | None, p: int, a: int) -> Point | None:
     if first is None or second is None:
         return first or second
     (x1, y1), (x2, y2) = first, second
@@ -72,7 +72,7 @@ def _add(first: Point | None, second: Point | None, p: int, a: int) -> Point | N
 def _multiply(k: int, point: Point, p: int, a: int) -> Point | None:
     total = None
     for bit in f"{k:b}":
-        total = _add(total, total, p, a)
+        total = add_points(total, total, p, a)
         if bit == "1":
-            total = _add(total, point, p, a)
+            total = add_points(total, point, p, a)
     return total

@@ -17,6 +17,7 @@ class LazyAdder(Unit):
     REDUCE takes the last p off. One operation a cycle, for any modulus.
     """
 
+    role = "adder"
     ops = frozenset({Op.ADD, Op.SUB, Op.REDUCE})
 
     def setup(self, core: Core, modulus: Modulus) -> Setup:

@@ -43,6 +43,7 @@ class DivstepInverter(Unit):
     numbers, a limb each cycle. The contexts queue, and are served one after another.
     """
 
+    role = "inverter"
     ops = frozenset({Op.INVERT, Op.TAKE})
 
     def setup(self, core: Core, modulus: Modulus) -> Setup:

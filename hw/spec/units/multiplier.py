@@ -44,6 +44,7 @@ class RingMultiplier(Unit):
     """
 
     sparse_prime: int
+    role = "multiplier"
     ops = frozenset({Op.MUL, Op.MADD})
 
     def mode(self, core: Core, modulus: Modulus) -> Mode:

@@ -1,0 +1,107 @@
+"""The job engine: groups of jobs through the machine, with the cycles around them."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from hw.spec import registers
+from hw.spec.core import Core
+from hw.spec.jobs import RunShape, full_wipe_cycles
+from hw.spec.unit import SETUP_ENTRIES, SETUP_ENTRY_WORDS, Setup
+from pynq_driver.backends.bus import Words
+from pynq_driver.backends.model.machine import Machine, Memories
+from pynq_driver.backends.model.memory import Memory
+from pynq_driver.backends.words import from_words, to_words
+
+Activity: TypeAlias = Iterator[int]
+"""A command at work. It yields the cycles of each piece, so that it can be left half done."""
+
+_PIECE_CYCLES = 20_000
+
+
+class Engine:
+    def __init__(self, core: Core, memory: Memory) -> None:
+        self._core, self._memory = core, memory
+        self.windows = {
+            window: np.zeros(window.words, np.uint32)
+            for window in (
+                registers.JOBS,
+                registers.RESULTS,
+                registers.MODULI,
+                registers.INSTRUCTIONS,
+                registers.TABLE,
+            )
+        }
+        self.data = [0] * core.data_entries
+        self.memory_error = False
+
+    def run(self, shape: RunShape, jobs: int) -> Activity:
+        yield from self._group(shape, jobs)
+        if shape.secret:
+            self.windows[registers.JOBS][: jobs * shape.job_words] = 0
+            self.data = [0] * len(self.data)
+        yield shape.closing_cycles(self._core, block=False)
+
+    def run_block(self, shape: RunShape, jobs: int, source: int, target: int) -> Activity:
+        for size in shape.group_sizes(jobs):
+            fetched = self._memory.view(source, size * shape.job_words)
+            stored = self._memory.view(target, size * shape.result_words)
+            if fetched is None or stored is None:
+                self.memory_error = True
+                yield from self.wipe()
+                return
+            self.windows[registers.JOBS][: len(fetched)] = fetched
+            yield from self._group(shape, size)
+            stored[:] = self.windows[registers.RESULTS][: len(stored)]
+            yield shape.memory_cycles(size, source, target, self._memory.latency)
+            source, target = source + 4 * len(fetched), target + 4 * len(stored)
+        if shape.secret:
+            yield from self.wipe()
+
+    def wipe(self) -> Activity:
+        self.data = [0] * len(self.data)
+        self.windows[registers.JOBS][:] = 0
+        self.windows[registers.RESULTS][:] = 0
+        yield full_wipe_cycles(self._core)
+
+    def _group(self, shape: RunShape, jobs: int) -> Activity:
+        core, count = self._core, self._core.registers
+        values = from_words(self.windows[registers.JOBS][: jobs * shape.job_words], shape.words)
+        for index, value in enumerate(values):
+            context, number = divmod(index, shape.inputs)
+            self.data[context * count + number % count] = value % (1 << core.width)
+
+        columns = [self.data[number : jobs * count : count] for number in range(count)]
+        memories = Memories(self._instruction, self._table_entry, self._setups)
+        machine = Machine(core, memories, columns, shape.entry % core.instructions, shape.contexts)
+        while not machine.stopped:
+            before = machine.cycles
+            machine.run(before + _PIECE_CYCLES)
+            yield machine.cycles - before
+        for number, column in enumerate(columns):
+            self.data[number : jobs * count : count] = column
+
+        results = self.windows[registers.RESULTS][: jobs * shape.result_words].reshape(jobs, -1)
+        numbers = [(shape.first_output + output) % count for output in range(shape.outputs)]
+        for context, faults in enumerate(machine.faults):
+            outputs = [0 if faults else columns[number][context] for number in numbers]
+            results[context] = [faults, *to_words(outputs, shape.words).ravel()]
+        yield shape.group_cycles(jobs)
+
+    def _instruction(self, address: int) -> int:
+        start, end = (registers.INSTRUCTIONS_INDEX.pack(address=address + n) for n in (0, 1))
+        return from_words(self.windows[registers.INSTRUCTIONS][start:end], end - start)[0]
+
+    def _table_entry(self, address: int) -> int:
+        planes = self.windows[registers.TABLE]
+        words = planes[address % self._core.table_entries :: registers.TABLE_INDEX.pack(word=1)]
+        return from_words(words, len(words))[0]
+
+    def _setups(self, slot: int) -> tuple[Setup, ...]:
+        def words(unit: int) -> Words:
+            start = registers.MODULI_INDEX.pack(unit=unit, slot=slot)
+            return self.windows[registers.MODULI][start:][: SETUP_ENTRIES * SETUP_ENTRY_WORDS]
+
+        units = range(len(self._core.units))
+        return tuple(tuple(from_words(words(unit), SETUP_ENTRY_WORDS)) for unit in units)

@@ -1,0 +1,204 @@
+"""The processor, one bundle at a time."""
+
+import heapq
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from hw.spec import isa
+from hw.spec.core import Core, remaining
+from hw.spec.isa import Bundle, Control, Op, Slot
+from hw.spec.jobs import ASYNC_LAG
+from hw.spec.unit import Behaviour, Setup
+from pynq_driver.compiler.graph import Digit
+from pynq_driver.errors import HardwareError
+
+Column = list[int]
+"""One register, in each context that runs."""
+
+
+@dataclass(frozen=True)
+class Memories:
+    """What the bus has written and programs only read."""
+
+    instruction: Callable[[int], int]
+    table: Callable[[int], int]
+    setups: Callable[[int], tuple[Setup, ...]]
+
+
+@dataclass(frozen=True)
+class _Issue:
+    sources: tuple[int, ...]
+    target: int | None
+    latency: int
+    reservation: int
+    execute: Callable[..., Column | None]
+
+
+class Machine:
+    """One group of jobs on its way through a program.
+
+    Results land when the hardware's would. Where the hardware's behaviour is undefined, as when
+    two operations collide, this raises instead.
+    """
+
+    def __init__(
+        self, core: Core, memories: Memories, registers: list[Column], entry: int, contexts: int
+    ) -> None:
+        self.registers = registers
+        self.faults = [0] * len(registers[0])
+        self.cycles = 0
+        self.stopped = False
+        self._core, self._memories, self._contexts = core, memories, contexts
+        self._address = entry
+        self._decoded: dict[int, tuple[Bundle, list[_Issue]]] = {}
+        self._in_flight: list[tuple[int, int, int, Column]] = []
+        self._order = count()
+        self._reserved = 0
+        self._turns = [0] * isa.STACK_DEPTH
+        self._returns = [0] * isa.STACK_DEPTH
+        self._tests = [(0, 0)]
+        self._units_free = 0
+        self._signalled = [0] * len(self.faults)
+
+    def run(self, cycle_limit: int) -> None:
+        """Go on until the program stops or has taken `cycle_limit` cycles."""
+        registers, in_flight = self.registers, self._in_flight
+        while not self.stopped and self.cycles < cycle_limit:
+            bundle, issues = self._decoded.get(self._address) or self._decode()
+            while in_flight and in_flight[0][0] <= self.cycles:
+                _, _, target, column = heapq.heappop(in_flight)
+                registers[target] = column
+            for issue in issues:
+                if issue.reservation & self._reserved:
+                    raise HardwareError(f"the operation at {self._address} collides with another")
+                self._reserved |= issue.reservation
+                result = issue.execute(*[registers[source] for source in issue.sources])
+                if issue.target is not None and result is not None:
+                    landing = self.cycles + issue.latency
+                    heapq.heappush(in_flight, (landing, next(self._order), issue.target, result))
+
+            cycles = self._contexts + bundle.delay
+            self._address += 1
+            if bundle.control is not Control.NEXT:
+                cycles = self._control(bundle, cycles)
+            self._address %= self._core.instructions
+            self._reserved = remaining(self._reserved, cycles)
+            self.cycles += cycles
+        while self.stopped and in_flight:
+            landing, _, target, registers[target] = heapq.heappop(in_flight)
+            if landing > self.cycles:
+                raise HardwareError("the program stopped with a result still in flight")
+
+    def _control(self, bundle: Bundle, cycles: int) -> int:
+        """Take the control action, and return the cycles that the bundle then lasts."""
+        turns, returns = self._turns, self._returns
+        match bundle.control:
+            case Control.JUMP:
+                self._address = bundle.argument
+            case Control.BRANCH if self._condition():
+                self._address = bundle.argument
+            case Control.CALL:
+                returns[:] = [self._address, *returns[:-1]]
+                self._address = bundle.argument
+            case Control.RETURN:
+                self._address, returns[:] = returns[0], [*returns[1:], 0]
+            case Control.LOOP:
+                turns[:] = [bundle.argument, *turns[:-1]]
+            case Control.AGAIN if turns[0]:
+                turns[0] -= 1
+                self._address = bundle.argument
+            case Control.AGAIN:
+                turns[:] = [*turns[1:], 0]
+            case Control.WAIT:
+                return max(cycles, self._units_free - self.cycles)
+            case Control.STOP:
+                self.stopped = True
+        return cycles
+
+    def _condition(self) -> int:
+        return next(value for landing, value in reversed(self._tests) if landing <= self.cycles)
+
+    def _decode(self) -> tuple[Bundle, list[_Issue]]:
+        try:
+            bundle = Bundle.decode(self._memories.instruction(self._address))
+            issues = [
+                self._issue(lane, slot, bundle.immediate)
+                for lane, slot in enumerate(bundle.slots)
+                if slot.op is not Op.NOP
+            ]
+        except ValueError as error:
+            raise HardwareError(f"the instruction at {self._address} is invalid: {error}") from None
+        self._decoded[self._address] = bundle, issues
+        return bundle, issues
+
+    def _issue(self, lane: int, slot: Slot, immediate: int) -> _Issue:
+        core, op = self._core, slot.op
+        behaviour = core.behaviour(op, self._memories.setups(slot.modulus))
+        if behaviour is None or core.lane(op) != lane:
+            raise ValueError(f"lane {lane} has no {op.name} for this modulus")
+        numbers = {name: getattr(slot, name) % core.registers for name in op.fields}
+        target = numbers.pop("d", None)
+        return _Issue(
+            tuple(numbers.values()),
+            target,
+            behaviour.latency,
+            core.reservation(op, behaviour, self._contexts),
+            self._built_in(op, immediate) if op.built_in else self._on_unit(op, behaviour),
+        )
+
+    def _on_unit(self, op: Op, behaviour: Behaviour) -> Callable[..., Column | None]:
+        compute, duration = behaviour.compute, behaviour.duration
+
+        def check_idle() -> None:
+            if self.cycles < self._units_free:
+                raise HardwareError(f"{op.name} at {self._address} comes before its unit is done")
+
+        def take() -> Column:
+            check_idle()
+            return self._signalled
+
+        if compute is None:
+            return take
+        if duration is None:
+            return lambda *columns: list(map(compute, *columns))
+
+        def start(*columns: Column) -> None:
+            check_idle()
+            if any(value >= behaviour.limit for column in columns for value in column):
+                raise HardwareError(f"{op.name} at {self._address} has an operand out of range")
+            self._signalled = list(map(compute, *columns))
+            self._units_free = self.cycles + ASYNC_LAG + sum(map(duration, *columns))
+
+        return start
+
+    def _built_in(self, op: Op, immediate: int) -> Callable[..., Column | None]:
+        match op:
+            case Op.MOVE:
+                return lambda a: a
+            case Op.SELECT:
+                return lambda *abc: [a if c & 1 else b for a, b, c in zip(*abc, strict=True)]
+            case Op.EQUAL:
+                return lambda *ab: [int(a == b) for a, b in zip(*ab, strict=True)]
+            case Op.BITS | Op.MIRROR:
+                digit = Digit(**isa.DIGIT_IMMEDIATE.unpack(immediate), mirrored=op is Op.MIRROR)
+                return lambda a: [digit.of(value, self._turns[0]) for value in a]
+            case Op.LOAD:
+                return lambda c: self._load(c, **isa.LOAD_IMMEDIATE.unpack(immediate))
+            case Op.FAULT:
+                return lambda c: self._fault(c, **isa.FAULT_IMMEDIATE.unpack(immediate))
+        return self._test
+
+    def _load(self, indices: Sequence[int], base: int, width: int, size: int) -> Column:
+        first = base + (self._turns[0] << width if width else 0)
+        kept = (1 << min(32 * isa.LOAD_WORDS[size], self._core.width)) - 1
+        return [self._memories.table(first + index % (1 << width)) & kept for index in indices]
+
+    def _fault(self, flags: Sequence[int], bits: int, when: int) -> None:
+        for context, flag in enumerate(flags):
+            if flag & 1 == when:
+                self.faults[context] |= bits
+
+    def _test(self, flags: Sequence[int]) -> None:
+        landing = self.cycles + isa.BUILT_IN_LATENCY
+        self._tests = [*self._tests[-isa.BUILT_IN_LATENCY :], (landing, flags[0] & 1)]

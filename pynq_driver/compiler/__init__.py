@@ -1,0 +1,1 @@
+"""From plain Python to programs: trace, lower, schedule, allocate, encode."""

@@ -1,0 +1,63 @@
+"""A routine in one core's operations, as straight-line blocks."""
+
+from dataclasses import dataclass, field
+
+from hw.spec.isa import Control, Op
+from hw.spec.unit import Behaviour, Modulus
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Consecutive entries of the core's table, each as the core holds it."""
+
+    values: tuple[int, ...] = field(repr=False)
+    words: int
+    """Bus words to write for each: one of `isa.LOAD_WORDS`, or all of a register."""
+
+
+@dataclass(eq=False)
+class Operation:
+    """An operation and the value it makes. With op NOP: an input or a loop's variable."""
+
+    op: Op = Op.NOP
+    operands: tuple["Operation", ...] = ()
+    behaviour: Behaviour = Behaviour(0)  # noqa: RUF009 (frozen)
+    bound: int = 0
+    """The value is below this."""
+    modulus: int = 0
+    """An index into the program's moduli."""
+    immediate: int | None = None
+    segment: int | None = None
+    """For LOAD, the index of the segment that the immediate's base counts from."""
+    variable: "Operation | None" = None
+    """The loop variable or output whose register this writes."""
+    after: tuple["Operation", ...] = ()
+    """Readers of that register, which must be issued first."""
+    cycle: int = 0
+    """When it is issued, from the start of its block."""
+
+    @property
+    def home(self) -> "Operation":
+        return self.variable or self
+
+
+@dataclass(eq=False)
+class Block:
+    """Every result has landed when a block ends, so blocks are scheduled one by one."""
+
+    operations: list[Operation] = field(default_factory=list)
+    control: Control = Control.NEXT
+    turns: int = 0
+    """For LOOP, how often the loop runs."""
+    head: "Block | None" = None
+    """For AGAIN, the loop's first block."""
+    cycles: int = 0
+
+
+@dataclass
+class Lowered:
+    blocks: list[Block]
+    inputs: list[Operation]
+    outputs: list[Operation]
+    moduli: list[Modulus]
+    segments: list[Segment]

@@ -1,0 +1,91 @@
+"""The compiler's passes, in order."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import lru_cache
+
+from hw.spec import isa
+from hw.spec.core import Core
+from hw.spec.isa import Bundle, Control, Slot
+from hw.spec.jobs import RunShape
+from pynq_driver.compiler.allocate import allocate
+from pynq_driver.compiler.blocks import Block, Operation
+from pynq_driver.compiler.graph import Routine
+from pynq_driver.compiler.lower import lower
+from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.schedule import schedule
+from pynq_driver.compiler.simplify import drop_unused, fuse
+from pynq_driver.errors import InvalidProgram
+
+
+@lru_cache(maxsize=256)
+def compile_routine(routine: Routine, core: Core, contexts: int) -> Program:
+    """The program that runs `contexts` jobs of a routine side by side."""
+    lowered = lower(routine, core)
+    drop_unused(lowered)
+    fuse(lowered, core)
+    drop_unused(lowered)
+    schedule(lowered.blocks, core, contexts)
+    registers = allocate(lowered, core)
+
+    bundles: list[Bundle] = []
+    segment_of, addresses = {}, {}
+    for block in lowered.blocks:
+        addresses[block] = len(bundles)
+        for cycles, operations in _bundles_of(block):
+            slots, immediate = [Slot()] * isa.LANES, 0
+            for operation in operations:
+                slots[core.lane(operation.op)] = _slot(operation, registers)
+                immediate |= operation.immediate or 0
+                if operation.segment is not None:
+                    segment_of[len(bundles)] = operation.segment
+            bundles.append(Bundle(tuple(slots), immediate, delay=cycles - contexts))
+        argument = block.turns - 1 if block.control is Control.LOOP else 0
+        argument = addresses[block.head] if block.head else argument
+        bundles[-1] = replace(bundles[-1], control=block.control, argument=argument)
+
+    shape = RunShape(
+        entry=0,
+        contexts=contexts,
+        secret=routine.secret,
+        inputs=routine.inputs,
+        outputs=routine.outputs,
+        first_output=core.registers - routine.outputs,
+        words=routine.words,
+    )
+    program = Program(
+        shape, tuple(bundles), tuple(lowered.moduli), tuple(lowered.segments), segment_of
+    )
+    _check_fits(routine.name, program, core)
+    return program
+
+
+def _bundles_of(block: Block) -> list[tuple[int, list[Operation]]]:
+    """The operations that share a cycle, each with the cycles until the next."""
+    by_cycle: dict[int, list[Operation]] = defaultdict(list, {0: []})
+    for operation in block.operations:
+        by_cycle[operation.cycle].append(operation)
+    starts = sorted(by_cycle)
+    ends = [*starts[1:], block.cycles]
+    return [(end - start, by_cycle[start]) for start, end in zip(starts, ends, strict=True)]
+
+
+def _slot(operation: Operation, registers: dict[Operation, int]) -> Slot:
+    fields = operation.op.fields
+    values = [operation, *operation.operands] if "d" in fields else operation.operands
+    # A constant's LOAD has no index to read.
+    numbers = {name: registers[value.home] for name, value in zip(fields, values, strict=False)}
+    return Slot(operation.op, modulus=operation.modulus, **numbers)
+
+
+def _check_fits(name: str, program: Program, core: Core) -> None:
+    needs = (
+        ("instructions", len(program.bundles), core.instructions),
+        ("table entries", sum(len(each.values) for each in program.segments), core.table_entries),
+        ("moduli", len(program.moduli), isa.MODULUS_SLOTS),
+    )
+    for what, needed, held in needs:
+        if needed > held:
+            raise InvalidProgram(f"{name} needs {needed} {what}; the {core.name} core holds {held}")
+    if not program.shape.fits(core):
+        raise InvalidProgram(f"{name}'s jobs do not fit the {core.name} core's job window")

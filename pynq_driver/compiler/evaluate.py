@@ -1,0 +1,63 @@
+"""Runs a traced routine on the host's integers. This is not constant-time."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pynq_driver.compiler.graph import Kind, Loop, Node, Routine
+
+try:
+    from gmpy2 import mpz as _integer
+except ImportError:  # as on the board
+    _integer = int
+
+_OPERATIONS: dict[Kind, Callable[..., Any]] = {
+    Kind.ENTER: lambda p, a: a % p,
+    Kind.LEAVE: lambda p, a: a,
+    Kind.ADD: lambda p, a, b: (a + b) % p,
+    Kind.SUB: lambda p, a, b: (a - b) % p,
+    Kind.MUL: lambda p, a, b: a * b % p,
+    Kind.INVERT: lambda p, a: pow(a, -1, p) if a else a,
+    Kind.TAKE: lambda p, a: a,
+    Kind.IS_ZERO: lambda p, a: int(a == 0),
+    Kind.EQUAL: lambda p, a, b: int(a == b),
+    Kind.SELECT: lambda p, a, b, flag: a if flag & 1 else b,
+}
+
+
+def evaluate(routine: Routine, inputs: Sequence[int]) -> tuple[int, tuple[int, ...]]:
+    """The job's fault bits and outputs, as a core would give them."""
+    values = dict(zip(routine.parameters, map(_integer, inputs), strict=True))
+    faults = _run(routine.body, values, turn=0)
+    return faults, tuple(0 if faults else int(values[result]) for result in routine.results)
+
+
+def _run(body: Sequence[Node | Loop], values: dict[Node, Any], turn: int) -> int:
+    faults = 0
+    for step in body:
+        if isinstance(step, Loop):
+            faults |= _run_loop(step, values)
+            continue
+        arguments = [values[argument] for argument in step.arguments]
+        if operation := _OPERATIONS.get(step.kind):
+            values[step] = operation(step.modulus, *arguments)
+        elif step.kind is Kind.CONSTANT:
+            values[step] = _integer(step.detail)
+        elif step.kind is Kind.DIGIT:
+            values[step] = step.detail.of(arguments[0], turn)
+        elif step.kind is Kind.LOOKUP:
+            table = step.detail
+            index = (turn << table.width) + arguments[0] % (1 << table.width)
+            values[step] = _integer(table.entries[index])
+        else:
+            bits, when = step.detail
+            faults |= bits if arguments[0] & 1 == when else 0
+    return faults
+
+
+def _run_loop(loop: Loop, values: dict[Node, Any]) -> int:
+    faults = 0
+    values.update(zip(loop.variables, [values[node] for node in loop.initial], strict=True))
+    for turn in reversed(range(loop.count)):
+        faults |= _run(loop.body, values, turn)
+        values.update(zip(loop.variables, [values[node] for node in loop.following], strict=True))
+    return faults

@@ -1,0 +1,95 @@
+"""A traced routine: field operations and counted loops, before any core is chosen."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+
+class Kind(Enum):
+    INPUT = auto()
+    CARRIED = auto()
+    """A loop's variable. After the loop it holds its last value."""
+    CONSTANT = auto()
+    LOOKUP = auto()
+    ENTER = auto()
+    """A plain integer becomes a field element."""
+    LEAVE = auto()
+    """A field element becomes its least residue."""
+    ADD = auto()
+    SUB = auto()
+    MUL = auto()
+    INVERT = auto()
+    TAKE = auto()
+    IS_ZERO = auto()
+    EQUAL = auto()
+    SELECT = auto()
+    DIGIT = auto()
+    FAULT = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    kind: Kind
+    arguments: tuple["Node", ...] = ()
+    modulus: int | None = None
+    """The field that the operation works in, if any."""
+    detail: Any = None
+    """A constant's value, a `Table`, a `Digit`, or a fault's bits and the flag that raises them."""
+
+
+@dataclass(frozen=True)
+class Digit:
+    width: int
+    step: int
+    offset: int
+    mirrored: bool
+
+    def of(self, word: int, turn: int) -> int:
+        bits = word >> self.offset + turn * self.step
+        if self.mirrored and bits >> self.width & 1:
+            bits = ~bits
+        return bits & (1 << self.width) - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Public field elements: 2^width for each turn of a loop."""
+
+    entries: tuple[int, ...] = field(repr=False)
+    width: int
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """Runs `body` with the turn counting down from `count - 1` to 0."""
+
+    count: int
+    variables: tuple[Node, ...]
+    initial: tuple[Node, ...]
+    body: tuple["Node | Loop", ...]
+    following: tuple[Node, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Routine:
+    """What one job computes. Its inputs and outputs are plain integers of at most `bits` bits."""
+
+    name: str
+    bits: int
+    secret: bool
+    parameters: tuple[Node, ...] = field(repr=False)
+    body: tuple[Node | Loop, ...] = field(repr=False)
+    results: tuple[Node, ...] = field(repr=False)
+
+    @property
+    def words(self) -> int:
+        """Bus words for each value."""
+        return -(-self.bits // 32)
+
+    @property
+    def inputs(self) -> int:
+        return len(self.parameters)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.results)

@@ -1,0 +1,191 @@
+"""The values that formulas are written in. Using them inside `trace` records a routine.
+
+Nothing here can branch on a value, so every routine takes the same steps for every input.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeVar
+
+from pynq_driver.compiler.graph import Digit, Kind, Loop, Node, Routine, Table
+from pynq_driver.errors import InvalidProgram
+
+_body: ContextVar[list[Node | Loop]] = ContextVar("body")
+
+
+def _record(kind: Kind, *values: _Traced, modulus: int | None = None, detail: Any = None) -> Node:
+    node = Node(kind, tuple(value.node for value in values), modulus, detail)
+    _body.get().append(node)
+    return node
+
+
+@contextmanager
+def _recording() -> Iterator[list[Node | Loop]]:
+    body: list[Node | Loop] = []
+    token = _body.set(body)
+    try:
+        yield body
+    finally:
+        _body.reset(token)
+
+
+@dataclass(frozen=True, eq=False)
+class _Traced:
+    node: Node
+
+    def __bool__(self) -> NoReturn:
+        raise InvalidProgram("a program cannot branch on a traced value: use select")
+
+
+class Word(_Traced):
+    """A plain integer. As a flag, it is true when odd."""
+
+    def equals(self, other: Word) -> Word:
+        return Word(_record(Kind.EQUAL, self, other))
+
+    def digit(self, width: int, *, step: int = 0, offset: int = 0, mirrored: bool = False) -> Word:
+        """`width` bits from bit `offset + turn * step`, inverted by the next bit if `mirrored`."""
+        return Word(_record(Kind.DIGIT, self, detail=Digit(width, step, offset, mirrored)))
+
+    def __and__(self, other: Word) -> Word:
+        return select(self, other, self)
+
+    def __or__(self, other: Word) -> Word:
+        return select(self, self, other)
+
+
+@dataclass(frozen=True)
+class Field:
+    """The integers modulo an odd prime."""
+
+    modulus: int
+
+    def __call__(self, value: Word | Element | int) -> Element:
+        if isinstance(value, Word):
+            return Element(_record(Kind.ENTER, value, modulus=self.modulus))
+        if isinstance(value, int):
+            return Element(
+                _record(Kind.CONSTANT, modulus=self.modulus, detail=value % self.modulus)
+            )
+        if value.field != self:
+            raise InvalidProgram("elements of two fields meet: move one across with residue()")
+        return value
+
+    def lookup(self, table: Table, index: Word) -> Element:
+        """The entry at `index` among this turn's."""
+        return Element(_record(Kind.LOOKUP, index, modulus=self.modulus, detail=table))
+
+
+class Element(_Traced):
+    """A member of a `Field`. Python integers mix with it as constants."""
+
+    @property
+    def field(self) -> Field:
+        assert self.node.modulus is not None
+        return Field(self.node.modulus)
+
+    def _apply(self, kind: Kind, *operands: Element | int) -> Node:
+        return _record(kind, *map(self.field, operands), modulus=self.node.modulus)
+
+    def _is_constant(self, value: int) -> bool:
+        return self.node.kind is Kind.CONSTANT and self.node.detail == value
+
+    def __add__(self, other: Element | int) -> Element:
+        other = self.field(other)
+        if self._is_constant(0) or other._is_constant(0):
+            return other if self._is_constant(0) else self
+        return Element(self._apply(Kind.ADD, self, other))
+
+    def __sub__(self, other: Element | int) -> Element:
+        other = self.field(other)
+        return self if other._is_constant(0) else Element(self._apply(Kind.SUB, self, other))
+
+    def __rsub__(self, other: int) -> Element:
+        return self.field(other) - self
+
+    def __neg__(self) -> Element:
+        return 0 - self
+
+    def __mul__(self, other: Element | int) -> Element:
+        other = self.field(other)
+        for factor, rest in ((self, other), (other, self)):
+            if factor._is_constant(0):
+                return factor
+            if factor._is_constant(1):
+                return rest
+            if factor._is_constant(2):
+                return rest + rest
+            if factor._is_constant(3):
+                return rest + rest + rest
+        return Element(self._apply(Kind.MUL, self, other))
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def start_inverse(self) -> Callable[[], Element]:
+        """Invert beside the work that follows, until the returned function is called.
+
+        One inversion runs at a time. Zero gives zero.
+        """
+        started = Element(self._apply(Kind.INVERT, self))
+        return lambda: Element(self._apply(Kind.TAKE, started))
+
+    def inverse(self) -> Element:
+        return self.start_inverse()()
+
+    def is_zero(self) -> Word:
+        return Word(self._apply(Kind.IS_ZERO, self))
+
+    def residue(self) -> Word:
+        """The least non-negative one."""
+        return Word(self._apply(Kind.LEAVE, self))
+
+
+Value = TypeVar("Value", Word, Element)
+
+
+def _field_of(value: _Traced) -> int | None:
+    return value.node.modulus if isinstance(value, Element) else None
+
+
+def select(flag: Word, if_set: Value, if_clear: Value) -> Value:
+    if _field_of(if_set) != _field_of(if_clear):
+        raise InvalidProgram("select needs two values of the same field")
+    return type(if_set)(_record(Kind.SELECT, if_set, if_clear, flag, modulus=_field_of(if_set)))
+
+
+def fault_if(flag: Word, bits: int) -> None:
+    """Mark the job. It runs to its end, and then gives its fault bits and no outputs."""
+    _record(Kind.FAULT, flag, detail=(bits, 1))
+
+
+def fault_unless(flag: Word, bits: int) -> None:
+    _record(Kind.FAULT, flag, detail=(bits, 0))
+
+
+def repeat(count: int, step: Callable[..., Sequence[Value]], *state: Value) -> tuple[Value, ...]:
+    """Replace `state` by `step(*state)`, `count` times. The turn counts down to 0."""
+    if count == 0:
+        return state
+    variables = tuple(type(value)(Node(Kind.CARRIED, modulus=_field_of(value))) for value in state)
+    with _recording() as body:
+        following = step(*variables)
+    if list(map(_field_of, following)) != list(map(_field_of, state)):
+        raise InvalidProgram("a loop's step must return values of the kinds that it takes")
+    nodes = [tuple(value.node for value in values) for values in (variables, state, following)]
+    _body.get().append(Loop(count, nodes[0], nodes[1], tuple(body), nodes[2]))
+    return variables
+
+
+def trace(
+    function: Callable[..., Sequence[Word]], *, name: str, inputs: int, bits: int, secret: bool
+) -> Routine:
+    """Record a function from Words to Words."""
+    parameters = tuple(Node(Kind.INPUT) for _ in range(inputs))
+    with _recording() as body:
+        results = tuple(result.node for result in function(*map(Word, parameters)))
+    return Routine(name, bits, secret, parameters, tuple(body), results)

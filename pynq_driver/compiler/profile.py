@@ -1,0 +1,66 @@
+"""Where a compiled program's cycles go. It has no branches, so this is exact without running it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+
+from hw.spec.core import Core
+from hw.spec.isa import Control, Op
+from hw.spec.jobs import ASYNC_LAG
+from pynq_driver.compiler.lower import behaviour_of
+from pynq_driver.compiler.program import Program
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """One group of jobs, from the program's first bundle to its last."""
+
+    cycles: int
+    issuing: int
+    waiting_for_results: int
+    """Idle cycles that the schedule leaves for results in flight."""
+    waiting_for_units: int
+    """Cycles held at WAIT."""
+    busy: dict[str, int]
+    """For each unit, the cycles in which it could start nothing else."""
+
+
+@lru_cache(maxsize=256)
+def timeline(program: Program, core: Core, jobs: int) -> Timeline:
+    contexts = program.shape.contexts
+    busy = Counter(dict.fromkeys((unit.role for unit in core.units), 0))
+    uses = [_uses(program, core, address) for address in range(len(program.bundles))]
+    turns: list[int] = []
+    now = address = issued = held = units_free = 0
+    while True:
+        bundle = program.bundles[address]
+        for role, cycles, runs_on in uses[address]:
+            busy[role] += jobs * cycles
+            if runs_on:
+                units_free = now + ASYNC_LAG + jobs * cycles
+        now += contexts + bundle.delay
+        issued += jobs
+        address += 1
+        if bundle.control is Control.STOP:
+            return Timeline(now, issued, now - issued - held, held, dict(busy))
+        if bundle.control is Control.WAIT and units_free > now:
+            held, now = held + units_free - now, units_free
+        elif bundle.control is Control.LOOP:
+            turns.append(bundle.argument)
+        elif bundle.control is Control.AGAIN and (turn := turns.pop()):
+            turns.append(turn - 1)
+            address = bundle.argument
+
+
+def _uses(program: Program, core: Core, address: int) -> list[tuple[str, int, bool]]:
+    """Each unit that a bundle starts, its cycles for one job, and whether WAIT waits for it."""
+    uses = []
+    for slot in program.bundles[address].slots:
+        if slot.op.built_in or slot.op is Op.TAKE:
+            continue
+        behaviour = behaviour_of(core, slot.op, program.moduli[slot.modulus])
+        assert behaviour is not None
+        # A constant-time unit takes as long on this operand as on any.
+        cycles = behaviour.duration(1) if behaviour.duration else len(behaviour.occupies)
+        uses.append((core.units[core.unit_index(slot.op)].role, cycles, bool(behaviour.duration)))
+    return uses

@@ -1,0 +1,41 @@
+"""A compiled program, and its encoding for a place in the core's memories."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from hw.spec import isa
+from hw.spec.isa import Bundle
+from hw.spec.jobs import RunShape
+from hw.spec.unit import Modulus
+from pynq_driver.compiler.blocks import Segment
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Addresses count from its first bundle, and moduli and segments from its own lists."""
+
+    shape: RunShape
+    bundles: tuple[Bundle, ...] = field(repr=False)
+    moduli: tuple[Modulus, ...] = ()
+    segments: tuple[Segment, ...] = ()
+    segment_of: Mapping[int, int] = field(default_factory=dict, repr=False)
+    """For each bundle with a LOAD, the segment that it reads."""
+
+    def encode(self, entry: int, slots: Sequence[int], bases: Sequence[int]) -> list[int]:
+        """The instructions, given where it starts and where its moduli and segments are."""
+        encoded = []
+        for address, bundle in enumerate(self.bundles):
+            placed = tuple(
+                slot if slot.op.built_in else replace(slot, modulus=slots[slot.modulus])
+                for slot in bundle.slots
+            )
+            immediate = bundle.immediate
+            if address in self.segment_of:
+                load = isa.LOAD_IMMEDIATE.unpack(immediate)
+                load["base"] += bases[self.segment_of[address]]
+                immediate = isa.LOAD_IMMEDIATE.pack(**load)
+            argument = bundle.argument + (entry if bundle.control.takes_address else 0)
+            encoded.append(
+                Bundle(placed, immediate, bundle.control, argument, bundle.delay).encode()
+            )
+        return encoded

@@ -1,0 +1,25 @@
+"""What the core runs for each step of a protocol. Every factory takes a curve, and is cached."""
+
+from pynq_driver.compiler.graph import Routine
+from pynq_driver.programs.routines import (
+    Fault,
+    add_points,
+    exchange,
+    fold_scalar,
+    multiply,
+    public_point,
+    sign,
+    verify,
+)
+
+__all__ = [
+    "Fault",
+    "Routine",
+    "add_points",
+    "exchange",
+    "fold_scalar",
+    "multiply",
+    "public_point",
+    "sign",
+    "verify",
+]

@@ -1,0 +1,84 @@
+"""Constant-time multiples of any point."""
+
+from pynq_driver.compiler.language import Element, Field, Word, repeat, select
+from pynq_driver.curves import Curve
+from pynq_driver.programs.points import Affine, Projective, add, choose, infinity, lift
+
+SMALLEST_REGULAR_ORDER = 5
+"""Below this, every scalar is one of the fast methods' special cases."""
+
+
+def multiple(curve: Curve, scalar: Word, bits: int, point: Affine) -> Projective:
+    """scalar * point, for any point of the curve and any scalar of `bits` bits."""
+    if curve.cofactor == 1 and curve.order >= SMALLEST_REGULAR_ORDER:
+        return _prime_order_multiple(curve, Field(curve.order)(scalar), point)
+    return _any_order_multiple(curve, scalar, bits, point)
+
+
+def _prime_order_multiple(curve: Curve, k: Element, point: Affine) -> Projective:
+    # The ladder meets infinity for k = 0, 1, -1 and -2 alone. It computes 2P for those.
+    zero, one, minus_one, minus_two = ((k - value).is_zero() for value in (0, 1, -1, -2))
+    unit = one | minus_one
+    result = _co_z_ladder(curve, select(zero | unit | minus_two, k.field(2), k), point)
+    x, y, z = choose(unit, lift(point), result)
+    signed = Projective(x, select(minus_one | minus_two, -y, y), z)
+    return choose(zero, infinity(curve), signed)
+
+
+def _co_z_ladder(curve: Curve, k: Element, point: Affine) -> Projective:
+    """Hamburg's ladder (TCHES 2020), three multiplications deep for each bit.
+
+    It holds two neighbouring multiples over one Jacobian Z: S, the last step's sum, and T, its
+    double. Their X counts from the base point's, and their Y is doubled, with opposite signs.
+    Z is carried along, since recovering it afterwards divides by the base point's x.
+    """
+    x, y = point
+    bits = curve.order.bit_length()
+    # The scalar is 2^bits + low, so the ladder always starts from P and 2P.
+    low = (k - (1 << bits)).residue()
+
+    def step(*state: Element) -> tuple[Element, ...]:
+        xs, ys, xt, yt, gap, gap_squared, z = state
+        doubles_s = low.digit(1, step=1, mirrored=True)
+        yr = select(doubles_s, ys, yt)
+        xr = select(doubles_s, xs, xt) * gap_squared
+        xq = select(doubles_s, xt, xs) * gap_squared
+        cross, square = ys * yt, yr * yr
+        j = xr - cross
+        v = square * (xq - cross)
+        next_gap = xr * j + v
+        next_xs = square * cross
+        next_ys = (j * cross + v) * square
+        next_yt = (j + xr - square) * next_gap + next_ys
+        next_z = z * gap * yr
+        return next_xs, next_ys, next_gap + next_xs, next_yt, next_gap, next_gap * next_gap, next_z
+
+    z = 2 * y
+    zz = z * z
+    slope = 3 * (x * x) + curve.a
+    x_double = slope * slope - 3 * x * zz
+    y_point = zz * zz
+    y_double = 2 * slope * x_double + y_point
+    start = (x_double, y_double, x.field(0), y_point, -x_double, x_double * x_double, z)
+    xs, ys, xt, yt, _, _, z = repeat(bits, step, *start)
+
+    odd = low.digit(1)
+    # Every step negates both Y.
+    half = pow(2 if bits % 2 == 0 else -2, -1, curve.p)
+    zz = z * z
+    return Projective((select(odd, xs, xt) + x * zz) * z, select(odd, -ys, yt) * half, zz * z)
+
+
+def _any_order_multiple(curve: Curve, scalar: Word, bits: int, point: Affine) -> Projective:
+    """Montgomery's ladder on complete additions, for points whose order is not known."""
+
+    def step(*state: Element) -> tuple[Element, ...]:
+        lower, upper = Projective(*state[:3]), Projective(*state[3:])
+        bit = scalar.digit(1, step=1)
+        doubled = choose(bit, upper, lower)
+        total, double = add(curve, lower, upper), add(curve, doubled, doubled)
+        return (*choose(bit, total, double), *choose(bit, double, total))
+
+    result = Projective(*repeat(bits, step, *infinity(curve), *lift(point))[:3])
+    # The ladder's two points differ by the base point, so one of order 2 defeats the addition.
+    return choose(point.y.is_zero(), choose(scalar.digit(1), lift(point), infinity(curve)), result)

@@ -1,0 +1,145 @@
+"""ECDSA, ECDH and point arithmetic, each as one job from affine inputs to affine outputs."""
+
+from collections.abc import Callable, Sequence
+from enum import IntFlag
+from functools import lru_cache, wraps
+from inspect import signature
+
+from pynq_driver.compiler.graph import Routine
+from pynq_driver.compiler.language import (
+    Element,
+    Field,
+    Word,
+    fault_if,
+    fault_unless,
+    select,
+    trace,
+)
+from pynq_driver.curves import Curve
+from pynq_driver.programs.fixed_base import add_generator_multiple
+from pynq_driver.programs.ladder import multiple
+from pynq_driver.programs.points import Affine, Projective, infinity, is_on_curve, to_affine
+
+_Formula = Callable[..., Sequence[Word]]
+
+
+class Fault(IntFlag):
+    """Why a job has no outputs. With BAD_POINT, the other bits mean nothing."""
+
+    BAD_POINT = 1
+    BAD_SIGNATURE = 2
+    INFINITY = 4
+    ZERO_SIGNATURE = 8
+    CORRUPT = 16
+    """The result is not on the curve, so the computation itself went wrong."""
+
+
+def _value_bits(curve: Curve) -> int:
+    """Rounded up, so that a job takes any value of the curve's length in bytes."""
+    return -(-max(curve.p, curve.order).bit_length() // 16) * 16
+
+
+def _routine(*, secret: bool) -> Callable[[_Formula], Callable[[Curve], Routine]]:
+    """Make a formula over (curve, *words) a cached factory of routines."""
+
+    def decorate(formula: _Formula) -> Callable[[Curve], Routine]:
+        @lru_cache(maxsize=32)
+        def factory(curve: Curve) -> Routine:
+            inputs = len(signature(formula).parameters) - 1
+            return trace(
+                lambda *values: formula(curve, *values),
+                name=formula.__name__,
+                inputs=inputs,
+                bits=_value_bits(curve),
+                secret=secret,
+            )
+
+        return factory
+
+    return decorate
+
+
+@_routine(secret=True)
+def public_point(curve: Curve, d: Word) -> Sequence[Word]:
+    point = add_generator_multiple(curve, infinity(curve), Field(curve.order)(d))
+    return [coordinate.residue() for coordinate in _checked_result(curve, point)]
+
+
+@_routine(secret=True)
+def sign(curve: Curve, d: Word, k: Word, z: Word) -> Sequence[Word]:
+    scalars = Field(curve.order)
+    nonce = scalars(k)
+    take_inverse = nonce.start_inverse()
+    point = add_generator_multiple(curve, infinity(curve), nonce)
+    inverse = take_inverse()
+    r = scalars(_checked_result(curve, point).x.residue())
+    s = inverse * (r * scalars(d) + scalars(z))
+    fault_if(r.is_zero() | s.is_zero(), Fault.ZERO_SIGNATURE)
+    return r.residue(), s.residue()
+
+
+@_routine(secret=False)
+def verify(curve: Curve, x: Word, y: Word, r: Word, s: Word, z: Word) -> Sequence[Word]:
+    scalars = Field(curve.order)
+    r_scalar, s_scalar = (_in_range(scalars, value, Fault.BAD_SIGNATURE) for value in (r, s))
+    take_inverse = s_scalar.start_inverse()
+    fault_if(r_scalar.is_zero() | s_scalar.is_zero(), Fault.BAD_SIGNATURE)
+    key, digest = _checked_input(curve, x, y), scalars(z)
+    w = take_inverse()
+    point = multiple(curve, (r_scalar * w).residue(), curve.order.bit_length(), key)
+    point = add_generator_multiple(curve, point, digest * w)
+    # Infinity gives x = 0, which no r in range equals.
+    found = scalars(to_affine(point).x.residue())
+    fault_unless((found - r_scalar).is_zero(), Fault.BAD_SIGNATURE)
+    return ()
+
+
+@_routine(secret=True)
+def exchange(curve: Curve, d: Word, x: Word, y: Word) -> Sequence[Word]:
+    point = multiple(curve, d, curve.order.bit_length(), _checked_input(curve, x, y))
+    return [_checked_result(curve, point).x.residue()]
+
+
+@_routine(secret=True)
+def multiply(curve: Curve, k: Word, x: Word, y: Word) -> Sequence[Word]:
+    point = multiple(curve, k, _value_bits(curve), _checked_input(curve, x, y))
+    return [coordinate.residue() for coordinate in _checked_result(curve, point)]
+
+
+@_routine(secret=True)
+def fold_scalar(curve: Curve, high: Word, low: Word) -> Sequence[Word]:
+    """high * 2^bits + low, modulo the order."""
+    scalars = Field(curve.order)
+    return [(scalars(high) * (1 << _value_bits(curve)) + scalars(low)).residue()]
+
+
+@_routine(secret=False)
+def add_points(curve: Curve, x1: Word, y1: Word, x2: Word, y2: Word) -> Sequence[Word]:
+    p, q = _checked_input(curve, x1, y1), _checked_input(curve, x2, y2)
+    same_x = (q.x - p.x).is_zero()
+    rise = select(same_x, 3 * (p.x * p.x) + curve.a, q.y - p.y)
+    run = select(same_x, p.y + q.y, q.x - p.x)
+    fault_if(run.is_zero(), Fault.INFINITY)
+    slope = rise * run.inverse()
+    x = slope * slope - p.x - q.x
+    return x.residue(), (slope * (p.x - x) - p.y).residue()
+
+
+def _in_range(field: Field, value: Word, fault: Fault) -> Element:
+    element = field(value)
+    fault_unless(element.residue().equals(value), fault)
+    return element
+
+
+def _checked_input(curve: Curve, x: Word, y: Word) -> Affine:
+    point = Affine(*(_in_range(Field(curve.p), value, Fault.BAD_POINT) for value in (x, y)))
+    fault_unless(is_on_curve(curve, point), Fault.BAD_POINT)
+    return point
+
+
+def _checked_result(curve: Curve, point: Projective) -> Affine:
+    at_infinity = point.z.is_zero()
+    fault_if(at_infinity, Fault.INFINITY)
+    result = to_affine(point)
+    fault_unless(at_infinity | is_on_curve(curve, result), Fault.CORRUPT)
+    return result

@@ -1,0 +1,29 @@
+"""The cycles that a command takes, from its program alone."""
+
+from functools import lru_cache
+from itertools import count
+
+from hw.spec.core import Core
+from hw.spec.transfer import MEMORY_LATENCY
+from pynq_driver.compiler.profile import timeline
+from pynq_driver.compiler.program import Program
+
+
+def window_cycles(program: Program, core: Core, jobs: int) -> int:
+    shape = program.shape
+    running = shape.group_cycles(jobs) + timeline(program, core, jobs).cycles
+    return running + shape.closing_cycles(core, block=False)
+
+
+@lru_cache(maxsize=256)
+def block_cycles(program: Program, core: Core, jobs: int) -> int:
+    """Exact for page-aligned buffers in the simulated memory; real memory varies."""
+    shape = program.shape
+    return shape.closing_cycles(core, block=True) + sum(
+        shape.group_cycles(size)
+        + timeline(program, core, size).cycles
+        + shape.memory_cycles(
+            size, 4 * first * shape.job_words, 4 * first * shape.result_words, MEMORY_LATENCY
+        )
+        for first, size in zip(count(0, shape.contexts), shape.group_sizes(jobs))
+    )

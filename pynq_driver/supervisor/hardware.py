@@ -1,0 +1,179 @@
+"""The one driver, for the board and every simulation of it."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from hw.spec import registers
+from hw.spec.core import Core
+from hw.spec.jobs import RunShape
+from hw.spec.registers import Command, Register
+from pynq_driver.backends.bus import Buffer, Bus, Words
+from pynq_driver.backends.words import from_words, to_words
+from pynq_driver.compiler.compile import compile_routine
+from pynq_driver.compiler.graph import Routine
+from pynq_driver.compiler.program import Program
+from pynq_driver.errors import HardwareError, InvalidProgram
+from pynq_driver.supervisor.base import Outcome, Supervisor
+from pynq_driver.supervisor.estimate import block_cycles, window_cycles
+from pynq_driver.supervisor.known_answer import check_known_answers
+from pynq_driver.supervisor.loader import Loader
+from pynq_driver.supervisor.port import Port, identify
+
+_STRANDED: list[Buffer] = []
+"""Buffers that a stuck master may still write. They must never go back to the system."""
+
+
+@dataclass
+class _Block:
+    shape: RunShape
+    jobs: int
+    expected_cycles: int
+    results: "Words | None" = None
+
+
+class HardwareSupervisor(Supervisor):
+    """Single jobs go through the job window, and blocks through the AXI master.
+
+    After any failure or interruption the core is reset and wiped, and everything is loaded anew.
+    """
+
+    core: Core
+
+    def __init__(self, bus: Bus, core: Core) -> None:
+        super().__init__(bus.name, identify(bus, core), getattr(bus, "clock_mhz", core.clock_mhz))
+        self.bus = bus
+        self._port = Port(bus, core, self.tally)
+        self._loader = Loader(self._port, core)
+        self._buffers: list[Buffer] = []
+        self._in_flight: _Block | None = None
+        self._needs_reset = True
+        self._reset()
+
+    def known_answer_test(self) -> None:
+        with self.call():
+            check_known_answers(self)
+        self.last_run = None
+
+    def why_not(self, routine: Routine) -> str | None:
+        """Why this core cannot run a routine, if it cannot."""
+        try:
+            compile_routine(routine, self.core, 1)
+        except InvalidProgram as error:
+            return str(error)
+        return None
+
+    def _run(self, routine: Routine, inputs: tuple[int, ...]) -> Outcome:
+        program = compile_routine(routine, self.core, 1)
+        with self._recovering():
+            shape = self._select(program)
+            self._port.write(registers.JOBS.offset, to_words(inputs, shape.words))
+            self._port.command(Command.RUN, 1)
+            self.tally.cycles += self._port.finish(window_cycles(program, self.core, 1))
+            result = self._port.read(registers.RESULTS.offset, shape.result_words)
+        return Outcome(int(result[0]), tuple(from_words(result[1:], shape.words)))
+
+    def run_blocks(self, routine: Routine, blocks: Iterable[Words]) -> Generator[Words, None, None]:
+        """The caller makes the next block, and uses the last one's results, while the core runs."""
+        running: _Block | None = None
+        try:
+            for jobs in blocks:
+                finished, running = running, self._start(routine, jobs)
+                if finished:
+                    yield self._results(finished)
+            if running:
+                yield self._results(running)
+        finally:
+            if running is not None and running is self._in_flight:
+                self._abandon()
+
+    def _start(self, routine: Routine, jobs: Words) -> _Block:
+        program = compile_routine(routine, self.core, min(len(jobs), self.core.contexts))
+        with self._recovering():
+            shape = self._select(program)
+            source, target = self._buffers_for(shape)
+            source.array[: jobs.size] = jobs.ravel()
+            source.flush()
+            block = _Block(shape, len(jobs), block_cycles(program, self.core, len(jobs)))
+            self._in_flight = block
+            self._port.write(Register.SOURCE, [source.address, target.address])
+            self._port.command(Command.RUN_BLOCK, block.jobs)
+        return block
+
+    def _results(self, block: _Block) -> Words:
+        if block is self._in_flight:
+            with self._recovering():
+                self._collect()
+        if block.results is None:
+            raise HardwareError("a block was lost when the coprocessor had to be reset")
+        return block.results
+
+    def _select(self, program: Program) -> RunShape:
+        if self._needs_reset:
+            self._reset()
+        self._collect()
+        return self._loader.select(program)
+
+    def _collect(self) -> None:
+        """Wait for the block in flight, if any, and take its results out of the buffers."""
+        if (block := self._in_flight) is None:
+            return
+        self.tally.cycles += self._port.finish(block.expected_cycles)
+        target = self._buffers[1]
+        target.invalidate()
+        size = block.jobs * block.shape.result_words
+        block.results = np.array(target.array[:size]).reshape(block.jobs, -1)
+        self._in_flight = None
+        self._wipe_buffers()
+
+    def _buffers_for(self, shape: RunShape) -> list[Buffer]:
+        words = self.BLOCK_JOBS * max(shape.job_words, shape.result_words)
+        if not self._buffers or min(len(buffer.array) for buffer in self._buffers) < words:
+            self._free_buffers()
+        while len(self._buffers) < 2:
+            self._buffers.append(self.bus.allocate(words))
+            self._wipe_buffers()
+        return self._buffers
+
+    def _wipe_buffers(self) -> None:
+        # The flush also leaves no dirty cache line to land on top of the core's next results.
+        for buffer in self._buffers:
+            buffer.array[:] = 0
+            buffer.flush()
+
+    def _free_buffers(self) -> None:
+        while self._buffers:
+            self._buffers.pop().free()
+
+    @contextmanager
+    def _recovering(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self._abandon()
+            raise
+
+    def _abandon(self) -> None:
+        """Give up what runs. If the core will not even reset, the next call tries again."""
+        self._in_flight, self._needs_reset = None, True
+        with suppress(HardwareError):
+            self._reset()
+        self._wipe_buffers()
+
+    def _reset(self) -> None:
+        self._loader.forget()
+        self._port.reset()
+        self._port.write(Register.INTERRUPT_ENABLE, [getattr(self.bus, "uses_interrupt", True)])
+        self._needs_reset = False
+
+    def _release(self) -> None:
+        try:
+            self._abandon()
+            if self._needs_reset:
+                _STRANDED.extend(self._buffers)
+            else:
+                self._free_buffers()
+        finally:
+            self.bus.close()

@@ -1,0 +1,79 @@
+"""Keeps programs, moduli and tables resident in the core."""
+
+from dataclasses import replace
+
+from hw.spec import isa, registers
+from hw.spec.core import Core
+from hw.spec.jobs import RunShape
+from hw.spec.registers import Register
+from hw.spec.unit import SETUP_ENTRY_WORDS, Modulus
+from pynq_driver.backends.words import to_words
+from pynq_driver.compiler.blocks import Segment
+from pynq_driver.compiler.lower import setups_for
+from pynq_driver.compiler.program import Program
+from pynq_driver.supervisor.port import Port
+
+_INSTRUCTION_WORDS = 1 << registers.INSTRUCTIONS_INDEX.widths["word"]
+
+
+class Loader:
+    """Fills each memory from the bottom, and starts afresh when a program no longer fits."""
+
+    def __init__(self, port: Port, core: Core) -> None:
+        self._port, self._core = port, core
+        self.forget()
+
+    def forget(self) -> None:
+        """Trust nothing that the core holds."""
+        self._entries: dict[Program, int] = {}
+        self._slots: dict[Modulus, int] = {}
+        self._bases: dict[Segment, int] = {}
+        self._selected: RunShape | None = None
+
+    def select(self, program: Program) -> RunShape:
+        """Make this the program that the next command runs."""
+        if program not in self._entries:
+            self._load(program)
+        shape = replace(program.shape, entry=self._entries[program])
+        if shape != self._selected:
+            self._port.write(Register.PROGRAM, shape.pack())
+            self._selected = shape
+        return shape
+
+    def _load(self, program: Program) -> None:
+        core = self._core
+        if (
+            sum(len(each.bundles) for each in (*self._entries, program)) > core.instructions
+            or len({*self._slots, *program.moduli}) > isa.MODULUS_SLOTS
+            or sum(len(each.values) for each in {*self._bases, *program.segments})
+            > core.table_entries
+        ):
+            self.forget()
+        slots = [self._slot(modulus) for modulus in program.moduli]
+        bases = [self._base(segment) for segment in program.segments]
+        entry = sum(len(each.bundles) for each in self._entries)
+        index = registers.INSTRUCTIONS_INDEX.pack(address=entry)
+        instructions = to_words(program.encode(entry, slots, bases), _INSTRUCTION_WORDS)
+        self._port.write(registers.INSTRUCTIONS.offset + 4 * index, instructions)
+        self._entries[program] = entry
+
+    def _slot(self, modulus: Modulus) -> int:
+        if modulus not in self._slots:
+            slot = len(self._slots)
+            for unit, setup in enumerate(setups_for(self._core, modulus)):
+                index = registers.MODULI_INDEX.pack(unit=unit, slot=slot)
+                self._port.write(
+                    registers.MODULI.offset + 4 * index, to_words(setup, SETUP_ENTRY_WORDS)
+                )
+            self._slots[modulus] = slot
+        return self._slots[modulus]
+
+    def _base(self, segment: Segment) -> int:
+        if segment not in self._bases:
+            base = sum(len(each.values) for each in self._bases)
+            if segment.values:
+                for word, plane in enumerate(to_words(segment.values, segment.words).T):
+                    index = registers.TABLE_INDEX.pack(address=base, word=word)
+                    self._port.write(registers.TABLE.offset + 4 * index, plane)
+            self._bases[segment] = base
+        return self._bases[segment]

@@ -1,0 +1,94 @@
+"""The coprocessor's control registers: who it is, commands, and waiting with a time-out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hw.spec import isa, registers
+from hw.spec.core import Core
+from hw.spec.cores import CORES
+from hw.spec.jobs import full_wipe_cycles
+from hw.spec.registers import Command, Register, Status
+from pynq_driver.backends.bus import Bus, Words
+from pynq_driver.errors import HardwareError
+from pynq_driver.supervisor.base import Tally
+
+_REBUILD = "build it again with `pynq-ecc build`"
+_HANDSHAKE_CYCLES = 16
+"""For a command to reach the engine, and its end to reach the status."""
+_GRACE_CYCLES = 100_000
+"""A time-out comes this long after four times the cycles expected: real memory can stall."""
+
+
+def identify(bus: Bus, expected: Core | None = None) -> Core:
+    """The core behind a bus, by its own identity registers."""
+    magic, version, low, high, build_hash = map(int, bus.read(Register.MAGIC, 5))
+    if magic != registers.MAGIC:
+        raise HardwareError("no pynq-ecc coprocessor answers here: load its overlay first")
+    name = (high << 32 | low).to_bytes(8, "little").rstrip(b"\0").decode("ascii", "replace")
+    if version != isa.ISA_VERSION:
+        raise HardwareError(
+            f"the overlay has instruction set {version} and this driver {isa.ISA_VERSION}: {_REBUILD}"
+        )
+    core = expected or CORES.get(name)
+    if core is None or core.name != name:
+        wanted = f"{core.name}: load that core's overlay" if core else "one that this driver knows"
+        raise HardwareError(f"the loaded overlay holds the {name} core, not {wanted}")
+    if build_hash != core.build_hash:
+        raise HardwareError(
+            f"the overlay is stale: its {name} core is build {build_hash:08x}, "
+            f"and this driver needs {core.build_hash:08x}: {_REBUILD}"
+        )
+    return core
+
+
+class Port:
+    """Every access goes through here, and is counted."""
+
+    def __init__(self, bus: Bus, core: Core, tally: Tally) -> None:
+        self._bus, self._core, self._tally = bus, core, tally
+
+    def read(self, offset: int, count: int) -> Words:
+        self._tally.bus_calls += 1
+        return self._bus.read(offset, count)
+
+    def write(self, offset: int, words: "Words | Sequence[int]") -> None:
+        self._tally.bus_calls += 1
+        self._bus.write(offset, np.ascontiguousarray(words, dtype=np.uint32).ravel())
+
+    def command(self, command: Command, jobs: int = 0) -> None:
+        self.write(Register.COMMAND, [registers.COMMAND.pack(command=command, jobs=jobs)])
+
+    def finish(self, expected_cycles: int) -> int:
+        """Wait for a run, and return the cycles that the core counted."""
+        status, cycles = self._wait(expected_cycles)
+        if status & Status.MEMORY_ERROR:
+            raise HardwareError("the coprocessor got an error from memory while moving a block")
+        if status & Status.REFUSED:
+            raise HardwareError("the coprocessor refused an access: is something else using it?")
+        if not status & Status.DONE:
+            raise HardwareError(
+                "the coprocessor lost its job: was it reset or its overlay replaced?"
+            )
+        return cycles
+
+    def reset(self) -> None:
+        """Stop and wipe the core. Once this returns, its AXI master is idle."""
+        self.command(Command.RESET)
+        self._wait(full_wipe_cycles(self._core))
+
+    def _wait(self, expected_cycles: int) -> tuple[Status, int]:
+        limit = 4 * expected_cycles + _GRACE_CYCLES
+        pause, waited = expected_cycles + _HANDSHAKE_CYCLES, 0
+        while waited < limit:
+            self._bus.pause(pause)
+            waited += pause
+            status, low, high = map(int, self.read(Register.STATUS, 3))
+            if not status & Status.BUSY:
+                self.command(Command.CLEAR)
+                return Status(status), high << 32 | low
+            pause = waited // 8 + _HANDSHAKE_CYCLES
+        raise HardwareError(
+            f"the coprocessor timed out: it was still busy after {waited:,} cycles, "
+            f"where {expected_cycles:,} were expected"
+        )

@@ -1,0 +1,80 @@
+"""Jobs on the host's processor: by choice, or where the coprocessor cannot take them."""
+
+import logging
+from collections.abc import Generator, Iterable
+
+import numpy as np
+
+from pynq_driver.backends.bus import Words
+from pynq_driver.backends.words import from_words, to_words
+from pynq_driver.compiler.evaluate import evaluate
+from pynq_driver.compiler.graph import Routine
+from pynq_driver.supervisor.base import Outcome, Run, Supervisor
+from pynq_driver.supervisor.hardware import HardwareSupervisor
+
+_log = logging.getLogger("pynq_driver")
+
+
+class SoftwareSupervisor(Supervisor):
+    def __init__(self) -> None:
+        super().__init__("software", None, None)
+
+    def _run(self, routine: Routine, inputs: tuple[int, ...]) -> Outcome:
+        self.tally.used_software = True
+        return Outcome(*evaluate(routine, inputs))
+
+    def run_blocks(self, routine: Routine, blocks: Iterable[Words]) -> Generator[Words, None, None]:
+        for block in blocks:
+            results = np.empty((len(block), 1 + routine.outputs * routine.words), np.uint32)
+            for job, result in zip(block, results, strict=True):
+                outcome = self.run(routine, *from_words(job, routine.words))
+                result[0] = outcome.faults
+                result[1:] = to_words(outcome.values, routine.words).ravel()
+            yield results
+
+    def _release(self) -> None:
+        pass
+
+
+class FallbackSupervisor(SoftwareSupervisor):
+    """The coprocessor where there is one and it serves the job, else software.
+
+    Each cause is logged once, and `fallbacks` counts the calls that ran in software.
+    """
+
+    def __init__(self, hardware: HardwareSupervisor | None, reason: str | None) -> None:
+        super().__init__()
+        self._hardware = hardware
+        self._reported: set[str] = set()
+        if hardware is not None:
+            self.backend, self.core = hardware.backend, hardware.core
+            self.clock_mhz, self.tally = hardware.clock_mhz, hardware.tally
+        if reason is not None:
+            self._report(reason)
+
+    def _report(self, reason: str) -> None:
+        if reason not in self._reported:
+            self._reported.add(reason)
+            _log.warning("pynq-ecc is computing in software: %s", reason)
+
+    def _serving(self, routine: Routine) -> HardwareSupervisor | None:
+        if self._hardware is not None and (reason := self._hardware.why_not(routine)):
+            self._report(f"the curve is not served: {reason}")
+            return None
+        return self._hardware
+
+    def _run(self, routine: Routine, inputs: tuple[int, ...]) -> Outcome:
+        if hardware := self._serving(routine):
+            return hardware.run(routine, *inputs)
+        return super()._run(routine, inputs)
+
+    def run_blocks(self, routine: Routine, blocks: Iterable[Words]) -> Generator[Words, None, None]:
+        return (self._serving(routine) or super()).run_blocks(routine, blocks)
+
+    def _account(self) -> Run:
+        self.fallbacks += self.tally.used_software
+        return super()._account()
+
+    def _release(self) -> None:
+        if self._hardware is not None:
+            self._hardware.close()
