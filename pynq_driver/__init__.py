@@ -1,3 +1,37 @@
-"""ECDSA and ECDH on a programmable coprocessor for PYNQ boards."""
+"""ECDSA and ECDH on a programmable coprocessor for PYNQ boards. Start with `connect`."""
+
+from pynq_driver.curves import Curve, curve_names, get_curve
+from pynq_driver.device import Device, connect
+from pynq_driver.errors import (
+    BackendUnavailable,
+    BatchError,
+    Error,
+    HardwareError,
+    InvalidArgument,
+    InvalidCurve,
+    InvalidKey,
+    InvalidPassword,
+    InvalidSignature,
+)
+from pynq_driver.keys import PrivateKey, PublicKey
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "BackendUnavailable",
+    "BatchError",
+    "Curve",
+    "Device",
+    "Error",
+    "HardwareError",
+    "InvalidArgument",
+    "InvalidCurve",
+    "InvalidKey",
+    "InvalidPassword",
+    "InvalidSignature",
+    "PrivateKey",
+    "PublicKey",
+    "connect",
+    "curve_names",
+    "get_curve",
+]

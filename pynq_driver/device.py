@@ -56,8 +56,13 @@ class Device:
 
     @property
     def core(self) -> Core | None:
-        """The core, with its `name` and `clock_mhz`. None in software."""
+        """The core, with its `name`. None in software."""
         return self._supervisor.core
+
+    @property
+    def clock_mhz(self) -> float | None:
+        """The board's clock, or off the board the core's estimated one. None in software."""
+        return self._supervisor.clock_mhz
 
     @property
     def fallbacks(self) -> int:

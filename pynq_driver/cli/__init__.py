@@ -5,7 +5,6 @@ imports its heavy dependencies only when it runs.
 """
 
 import argparse
-import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -25,7 +24,6 @@ _COMMAND_MODULES = (demo, keys, signatures, ecdh, build, report, selftest)
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     args = _parser().parse_args(argv)
-    logging.basicConfig(format=f"{_PROGRAM}: %(message)s")
     try:
         status = args.run(args)
         sys.stdout.flush()

@@ -71,7 +71,7 @@ def _introduce(device: Device, requested: str) -> None:
     if requested == "best" and device.backend == "model":
         print(f"There is no board, and the Verilog cannot be simulated: {why_not_rtl()}.")
     if core := device.core:
-        print(f"Core: {core.name}. Times are estimates: cycles at {core.clock_mhz:.1f} MHz.")
+        print(f"Core: {core.name}. Times are estimates: cycles at {device.clock_mhz:.1f} MHz.")
 
 
 def _show_cost(step: str, device: Device) -> None:

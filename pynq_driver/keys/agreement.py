@@ -7,6 +7,7 @@ import numpy as np
 
 from pynq_driver import programs
 from pynq_driver.backends.bus import Words
+from pynq_driver.backends.words import to_words
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.keys.batch import Batch, Block
@@ -14,10 +15,9 @@ from pynq_driver.keys.faults import check_status, fault_error
 from pynq_driver.keys.rows import (
     Octets,
     as_jobs,
-    from_words,
-    int_to_words,
     pair_to_words,
     split_rows,
+    words_to_rows,
 )
 from pynq_driver.supervisor import Supervisor
 
@@ -41,10 +41,10 @@ def shared_secrets(
     batch = Batch(supervisor, [])
 
     def prepare(points: Octets) -> Words:
-        return as_jobs(int_to_words(d, routine.words), *pair_to_words(points, routine.words))
+        return as_jobs(to_words([d], routine.words), *pair_to_words(points, routine.words))
 
     def collect(block: Block, status: Words, x: Words) -> None:
-        batch.store(block.indices, split_rows(from_words(x, routine.words, curve.field_bytes)))
+        batch.store(block.indices, split_rows(words_to_rows(x, routine.words, curve.field_bytes)))
         for row in np.flatnonzero(status):
             batch.fail(block.indices[row], fault_error(int(status[row])))
 

@@ -78,9 +78,10 @@ def hash_of_digest(name: str | None, size: int, curve: Curve) -> Hash:
 
 
 def as_digest(digest: BytesLike) -> bytes:
-    if not isinstance(digest, BytesLike | np.ndarray):
-        raise InvalidArgument(f"a digest must be bytes, not {type(digest).__name__}")
-    return bytes(digest)
+    try:
+        return memoryview(digest).tobytes()
+    except (TypeError, ValueError):
+        raise InvalidArgument(f"a digest must be bytes, not {type(digest).__name__}") from None
 
 
 def leftmost_bits(digest: bytes, curve: Curve) -> int:

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from pynq_driver.backends.bus import Words
+from pynq_driver.backends.words import to_words
 from pynq_driver.curves import Curve
 from pynq_driver.keys.hashes import Hash, leftmost_bits
-from pynq_driver.keys.rows import int_to_words
 
 _FRESH_BYTES = 32
 _BLOCK_DOMAIN = b"pynq-ecc block nonces 1"
@@ -47,7 +47,7 @@ def block_nonces(curve: Curve, d: Words, z: Words) -> Words:
     """
     count, words = z.shape
     span = 1 << curve.order.bit_length()
-    order, mask = int_to_words(curve.order, words), int_to_words(span - 1, words)
+    order, mask = to_words([curve.order], words), to_words([span - 1], words)
     sponge = hashlib.shake_256(_BLOCK_DOMAIN)
     for part in (np.array([count, words], np.uint32), order, d, z):
         sponge.update(part.tobytes())

@@ -25,23 +25,19 @@ def split_rows(rows: Octets) -> list[bytes]:
     return np.ascontiguousarray(rows).view(f"V{rows.shape[1]}").ravel().tolist()
 
 
-def to_words(rows: Octets, words: int) -> Words:
+def rows_to_words(rows: Octets, words: int) -> Words:
     padded = np.zeros((len(rows), 4 * words), np.uint8)
     padded[:, : rows.shape[1]] = rows[:, ::-1]
     return padded.view(np.uint32)
 
 
-def int_to_words(value: int, words: int) -> Words:
-    return np.frombuffer(value.to_bytes(4 * words, "little"), np.uint32).reshape(1, words)
-
-
 def pair_to_words(rows: Octets, words: int) -> tuple[Words, Words]:
     """Split rows that hold two numbers of one length: r and s, or x and y."""
     half = rows.shape[1] // 2
-    return to_words(rows[:, :half], words), to_words(rows[:, half:], words)
+    return rows_to_words(rows[:, :half], words), rows_to_words(rows[:, half:], words)
 
 
-def from_words(values: Words, words: int, size: int) -> Octets:
+def words_to_rows(values: Words, words: int, size: int) -> Octets:
     """Encode each of the values in a row in `size` bytes, side by side."""
     octets = np.ascontiguousarray(values).view(np.uint8).reshape(len(values), -1, 4 * words)
     return octets[:, :, size - 1 :: -1].reshape(len(values), -1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from pynq_driver import programs
 from pynq_driver.backends.bus import Words
+from pynq_driver.backends.words import to_words
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import BatchError, Error, HardwareError
@@ -19,10 +20,9 @@ from pynq_driver.keys.nonces import block_nonces, rfc6979_nonces
 from pynq_driver.keys.rows import (
     Octets,
     as_jobs,
-    from_words,
-    int_to_words,
+    rows_to_words,
     split_rows,
-    to_words,
+    words_to_rows,
 )
 from pynq_driver.keys.verifying import Verifier
 from pynq_driver.supervisor import Supervisor
@@ -96,7 +96,7 @@ class Signer:
         words = self._routine.words
 
         def collect(block: Block, status: Words, outputs: Words) -> None:
-            raw = from_words(outputs, words, self._curve.order_bytes).copy()
+            raw = words_to_rows(outputs, words, self._curve.order_bytes).copy()
             for row, error in self._settle(block.rows, status, raw).items():
                 batch.fail(block.indices[row], error)
             batch.store(block.indices, encode(raw))
@@ -105,11 +105,11 @@ class Signer:
 
     def _jobs(self, digests: Octets) -> Words:
         curve, words = self._curve, self._routine.words
-        d = int_to_words(self._d, words)
-        z = to_words(leftmost_bits_of_rows(digests, curve), words)
+        d = to_words([self._d], words)
+        z = rows_to_words(leftmost_bits_of_rows(digests, curve), words)
         if self._deterministic:
             firsts = (next(self._nonces(leftmost_bits(row, curve))) for row in split_rows(digests))
-            return as_jobs(d, np.vstack([int_to_words(nonce, words) for nonce in firsts]), z)
+            return as_jobs(d, to_words(firsts, words), z)
         return as_jobs(d, block_nonces(curve, d, z), z)
 
     def _settle(self, digests: Octets, status: Words, raw: Octets) -> dict[int, Error]:

@@ -15,11 +15,8 @@ from pynq_driver.keys.faults import check_status, fault_error
 from pynq_driver.keys.formats.points import pack_point
 from pynq_driver.keys.formats.signatures import SignatureFormat
 from pynq_driver.keys.hashes import BytesLike, Hash, leftmost_bits, leftmost_bits_of_rows
-from pynq_driver.keys.rows import Octets, as_jobs, join_rows, pair_to_words, to_words
+from pynq_driver.keys.rows import Octets, as_jobs, join_rows, pair_to_words, rows_to_words
 from pynq_driver.supervisor import Supervisor
-
-# A forged signature may also sum to infinity.
-_REJECTED = int(programs.Fault.BAD_SIGNATURE | programs.Fault.INFINITY)
 
 
 class Verifier:
@@ -36,7 +33,8 @@ class Verifier:
         z = leftmost_bits(digest, self._curve)
         with self._supervisor.call():
             status = self._supervisor.run(self._routine, *point, r, s, z).faults
-        check_status(status & ~_REJECTED)
+        if status != programs.Fault.BAD_SIGNATURE:
+            check_status(status)
         return not status
 
     def many(
@@ -80,12 +78,12 @@ class Verifier:
 
         def prepare(rows: Octets) -> Words:
             points, signatures, digests = np.hsplit(rows, starts)
-            z = to_words(leftmost_bits_of_rows(digests, curve), words)
+            z = rows_to_words(leftmost_bits_of_rows(digests, curve), words)
             return as_jobs(*pair_to_words(points, words), *pair_to_words(signatures, words), z)
 
         def collect(block: Block, status: Words, _outputs: Words) -> None:
             batch.store(block.indices, (status == 0).tolist())
-            for row in np.flatnonzero(status & ~np.uint32(_REJECTED)):
+            for row in np.flatnonzero(status & ~np.uint32(programs.Fault.BAD_SIGNATURE)):
                 batch.fail(block.indices[row], fault_error(int(status[row])))
 
         return batch.run(self._routine, blocks, prepare, collect)
