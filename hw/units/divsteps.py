@@ -1,5 +1,8 @@
 """The two halves of an inversion round: division steps on one limb, and their matrix on all."""
 
+from functools import reduce
+from operator import add
+
 from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
@@ -63,8 +66,21 @@ def weighted_limbs(m: Module, pairs: list[tuple[Value, Value]], first: Value, na
     `first` marks the cycle before the lowest limb's products are summed, and drops the carry.
     """
     products = [register(m, weight * limb, f"{name}_product") for weight, limb in pairs]
-    total = register(m, sum(products[1:], products[0]), f"{name}_total")
-    carry = Signal(signed(len(total) + 1 - LIMB_BITS), name=f"{name}_carry")
-    with_carry = total + carry
-    m.d.comb += carry.eq(register_or_zero(m, with_carry[LIMB_BITS:], ~first, f"{name}_high"))
+    # Two products add up in the DSPs' cascade.
+    totals = [
+        register(m, reduce(add, products[index : index + 2]), f"{name}_total")
+        for index in range(0, len(products), 2)
+    ]
+    width = max(map(len, totals)) + 2
+    carry = Signal(signed(width - LIMB_BITS), name=f"{name}_carry")
+    with_carry = reduce(add, totals, carry)
+    m.d.comb += carry.eq(register_or_zero(m, with_carry >> LIMB_BITS, ~first, f"{name}_high"))
     return register(m, with_carry[:LIMB_BITS], f"{name}_limb")
+
+
+def modulus_multiple(m: Module, lift: Value, low: Value, enable: Value) -> Value:
+    """The largest number up to `lift` whose lowest limb is `low`, kept while `enable` is low."""
+    multiple = Signal(signed(len(lift) + 1), reset_less=True, name="multiple")
+    with m.If(enable):
+        m.d.sync += multiple.eq(Cat(low, (lift - low)[LIMB_BITS:]))
+    return multiple

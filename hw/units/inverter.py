@@ -16,7 +16,7 @@ from hw.spec.units.inverter import (
     Entry,
 )
 from hw.units.base import SLOT_BITS, UnitComponent
-from hw.units.divsteps import Matrix, Stepper, weighted_limbs
+from hw.units.divsteps import Matrix, Stepper, modulus_multiple, weighted_limbs
 
 _ONE = 1 << LIMB_BITS
 """A round divides by 2^17, so this entry keeps a number as it is."""
@@ -36,6 +36,7 @@ class Inverter(UnitComponent):
         self._phase = Signal(PLAN.widths["last_phase"], name="phase")
         self._round = Signal(PLAN.widths["last_round"], name="round")
         self._matrix = Signal(Matrix, name="matrix")
+        self._stepped = Signal(name="stepped")
         self._limb_count = -(-(core.modulus_bits + 2) // LIMB_BITS)
 
     def elaborate(self, platform: object) -> Module:
@@ -84,11 +85,24 @@ class Inverter(UnitComponent):
             with m.If(writing_lowest):
                 m.d.sync += lowest.eq(new[name])
             negative.append(sign & (self._round != 0))
-            scaled.append(register(m, (lowest * plan.limb_inverse)[:LIMB_BITS], f"{name}_scaled"))
+            scaled.append(
+                register(m, (lowest * plan.negated_inverse)[:LIMB_BITS], f"{name}_scaled")
+            )
 
         first = register(m, (phase == 2) | self.wipe, "first")
-        for row, number, cofactor in zip(matrix, "fg", "de", strict=True):
-            multiple = _modulus_multiple(m, list(row), negative, scaled)
+        choosing = register(m, (phase == 0) | self.wipe, "choosing")
+        m.submodules.stepper = stepper = Stepper()
+        for row, stepped, number, cofactor in zip(matrix, stepper.matrix, "fg", "de", strict=True):
+            # A multiple of p clears the lowest limb. It is worked out from the stepper's own
+            # matrix, which is there a cycle sooner; the fixed matrices need none.
+            lows = [
+                register(m, (weight[:LIMB_BITS] * low)[:LIMB_BITS], "low_product")
+                for weight, low in zip(stepped, scaled, strict=True)
+            ]
+            low = Mux(self._stepped, register(m, (lows[0] + lows[1])[:LIMB_BITS], "low"), 0)
+            # Adding p to each negative cofactor first keeps them all in (-2p, p).
+            lift = register(m, Mux(negative[0], row[0], 0) + Mux(negative[1], row[1], 0), "lift")
+            multiple = modulus_multiple(m, lift, low, choosing)
             numbers = [(row[0], old["f"]), (row[1], old["g"])]
             cofactors = [(row[0], old["d"]), (row[1], old["e"]), (multiple, p)]
             m.d.comb += [
@@ -96,7 +110,6 @@ class Inverter(UnitComponent):
                 new[cofactor].eq(weighted_limbs(m, cofactors, first, cofactor)),
             ]
 
-        m.submodules.stepper = stepper = Stepper()
         stepping = (phase >= FIRST_LIMB_PHASE) & (phase < LAST_STEP_PHASE)
         m.d.comb += [
             stepper.restart.eq(
@@ -147,8 +160,9 @@ class Inverter(UnitComponent):
             m.d.sync += [phase.eq(0), round_.eq(0), self._context.eq(0), matrix.eq(identity)]
         with m.If(round_ends):
             m.d.sync += [phase.eq(0), round_.eq(round_ + 1), matrix.eq(identity)]
+            m.d.sync += self._stepped.eq(0)
             with m.If(rounds_left > 2):
-                m.d.sync += matrix.eq(stepped)
+                m.d.sync += [matrix.eq(stepped), self._stepped.eq(1)]
             with m.Elif((rounds_left == 2) & f_negative):
                 m.d.sync += matrix[0][0].eq(-_ONE)
             with m.Elif(rounds_left == 0):
@@ -166,6 +180,7 @@ class Inverter(UnitComponent):
             m.d.sync += [
                 self.busy.eq(0),
                 matrix.eq(0),
+                self._stepped.eq(0),
                 phase.eq(phase + 1),
                 self._context.eq(self._context + 1),
             ]
@@ -185,18 +200,3 @@ class Inverter(UnitComponent):
             limbs.append(register_or_zero(m, ram.peek(s1_context), wanted, "s2_limb"))
         m.d.comb += self.response.value.eq(Cat(limbs))
         self.respond_after(m, TAKE_STAGES, s0_take)
-
-
-def _modulus_multiple(
-    m: Module, row: list[Value], negative: list[Value], scaled: list[Value]
-) -> Value:
-    """The multiple of p that clears a row's lowest limb, two cycles after the row.
-
-    It first adds p to each negative cofactor, which keeps them all in (-2p, p).
-    """
-    lift = register(m, Mux(negative[0], row[0], 0) + Mux(negative[1], row[1], 0), "lift")
-    lows = [
-        register(m, (weight[:LIMB_BITS] * low)[:LIMB_BITS], "low_product")
-        for weight, low in zip(row, scaled, strict=True)
-    ]
-    return register(m, lift - (lows[0] + lows[1] + lift)[:LIMB_BITS], "multiple")

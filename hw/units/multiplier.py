@@ -64,12 +64,13 @@ class Multiplier(UnitComponent):
                 Mux(s5_free, request.b[:half], Mux(s5_chained, product.result[:half], s5_y))
             ),
         ]
+        mode = self.stored_setup(m, "modes", len(s0_note.mode), request.slot, Entry.MODE)
         m.d.sync += s0_note.eq(s5_next)
         with m.If(s5_free & request.op.matches(*sorted(RingMultiplier.ops))):
             m.d.sync += [
                 s0_note.step.eq(_Pass.PRODUCT),
                 s0_note.second_half.eq(0),
-                s0_note.mode.eq(self.stored_setup(m, "modes", 2, request.slot, Entry.MODE)),
+                s0_note.mode.eq(mode),
                 s0_note.slot.eq(request.slot),
                 s0_note.target.eq(request.target),
             ]

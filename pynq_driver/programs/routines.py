@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import IntFlag
-from functools import lru_cache, wraps
+from functools import lru_cache
 from inspect import signature
 
 from pynq_driver.compiler.graph import Routine

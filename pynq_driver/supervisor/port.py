@@ -28,7 +28,8 @@ def identify(bus: Bus, expected: Core | None = None) -> Core:
     name = (high << 32 | low).to_bytes(8, "little").rstrip(b"\0").decode("ascii", "replace")
     if version != isa.ISA_VERSION:
         raise HardwareError(
-            f"the overlay has instruction set {version} and this driver {isa.ISA_VERSION}: {_REBUILD}"
+            f"the overlay has instruction set {version}, "
+            f"and this driver needs {isa.ISA_VERSION}: {_REBUILD}"
         )
     core = expected or CORES.get(name)
     if core is None or core.name != name:

@@ -27,7 +27,7 @@ class Entry(IntEnum):
     PLAN = 2
 
 
-PLAN = Layout(limb_inverse=LIMB_BITS, last_limb=5, last_round=7, last_phase=6)
+PLAN = Layout(negated_inverse=LIMB_BITS, last_limb=5, last_round=7, last_phase=6)
 
 
 def steps_needed(bits: int) -> int:
@@ -51,7 +51,7 @@ class DivstepInverter(Unit):
         # The cofactors lie in (-2p, p): two bits more than p.
         limbs = -(-(p.bit_length() + 2) // LIMB_BITS)
         plan = PLAN.pack(
-            limb_inverse=pow(p, -1, 1 << LIMB_BITS),
+            negated_inverse=pow(-p, -1, 1 << LIMB_BITS),
             last_limb=limbs - 1,
             last_round=-(-steps_needed(p.bit_length()) // LIMB_BITS) + _EXTRA_ROUNDS - 1,
             last_phase=max(LAST_STEP_PHASE + 1, FIRST_LIMB_PHASE + limbs - 1),

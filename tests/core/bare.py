@@ -1,0 +1,80 @@
+"""Hand-made programs on a bus, with no compiler in between."""
+
+from dataclasses import dataclass
+
+from hw.spec import registers
+from hw.spec.cores import FAST
+from hw.spec.isa import LANES, Bundle, Control, Op, Slot
+from hw.spec.jobs import RunShape
+from hw.spec.registers import Command
+from pynq_driver.backends.words import from_words, to_words
+from pynq_driver.compiler.program import Program
+from pynq_driver.supervisor.base import Tally
+from pynq_driver.supervisor.loader import Loader
+from pynq_driver.supervisor.port import Port
+
+DRAIN = 70
+"""A delay after which any result has landed."""
+
+
+def bundle(*slots, **fields):
+    lanes = [Slot()] * LANES
+    for slot in slots:
+        lanes[FAST.lane(slot.op)] = slot
+    return Bundle(tuple(lanes), **fields)
+
+
+def stop():
+    return bundle(control=Control.STOP, delay=DRAIN)
+
+
+def program(bundles, *, inputs, outputs, contexts=1, first_output=0, secret=False, **parts):
+    shape = RunShape(0, contexts, secret, inputs, outputs, first_output, FAST.words)
+    return Program(shape, tuple(bundles), **parts)
+
+
+@dataclass(frozen=True)
+class Finished:
+    cycles: int
+    faults: list
+    outputs: list
+
+
+class Bare:
+    def __init__(self, bus):
+        self.bus = bus
+        self.port = Port(bus, FAST, Tally())
+        self.loader = Loader(self.port, FAST)
+        self.port.reset()
+        self.port.write(registers.Register.INTERRUPT_ENABLE, [1])
+
+    def start(self, program, jobs):
+        shape = self.loader.select(program)
+        if shape.inputs:
+            values = [value for job in jobs for value in job]
+            self.port.write(registers.JOBS.offset, to_words(values, shape.words))
+        self.port.command(Command.RUN, len(jobs))
+        return shape
+
+    def run(self, program, jobs):
+        shape = self.start(program, jobs)
+        cycles = self.port.finish(100_000)
+        rows = self.port.read(registers.RESULTS.offset, len(jobs) * shape.result_words)
+        rows = rows.reshape(len(jobs), -1)
+        outputs = [from_words(row[1:], shape.words) for row in rows]
+        return Finished(cycles, [int(row[0]) for row in rows], outputs)
+
+    def operate(self, op, modulus, jobs):
+        """One operation on each job's operands, issued in consecutive cycles."""
+        steps = [bundle(Slot(op, d=3, a=0, b=1, c=2), delay=DRAIN, control=Control.WAIT)]
+        if op is Op.INVERT:
+            steps.append(bundle(Slot(Op.TAKE, d=3)))
+        made = program(
+            [*steps, stop()],
+            inputs=len(jobs[0]),
+            outputs=1,
+            first_output=3,
+            contexts=len(jobs),
+            moduli=(modulus,),
+        )
+        return [outputs[0] for outputs in self.run(made, jobs).outputs]
