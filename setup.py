@@ -52,7 +52,7 @@ setup(
     },
     zip_safe=False,
     install_requires=[
-        "asn1crypto>=1.4",
+        "asn1crypto>=1.5",
         "numpy>=1.21",
         "amaranth[builtin-yosys]>=0.5,<0.6" + OFF_THE_BOARD,
         "cryptography" + OFF_THE_BOARD,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pynq import DefaultIP
+from pynq import DefaultIP, UnsupportedConfiguration
 
 from hw.spec.cores import CORES
 from overlay.blocks import core_of
@@ -26,7 +26,10 @@ class Coprocessor(DefaultIP):
     )
 
     def __init__(self, description: dict[str, Any]) -> None:
-        self._core = core_of(description["type"])
+        core = core_of(description["type"])
+        if core is None:
+            raise UnsupportedConfiguration(f"{description['type']} is not a pynq-ecc core")
+        self._core = core
         self._connected: Device | None = None
         # PYNQ's own Interrupt objects cannot be made outside a thread that has an event loop.
         super().__init__({**description, "interrupts": {}})
@@ -34,7 +37,7 @@ class Coprocessor(DefaultIP):
     def connect(self, **options: Any) -> Device:
         """Open the block afresh, with the options of `pynq_driver.connect`."""
         self.close()
-        self._connected = connect("board", self._core.name, overlay=self, **options)
+        self._connected = connect("board", self._core, overlay=self, **options)
         return self._connected
 
     def close(self) -> None:

@@ -72,8 +72,11 @@ class VirtualBoard(pynq.Device):
     def active(self) -> Iterator[None]:
         """Be PYNQ's active device for a while, and the one behind `pynq.Clocks`."""
         # PYNQ keeps both in class attributes, and has no public way to put them back.
-        slots = ((pynq.Device, "_active_device"), (pynq.Clocks, "_real_instance"))
-        slots += ((pynq.Clocks, "device"),)
+        slots = [
+            (pynq.Device, "_active_device"),
+            (pynq.Clocks, "_real_instance"),
+            (pynq.Clocks, "device"),
+        ]
         before = [(owner, name, vars(owner)[name]) for owner, name in slots if name in vars(owner)]
         try:
             pynq.Device.active_device = self

@@ -54,11 +54,15 @@ def open_supervisor(
     except HardwareError as error:
         if backend == "auto":
             return FallbackSupervisor(None, str(error))
-        _log.info("not on board: %s", error)
+        from pynq_driver.backends.board.linux import FPGA_MANAGER
+
+        # On a PC this is no news, but a board's owner expects the board.
+        level = logging.WARNING if FPGA_MANAGER.exists() else logging.INFO
+        _log.log(level, "pynq-ecc is not using the board: %s", error)
     else:
         return FallbackSupervisor(board, None) if backend == "auto" else board
     if reason := why_not_rtl():
-        _log.info("not on rtl: %s", reason)
+        _log.info("pynq-ecc is not simulating the Verilog: %s", reason)
         return _open_model(core)
     return _open_rtl(core)
 

@@ -56,6 +56,12 @@ class BoardBus(Bus):
         self._host = host
         self._interrupt = interrupt
         self._last_access = host.now()
+        self._download = self._latest_download()
+
+    @property
+    def replaced(self) -> bool:
+        """Whether this process has loaded an overlay since. The block may then be gone."""
+        return self._latest_download() != self._download
 
     # Indexing by an array makes numpy move one aligned word at a time, in order. A slice would go
     # through memcpy, whose byte-wide and overlapping accesses are not safe on device memory.
@@ -78,6 +84,7 @@ class BoardBus(Bus):
         self._last_access = self._host.now()
 
     def pause(self, cycles: int) -> None:
+        self._check_reachable()
         deadline = self._last_access + cycles / (self.clock_mhz * 1e6)
         with hardware_errors("wait for the coprocessor"):
             if (remaining := deadline - self._host.now()) <= 0:
@@ -95,9 +102,17 @@ class BoardBus(Bus):
         self._words = None
         self.resources.close()
 
-    def _indices(self, offset: int, count: int) -> Any:
+    def _latest_download(self) -> str | None:
+        return getattr(self.device, "timestamp", None)
+
+    def _check_reachable(self) -> None:
+        if self.replaced:
+            raise HardwareError("an overlay was loaded over this device: connect again")
         if self._words is None:
             raise HardwareError("the device is closed")
+
+    def _indices(self, offset: int, count: int) -> Any:
+        self._check_reachable()
         return np.arange(offset // 4, offset // 4 + count)
 
     def _done(self) -> bool:

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from functools import reduce
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from hw.spec import registers
 from hw.spec.core import Core
@@ -23,6 +24,8 @@ from pynq_driver.backends.board.pynq_device import (
     import_pynq,
 )
 from pynq_driver.errors import HardwareError, InvalidArgument
+
+_buses: "WeakSet[BoardBus]" = WeakSet()
 
 
 def is_path(overlay: Any) -> bool:
@@ -42,6 +45,10 @@ def open_bus(core: Core, overlay: Any, interrupts: bool, replace: bool) -> Board
     """Nothing here touches the block: the supervisor's first access checks its identity."""
     device = active_device() if is_path(overlay) else overlay.device
     host = host_of(device)
+    # Running a notebook's cell again reloads the overlay, and leaves the old device unclosed.
+    for old in list(_buses):
+        if old.replaced:
+            old.close()
     with ExitStack() as held, hardware_errors("open the overlay"):
         locks = held.enter_context(closing(Locks(host.lock_directory)))
         locks.share_fabric()
@@ -63,7 +70,9 @@ def open_bus(core: Core, overlay: Any, interrupts: bool, replace: bool) -> Board
         interrupt = None
         if interrupts:
             interrupt = held.enter_context(closing(Interrupt(device, block.path, host)))
-        return BoardBus(ip, host, clock_mhz, interrupt, held.pop_all())
+        bus = BoardBus(ip, host, clock_mhz, interrupt, held.pop_all())
+    _buses.add(bus)
+    return bus
 
 
 def _first_block(overlay: Any, core: Core) -> tuple[Any, Block]:
