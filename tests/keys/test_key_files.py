@@ -170,6 +170,7 @@ def off_the_curve(private):
 REFUSALS = {
     "empty": lambda _: b" \n",
     "larger than 1 MB": lambda private: private + bytes(1 << 20),
+    "500 PEM blocks": lambda _: b"".join(pem.armor("X", b"%d" % n) for n in range(501)),
     "found no key": lambda private: pem.unarmor(private)[2][:-1],
     "damaged": lambda private: private[:90] + b"*" + private[91:],
     "file's name": lambda _: "keys/key.pem",

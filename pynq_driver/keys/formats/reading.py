@@ -16,6 +16,7 @@ from pynq_driver.keys.formats.structures import Domain, Kind, Structure, recogni
 from pynq_driver.keys.hashes import BytesLike
 
 MAX_KEY_FILE_BYTES = 1 << 20
+_MAX_BLOCKS = 500
 
 _OTHER_KEY_FORMATS = {
     rb"BEGIN OPENSSH PRIVATE KEY": "an OpenSSH key: convert a copy with `ssh-keygen -p -m PKCS8`",
@@ -74,8 +75,11 @@ def _as_bytes(value: BytesLike | str) -> bytes:
 
 
 def _survey(contents: bytes) -> list[tuple[Armored, Structure]]:
+    blocks = dict.fromkeys(find_blocks(contents))
+    if len(blocks) > _MAX_BLOCKS:
+        raise InvalidKey(f"this is no key file: it has more than {_MAX_BLOCKS} PEM blocks")
     found = []
-    for block in dict.fromkeys(find_blocks(contents)):
+    for block in blocks:
         structure = recognize(block)
         if structure:
             found.append((block, structure))

@@ -11,7 +11,7 @@ from asn1crypto import keys
 from pynq_driver.keys.formats.armor import Armored
 
 # Far above any key or usual certificate. It bounds the time that one block can take to parse.
-_MAX_DER_BYTES = 1 << 16
+_MAX_DER_BYTES = 1 << 15
 
 
 class Kind(IntEnum):
