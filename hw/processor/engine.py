@@ -1,7 +1,9 @@
 """Runs jobs: from memory or the job window, through the program, to their results."""
 
+from enum import Enum
+
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import enum, wiring
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw.axi.ports import Transfer
@@ -35,7 +37,7 @@ A cycle of `reset` ends anything with a full wipe. `finishing` is the last cycle
 """
 
 
-class _State(enum.Enum, shape=4):
+class _State(Enum):
     FULL_WIPE = 0  # first, since a reset does not clear block RAM
     IDLE = 1
     PLAN = 2
@@ -154,7 +156,7 @@ class Engine(wiring.Component):
         with m.Switch(state):
             for origin, (condition, destination) in transitions.items():
                 with m.Case(origin):
-                    m.d.comb += following.as_value().eq(Mux(condition, destination, origin))
+                    m.d.comb += following.eq(Mux(condition, destination, origin))
         with m.If(orders.reset):
             m.d.comb += following.eq(_State.DRAIN)
         return following

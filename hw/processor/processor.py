@@ -16,13 +16,9 @@ from hw.spec.core import Core
 class Processor(wiring.Component):
     """The control port takes orders, and the engine runs them on the sequencer and datapath."""
 
-    access: In(Access)
-    transfer: Out(Transfer)
-    irq: Out(1)
-
     def __init__(self, core: Core) -> None:
         self._core = core
-        super().__init__()
+        super().__init__({"access": In(Access), "transfer": Out(Transfer), "irq": Out(1)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -23,12 +23,11 @@ class Stepper(wiring.Component):
     (f, g) to 2^17 times their next values. `restart` begins a new inversion.
     """
 
-    restart: In(1)
-    load: In(1)
-    step: In(1)
-    f: In(LIMB_BITS)
-    g: In(LIMB_BITS)
-    matrix: Out(Matrix)
+    def __init__(self) -> None:
+        controls = {name: In(1) for name in ("restart", "load", "step")}
+        super().__init__(
+            {**controls, "f": In(LIMB_BITS), "g": In(LIMB_BITS), "matrix": Out(Matrix)}
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

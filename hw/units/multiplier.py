@@ -1,7 +1,9 @@
 """The hardware of `hw.spec.units.multiplier.RingMultiplier`."""
 
+from enum import Enum
+
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, enum
+from amaranth.lib import data
 
 from hw.logic.pipeline import Ram, delay, register, register_or_zero
 from hw.spec.core import Core
@@ -13,7 +15,7 @@ from hw.units.product import Product
 from hw.units.sparse import SparseReducer
 
 
-class _Pass(enum.Enum, shape=3):
+class _Pass(Enum):
     """Montgomery's method on halves. WIDE runs all five for each half of b, NARROW three."""
 
     FREE = 0
@@ -161,5 +163,5 @@ class Multiplier(UnitComponent):
         m.d.comb += Cat(self.response.valid, self.response.target, self.response.value).eq(response)
 
 
-def _among(step: enum.EnumView, *passes: _Pass) -> Value:
+def _among(step: Value, *passes: _Pass) -> Value:
     return Cat(step == candidate for candidate in passes).any()

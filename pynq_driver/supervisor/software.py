@@ -69,7 +69,9 @@ class FallbackSupervisor(SoftwareSupervisor):
         return super()._run(routine, inputs)
 
     def run_blocks(self, routine: Routine, blocks: Iterable[Words]) -> Generator[Words, None, None]:
-        return (self._serving(routine) or super()).run_blocks(routine, blocks)
+        if hardware := self._serving(routine):
+            return hardware.run_blocks(routine, blocks)
+        return super().run_blocks(routine, blocks)
 
     def _account(self) -> Run:
         self.fallbacks += self.tally.used_software

@@ -29,7 +29,7 @@ class ModelBus(Bus):
         self._core = core
         self._memory = Memory(memory_latency)
         self._engine = Engine(core, self._memory)
-        self._settings = dict.fromkeys(_SETTING_BITS, 0)
+        self._settings: dict[int, int] = dict.fromkeys(_SETTING_BITS, 0)
         self._flags = Status(0)
         self._activity: Activity | None = None
         self._cycles = 0
@@ -96,7 +96,7 @@ class ModelBus(Bus):
         ):
             if offset in (Register.PROGRAM, Register.SHAPE):
                 self._wipe_before_setup()
-            self._settings[Register(offset)] = word % (1 << _SETTING_BITS[Register(offset)])
+            self._settings[offset] = word % (1 << _SETTING_BITS[Register(offset)])
         else:
             self._flags |= Status.REFUSED
 
