@@ -63,7 +63,8 @@ class Datapath(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         core, host = self._core, self.host
-        widths = [core.width, core.width, core.addend_bits, core.width, core.width, isa.DIGIT_BITS]
+        addend_bits = max(core.addend_bits, isa.DIGIT_BITS)
+        widths = [core.width, core.width, addend_bits, core.width, core.width, isa.DIGIT_BITS]
         m.submodules.memory = memory = DataMemory(core, widths)
 
         for lane, units in enumerate(self._units(m)):

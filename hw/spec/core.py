@@ -1,12 +1,14 @@
 """A core: one configuration of the processor."""
 
 import hashlib
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
 
-from hw.spec import isa
+from hw.spec import isa, registers
 from hw.spec.isa import Op
-from hw.spec.unit import Behaviour, Modulus, Setup, Unit
+from hw.spec.unit import SETUP_ENTRY_WORDS, Behaviour, Modulus, Setup, Unit
 
 _RESOURCES = 16
 """Bits for each cycle of a reservation: a write port for each lane, then the units."""
@@ -28,6 +30,49 @@ class Core:
     units: tuple[Unit, ...]
     clock_mhz: float = field(compare=False, repr=False)
     """The estimated clock, as `pynq-ecc report` finds it."""
+    scalar_method: str | None = field(default=None, repr=False)
+    """The paper whose own kP the driver runs on this core. Its steps follow the scalar."""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch("[a-z0-9_]{1,8}", self.name):
+            raise ValueError(f"a core's name is 1 to 8 of a-z, 0-9 and _, not {self.name!r}")
+        object.__setattr__(self, "units", tuple(self.units))
+        if problem := self._size_problem() or self._unit_problem():
+            raise ValueError(f"the {self.name} core cannot work: {problem}")
+
+    def _size_problem(self) -> str | None:
+        limits = {
+            "width": (isa.DIGIT_BITS + 1, 32 * SETUP_ENTRY_WORDS),
+            "modulus_bits": (2, self.width),
+            "addend_bits": (0, self.width),
+            "registers": (4, 1 << isa.SLOT.widths["d"]),
+            "contexts": (1, (1 << registers.DATA_INDEX.widths["address"]) // (self.registers or 1)),
+            "instructions": (2, 1 << registers.INSTRUCTIONS_INDEX.widths["address"]),
+            "table_entries": (2, 1 << registers.TABLE_INDEX.widths["address"]),
+        }
+        for name, (least, most) in limits.items():
+            value = getattr(self, name)
+            if not least <= value <= most:
+                return f"{name} is {value}, outside {least} to {most}"
+            if name in ("registers", "instructions", "table_entries") and value & value - 1:
+                return f"{name} is {value}, which is not a power of two"
+        return None
+
+    def _unit_problem(self) -> str | None:
+        if len(self.units) > (most := 1 << registers.MODULI_INDEX.widths["unit"]):
+            return f"it has {len(self.units)} units, and {most} is the most"
+        for unit in self.units:
+            if unit.lane not in range(isa.LANES):
+                return f"its {unit.role} is in lane {unit.lane}, and there are {isa.LANES} lanes"
+            if unit.ops & {Op.MADD, Op.MSUB} and (unit.lane or not self.addend_bits):
+                return f"its {unit.role} reads an addend, which needs lane 0 and addend_bits"
+        for one, other in combinations(self.units, 2):
+            shared = one.ops & other.ops
+            if shared and one.lane == other.lane:
+                return f"two units in lane {one.lane} have {min(shared).name}"
+            if shared - {Op.TAKE} and replace(one, lane=other.lane) != other:
+                return f"two units that differ in more than their lane have {min(shared).name}"
+        return None
 
     @cached_property
     def build_hash(self) -> int:
@@ -37,7 +82,7 @@ class Core:
 
     @property
     def constant_time(self) -> bool:
-        return all(unit.constant_time for unit in self.units)
+        return self.scalar_method is None and all(unit.constant_time for unit in self.units)
 
     @property
     def words(self) -> int:
@@ -48,16 +93,27 @@ class Core:
     def data_entries(self) -> int:
         return self.registers * self.contexts
 
-    def unit_index(self, op: Op) -> int:
+    def has(self, op: Op) -> bool:
+        return op.built_in or any(op in unit.ops for unit in self.units)
+
+    def unit_index(self, op: Op, lane: int | None = None) -> int:
         for index, unit in enumerate(self.units):
-            if op in unit.ops:
+            if op in unit.ops and lane in (None, unit.lane):
                 return index
         raise ValueError(f"the {self.name} core has no unit for {op.name}")
 
     def lane(self, op: Op) -> int:
         return isa.LANES - 1 if op.built_in else self.units[self.unit_index(op)].lane
 
+    def lanes(self, op: Op) -> tuple[int, ...]:
+        """Every lane that can issue an operation."""
+        if op.built_in:
+            return (self.lane(op),)
+        return tuple(unit.lane for unit in self.units if op in unit.ops)
+
     def radix(self, modulus: Modulus) -> int:
+        if not self.has(Op.MUL):
+            return 1
         return self.units[self.unit_index(Op.MUL)].radix(self, modulus)
 
     def setups(self, modulus: Modulus) -> tuple[Setup, ...]:
@@ -70,19 +126,25 @@ class Core:
             )
         return tuple(unit.setup(self, modulus) for unit in self.units)
 
-    def behaviour(self, op: Op, setups: tuple[Setup, ...]) -> Behaviour | None:
+    def behaviour(
+        self, op: Op, setups: tuple[Setup, ...], lane: int | None = None
+    ) -> Behaviour | None:
         if op.built_in:
             return Behaviour(isa.BUILT_IN_LATENCY)
         for unit, setup in zip(self.units, setups, strict=True):
-            if op in unit.ops:
+            if op in unit.ops and lane in (None, unit.lane):
                 return unit.behaviour(self, op, setup)
         return None
 
-    def reservation(self, op: Op, behaviour: Behaviour, contexts: int) -> int:
+    def reservation(
+        self, op: Op, behaviour: Behaviour, contexts: int, lane: int | None = None
+    ) -> int:
         """What an operation uses when issued at cycle 0, as bits: two that share one collide."""
-        uses = [(behaviour.latency, self.lane(op))] if "d" in op.fields else []
+        lane = self.lane(op) if lane is None else lane
+        uses = [(behaviour.latency, lane)] if "d" in op.fields else []
         if not op.built_in:
-            uses += [(cycle, isa.LANES + self.unit_index(op)) for cycle in behaviour.occupies]
+            unit = isa.LANES + self.unit_index(op, lane)
+            uses += [(cycle, unit) for cycle in behaviour.occupies]
         bits = {
             (cycle + context) * _RESOURCES + resource
             for cycle, resource in uses
@@ -101,3 +163,14 @@ def later(reservation: int, cycles: int) -> int:
 def remaining(reservation: int, cycles: int) -> int:
     """What is left of a reservation once `cycles` have passed."""
     return reservation >> cycles * _RESOURCES
+
+
+def wait_for(reservation: int, reserved: int) -> int:
+    """The fewest cycles to wait before a reservation no longer collides with what is reserved."""
+    waited = 0
+    while clash := reservation & remaining(reserved, waited):
+        cycle, resource = divmod(clash.bit_length() - 1, _RESOURCES)
+        # A use that is unbroken from the first cycle collides until that cycle has passed.
+        unbroken = (later(1, cycle + 1) - 1) // (later(1, 1) - 1) << resource
+        waited += cycle + 1 if reservation & unbroken == unbroken else 1
+    return waited

@@ -46,7 +46,9 @@ class Op(IntEnum):
     MUL = 19, "dab", "d = a * b"
     MADD = 20, "dabc", "d = a * b + c"
     INVERT = 21, "a", "start to invert a, beside the other units; zero gives zero"
-    TAKE = 22, "d", "d = the result of the last INVERT, after a WAIT"
+    TAKE = 22, "d", "d = the result of this lane's last INVERT or DIVIDE, after a WAIT"
+    DIVIDE = 23, "ab", "start to divide a by b, as INVERT starts; a zero b gives zero"
+    MSUB = 24, "dabc", "d = a * b - c"
 
     @property
     def built_in(self) -> bool:
@@ -78,6 +80,8 @@ class Control(IntEnum):
 SLOT = Layout(op=5, modulus=2, d=9, a=9, b=9, c=9)
 MODULUS_SLOTS = 1 << SLOT.widths["modulus"]
 BUNDLE = Layout(lane0=SLOT.width, lane1=SLOT.width, immediate=16, control=4, argument=12, delay=8)
+
+LONGEST_DELAY = (1 << BUNDLE.widths["delay"]) - 1
 
 DIGIT_IMMEDIATE = Layout(offset=10, step=3, width=3)
 LOAD_IMMEDIATE = Layout(base=11, width=3, size=2)

@@ -42,6 +42,10 @@ class Behaviour:
     """The cycles after issue in which the unit can start no other operation."""
     duration: Callable[..., int] | None = None
     """For an operation that signals when it is done: the cycles it takes on these operands."""
+    longest: int | None = None
+    """The most that `duration` can be. It may be left out if that is constant."""
+    takes_plain: bool = True
+    """For MUL: whether a may be any integer of the modulus's `plain_bits` while b is reduced."""
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def request_signature(core: Core) -> wiring.Signature:
             "turn": Out(isa.BUNDLE.widths["argument"]),
             "a": Out(core.width),
             "b": Out(core.width),
-            "c": Out(core.addend_bits),
+            "c": Out(max(core.addend_bits, isa.DIGIT_BITS)),
         }
     )
 

@@ -5,11 +5,15 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <deque>
+#include <string>
+#include <vector>
 
 #include "Vdesign.h"
 #include "Vdesign___024root.h"
 #include "verilated.h"
+#include "verilated_syms.h"
 
 namespace {
 
@@ -95,10 +99,59 @@ class Memory {
     }
 };
 
+// Counts the bits that change in the variables that the Verilog marks as public.
+class Watch {
+  public:
+    struct Variable {
+        std::string name;
+        const uint8_t* now;
+        std::vector<uint8_t> before;
+        uint64_t toggles;
+    };
+    std::vector<Variable> variables;
+    std::vector<uint32_t> trace;  // one count for each cycle
+    bool running = false;
+
+    void start(VerilatedContext& context) {
+        variables.clear();
+        trace.clear();
+        for (const auto& [path, scope] : *context.scopeNameMap()) {
+            if (!scope->varsp()) continue;
+            for (const auto& [name, variable] : *scope->varsp()) {
+                const auto* now = static_cast<const uint8_t*>(variable.datap());
+                variables.push_back(
+                    {std::string(path) + "." + name, now, {now, now + variable.totalSize()}, 0});
+            }
+        }
+        running = true;
+    }
+
+    void count() {
+        uint32_t total = 0;
+        for (Variable& variable : variables) {
+            uint8_t* before = variable.before.data();
+            const size_t size = variable.before.size();
+            if (!std::memcmp(before, variable.now, size)) continue;
+            uint32_t changed = 0;
+            for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+                uint64_t old = 0, fresh = 0;
+                std::memcpy(&old, before + at, std::min(sizeof old, size - at));
+                std::memcpy(&fresh, variable.now + at, std::min(sizeof fresh, size - at));
+                changed += __builtin_popcountll(old ^ fresh);
+            }
+            std::memcpy(before, variable.now, size);
+            variable.toggles += changed;
+            total += changed;
+        }
+        trace.push_back(total);
+    }
+};
+
 struct Simulation {
     VerilatedContext context;
     Vdesign design;
     Memory memory;
+    Watch watch;
     uint64_t cycle = 0;
 
     explicit Simulation(const Memory& memory) : design(singleThreaded(context)), memory(memory) {
@@ -125,6 +178,7 @@ struct Simulation {
     void step() {
         memory.serve(design, cycle++);
         clock();
+        if (watch.running) watch.count();
     }
 };
 
@@ -199,6 +253,32 @@ uint64_t sim_cycle(void* handle) { return static_cast<Simulation*>(handle)->cycl
 
 void sim_set_memory_mode(void* handle, uint32_t mode) {
     static_cast<Simulation*>(handle)->memory.mode = static_cast<MemoryMode>(mode);
+}
+
+// Returns the number of variables watched.
+uint32_t sim_watch_start(void* handle) {
+    auto& sim = *static_cast<Simulation*>(handle);
+    sim.watch.start(sim.context);
+    return sim.watch.variables.size();
+}
+
+// Returns the number of cycles watched.
+uint64_t sim_watch_stop(void* handle) {
+    Watch& watch = static_cast<Simulation*>(handle)->watch;
+    watch.running = false;
+    return watch.trace.size();
+}
+
+const void* sim_watch_trace(void* handle) {
+    return static_cast<Simulation*>(handle)->watch.trace.data();
+}
+
+const char* sim_watch_name(void* handle, uint32_t index) {
+    return static_cast<Simulation*>(handle)->watch.variables[index].name.c_str();
+}
+
+uint64_t sim_watch_toggles(void* handle, uint32_t index) {
+    return static_cast<Simulation*>(handle)->watch.variables[index].toggles;
 }
 
 // The design is flattened, so its root holds every register and memory.

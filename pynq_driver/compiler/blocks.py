@@ -35,6 +35,8 @@ class Operation:
     """Readers of that register, which must be issued first."""
     cycle: int = 0
     """When it is issued, from the start of its block."""
+    lane: int | None = None
+    """Where it is issued. The scheduler chooses, unless this is set before."""
 
     @property
     def home(self) -> "Operation":

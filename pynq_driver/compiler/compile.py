@@ -35,11 +35,12 @@ def compile_routine(routine: Routine, core: Core, contexts: int) -> Program:
         for cycles, operations in _bundles_of(block):
             slots, immediate = [Slot()] * isa.LANES, 0
             for operation in operations:
-                slots[core.lane(operation.op)] = _slot(operation, registers)
+                assert operation.lane is not None
+                slots[operation.lane] = _slot(operation, registers)
                 immediate |= operation.immediate or 0
                 if operation.segment is not None:
                     segment_of[len(bundles)] = operation.segment
-            bundles.append(Bundle(tuple(slots), immediate, delay=cycles - contexts))
+            bundles += padded(Bundle(tuple(slots), immediate, delay=cycles - contexts), contexts)
         argument = block.turns - 1 if block.control is Control.LOOP else 0
         argument = addresses[block.head] if block.head else argument
         bundles[-1] = replace(bundles[-1], control=block.control, argument=argument)
@@ -58,6 +59,17 @@ def compile_routine(routine: Routine, core: Core, contexts: int) -> Program:
     )
     _check_fits(routine.name, program, core)
     return program
+
+
+def padded(bundle: Bundle, contexts: int = 1) -> list[Bundle]:
+    """The bundle, with as many empty ones after it as its delay needs. The last takes control."""
+    bundles = []
+    while bundle.delay > isa.LONGEST_DELAY:
+        delay = min(isa.LONGEST_DELAY, bundle.delay - contexts)
+        bundles.append(Bundle(bundle.slots, bundle.immediate, delay=delay))
+        rest = bundle.delay - delay - contexts
+        bundle = Bundle(control=bundle.control, argument=bundle.argument, delay=rest)
+    return [*bundles, bundle]
 
 
 def _bundles_of(block: Block) -> list[tuple[int, list[Operation]]]:

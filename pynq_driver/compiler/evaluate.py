@@ -17,6 +17,7 @@ _OPERATIONS: dict[Kind, Callable[..., Any]] = {
     Kind.SUB: lambda p, a, b: (a - b) % p,
     Kind.MUL: lambda p, a, b: a * b % p,
     Kind.INVERT: lambda p, a: pow(a, -1, p) if a else a,
+    Kind.DIVIDE: lambda p, a, b: a * pow(b, -1, p) % p if b else b,
     Kind.TAKE: lambda p, a: a,
     Kind.IS_ZERO: lambda p, a: int(a == 0),
     Kind.EQUAL: lambda p, a, b: int(a == b),

@@ -15,11 +15,14 @@ class Kind(Enum):
     """A plain integer becomes a field element."""
     LEAVE = auto()
     """A field element becomes its least residue."""
+    UNCONVERTED = auto()
+    """A register is read as a field element, as it stands. Only substitutes use this."""
     ADD = auto()
     SUB = auto()
     MUL = auto()
     INVERT = auto()
     TAKE = auto()
+    DIVIDE = auto()
     IS_ZERO = auto()
     EQUAL = auto()
     SELECT = auto()

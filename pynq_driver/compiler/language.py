@@ -123,13 +123,17 @@ class Element(_Traced):
                 return rest + rest + rest
         return Element(self._apply(Kind.MUL, self, other))
 
+    def __truediv__(self, other: Element | int) -> Element:
+        """A zero divisor gives zero."""
+        return Element(self._apply(Kind.DIVIDE, self, other))
+
     __radd__ = __add__
     __rmul__ = __mul__
 
     def start_inverse(self) -> Callable[[], Element]:
         """Invert beside the work that follows, until the returned function is called.
 
-        One inversion runs at a time. Zero gives zero.
+        One runs at a time in each of the core's inverters. Zero gives zero.
         """
         started = Element(self._apply(Kind.INVERT, self))
         return lambda: Element(self._apply(Kind.TAKE, started))
@@ -158,6 +162,11 @@ def select(flag: Word, if_set: Value, if_clear: Value) -> Value:
     return type(if_set)(_record(Kind.SELECT, if_set, if_clear, flag, modulus=_field_of(if_set)))
 
 
+def unconverted(word: Word, modulus: int) -> Element:
+    """For the compiler's own use: a word that already holds an element as the core does."""
+    return Element(_record(Kind.UNCONVERTED, word, modulus=modulus))
+
+
 def fault_if(flag: Word, bits: int) -> None:
     """Mark the job. It runs to its end, and then gives its fault bits and no outputs."""
     _record(Kind.FAULT, flag, detail=(bits, 1))
@@ -182,7 +191,7 @@ def repeat(count: int, step: Callable[..., Sequence[Value]], *state: Value) -> t
 
 
 def trace(
-    function: Callable[..., Sequence[Word]], *, name: str, inputs: int, bits: int, secret: bool
+    function: Callable[..., Sequence[_Traced]], *, name: str, inputs: int, bits: int, secret: bool
 ) -> Routine:
     """Record a function from Words to Words."""
     parameters = tuple(Node(Kind.INPUT) for _ in range(inputs))

@@ -1,17 +1,21 @@
 """Chooses a core's operations for a routine: number domains, ranges, constants and loops."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.isa import Control, Op
+from hw.spec.jobs import ASYNC_LAG
 from hw.spec.unit import Behaviour, Modulus, Setup
+from pynq_driver.compiler import substitutes
 from pynq_driver.compiler.blocks import Block, Lowered, Operation, Segment
 from pynq_driver.compiler.graph import Kind, Loop, Node, Routine, Table
 from pynq_driver.errors import InvalidProgram
 
 _ARITHMETIC = {Kind.ADD: Op.ADD, Kind.SUB: Op.SUB, Kind.MUL: Op.MUL}
+_SIGNALLING = {Op.INVERT, Op.DIVIDE, Op.TAKE}
 
 
 def lower(routine: Routine, core: Core) -> Lowered:
@@ -27,8 +31,8 @@ def setups_for(core: Core, modulus: Modulus) -> tuple[Setup, ...]:
 
 
 @lru_cache(maxsize=512)
-def behaviour_of(core: Core, op: Op, modulus: Modulus) -> Behaviour | None:
-    return core.behaviour(op, setups_for(core, modulus))
+def behaviour_of(core: Core, op: Op, modulus: Modulus, lane: int | None = None) -> Behaviour | None:
+    return core.behaviour(op, setups_for(core, modulus), lane)
 
 
 @lru_cache(maxsize=32)
@@ -53,7 +57,8 @@ class _Lowering:
         self._moduli: list[Modulus] = []
         self._tables: list[Segment] = []
         self._constants: dict[int, Operation] = {}
-        self._inverting: Node | None = None
+        self._inverting: dict[Node, int | None] = {}
+        """The lane of each inversion that is not yet taken, or None if it has yet to start."""
 
         inputs = [Operation(bound=1 << self._plain_bits) for _ in routine.parameters]
         self._values = dict(zip(routine.parameters, inputs, strict=True))
@@ -107,9 +112,10 @@ class _Lowering:
         match node.kind:
             case Kind.ENTER if radix == 1 and value.bound <= self._lazy_bound(modulus):
                 return value
+            case Kind.UNCONVERTED:
+                return value
             case Kind.ENTER:
-                # Against a factor below p, a multiplier takes any plain integer.
-                return self._emit(Op.MUL, modulus, [value, self._constant(radix * radix % p)])
+                return self._enter(modulus, value)
             case Kind.LEAVE:
                 if radix != 1:
                     value = self._arithmetic(Op.MUL, modulus, [value, self._constant(1)])
@@ -121,19 +127,82 @@ class _Lowering:
             case Kind.LOOKUP:
                 return self._lookup(node.detail, modulus, value)
             case Kind.INVERT:
-                if self._inverting:
-                    raise InvalidProgram(
-                        "an inversion starts before the last one's result is taken"
-                    )
-                self._inverting = node
-                return self._arithmetic(Op.INVERT, modulus, operands)
+                self._inverting[node] = None
+                if self._runs_beside(Op.INVERT, modulus):
+                    self._inverting[node] = self._start(Op.INVERT, modulus, operands)
+                return value
             case Kind.TAKE:
-                if self._inverting is not node.arguments[0]:
+                if node.arguments[0] not in self._inverting:
                     raise InvalidProgram("an inversion's result is taken twice")
-                self._inverting = None
-                self._end_block(Control.WAIT)
-                return self._emit(Op.TAKE, modulus, [])
+                lane = self._inverting.pop(node.arguments[0])
+                return self._inverse(modulus, value) if lane is None else self._take(modulus, lane)
+            case Kind.DIVIDE if self._serves(Op.DIVIDE, modulus):
+                return self._take(modulus, self._start(Op.DIVIDE, modulus, operands))
+            case Kind.DIVIDE:
+                inverse = self._inverse(modulus, operands[1])
+                return self._arithmetic(Op.MUL, modulus, [value, inverse])
         return self._arithmetic(_ARITHMETIC[node.kind], modulus, operands)
+
+    def _enter(self, modulus: Modulus, value: Operation) -> Operation:
+        p, radix = modulus.value, self._core.radix(modulus)
+        multiply, reduce = (behaviour_of(self._core, op, modulus) for op in (Op.MUL, Op.REDUCE))
+        if not (multiply and (multiply.takes_plain or value.bound <= multiply.limit)):
+            if reduce and value.bound <= reduce.limit:
+                value = self._emit(Op.REDUCE, modulus, [value])
+            else:
+                bits = (value.bound - 1).bit_length()
+                value = self._inline(substitutes.residue_by_doubling(p, bits), value)
+            if radix == 1:
+                return value
+        return self._emit(Op.MUL, modulus, [value, self._constant(radix * radix % p)])
+
+    def _inverse(self, modulus: Modulus, value: Operation) -> Operation:
+        p = modulus.value
+        if self._serves(Op.INVERT, modulus):
+            return self._take(modulus, self._start(Op.INVERT, modulus, [value]))
+        if self._serves(Op.DIVIDE, modulus):
+            one = self._constant(self._core.radix(modulus) % p)
+            return self._take(modulus, self._start(Op.DIVIDE, modulus, [one, value]))
+        return self._inline(
+            substitutes.power(p, (p - 2).bit_length()), value, self._constant(p - 2)
+        )
+
+    def _inline(self, routine: Routine, *operands: Operation) -> Operation:
+        self._values.update(zip(routine.parameters, operands, strict=True))
+        self._body(routine.body)
+        return self._value(routine.results[0])
+
+    def _serves(self, op: Op, modulus: Modulus) -> bool:
+        return behaviour_of(self._core, op, modulus) is not None
+
+    def _runs_beside(self, op: Op, modulus: Modulus) -> bool:
+        """Whether the unit has nothing else to do, so that other work can go on meanwhile."""
+        units = self._core.units
+        return self._serves(op, modulus) and units[self._core.unit_index(op)].ops <= _SIGNALLING
+
+    def _start(self, op: Op, modulus: Modulus, operands: list[Operation]) -> int:
+        """Start an operation that signals, and return its lane."""
+        free = [lane for lane in self._core.lanes(op) if lane not in self._inverting.values()]
+        if not free:
+            raise InvalidProgram("an inversion starts before the last one's result is taken")
+        limit = self._behaviour(op, modulus).limit
+        operands = [self._below(limit, modulus, value) for value in operands]
+        # The unit must be done with its other work, and its last result be taken.
+        shared = not self._runs_beside(op, modulus)
+        earlier = self._blocks[-1].operations
+        if shared and earlier:
+            self._end_block(Control.NEXT)
+        start = self._emit(op, modulus, operands, free[0])
+        start.after = () if shared else tuple(each for each in earlier if each.op is Op.TAKE)
+        # WAIT sees a unit as busy only this long after its start.
+        start.behaviour = replace(start.behaviour, latency=max(start.behaviour.latency, ASYNC_LAG))
+        return free[0]
+
+    def _take(self, modulus: Modulus, lane: int) -> Operation:
+        ops = {operation.op for operation in self._blocks[-1].operations}
+        if ops != {Op.TAKE}:
+            self._end_block(Control.WAIT)
+        return self._emit(Op.TAKE, modulus, [], lane)
 
     def _modulus(self, node: Node) -> Modulus:
         assert node.modulus is not None
@@ -143,8 +212,8 @@ class _Lowering:
             self._moduli.append(modulus)
         return modulus
 
-    def _behaviour(self, op: Op, modulus: Modulus) -> Behaviour:
-        behaviour = behaviour_of(self._core, op, modulus)
+    def _behaviour(self, op: Op, modulus: Modulus, lane: int | None = None) -> Behaviour:
+        behaviour = behaviour_of(self._core, op, modulus, lane)
         if behaviour is None:
             raise InvalidProgram(f"the {self._core.name} core has no {op.name} for this modulus")
         return behaviour
@@ -160,10 +229,12 @@ class _Lowering:
         limit = self._behaviour(op, modulus).limit
         return self._emit(op, modulus, [self._below(limit, modulus, value) for value in operands])
 
-    def _emit(self, op: Op, modulus: Modulus, operands: list[Operation]) -> Operation:
-        behaviour = self._behaviour(op, modulus)
+    def _emit(
+        self, op: Op, modulus: Modulus, operands: list[Operation], lane: int | None = None
+    ) -> Operation:
+        behaviour = self._behaviour(op, modulus, lane)
         index = self._moduli.index(modulus)
-        operation = Operation(op, tuple(operands), behaviour, behaviour.bound, index)
+        operation = Operation(op, tuple(operands), behaviour, behaviour.bound, index, lane=lane)
         self._blocks[-1].operations.append(operation)
         return operation
 
@@ -222,12 +293,12 @@ class _Lowering:
             self._move(variables[-1], self._value(initial))
             self._values[node] = variables[-1]
 
-        inverting, outside = self._inverting, dict(self._values)
+        inverting, outside = dict(self._inverting), dict(self._values)
         self._depth += 1
         self._end_block(Control.LOOP).turns = loop.count
         head = self._blocks[-1]
         self._body(loop.body)
-        if self._inverting is not inverting:
+        if self._inverting != inverting:
             raise InvalidProgram("an inversion starts and ends on different sides of a loop")
         self._carry(variables, [self._value(node) for node in loop.following])
         self._depth -= 1

@@ -1,4 +1,7 @@
-"""Where a compiled program's cycles go. It has no branches, so this is exact without running it."""
+"""Where a compiled program's cycles go. It has no branches, so this needs no run.
+
+It is exact on a constant-time core. A unit whose time depends on its operands counts at its worst.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -37,7 +40,7 @@ def timeline(program: Program, core: Core, jobs: int) -> Timeline:
         for role, cycles, runs_on in uses[address]:
             busy[role] += jobs * cycles
             if runs_on:
-                units_free = now + ASYNC_LAG + jobs * cycles
+                units_free = max(units_free, now + ASYNC_LAG + jobs * cycles)
         now += contexts + bundle.delay
         issued += jobs
         address += 1
@@ -55,12 +58,15 @@ def timeline(program: Program, core: Core, jobs: int) -> Timeline:
 def _uses(program: Program, core: Core, address: int) -> list[tuple[str, int, bool]]:
     """Each unit that a bundle starts, its cycles for one job, and whether WAIT waits for it."""
     uses = []
-    for slot in program.bundles[address].slots:
+    for lane, slot in enumerate(program.bundles[address].slots):
         if slot.op.built_in or slot.op is Op.TAKE:
             continue
         behaviour = behaviour_of(core, slot.op, program.moduli[slot.modulus])
         assert behaviour is not None
-        # A constant-time unit takes as long on this operand as on any.
-        cycles = behaviour.duration(1) if behaviour.duration else len(behaviour.occupies)
-        uses.append((core.units[core.unit_index(slot.op)].role, cycles, bool(behaviour.duration)))
+        cycles = len(behaviour.occupies)
+        if behaviour.duration:
+            # A constant-time unit takes as long on these operands as on any.
+            cycles = behaviour.longest or behaviour.duration(*[1] * len(slot.op.fields))
+        role = core.units[core.unit_index(slot.op, lane)].role
+        uses.append((role, cycles, bool(behaviour.duration)))
     return uses

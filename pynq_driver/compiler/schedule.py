@@ -2,10 +2,9 @@
 
 import random
 from collections.abc import Iterator
-from itertools import count
 
-from hw.spec.core import Core, later, remaining
-from hw.spec.isa import Control
+from hw.spec.core import Core, later, remaining, wait_for
+from hw.spec.isa import Control, Op
 from pynq_driver.compiler.blocks import Block, Operation
 from pynq_driver.errors import InvalidProgram
 
@@ -38,9 +37,12 @@ class _BlockScheduler:
         self._block, self._contexts = block, contexts
         operations = block.operations
         try:
-            self._lane = {each: core.lane(each.op) for each in operations}
-            self._reservation = {
-                each: core.reservation(each.op, each.behaviour, contexts) for each in operations
+            self._reservations = {
+                each: {
+                    lane: core.reservation(each.op, each.behaviour, contexts, lane)
+                    for lane in (core.lanes(each.op) if each.lane is None else (each.lane,))
+                }
+                for each in operations
             }
         except ValueError as error:
             raise InvalidProgram(str(error)) from None
@@ -77,44 +79,55 @@ class _BlockScheduler:
             noise = spread if attempt > 1 else 0
             urgency = {each: chain + noise * draw() for each, chain in self._chain.items()}
             tried.append(self._attempt(urgency, patient=attempt % 2 == 1))
-        self._block.cycles, cycles, reserved = min(tried, key=lambda result: result[0])
-        for operation, cycle in cycles.items():
-            operation.cycle = cycle
+        self._block.cycles, places, reserved = min(tried, key=lambda result: result[0])
+        for operation, place in places.items():
+            operation.cycle, operation.lane = place
         return reserved
 
     def _attempt(
         self, urgency: dict[Operation, float], patient: bool
-    ) -> tuple[int, dict[Operation, int], int]:
+    ) -> tuple[int, dict[Operation, tuple[int, int]], int]:
         awaits, earliest = dict(self._awaits), dict.fromkeys(self._awaits, 0)
         free = [operation for operation, number in awaits.items() if not number]
-        cycles: dict[Operation, int] = {}
+        places: dict[Operation, tuple[int, int]] = {}
         now = reserved = 0
 
-        def fits(operation: Operation, cycle: int) -> bool:
-            clash = later(self._reservation[operation], cycle) & reserved
-            return earliest[operation] <= cycle and not clash
+        def open_lanes(operation: Operation, cycle: int) -> set[int]:
+            if cycle < earliest[operation]:
+                return set()
+            ahead = remaining(reserved, cycle)
+            return {
+                lane for lane, uses in self._reservations[operation].items() if not uses & ahead
+            }
+
+        def first_fit(operation: Operation) -> int:
+            start = max(now, earliest[operation])
+            choices = self._reservations[operation].values()
+            return start + min(wait_for(uses, remaining(reserved, start)) for uses in choices)
 
         while free:
             free.sort(key=urgency.__getitem__, reverse=True)
             now = max(now, min(earliest[operation] for operation in free))
             # A bundle holds the lanes for every context, so it can pay to wait for the most urgent.
-            if patient and cycles:
+            if patient and places:
                 soon = range(now, now + (self._contexts + 1) // 2)
-                now = next((cycle for cycle in soon if fits(free[0], cycle)), now)
-            now = next(cycle for cycle in count(now) if any(fits(each, cycle) for each in free))
-            lanes = set()
+                now = next((cycle for cycle in soon if open_lanes(free[0], cycle)), now)
+            now = min(map(first_fit, free))
+            lanes: set[int] = set()
             for operation in list(free):
-                if self._lane[operation] in lanes or not fits(operation, now):
+                if not (choices := open_lanes(operation, now) - lanes):
                     continue
-                lanes.add(self._lane[operation])
+                lanes.add(lane := min(choices))
                 free.remove(operation)
-                cycles[operation] = now
-                reserved |= later(self._reservation[operation], now)
+                places[operation] = now, lane
+                reserved |= later(self._reservations[operation][lane], now)
                 for waiter, delay in self._waiters[operation]:
                     earliest[waiter] = max(earliest[waiter], now + delay)
                     awaits[waiter] -= 1
                     if not awaits[waiter]:
-                        free.append(waiter)
+                        # Among equals, an inverter that has just been emptied is refilled first.
+                        refills = operation.op is Op.TAKE and not delay
+                        free.insert(0 if refills else len(free), waiter)
             now += self._contexts
-        landed = [cycle + operation.behaviour.latency for operation, cycle in cycles.items()]
-        return max([now, self._contexts, *landed]), cycles, reserved
+        landed = [cycle + each.behaviour.latency for each, (cycle, _) in places.items()]
+        return max([now, self._contexts, *landed]), places, reserved

@@ -28,7 +28,7 @@ def drop_unused(lowered: Lowered) -> None:
 
 
 def fuse(lowered: Lowered, core: Core) -> None:
-    """Turn a * b + c into one MADD, where c does not hold the product up and the range allows."""
+    """Turn a * b + c or a * b - c into one, if c does not hold the product up and ranges allow."""
     readers = defaultdict(list)
     for block in lowered.blocks:
         for operation in block.operations:
@@ -40,9 +40,10 @@ def fuse(lowered: Lowered, core: Core) -> None:
         # These fix the order of a loop's reads and writes, which fusing would change.
         ordered = {reader for operation in block.operations for reader in operation.after}
         for operation in block.operations:
-            if operation.op is Op.ADD:
-                fused = behaviour_of(core, Op.MADD, lowered.moduli[operation.modulus])
-                for product, addend in (operation.operands, operation.operands[::-1]):
+            if op := {Op.ADD: Op.MADD, Op.SUB: Op.MSUB}.get(operation.op):
+                fused = behaviour_of(core, op, lowered.moduli[operation.modulus])
+                swapped = [operation.operands[::-1]] if op is Op.MADD else []
+                for product, addend in (operation.operands, *swapped):
                     if (
                         fused is not None
                         and product.op is Op.MUL
@@ -52,7 +53,7 @@ def fuse(lowered: Lowered, core: Core) -> None:
                         and ready[addend] <= ready[product] - product.behaviour.latency
                         and _tolerated(operation, fused.bound, readers[operation])
                     ):
-                        operation.op, operation.behaviour = Op.MADD, fused
+                        operation.op, operation.behaviour = op, fused
                         operation.operands = (*product.operands, addend)
                         break
             start = max((ready[operand] for operand in operation.operands), default=0)

@@ -1,6 +1,6 @@
 """The one driver, for the board and every simulation of it."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -67,11 +67,16 @@ class HardwareSupervisor(Supervisor):
 
     def _run(self, routine: Routine, inputs: tuple[int, ...]) -> Outcome:
         program = compile_routine(routine, self.core, 1)
+        return self.run_program(program, inputs, window_cycles(program, self.core, 1))
+
+    def run_program(self, program: Program, inputs: Sequence[int], expected_cycles: int) -> Outcome:
+        """One job of any program. It times out well after the cycles expected."""
         with self._recovering():
             shape = self._select(program)
-            self._port.write(registers.JOBS.offset, to_words(inputs, shape.words))
+            if inputs:
+                self._port.write(registers.JOBS.offset, to_words(inputs, shape.words))
             self._port.command(Command.RUN, 1)
-            self.tally.cycles += self._port.finish(window_cycles(program, self.core, 1))
+            self.tally.cycles += self._port.finish(expected_cycles)
             result = self._port.read(registers.RESULTS.offset, shape.result_words)
         return Outcome(int(result[0]), tuple(from_words(result[1:], shape.words)))
 

@@ -8,6 +8,7 @@ from hw.spec.isa import LANES, Bundle, Control, Op, Slot
 from hw.spec.jobs import RunShape
 from hw.spec.registers import Command
 from pynq_driver.backends.words import from_words, to_words
+from pynq_driver.compiler.compile import padded
 from pynq_driver.compiler.program import Program
 from pynq_driver.supervisor.base import Tally
 from pynq_driver.supervisor.loader import Loader
@@ -17,10 +18,10 @@ DRAIN = 70
 """A delay after which any result has landed."""
 
 
-def bundle(*slots, **fields):
+def bundle(*slots, core=FAST, **fields):
     lanes = [Slot()] * LANES
     for slot in slots:
-        lanes[FAST.lane(slot.op)] = slot
+        lanes[core.lane(slot.op)] = slot
     return Bundle(tuple(lanes), **fields)
 
 
@@ -28,8 +29,10 @@ def stop():
     return bundle(control=Control.STOP, delay=DRAIN)
 
 
-def program(bundles, *, inputs, outputs, contexts=1, first_output=0, secret=False, **parts):
-    shape = RunShape(0, contexts, secret, inputs, outputs, first_output, FAST.words)
+def program(
+    bundles, *, inputs, outputs, core=FAST, contexts=1, first_output=0, secret=False, **parts
+):
+    shape = RunShape(0, contexts, secret, inputs, outputs, first_output, core.words)
     return Program(shape, tuple(bundles), **parts)
 
 
@@ -41,10 +44,10 @@ class Finished:
 
 
 class Bare:
-    def __init__(self, bus):
-        self.bus = bus
-        self.port = Port(bus, FAST, Tally())
-        self.loader = Loader(self.port, FAST)
+    def __init__(self, bus, core=FAST):
+        self.bus, self.core = bus, core
+        self.port = Port(bus, core, Tally())
+        self.loader = Loader(self.port, core)
         self.port.reset()
         self.port.write(registers.Register.INTERRUPT_ENABLE, [1])
 
@@ -66,13 +69,17 @@ class Bare:
 
     def operate(self, op, modulus, jobs):
         """One operation on each job's operands, issued in consecutive cycles."""
-        steps = [bundle(Slot(op, d=3, a=0, b=1, c=2), delay=DRAIN, control=Control.WAIT)]
-        if op is Op.INVERT:
-            steps.append(bundle(Slot(Op.TAKE, d=3)))
+        core = self.core
+        delay = max(DRAIN, core.behaviour(op, core.setups(modulus)).latency)
+        first = bundle(Slot(op, d=3, a=0, b=1, c=2), core=core, delay=delay, control=Control.WAIT)
+        steps = padded(first, len(jobs))
+        if op in (Op.INVERT, Op.DIVIDE):
+            steps.append(bundle(Slot(Op.TAKE, d=3), core=core))
         made = program(
             [*steps, stop()],
             inputs=len(jobs[0]),
             outputs=1,
+            core=core,
             first_output=3,
             contexts=len(jobs),
             moduli=(modulus,),

@@ -58,8 +58,8 @@ class Machine:
         self._turns = [0] * isa.STACK_DEPTH
         self._returns = [0] * isa.STACK_DEPTH
         self._tests = [(0, 0)]
-        self._units_free = 0
-        self._signalled = [0] * len(self.faults)
+        self._units_free = [0] * len(core.units)
+        self._signalled = [[0] * len(self.faults) for _ in core.units]
 
     def run(self, cycle_limit: int) -> None:
         """Go on until the program stops or has taken `cycle_limit` cycles."""
@@ -111,7 +111,7 @@ class Machine:
             case Control.AGAIN:
                 turns[:] = [*turns[1:], 0]
             case Control.WAIT:
-                return max(cycles, self._units_free - self.cycles)
+                return max(cycles, max(self._units_free, default=0) - self.cycles)
             case Control.STOP:
                 self.stopped = True
         return cycles
@@ -134,8 +134,8 @@ class Machine:
 
     def _issue(self, lane: int, slot: Slot, immediate: int) -> _Issue:
         core, op = self._core, slot.op
-        behaviour = core.behaviour(op, self._memories.setups(slot.modulus))
-        if behaviour is None or core.lane(op) != lane:
+        behaviour = core.behaviour(op, self._memories.setups(slot.modulus), lane)
+        if behaviour is None or lane not in core.lanes(op):
             raise ValueError(f"lane {lane} has no {op.name} for this modulus")
         numbers = {name: getattr(slot, name) % core.registers for name in op.fields}
         target = numbers.pop("d", None)
@@ -143,32 +143,38 @@ class Machine:
             tuple(numbers.values()),
             target,
             behaviour.latency,
-            core.reservation(op, behaviour, self._contexts),
-            self._built_in(op, immediate) if op.built_in else self._on_unit(op, behaviour),
+            core.reservation(op, behaviour, self._contexts, lane),
+            self._built_in(op, immediate) if op.built_in else self._on_unit(op, behaviour, lane),
         )
 
-    def _on_unit(self, op: Op, behaviour: Behaviour) -> Callable[..., Column | None]:
+    def _on_unit(self, op: Op, behaviour: Behaviour, lane: int) -> Callable[..., Column | None]:
         compute, duration = behaviour.compute, behaviour.duration
+        unit = self._core.unit_index(op, lane)
 
         def check_idle() -> None:
-            if self.cycles < self._units_free:
+            if self.cycles < self._units_free[unit]:
                 raise HardwareError(f"{op.name} at {self._address} comes before its unit is done")
 
         def take() -> Column:
             check_idle()
-            return self._signalled
+            return self._signalled[unit]
 
         if compute is None:
             return take
+
+        def operate(*columns: Column) -> Column:
+            check_idle()
+            return list(map(compute, *columns))
+
         if duration is None:
-            return lambda *columns: list(map(compute, *columns))
+            return operate
 
         def start(*columns: Column) -> None:
             check_idle()
             if any(value >= behaviour.limit for column in columns for value in column):
                 raise HardwareError(f"{op.name} at {self._address} has an operand out of range")
-            self._signalled = list(map(compute, *columns))
-            self._units_free = self.cycles + ASYNC_LAG + sum(map(duration, *columns))
+            self._signalled[unit] = list(map(compute, *columns))
+            self._units_free[unit] = self.cycles + ASYNC_LAG + sum(map(duration, *columns))
 
         return start
 

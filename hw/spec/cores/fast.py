@@ -1,4 +1,4 @@
-"""The named cores."""
+"""The `fast` core: constant time, for any prime up to 521 bits."""
 
 from hw.spec.core import Core
 from hw.spec.units.adder import LazyAdder
@@ -21,13 +21,3 @@ FAST = Core(
     ),
     clock_mhz=1000 / 7,
 )
-
-CORES = {core.name: core for core in (FAST,)}
-
-
-def get_core(name: str | Core) -> Core:
-    if isinstance(name, Core):
-        return name
-    if not isinstance(name, str) or name.lower() not in CORES:
-        raise ValueError(f"unknown core {name!r}: the cores are {', '.join(CORES)}")
-    return CORES[name.lower()]
