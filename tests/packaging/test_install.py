@@ -127,9 +127,10 @@ def test_with_the_boards_versions(virtual, python_3_10, wheel, repository, tmp_p
     assert added == {"asn1crypto", "pynq-ecc"}
     assert "Back end: model" in board.run("pynq-ecc", "demo")
 
-    # The simulator needs what a PC gets. This time the image's own setuptools builds the package.
+    # The simulator needs what a PC gets, of which cryptography brings a newer cffi. This time the
+    # image's own setuptools builds the package.
     board.run("pip", "install", "--no-build-isolation", repository)
-    assert image < board.packages()
+    assert image - board.packages() <= {"cffi==1.15.0"}
     board.run("pynq", "get-notebooks", "pynq-ecc", "--ignore-overlays", "--path", "notebooks")
     delivered = tmp_path / "notebooks" / "pynq-ecc" / "01_quick_start.ipynb"
     assert delivered.read_bytes() == (repository / "notebooks" / delivered.name).read_bytes()
