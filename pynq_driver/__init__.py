@@ -14,6 +14,7 @@ from pynq_driver.errors import (
     InvalidSignature,
 )
 from pynq_driver.keys import PrivateKey, PublicKey
+from pynq_driver.profile import Profile
 
 __version__ = "0.1.0"
 
@@ -30,6 +31,7 @@ __all__ = [
     "InvalidPassword",
     "InvalidSignature",
     "PrivateKey",
+    "Profile",
     "PublicKey",
     "connect",
     "curve_names",

@@ -19,6 +19,7 @@ from pynq_driver.keys.formats.signatures import choose_format
 from pynq_driver.keys.hashes import BytesLike, choose_hash
 from pynq_driver.keys.public import PublicLike, validated_point
 from pynq_driver.keys.verifying import Verifier
+from pynq_driver.profile import Profile, profile
 from pynq_driver.supervisor import Run, Supervisor
 
 
@@ -141,6 +142,13 @@ class Device:
         if len(finite) < 2:
             return finite[0] if finite else None
         return group.add(self._supervisor, curve, *finite)
+
+    def profile(self, operation: str, curve: str | Curve, *, jobs: int | None = None) -> Profile:
+        """Where the cycles go in "sign", "verify", "exchange" or "multiply", or a batch of them."""
+        if self.core is None:
+            raise InvalidArgument("software has no cycles to profile: connect to model")
+        jobs = None if jobs is None else _integer("jobs", jobs, InvalidArgument)
+        return profile(self.core, operation, get_curve(curve), jobs)
 
     def close(self) -> None:
         """Release the back end. The device's keys can compute nothing afterwards."""

@@ -16,6 +16,7 @@ from pynq_driver.compiler.compile import compile_routine
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.program import Program
 from pynq_driver.errors import HardwareError, InvalidProgram
+from pynq_driver.programs import Fault
 from pynq_driver.supervisor.base import Outcome, Supervisor
 from pynq_driver.supervisor.estimate import block_cycles, window_cycles
 from pynq_driver.supervisor.known_answer import check_known_answers
@@ -73,6 +74,7 @@ class HardwareSupervisor(Supervisor):
             self._port.command(Command.RUN, 1)
             self.tally.cycles += self._port.finish(window_cycles(program, self.core, 1))
             result = self._port.read(registers.RESULTS.offset, shape.result_words)
+        self._heed(result[:1])
         return Outcome(int(result[0]), tuple(from_words(result[1:], shape.words)))
 
     def run_blocks(self, routine: Routine, blocks: Iterable[Words]) -> Generator[Words, None, None]:
@@ -111,9 +113,9 @@ class HardwareSupervisor(Supervisor):
         return block.results
 
     def _select(self, program: Program) -> RunShape:
+        self._collect()
         if self._needs_reset:
             self._reset()
-        self._collect()
         return self._loader.select(program)
 
     def _collect(self) -> None:
@@ -126,7 +128,13 @@ class HardwareSupervisor(Supervisor):
         size = block.jobs * block.shape.result_words
         block.results = np.array(target.array[:size]).reshape(block.jobs, -1)
         self._in_flight = None
+        self._heed(block.results[:, 0])
         self._wipe_buffers()
+
+    def _heed(self, faults: Words) -> None:
+        """A wrong result from a good point may mean that a resident program or table is damaged."""
+        if ((faults & int(Fault.CORRUPT | Fault.BAD_POINT)) == int(Fault.CORRUPT)).any():
+            self._needs_reset = True
 
     def _buffers_for(self, shape: RunShape) -> list[Buffer]:
         words = self.BLOCK_JOBS * max(shape.job_words, shape.result_words)

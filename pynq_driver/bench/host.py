@@ -1,0 +1,106 @@
+"""What a batch of signatures costs the host."""
+
+import os
+import time
+import tracemalloc
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from pynq_driver.backends.bus import Words
+from pynq_driver.bench.work import BATCH, CURVE
+from pynq_driver.compiler.graph import Routine
+from pynq_driver.device import Device
+from pynq_driver.supervisor import SoftwareSupervisor
+
+_TARGET_SHARES = {"sign_many": 0.5, "sign_array": 0.1}
+"""Of the time that pyca/cryptography takes to sign."""
+_LONG_BATCHES = (10_000, 100_000)
+
+
+@dataclass(frozen=True)
+class HostCost:
+    name: str
+    microseconds: float
+    """CPU time for each signature."""
+    share_of_pyca: float | None
+    target_share: float
+
+
+@dataclass(frozen=True)
+class Scaling:
+    name: str
+    jobs: int
+    microseconds: float
+    extra_kilobytes: float
+    """Peak memory beyond the inputs and results."""
+
+
+def _batch_calls(device: Device, jobs: int) -> dict[str, Callable[[], object]]:
+    key, data = device.generate_key(CURVE), os.urandom(32 * jobs)
+    messages = [data[at : at + 32] for at in range(0, len(data), 32)]
+    digests = np.frombuffer(data, np.uint8).reshape(jobs, 32)
+    return {
+        "sign_many": lambda: key.sign_many(messages),
+        "sign_array": lambda: key.sign_array(digests),
+    }
+
+
+def measure_host(device: Device, pyca_microseconds: float | None) -> list[HostCost]:
+    """The whole call on the device, less the simulator's time. Only `rtl` and `board` tell that."""
+    if device.backend not in ("rtl", "board"):
+        return []
+    simulator = getattr(getattr(device._supervisor, "bus", None), "simulator", None)
+
+    def host_seconds() -> float:
+        return time.process_time() - (simulator.seconds if simulator else 0)
+
+    def once(call: Callable[[], object]) -> float:
+        start = host_seconds()
+        call()
+        return (host_seconds() - start) / BATCH * 1e6
+
+    costs = []
+    for name, call in _batch_calls(device, BATCH).items():
+        each = median(once(call) for _ in range(3))
+        share = each / pyca_microseconds if pyca_microseconds else None
+        costs.append(HostCost(name, each, share, _TARGET_SHARES[name]))
+    return costs
+
+
+class _Replay(SoftwareSupervisor):
+    """Computes one job and repeats its result, so that only the host's side is left to time."""
+
+    _result: "Words | None" = None
+
+    def run_blocks(self, routine: Routine, blocks: Iterable[Words]) -> Generator[Words, None, None]:
+        for block in blocks:
+            if self._result is None:
+                (self._result,) = super().run_blocks(routine, [block[:1]])
+            yield np.repeat(self._result, len(block), axis=0)
+
+
+def measure_scaling() -> list[Scaling]:
+    rows = []
+    with Device(_Replay()) as device:
+        _batch_calls(device, 1)["sign_many"]()
+        for jobs in _LONG_BATCHES:
+            for name, call in _batch_calls(device, jobs).items():
+                start = time.process_time()
+                call()
+                each = (time.process_time() - start) / jobs * 1e6
+                rows.append(Scaling(name, jobs, each, _extra_bytes(call) / 1000))
+    return sorted(rows, key=lambda row: row.name, reverse=True)
+
+
+def _extra_bytes(call: Callable[[], object]) -> int:
+    tracemalloc.start()
+    try:
+        results = call()
+        with_results, peak = tracemalloc.get_traced_memory()
+        del results
+        return peak - with_results
+    finally:
+        tracemalloc.stop()

@@ -1,0 +1,70 @@
+"""Where a call's cycles go on a core."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hw.spec.core import Core
+from pynq_driver import programs
+from pynq_driver.compiler.compile import compile_routine
+from pynq_driver.compiler.profile import timeline
+from pynq_driver.curves import Curve
+from pynq_driver.errors import InvalidArgument
+from pynq_driver.supervisor import Supervisor
+from pynq_driver.supervisor.estimate import block_cycles, window_cycles
+
+_ROUTINES = {
+    "sign": programs.sign,
+    "verify": programs.verify,
+    "exchange": programs.exchange,
+    "multiply": programs.multiply,
+}
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Read from the compiled programs, which take the same cycles for every input."""
+
+    cycles: int
+    phases: Mapping[str, int]
+    """What the processor does in each of those cycles."""
+    busy: Mapping[str, int]
+    """For each unit, the cycles in which it could start nothing else."""
+
+    def occupancy(self, unit: str) -> float:
+        return self.busy[unit] / self.cycles
+
+    def __str__(self) -> str:
+        rows = {"all": self.cycles, **self.phases}
+        rows |= {f"{unit} busy": cycles for unit, cycles in self.busy.items()}
+        return "\n".join(
+            f"{name:<22}{cycles:>12,} cycles {cycles / self.cycles:>7.1%}"
+            for name, cycles in rows.items()
+        )
+
+
+def profile(core: Core, operation: str, curve: Curve, jobs: int | None) -> Profile:
+    """One call, or a batch of `jobs` with the simulated memory's latency."""
+    if operation not in _ROUTINES:
+        raise InvalidArgument(f"unknown operation {operation!r}: choose {', '.join(_ROUTINES)}")
+    if jobs is not None and jobs < 1:
+        raise InvalidArgument("jobs must be at least 1")
+    routine = _ROUTINES[operation](curve)
+    full_blocks, rest = divmod(jobs or 1, Supervisor.BLOCK_JOBS)
+    cycles = 0
+    phases: Counter[str] = Counter()
+    busy: Counter[str] = Counter()
+    for size, repeats in ((Supervisor.BLOCK_JOBS, full_blocks), (rest, 1)):
+        if not size * repeats:
+            continue
+        program = compile_routine(routine, core, min(size, core.contexts))
+        cycles += repeats * (block_cycles if jobs else window_cycles)(program, core, size)
+        for group in program.shape.group_sizes(size):
+            spent = timeline(program, core, group)
+            phases["issuing"] += repeats * spent.issuing
+            phases["waiting for results"] += repeats * spent.waiting_for_results
+            phases["waiting for inverses"] += repeats * spent.waiting_for_units
+            busy.update({unit: repeats * used for unit, used in spent.busy.items()})
+        phases["wiping"] += repeats * program.shape.closing_cycles(core, block=bool(jobs))
+    phases["moving jobs"] = cycles - sum(phases.values())
+    return Profile(cycles, dict(phases), dict(busy))
