@@ -13,12 +13,12 @@ STORE_LAG = 3
 """From a register's address until its word reaches the result window."""
 ASYNC_LAG = 4
 """From the issue of an operation that signals, to the bundle after WAIT, beyond its duration."""
-_MIN_WIPE_CYCLES = 256
+MIN_WIPE_CYCLES = 256
 
 
 def wipe_cycles(core: Core) -> int:
     """To clear the registers and units, after a secret run from the job window."""
-    return max(core.data_entries, _MIN_WIPE_CYCLES)
+    return max(core.data_entries, MIN_WIPE_CYCLES)
 
 
 def full_wipe_cycles(core: Core) -> int:

@@ -1,0 +1,83 @@
+"""`check_unit`: chooses the operands, and runs them on a bench."""
+
+import random
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Literal
+
+from hw.check.bench import UnitBench
+from hw.check.plan import Case, Plan
+from hw.spec.core import Core
+from hw.spec.isa import Op
+from hw.spec.unit import Modulus, Unit
+
+_MOST_CASES = 1 << 16
+
+
+def check_unit(
+    unit: Unit,
+    modulus: int | Modulus,
+    *,
+    core: Core,
+    operands: Mapping[Op, Iterable[Sequence[int]]] | Literal["all"] | None = None,
+    samples: int = 8,
+    seed: int = 0,
+    waveform: str | Path | None = None,
+) -> int:
+    """Hold one of a core's units to its declaration, and return the number of cases run.
+
+    It checks results, their range and their cycle, with operations issued back to back and then
+    mixed, after a wipe in mid-operation. The operands are those given, or "all" that a small
+    modulus has, or else the extremes and `samples` boundary and random ones for each operation.
+    Raises `UnitMismatch`, or ValueError if the core does not serve the modulus.
+    """
+    bench, draw = UnitBench(unit, core, waveform=waveform), random.Random(seed)
+    plan = bench.plan(modulus)
+    ops = [op for op in sorted(unit.ops - {Op.TAKE}) if plan.behaviour(op)]
+    if operands is None:
+        operands = {op: _sampled(plan, op, samples, draw) for op in ops}
+    elif operands == "all":
+        operands = {op: _every(plan, op) for op in ops}
+    assert isinstance(operands, Mapping)
+    cases = [Case(op, tuple(each)) for op, tuples in operands.items() for each in tuples]
+    if not cases:
+        raise ValueError(f"there is nothing to check the {unit.role} on")
+    if len(operands) > 1:
+        cases += draw.sample(cases, min(len(cases), samples))
+    plan.interrupt(cases[-1])
+    bench.run(plan, cases)
+    return len(cases)
+
+
+def _limits(plan: Plan, op: Op) -> list[int]:
+    behaviour = plan.behaviour(op)
+    assert behaviour is not None
+    limit = int(behaviour.limit) or 1 << plan.core.width
+    return [
+        min(limit, int(plan.modulus.value)) if name == "c" else limit
+        for name in op.fields.lstrip("d")
+    ]
+
+
+def _every(plan: Plan, op: Op) -> Iterator[tuple[int, ...]]:
+    limits = _limits(plan, op)
+    if limits[0] ** len(limits) > _MOST_CASES:
+        raise ValueError(f"{op.name} has too many operands to try them all: use a smaller modulus")
+    return product(*map(range, limits))
+
+
+def _sampled(plan: Plan, op: Op, samples: int, draw: random.Random) -> Iterator[tuple[int, ...]]:
+    limits, p = _limits(plan, op), int(plan.modulus.value)
+
+    def boundary(limit: int) -> int:
+        power = 1 << draw.randrange(limit.bit_length())
+        return draw.choice([1, 2, p - 1, p, p // 2, limit - 2, power, power - 1, -power]) % limit
+
+    yield (0,) * len(limits)
+    yield tuple(limit - 1 for limit in limits)
+    behaviour = plan.behaviour(op)
+    if op is Op.MUL and behaviour and behaviour.takes_plain:
+        yield (1 << plan.modulus.plain_bits) - 1, min(p, limits[1]) - 1
+    for sample in range(samples):
+        yield tuple(map(boundary if sample % 2 else draw.randrange, limits))
