@@ -49,6 +49,8 @@ class Op(IntEnum):
     TAKE = 22, "d", "d = the result of this lane's last INVERT or DIVIDE, after a WAIT"
     DIVIDE = 23, "ab", "start to divide a by b, as INVERT starts; a zero b gives zero"
     MSUB = 24, "dabc", "d = a * b - c"
+    HALVE = 25, "da", "d = a / 2"
+    RECODE = 26, "a", "start to recode the plain integer a as a NAF of width 4, for TAKE"
 
     @property
     def built_in(self) -> bool:

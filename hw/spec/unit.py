@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 READ_CYCLES = 2
 """From a bundle's issue until its operands reach a unit."""
+START_LATENCY = READ_CYCLES + 2
+"""The least latency of an operation that signals: a WAIT sees `busy` no sooner."""
 SETUP_ENTRIES = 4
 SETUP_ENTRY_WORDS = 32
 

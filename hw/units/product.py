@@ -8,7 +8,7 @@ from hw.logic.compressor import Term, compress, pack_rows, wire
 from hw.logic.pipeline import register
 from hw.logic.segments import add_rows
 
-_LONG, _SHORT = 24, 17
+LONG_BITS, SHORT_BITS = 24, 17
 """A DSP's unsigned operands."""
 
 
@@ -31,14 +31,14 @@ class Product(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        s0_x = _limbs(m, self.x, _LONG, "s0_x")
-        s0_y = _limbs(m, self.y, _SHORT, "s0_y")
+        s0_x = _limbs(m, self.x, LONG_BITS, "s0_x")
+        s0_y = _limbs(m, self.y, SHORT_BITS, "s0_y")
 
         terms = [Term(0, register(m, self.addend, "s2_addend"))]
         for i, x in enumerate(s0_x):
             for j in range(0, len(s0_y), 2):
                 tile = _pair(m, x, s0_y[j : j + 2], f"tile_{i}_{j}")
-                terms.append(Term(i * _LONG + j * _SHORT, tile))
+                terms.append(Term(i * LONG_BITS + j * SHORT_BITS, tile))
 
         rows = [wire(m, row, "s2_row") for row in pack_rows(terms, len(self.result))]
         s3_rows = [register(m, row, "s3_row") for row in compress(m, rows)]
@@ -56,5 +56,5 @@ def _pair(m: Module, x: Value, ys: list[Value], name: str) -> Value:
     if len(ys) == 1:
         return register(m, s1_low, f"s2_{name}")
     s1_high = register(m, x * ys[1], f"s1_{name}_high")
-    s2_high = register(m, (s1_high + (s1_low >> _SHORT))[: len(s1_high)], f"s2_{name}_high")
-    return Cat(register(m, s1_low[:_SHORT], f"s2_{name}_low"), s2_high)
+    s2_high = register(m, (s1_high + (s1_low >> SHORT_BITS))[: len(s1_high)], f"s2_{name}_high")
+    return Cat(register(m, s1_low[:SHORT_BITS], f"s2_{name}_low"), s2_high)
