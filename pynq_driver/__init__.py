@@ -1,6 +1,6 @@
 """ECDSA and ECDH on a programmable coprocessor for PYNQ boards. Start with `connect`."""
 
-from pynq_driver.curves import Curve, curve_names, get_curve
+from pynq_driver.curves import BinaryCurve, Curve, curve_names, get_curve
 from pynq_driver.device import Device, connect
 from pynq_driver.errors import (
     BackendUnavailable,
@@ -20,6 +20,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BackendUnavailable",
     "BatchError",
+    "BinaryCurve",
     "Curve",
     "Device",
     "Error",

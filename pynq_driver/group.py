@@ -24,7 +24,7 @@ def multiply(supervisor: Supervisor, curve: Curve, k: int, point: Point) -> Poin
             k %= points
             if k >> bits:
                 # A curve can have a few more points than a value can count.
-                k, y = points - k, -y % curve.p
+                k, (x, y) = points - k, curve.negate(point)
         return _run(supervisor, programs.multiply(curve), k, x, y)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from hw.spec import isa
 from hw.spec.isa import Op
+from hw.spec.polynomials import Polynomial
 from hw.spec.unit import Behaviour, Modulus, Setup, Unit
 
 _RESOURCES = 16
@@ -62,6 +63,10 @@ class Core:
 
     def setups(self, modulus: Modulus) -> tuple[Setup, ...]:
         """Each unit's setup. Raises ValueError, with the reason, if the modulus is not served."""
+        binary = isinstance(modulus.value, Polynomial)
+        if any(unit.binary != binary for unit in self.units):
+            kind, other = ("binary", "binary") if binary else ("prime", "fast")
+            raise ValueError(f"the {self.name} core has no {kind} fields, as the {other} core has")
         if modulus.value < 3 or modulus.value % 2 == 0:
             raise ValueError(f"the {self.name} core needs an odd modulus above 2")
         if (bits := modulus.value.bit_length()) > self.modulus_bits:

@@ -52,6 +52,8 @@ class Unit(ABC):
     ops: ClassVar[frozenset[Op]]
     constant_time: ClassVar[bool] = True
     """False if a `duration` depends on the operands."""
+    binary: ClassVar[bool] = False
+    """True if it works in GF(2^m): its moduli are then `Polynomial`s, and otherwise never."""
 
     @abstractmethod
     def setup(self, core: "Core", modulus: Modulus) -> Setup:

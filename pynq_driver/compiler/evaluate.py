@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from hw.spec.polynomials import Polynomial
 from pynq_driver.compiler.graph import Kind, Loop, Node, Routine
 
 try:
@@ -22,6 +23,13 @@ _OPERATIONS: dict[Kind, Callable[..., Any]] = {
     Kind.EQUAL: lambda p, a, b: int(a == b),
     Kind.SELECT: lambda p, a, b, flag: a if flag & 1 else b,
 }
+_BINARY_OPERATIONS: dict[Kind, Callable[..., Any]] = _OPERATIONS | {
+    Kind.ENTER: lambda p, a: p.truncate(a),
+    Kind.ADD: lambda p, a, b: a ^ b,
+    Kind.SUB: lambda p, a, b: a ^ b,
+    Kind.MUL: lambda p, a, b: p.multiply(int(a), int(b)),
+    Kind.INVERT: lambda p, a: p.invert(int(a)),
+}
 
 
 def evaluate(routine: Routine, inputs: Sequence[int]) -> tuple[int, tuple[int, ...]]:
@@ -38,7 +46,8 @@ def _run(body: Sequence[Node | Loop], values: dict[Node, Any], turn: int) -> int
             faults |= _run_loop(step, values)
             continue
         arguments = [values[argument] for argument in step.arguments]
-        if operation := _OPERATIONS.get(step.kind):
+        operations = _BINARY_OPERATIONS if type(step.modulus) is Polynomial else _OPERATIONS
+        if operation := operations.get(step.kind):
             values[step] = operation(step.modulus, *arguments)
         elif step.kind is Kind.CONSTANT:
             values[step] = _integer(step.detail)

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 
+from hw.spec.polynomials import Polynomial
 from pynq_driver.compiler.graph import Digit, Kind, Loop, Node, Routine, Table
 from pynq_driver.errors import InvalidProgram
 
@@ -60,14 +61,23 @@ class Word(_Traced):
 
 @dataclass(frozen=True)
 class Field:
-    """The integers modulo an odd prime."""
+    """The integers modulo an odd prime or, if the modulus is a `Polynomial`, GF(2^m).
+
+    There an integer's bits are coefficients, and a Word brings only its low m bits.
+    """
 
     modulus: int
+
+    @property
+    def binary(self) -> bool:
+        return isinstance(self.modulus, Polynomial)
 
     def __call__(self, value: Word | Element | int) -> Element:
         if isinstance(value, Word):
             return Element(_record(Kind.ENTER, value, modulus=self.modulus))
         if isinstance(value, int):
+            if self.binary and value >> self.modulus.bit_length() - 1:
+                raise InvalidProgram("a constant of GF(2^m) has at most m bits, and no sign")
             return Element(
                 _record(Kind.CONSTANT, modulus=self.modulus, detail=value % self.modulus)
             )
@@ -117,9 +127,9 @@ class Element(_Traced):
                 return factor
             if factor._is_constant(1):
                 return rest
-            if factor._is_constant(2):
+            if factor._is_constant(2) and not self.field.binary:
                 return rest + rest
-            if factor._is_constant(3):
+            if factor._is_constant(3) and not self.field.binary:
                 return rest + rest + rest
         return Element(self._apply(Kind.MUL, self, other))
 

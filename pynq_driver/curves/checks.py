@@ -4,6 +4,7 @@ from itertools import islice
 from math import isqrt
 from typing import TypeAlias
 
+from hw.spec.polynomials import Polynomial
 from pynq_driver.curves.number_theory import is_odd_prime, legendre, square_root
 from pynq_driver.errors import InvalidCurve
 
@@ -14,9 +15,14 @@ _COUNTABLE_BITS = 16
 _TRIAL_POINTS = 8
 
 
-def check_prime(name: str, value: int, *, above: int) -> None:
-    if value.bit_length() > _MAX_BITS:
-        raise InvalidCurve(f"{name} has {value.bit_length()} bits; the limit is {_MAX_BITS}")
+def field_bytes(p: int) -> int:
+    """The length of an encoded element, modulo a prime or a `Polynomial`."""
+    return ((p.degree if isinstance(p, Polynomial) else p.bit_length()) + 7) // 8
+
+
+def check_prime(name: str, value: int, *, above: int, max_bits: int = _MAX_BITS) -> None:
+    if value.bit_length() > max_bits:
+        raise InvalidCurve(f"{name} has {value.bit_length()} bits; the limit is {max_bits}")
     if value <= above or not is_odd_prime(value):
         raise InvalidCurve(f"{name} must be a prime above {above}, and {value} is not")
 

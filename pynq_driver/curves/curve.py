@@ -2,7 +2,7 @@
 
 import operator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from pynq_driver.curves import checks
 from pynq_driver.curves.checks import Point
@@ -25,6 +25,8 @@ class Curve:
     cofactor: int
     name: str = field(compare=False)
     oid: str | None = field(compare=False)
+    binary: ClassVar[bool] = False
+    """Whether it is a `BinaryCurve`."""
 
     def __init__(
         self,
@@ -73,7 +75,7 @@ class Curve:
     @property
     def field_bytes(self) -> int:
         """The length of an encoded coordinate, and of a shared secret."""
-        return (self.p.bit_length() + 7) // 8
+        return checks.field_bytes(self.p)
 
     @property
     def order_bytes(self) -> int:
@@ -83,6 +85,11 @@ class Curve:
     def contains(self, point: Point) -> bool:
         """Whether both coordinates lie in 0..p-1 and satisfy the curve's equation."""
         return checks.is_on_curve(point, self.p, self.a, self.b)
+
+    def negate(self, point: Point) -> Point:
+        """The opposite of a point of the curve."""
+        x, y = point
+        return x, -y % self.p
 
     def __repr__(self) -> str:
         if self.oid:

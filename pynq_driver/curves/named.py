@@ -2,14 +2,19 @@
 
 from functools import cache
 
+from hw.spec.polynomials import Polynomial
+from pynq_driver.curves.binary import BinaryCurve
+from pynq_driver.curves.binary_parameters import BINARY_CURVES
 from pynq_driver.curves.curve import Curve
 from pynq_driver.curves.parameters import STANDARD_CURVES, Parameters
 from pynq_driver.errors import InvalidCurve
 
+_BUILT_IN = (*STANDARD_CURVES, *BINARY_CURVES)
+
 
 def curve_names() -> tuple[str, ...]:
     """The first name of each built-in curve."""
-    return tuple(entry.names[0] for entry in STANDARD_CURVES)
+    return tuple(entry.names[0] for entry in _BUILT_IN)
 
 
 def get_curve(curve: str | Curve) -> Curve:
@@ -36,7 +41,7 @@ def _normalize(name: str) -> str:
 @cache
 def _by_name() -> dict[str, Curve]:
     curves = {}
-    for entry in STANDARD_CURVES:
+    for entry in _BUILT_IN:
         curves.update(dict.fromkeys(map(_normalize, (*entry.names, entry.oid)), _build(entry)))
     return curves
 
@@ -47,13 +52,14 @@ def _by_parameters() -> dict[Curve, Curve]:
 
 
 def _build(entry: Parameters) -> Curve:
-    return Curve._unchecked(
+    kind = BinaryCurve if isinstance(entry.p, Polynomial) else Curve
+    return kind._unchecked(
         p=entry.p,
         a=entry.a % entry.p,
         b=entry.b,
         generator=(entry.x, entry.y),
         order=entry.order,
-        cofactor=1,
+        cofactor=entry.cofactor,
         name=entry.names[0],
         oid=entry.oid,
     )

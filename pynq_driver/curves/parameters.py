@@ -1,4 +1,4 @@
-"""The built-in curves, from FIPS 186, SEC 2 and RFC 5639. All have cofactor 1."""
+"""The built-in prime curves, from FIPS 186, SEC 2 and RFC 5639."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ class Parameters(NamedTuple):
     x: int
     y: int
     order: int
+    cofactor: int = 1
 
 
 STANDARD_CURVES = (

@@ -124,9 +124,12 @@ class PrivateKey:
         )
 
     def exchange(self, public: PublicLike) -> bytes:
-        """The ECDH secret: the shared point's x, at the field's full width. Pass it to a KDF."""
+        """The ECDH secret: the shared point's x, at the field's full width. Pass it to a KDF.
+
+        On binary curves this is cofactor ECDH.
+        """
         peer = validated_point(self._supervisor, self._curve, public)
-        return shared_secret(self._supervisor, self._curve, self._d, peer)
+        return shared_secret(self._supervisor, self._curve, self._exchange_scalar(), peer)
 
     def exchange_many(self, publics: Iterable[PublicLike]) -> list[bytes]:
         """A secret for each peer. If some fail, `BatchError` carries the others."""
@@ -134,7 +137,7 @@ class PrivateKey:
         return shared_secrets(
             supervisor,
             curve,
-            self._d,
+            self._exchange_scalar(),
             iterate("publics", publics),
             lambda public: pack_point(curve, validated_point(supervisor, curve, public)),
         )
@@ -180,6 +183,11 @@ class PrivateKey:
     def to_pem(self, *, format: str = "pkcs8") -> bytes:
         """`to_der` in PEM."""
         return writing.private_pem(self._curve, self._d, self.public_key().point, format)
+
+    def _exchange_scalar(self) -> int:
+        """Peers are known to lie in the generator's group, so the cofactor can join the scalar."""
+        curve = self._curve
+        return self._d * curve.cofactor % curve.order if curve.binary else self._d
 
     def _signer(self, hash: Hash, deterministic: bool) -> Signer:
         return Signer(

@@ -17,7 +17,7 @@ _WIDTHS = (5, 4, 3, 2)
 def add_generator_multiple(curve: Curve, start: Projective, k: Element) -> Projective:
     """start + k * generator, for a start in the generator's group."""
     field = Field(curve.p)
-    if curve.order < SMALLEST_REGULAR_ORDER:
+    if curve.binary or curve.order < SMALLEST_REGULAR_ORDER:
         generator = Affine(*map(field, curve.generator))
         return add(curve, start, multiple(curve, k.residue(), curve.order.bit_length(), generator))
 

@@ -2,6 +2,7 @@
 
 from pynq_driver.compiler.language import Element, Field, Word, repeat, select
 from pynq_driver.curves import Curve
+from pynq_driver.programs import binary
 from pynq_driver.programs.points import Affine, Projective, add, choose, infinity, lift
 
 SMALLEST_REGULAR_ORDER = 5
@@ -10,6 +11,8 @@ SMALLEST_REGULAR_ORDER = 5
 
 def multiple(curve: Curve, scalar: Word, bits: int, point: Affine) -> Projective:
     """scalar * point, for any point of the curve and any scalar of `bits` bits."""
+    if curve.binary:
+        return Projective(*binary.multiple(curve, scalar, bits, *point))
     if curve.cofactor == 1 and curve.order >= SMALLEST_REGULAR_ORDER:
         return _prime_order_multiple(curve, Field(curve.order)(scalar), point)
     return _any_order_multiple(curve, scalar, bits, point)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from pynq_driver.compiler.language import Element, Field, Word, select
 from pynq_driver.curves import Curve
+from pynq_driver.programs import binary
 
 
 class Affine(NamedTuple):
@@ -40,6 +41,8 @@ def choose(flag: Word, if_set: Projective, if_clear: Projective) -> Projective:
 
 def is_on_curve(curve: Curve, point: Affine) -> Word:
     x, y = point
+    if curve.binary:
+        return binary.is_on_curve(curve, x, y)
     return ((x * x + curve.a) * x + curve.b - y * y).is_zero()
 
 
@@ -48,6 +51,8 @@ def add(curve: Curve, first: Projective, second: Projective) -> Projective:
 
     It also doubles, and takes infinity. It fails only if the points differ by one of order 2.
     """
+    if curve.binary:
+        return Projective(*binary.add(curve, first, second))
     (x1, y1, z1), (x2, y2, z2) = first, second
     a, b3 = curve.a, 3 * curve.b
     xx, yy, zz = x1 * x2, y1 * y2, z1 * z2

@@ -18,7 +18,15 @@ from pynq_driver.compiler.language import (
 from pynq_driver.curves import Curve
 from pynq_driver.programs.fixed_base import add_generator_multiple
 from pynq_driver.programs.ladder import multiple
-from pynq_driver.programs.points import Affine, Projective, infinity, is_on_curve, to_affine
+from pynq_driver.programs.points import (
+    Affine,
+    Projective,
+    add,
+    infinity,
+    is_on_curve,
+    lift,
+    to_affine,
+)
 
 _Formula = Callable[..., Sequence[Word]]
 
@@ -116,6 +124,8 @@ def fold_scalar(curve: Curve, high: Word, low: Word) -> Sequence[Word]:
 @_routine(secret=False)
 def add_points(curve: Curve, x1: Word, y1: Word, x2: Word, y2: Word) -> Sequence[Word]:
     p, q = _checked_input(curve, x1, y1), _checked_input(curve, x2, y2)
+    if curve.binary:
+        return [value.residue() for value in _checked_result(curve, add(curve, lift(p), lift(q)))]
     same_x = (q.x - p.x).is_zero()
     rise = select(same_x, 3 * (p.x * p.x) + curve.a, q.y - p.y)
     run = select(same_x, p.y + q.y, q.x - p.x)

@@ -11,6 +11,8 @@ def openssl(*arguments, input=b""):
 
 
 def openssl_name(curve):
+    if curve[:2] in ("K-", "B-"):
+        return f"sect{curve[2:]}" + ("k1" if curve[0] == "K" else "r2" if "163" in curve else "r1")
     return {"P-192": "prime192v1", "P-256": "prime256v1"}.get(
         curve, f"secp{curve[2:]}r1" if curve.startswith("P-") else curve
     )

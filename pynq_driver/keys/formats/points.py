@@ -3,13 +3,14 @@
 import operator
 from typing import Any
 
-from pynq_driver.curves import Curve
-from pynq_driver.curves.checks import Point
+from hw.spec.polynomials import Polynomial
+from pynq_driver.curves import Curve, binary
+from pynq_driver.curves.checks import Point, field_bytes
 from pynq_driver.curves.number_theory import square_root
 from pynq_driver.errors import InvalidKey
 from pynq_driver.keys.hashes import BytesLike
 
-# SEC 1's first byte. The low bit of the compressed and hybrid forms is the low bit of y.
+# SEC 1's first byte. The low bit of the compressed and hybrid forms tells y from -y.
 _INFINITY, _COMPRESSED, _UNCOMPRESSED, _HYBRID = 0, 2, 4, 6
 
 
@@ -23,13 +24,13 @@ def pack_point(curve: Curve, point: Point) -> bytes:
 def encode_point(curve: Curve, point: Point, *, compressed: bool = False) -> bytes:
     packed = pack_point(curve, point)
     if compressed:
-        return bytes([_COMPRESSED | point[1] & 1]) + packed[: curve.field_bytes]
+        return bytes([_COMPRESSED | _y_bit(point, curve.p)]) + packed[: curve.field_bytes]
     return bytes([_UNCOMPRESSED]) + packed
 
 
 def decode_point(data: bytes, p: int, a: int, b: int) -> Point:
     """The coordinates that the bytes hold. The caller checks them against the curve."""
-    size = (p.bit_length() + 7) // 8
+    size = field_bytes(p)
     if data == bytes([_INFINITY]):
         raise InvalidKey("the point at infinity is not a public key")
     if len(data) not in (1 + size, 1 + 2 * size):
@@ -40,14 +41,25 @@ def decode_point(data: bytes, p: int, a: int, b: int) -> Point:
     form, odd = data[0] & ~1, data[0] & 1
     x, y = int.from_bytes(data[1 : 1 + size], "big"), int.from_bytes(data[1 + size :], "big")
     if len(data) > 1 + size:
-        if data[0] == _UNCOMPRESSED or (form == _HYBRID and y & 1 == odd):
+        if data[0] == _UNCOMPRESSED or (form == _HYBRID and _y_bit((x, y), p) == odd):
             return x, y
     elif form == _COMPRESSED:
-        root = square_root((x * x + a) * x + b, p)
+        root = _recover_y(x, odd, p, a, b)
         if root is None:
             raise InvalidKey("the compressed point is not on the curve")
-        return x, root if root & 1 == odd else p - root
+        return x, root
     raise InvalidKey("the point's first byte does not fit the rest of it")
+
+
+def _y_bit(point: Point, p: int) -> int:
+    return binary.y_bit(point, p) if isinstance(p, Polynomial) else point[1] & 1
+
+
+def _recover_y(x: int, odd: int, p: int, a: int, b: int) -> int | None:
+    if isinstance(p, Polynomial):
+        return binary.recover_y(x, odd, p, a, b)
+    root = square_root((x * x + a) * x + b, p)
+    return root if root is None or root & 1 == odd else p - root
 
 
 def as_point(curve: Curve, value: Any) -> Point:

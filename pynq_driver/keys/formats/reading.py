@@ -6,7 +6,9 @@ from functools import lru_cache
 
 from asn1crypto import keys
 
-from pynq_driver.curves import Curve, curve_names, get_curve
+from hw.spec.polynomials import Polynomial
+from pynq_driver.curves import BinaryCurve, Curve, curve_names, get_curve
+from pynq_driver.curves.binary import check_field
 from pynq_driver.curves.checks import Point, check_prime
 from pynq_driver.errors import InvalidCurve, InvalidKey, InvalidPassword
 from pynq_driver.keys.formats.armor import Armored, find_blocks
@@ -156,7 +158,15 @@ def _curve(domain: Domain) -> Curve:
         raise InvalidCurve(f"the key's curve, {name}, is not one of {', '.join(curve_names())}")
     p, a, b, generator, order, cofactor = domain
     if p is None:
-        raise InvalidCurve("the key's curve is not over a prime field")
+        raise InvalidCurve("the key's curve has a binary field with no usable polynomial basis")
+    if isinstance(p, Polynomial):
+        check_field(p, a, b)
+        point = decode_point(generator, p, a, b)
+        return get_curve(
+            BinaryCurve(
+                polynomial=p, a=a, b=b, generator=point, order=order, cofactor=cofactor or None
+            )
+        )
     # A compressed generator needs a square root, and that needs a prime.
     check_prime("p", p, above=3)
     point = decode_point(generator, p, a, b)
