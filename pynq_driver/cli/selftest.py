@@ -19,7 +19,9 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser("selftest", help="check a board, and time it beside OpenSSL")
     add_device_options(parser, "board")
     parser.add_argument(
-        "--curve", action="append", help="a curve to check; may be repeated; default: all"
+        "--curve",
+        action="append",
+        help="a curve to check; may be repeated; default: the prime ones",
     )
     parser.add_argument(
         "--batch",
@@ -31,7 +33,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _selftest(args: argparse.Namespace) -> int:
-    curves = [get_curve(name).name for name in args.curve or curve_names()]
+    curves = [get_curve(name).name for name in args.curve or _prime_curves()]
     if args.batch is not None and args.batch < 2:
         raise InvalidArgument("--batch must be at least 2")
     print("Set-up")
@@ -52,6 +54,10 @@ def _selftest(args: argparse.Namespace) -> int:
         return Status.FAULT
     print("\nPASSED")
     return Status.DONE
+
+
+def _prime_curves() -> list[str]:
+    return [name for name in curve_names() if not get_curve(name).binary]
 
 
 def _describe(device: Device, args: argparse.Namespace) -> None:

@@ -6,6 +6,7 @@ from asn1crypto.keys import ECDomainParameters
 
 import pynq_driver as ecc
 from pynq_driver.curves.number_theory import is_odd_prime, square_root
+from tests.references.binary import BINARY_CURVES
 from tests.references.openssl import openssl, openssl_name
 
 TOY = {"p": 23, "a": 1, "b": 4, "generator": (4, 7), "order": 29}
@@ -23,7 +24,7 @@ def spelled_out(name):
     }
 
 
-@pytest.mark.parametrize("name", ecc.curve_names())
+@pytest.mark.parametrize("name", [name for name in ecc.curve_names() if name not in BINARY_CURVES])
 def test_named_curves_are_openssls(name):
     curve, theirs = ecc.get_curve(name), openssl_name(name)
     assert ecc.get_curve(ecc.Curve(**spelled_out(theirs))) is curve

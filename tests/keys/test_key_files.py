@@ -181,10 +181,7 @@ REFUSALS = {
     "must lie in": lambda private: with_field(private, "private_key", 2**256 - 1),
     "not on P-256": off_the_curve,
     "ED25519": lambda _: openssl("genpkey", "-algorithm", "ED25519"),
-    "sect163k1": lambda _: openssl_key("sect163k1"),
-    "prime field": lambda _: openssl(
-        "ec", "-param_enc", "explicit", input=openssl_key("sect163k1")
-    ),
+    "sect239k1": lambda _: openssl_key("sect239k1"),
     "ssh-keygen": openssh,
     "JSON Web Key": lambda _: '{"kty": "EC", "crv": "P-256"}',
 }

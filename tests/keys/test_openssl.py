@@ -30,7 +30,8 @@ def cross(device, curve, directory):
     their_public.verify(openssl(*digest, "-sign", directory / "theirs", input=MESSAGE), MESSAGE)
 
     pair = ("-inkey", directory / "theirs", "-peerkey", directory / "our_public")
-    assert ours.exchange(their_public) == openssl("pkeyutl", "-derive", *pair)
+    mode = ("-pkeyopt", f"ecdh_cofactor_mode:{ours.curve.binary:d}")
+    assert ours.exchange(their_public) == openssl("pkeyutl", "-derive", *pair, *mode)
 
 
 @pytest.mark.parametrize("curve", ecc.curve_names())
@@ -47,6 +48,7 @@ def test_every_back_end(device, tmp_path):
     [
         pytest.param(name, marks=() if name in NIST_CURVES else pytest.mark.full)
         for name in ecc.curve_names()
+        if not ecc.get_curve(name).binary
     ],
 )
 def test_every_curve_on_rtl(rtl, curve, tmp_path):

@@ -63,3 +63,7 @@ class Toy:
         for _ in range(k % (len(self.points) + 1)):
             total = self.add(total, point)
         return total
+
+
+# The first has points of order 4, and the second a field of even degree.
+TOYS = (Toy(0b10000011, 0, 1, (38, 35), 29), Toy(0b1000011, 32, 3, (59, 19), 37))
