@@ -1,4 +1,4 @@
-"""Curves over GF(2^m). Their parameters and compressed points are public, so the host sees to them."""
+"""Curves over GF(2^m). Parameters and compressed points are public, so the host handles them."""
 
 import operator
 from math import isqrt

@@ -1,4 +1,4 @@
-"""Points of a curve over GF(2^m). They are affine: z is 1, or 0 for infinity whatever x and y are."""
+"""Affine points over GF(2^m), with a z that is 1, or 0 for infinity whatever x and y are."""
 
 from collections.abc import Sequence
 from typing import TypeAlias

@@ -1,4 +1,4 @@
-"""The units for GF(2^m) of Nguyen, Gaj, Caliga and El-Ghazawi. The polynomial is set at run time."""
+"""The units for GF(2^m) of Nguyen and others. The polynomial is set at run time."""
 
 from dataclasses import dataclass
 from enum import IntEnum

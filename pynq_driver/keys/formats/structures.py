@@ -8,13 +8,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 from asn1crypto import keys
 
-from hw.spec.polynomials import Polynomial
 from pynq_driver.keys.formats.armor import Armored
+from pynq_driver.keys.formats.fields import read_field
 
 # Far above any key or usual certificate. It bounds the time that one block can take to parse.
 _MAX_DER_BYTES = 1 << 15
-# A few bytes could otherwise name a polynomial that fills the memory.
-_MAX_EXPONENT = 1 << 16
 
 
 class Kind(IntEnum):
@@ -29,7 +27,7 @@ class Kind(IntEnum):
 
 class SpelledOut(NamedTuple):
     p: int | None
-    """A prime or a `Polynomial`. None for a binary field that gives no polynomial."""
+    """As `read_field` gives it."""
     a: int
     b: int
     generator: bytes
@@ -76,20 +74,10 @@ def _domains(parameters: Any) -> tuple[Domain, ...]:
     if parameters.name == "named":
         return (parameters.chosen.dotted,)
     domain = parameters.chosen
-    field_id = domain["field_id"].native
     a, b = (int.from_bytes(domain["curve"][name].native, "big") for name in "ab")
-    p = field_id["parameters"]
-    p = p if field_id["field_type"] == "prime_field" else _polynomial(p)
+    p = read_field(domain["field_id"])
     order, cofactor = int(domain["order"]), domain["cofactor"].native
     return (SpelledOut(p, a, b, bytes(domain["base"]), order, cofactor),)
-
-
-def _polynomial(field: Any) -> Polynomial | None:
-    if field["basis"] not in ("tp_basis", "pp_basis"):
-        return None
-    middle = field["parameters"]
-    exponents = [field["m"], *([middle] if isinstance(middle, int) else middle.values()), 0]
-    return Polynomial.of(*exponents) if all(0 <= e <= _MAX_EXPONENT for e in exponents) else None
 
 
 def _sec1(der: bytes, outer: tuple[Domain, ...] = ()) -> Structure:

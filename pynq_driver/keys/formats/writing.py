@@ -2,10 +2,10 @@
 
 from asn1crypto import core, keys, pem
 
-from hw.spec.polynomials import Polynomial
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument
+from pynq_driver.keys.formats.fields import write_field
 from pynq_driver.keys.formats.points import encode_point
 
 _PRIVATE_LABELS = {"pkcs8": "PRIVATE KEY", "sec1": "EC PRIVATE KEY"}
@@ -48,26 +48,13 @@ def _algorithm(curve: Curve) -> dict[str, object]:
     return {"algorithm": "ec", "parameters": _parameters(curve)}
 
 
-def _field(p: int) -> dict[str, object]:
-    if not isinstance(p, Polynomial):
-        return {"field_type": "prime_field", "parameters": p}
-    match p.exponents:
-        case (m, k, 0):
-            basis = {"m": m, "basis": "tp_basis", "parameters": k}
-        case (m, k3, k2, k1, 0):
-            basis = {"m": m, "basis": "pp_basis", "parameters": {"k1": k1, "k2": k2, "k3": k3}}
-        case _:
-            raise InvalidArgument("a key file can only state a polynomial of three or five terms")
-    return {"field_type": "characteristic_two_field", "parameters": basis}
-
-
 def _parameters(curve: Curve) -> keys.ECDomainParameters:
     if curve.oid:
         return keys.ECDomainParameters(name="named", value=curve.oid)
     size = curve.field_bytes
     spelled_out = {
         "version": 1,
-        "field_id": _field(curve.p),
+        "field_id": write_field(curve.p),
         "curve": {"a": curve.a.to_bytes(size, "big"), "b": curve.b.to_bytes(size, "big")},
         "base": encode_point(curve, curve.generator),
         "order": curve.order,
