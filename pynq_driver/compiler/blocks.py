@@ -53,6 +53,8 @@ class Block:
     """For LOOP, how often the loop runs."""
     head: "Block | None" = None
     """For AGAIN, the loop's first block."""
+    skips_to: "Block | None" = None
+    """For BRANCH, the later block that it goes to."""
     cycles: int = 0
 
 

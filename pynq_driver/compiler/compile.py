@@ -29,7 +29,7 @@ def compile_routine(routine: Routine, core: Core, contexts: int) -> Program:
     registers = allocate(lowered, core)
 
     bundles: list[Bundle] = []
-    segment_of, addresses = {}, {}
+    segment_of, addresses, branches = {}, {}, {}
     for block in lowered.blocks:
         addresses[block] = len(bundles)
         for cycles, operations in _bundles_of(block):
@@ -44,6 +44,12 @@ def compile_routine(routine: Routine, core: Core, contexts: int) -> Program:
         argument = block.turns - 1 if block.control is Control.LOOP else 0
         argument = addresses[block.head] if block.head else argument
         bundles[-1] = replace(bundles[-1], control=block.control, argument=argument)
+        if block.skips_to:
+            branches[len(bundles) - 1] = block.skips_to
+    if branches and contexts > 1:
+        raise InvalidProgram(f"{routine.name} branches, so its jobs cannot run side by side")
+    for address, target in branches.items():
+        bundles[address] = replace(bundles[address], argument=addresses[target])
 
     shape = RunShape(
         entry=0,

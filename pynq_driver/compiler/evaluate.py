@@ -30,6 +30,7 @@ _BINARY_OPERATIONS: dict[Kind, Callable[..., Any]] = _OPERATIONS | {
     Kind.SUB: lambda p, a, b: a ^ b,
     Kind.MUL: lambda p, a, b: p.multiply(int(a), int(b)),
     Kind.INVERT: lambda p, a: p.invert(int(a)),
+    Kind.DIVIDE: lambda p, a, b: p.multiply(int(a), p.invert(int(b))),
 }
 
 
@@ -44,7 +45,7 @@ def _run(body: Sequence[Node | Loop], values: dict[Node, Any], turn: int) -> int
     faults = 0
     for step in body:
         if isinstance(step, Loop):
-            faults |= _run_loop(step, values)
+            faults |= _run_loop(step, values, turn)
             continue
         arguments = [values[argument] for argument in step.arguments]
         operations = _BINARY_OPERATIONS if type(step.modulus) is Polynomial else _OPERATIONS
@@ -64,10 +65,11 @@ def _run(body: Sequence[Node | Loop], values: dict[Node, Any], turn: int) -> int
     return faults
 
 
-def _run_loop(loop: Loop, values: dict[Node, Any]) -> int:
+def _run_loop(loop: Loop, values: dict[Node, Any], turn: int) -> int:
     faults = 0
     values.update(zip(loop.variables, [values[node] for node in loop.initial], strict=True))
-    for turn in reversed(range(loop.count)):
+    turns = [turn] * (values[loop.condition] & 1) if loop.condition else reversed(range(loop.count))
+    for turn in turns:
         faults |= _run(loop.body, values, turn)
         values.update(zip(loop.variables, [values[node] for node in loop.following], strict=True))
     return faults

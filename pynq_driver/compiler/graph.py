@@ -71,6 +71,8 @@ class Loop:
     initial: tuple[Node, ...]
     body: tuple["Node | Loop", ...]
     following: tuple[Node, ...]
+    condition: Node | None = None
+    """If given, the body runs once if this is odd, in the turn of the loop around it."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """The values that formulas are written in. Using them inside `trace` records a routine.
 
-Nothing here can branch on a value, so every routine takes the same steps for every input.
+Only `when` branches on a value. Without it, a routine takes the same steps for every input.
 """
 
 from __future__ import annotations
@@ -190,13 +190,24 @@ def repeat(count: int, step: Callable[..., Sequence[Value]], *state: Value) -> t
     """Replace `state` by `step(*state)`, `count` times. The turn counts down to 0."""
     if count == 0:
         return state
+    return _nest(count, None, step, state)
+
+
+def when(flag: Word, step: Callable[..., Sequence[Value]], *state: Value) -> tuple[Value, ...]:
+    """Replace `state` by `step(*state)` if the flag is set. The time taken shows the flag."""
+    return _nest(1, flag.node, step, state)
+
+
+def _nest(
+    count: int, flag: Node | None, step: Callable[..., Sequence[Value]], state: Sequence[Value]
+) -> tuple[Value, ...]:
     variables = tuple(type(value)(Node(Kind.CARRIED, modulus=_field_of(value))) for value in state)
     with _recording() as body:
         following = step(*variables)
     if list(map(_field_of, following)) != list(map(_field_of, state)):
         raise InvalidProgram("a loop's step must return values of the kinds that it takes")
     nodes = [tuple(value.node for value in values) for values in (variables, state, following)]
-    _body.get().append(Loop(count, nodes[0], nodes[1], tuple(body), nodes[2]))
+    _body.get().append(Loop(count, nodes[0], nodes[1], tuple(body), nodes[2], flag))
     return variables
 
 

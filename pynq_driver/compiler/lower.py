@@ -49,6 +49,7 @@ class _Lowering:
             )
         self._core = core
         self._plain_bits = routine.bits
+        self._keeps_secrets = routine.secret and core.constant_time
         self._size = sum(routine.words > kept for kept in isa.LOAD_WORDS)
         self._segment_words = min(isa.LOAD_WORDS[self._size], core.words)
         self._blocks = [Block()]
@@ -266,7 +267,7 @@ class _Lowering:
         if segment not in self._tables:
             self._tables.append(segment)
         immediate = isa.LOAD_IMMEDIATE.pack(width=table.width, size=self._size)
-        load = self._built_in(Op.LOAD, [index], modulus.value, immediate)
+        load = self._built_in(Op.LOAD, [index], modulus.size, immediate)
         load.segment = 1 + self._tables.index(segment)
         return load
 
@@ -295,15 +296,30 @@ class _Lowering:
 
         inverting, outside = dict(self._inverting), dict(self._values)
         self._depth += 1
-        self._end_block(Control.LOOP).turns = loop.count
+        opening = self._branch(loop.condition) if loop.condition else self._end_block(Control.LOOP)
+        opening.turns = loop.count
         head = self._blocks[-1]
         self._body(loop.body)
         if self._inverting != inverting:
             raise InvalidProgram("an inversion starts and ends on different sides of a loop")
         self._carry(variables, [self._value(node) for node in loop.following])
         self._depth -= 1
-        self._end_block(Control.AGAIN).head = head
+        if loop.condition:
+            self._end_block(Control.NEXT)
+            opening.skips_to = self._blocks[-1]
+        else:
+            self._end_block(Control.AGAIN).head = head
         self._values = outside
+
+    def _branch(self, flag: Node) -> Block:
+        """A block that branches if the flag is clear."""
+        if self._keeps_secrets:
+            raise InvalidProgram(f"a branch would show secrets in the {self._core.name} core's time")
+        operands = [self._constant(0), self._constant(1), self._value(flag)]
+        self._built_in(Op.TEST, [self._built_in(Op.SELECT, operands, 2)], 0)
+        # The test must have landed when the branch is issued.
+        self._end_block(Control.NEXT)
+        return self._end_block(Control.BRANCH)
 
     def _carry(self, variables: list[Operation], following: list[Operation]) -> None:
         """Write the next turn's values: in place where no reader of the old one waits for it."""

@@ -1,4 +1,4 @@
-"""Where a compiled program's cycles go. It has no branches, so this needs no run.
+"""Where a compiled program's cycles go. This needs no run: no branch counts as taken.
 
 It is exact on a constant-time core. A unit whose time depends on its operands counts at its worst.
 """

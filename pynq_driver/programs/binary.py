@@ -38,8 +38,8 @@ def add_or_take(
     chord = x3, slope * (x1 + x3) + (x3 + y1), z1
     # Of two points with one x, those that are not equal are opposite.
     vertical = (*twice_second[:2], select(rise.is_zero(), twice_second[2], run))
-    total = _choose(run.is_zero(), vertical, chord)
-    return _choose(z1.is_zero(), second, _choose(z2.is_zero(), first, total))
+    total = choose(run.is_zero(), vertical, chord)
+    return choose(z1.is_zero(), second, choose(z2.is_zero(), first, total))
 
 
 def multiple(curve: Curve, scalar: Word, bits: int, x: Element, y: Element) -> Point:
@@ -52,22 +52,22 @@ def multiple(curve: Curve, scalar: Word, bits: int, x: Element, y: Element) -> P
         left, right = lower[0] * upper[1], upper[0] * lower[1]
         z_sum = _square(left + right)
         total = x * z_sum + left * right, z_sum
-        xx, zz = map(_square, _choose(bit, upper, lower))
+        xx, zz = map(_square, choose(bit, upper, lower))
         twice = _square(xx) + curve.b * _square(zz), xx * zz
-        return (*_choose(bit, total, twice), *_choose(bit, twice, total))
+        return (*choose(bit, total, twice), *choose(bit, twice, total))
 
     x1, z1, x2, z2 = repeat(bits, step, one, zero, x, one)
     scale = (x * z1 * z2).inverse()
     found = x1 * (x * z2) * scale
     slope = ((x1 + x * z1) * (x2 + x * z2) + (x * x + y) * (z1 * z2)) * scale
     # If the next multiple is infinity, this one is the base point's opposite.
-    finite = _choose(z2.is_zero(), (x, x + y), (found, (x + found) * slope + y))
-    return _choose(z1.is_zero(), (zero, one, zero), (*finite, one))
+    finite = choose(z2.is_zero(), (x, x + y), (found, (x + found) * slope + y))
+    return choose(z1.is_zero(), (zero, one, zero), (*finite, one))
 
 
 def _square(value: Element) -> Element:
     return value * value
 
 
-def _choose(flag: Word, if_set: Point, if_clear: Point) -> Point:
+def choose(flag: Word, if_set: Point, if_clear: Point) -> Point:
     return [select(flag, *pair) for pair in zip(if_set, if_clear, strict=True)]

@@ -1,6 +1,7 @@
 """The named cores. Each has a module of its own."""
 
 from hw.spec.core import Core
+from hw.spec.cores.binary import BINARY
 from hw.spec.cores.fast import FAST
 
 CORES = {
@@ -15,7 +16,7 @@ CORES = {
         # .
         # lowpower
         # .
-        # binary
+        BINARY,
     )
 }
 
