@@ -314,7 +314,9 @@ class _Lowering:
     def _branch(self, flag: Node) -> Block:
         """A block that branches if the flag is clear."""
         if self._keeps_secrets:
-            raise InvalidProgram(f"a branch would show secrets in the {self._core.name} core's time")
+            raise InvalidProgram(
+                f"a branch would show secrets in the {self._core.name} core's time"
+            )
         operands = [self._constant(0), self._constant(1), self._value(flag)]
         self._built_in(Op.TEST, [self._built_in(Op.SELECT, operands, 2)], 0)
         # The test must have landed when the branch is issued.

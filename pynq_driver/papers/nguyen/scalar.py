@@ -1,4 +1,4 @@
-"""The paper's kP: affine, from the scalar's low bit up, so that a bit's two steps are independent."""
+"""The paper's kP: affine, from the low bit up, so that a bit's two steps are independent."""
 
 from collections.abc import Sequence
 from functools import lru_cache
