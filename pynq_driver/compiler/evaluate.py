@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from hw.spec.polynomials import Polynomial
 from pynq_driver.compiler.graph import Kind, Loop, Node, Routine
 
 try:
@@ -23,6 +24,14 @@ _OPERATIONS: dict[Kind, Callable[..., Any]] = {
     Kind.EQUAL: lambda p, a, b: int(a == b),
     Kind.SELECT: lambda p, a, b, flag: a if flag & 1 else b,
 }
+_BINARY_OPERATIONS: dict[Kind, Callable[..., Any]] = _OPERATIONS | {
+    Kind.ENTER: lambda p, a: p.truncate(a),
+    Kind.ADD: lambda p, a, b: a ^ b,
+    Kind.SUB: lambda p, a, b: a ^ b,
+    Kind.MUL: lambda p, a, b: p.multiply(int(a), int(b)),
+    Kind.INVERT: lambda p, a: p.invert(int(a)),
+    Kind.DIVIDE: lambda p, a, b: p.multiply(int(a), p.invert(int(b))),
+}
 
 
 def evaluate(routine: Routine, inputs: Sequence[int]) -> tuple[int, tuple[int, ...]]:
@@ -36,10 +45,11 @@ def _run(body: Sequence[Node | Loop], values: dict[Node, Any], turn: int) -> int
     faults = 0
     for step in body:
         if isinstance(step, Loop):
-            faults |= _run_loop(step, values)
+            faults |= _run_loop(step, values, turn)
             continue
         arguments = [values[argument] for argument in step.arguments]
-        if operation := _OPERATIONS.get(step.kind):
+        operations = _BINARY_OPERATIONS if type(step.modulus) is Polynomial else _OPERATIONS
+        if operation := operations.get(step.kind):
             values[step] = operation(step.modulus, *arguments)
         elif step.kind is Kind.CONSTANT:
             values[step] = _integer(step.detail)
@@ -55,10 +65,11 @@ def _run(body: Sequence[Node | Loop], values: dict[Node, Any], turn: int) -> int
     return faults
 
 
-def _run_loop(loop: Loop, values: dict[Node, Any]) -> int:
+def _run_loop(loop: Loop, values: dict[Node, Any], turn: int) -> int:
     faults = 0
     values.update(zip(loop.variables, [values[node] for node in loop.initial], strict=True))
-    for turn in reversed(range(loop.count)):
+    turns = [turn] * (values[loop.condition] & 1) if loop.condition else reversed(range(loop.count))
+    for turn in turns:
         faults |= _run(loop.body, values, turn)
         values.update(zip(loop.variables, [values[node] for node in loop.following], strict=True))
     return faults

@@ -7,7 +7,8 @@ from typing import Any
 from hw.spec.core import Core
 from hw.spec.fields import Layout
 from hw.spec.isa import Op
-from hw.spec.unit import READ_CYCLES, START_LATENCY, Behaviour, Modulus, Setup, Unit
+from hw.spec.jobs import ASYNC_LAG
+from hw.spec.unit import READ_CYCLES, Behaviour, Modulus, Setup, Unit
 
 SLACK_BITS = 2
 """With a radix above 4p, factors below 2p give a product below 2p, and nothing is subtracted."""
@@ -91,7 +92,7 @@ class SerialArithmetic(Unit):
                 return Behaviour(READ_CYCLES, bound=p)
         fermat = self.inverse == "fermat"
         return Behaviour(
-            START_LATENCY,
+            ASYNC_LAG,
             lambda a: radix * radix * pow(a, -1, p) % p if a else 0,
             limit=p,
             duration=fermat_cycles if fermat else kaliski_cycles,

@@ -5,7 +5,8 @@ from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.isa import Op
-from hw.spec.unit import READ_CYCLES, START_LATENCY, Behaviour, Modulus, Setup, Unit
+from hw.spec.jobs import ASYNC_LAG
+from hw.spec.unit import READ_CYCLES, Behaviour, Modulus, Setup, Unit
 
 FIELD_BITS = 256
 SM2_PRIME = 2**256 - 2**224 - 2**96 + 2**64 - 1
@@ -65,7 +66,7 @@ class AddingInverter(Unit):
         p = self.prime
         if op is Op.INVERT:
             return Behaviour(
-                START_LATENCY,
+                ASYNC_LAG,
                 lambda a: pow(a, -1, p) if a else 0,
                 limit=p,
                 duration=self._inversion_cycles,
@@ -115,7 +116,7 @@ class NafRecoder(Unit):
         if op is Op.TAKE:
             return Behaviour(READ_CYCLES, bound=1 << positions)
         return Behaviour(
-            START_LATENCY,
+            ASYNC_LAG,
             lambda k: sum((8 | (d < 0) << 2 | abs(d) >> 1) << i for i, d in naf(k).items()),
             limit=1 << core.modulus_bits,
             duration=lambda k: positions - (NAF_WIDTH - 1) * len(naf(k)),

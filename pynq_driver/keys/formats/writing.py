@@ -5,6 +5,7 @@ from asn1crypto import core, keys, pem
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument
+from pynq_driver.keys.formats.fields import write_field
 from pynq_driver.keys.formats.points import encode_point
 
 _PRIVATE_LABELS = {"pkcs8": "PRIVATE KEY", "sec1": "EC PRIVATE KEY"}
@@ -53,7 +54,7 @@ def _parameters(curve: Curve) -> keys.ECDomainParameters:
     size = curve.field_bytes
     spelled_out = {
         "version": 1,
-        "field_id": {"field_type": "prime_field", "parameters": curve.p},
+        "field_id": write_field(curve.p),
         "curve": {"a": curve.a.to_bytes(size, "big"), "b": curve.b.to_bytes(size, "big")},
         "base": encode_point(curve, curve.generator),
         "order": curve.order,
