@@ -7,6 +7,8 @@ from tests.references.openssl import openssl, openssl_key, openssl_public
 from tests.references.vectors import NIST_CURVES
 
 MESSAGE = b"a message that both sides sign\n"
+# OpenSSL refuses ECDSA and ECDH with an SM2 key.
+CROSSING_CURVES = [name for name in ecc.curve_names() if name != "SM2"]
 
 
 def cross(device, curve, directory):
@@ -34,7 +36,7 @@ def cross(device, curve, directory):
     assert ours.exchange(their_public) == openssl("pkeyutl", "-derive", *pair, *mode)
 
 
-@pytest.mark.parametrize("curve", ecc.curve_names())
+@pytest.mark.parametrize("curve", CROSSING_CURVES)
 def test_every_curve_in_software(software, curve, tmp_path):
     cross(software, curve, tmp_path)
 
@@ -47,7 +49,7 @@ def test_every_back_end(device, tmp_path):
     "curve",
     [
         pytest.param(name, marks=() if name in NIST_CURVES else pytest.mark.full)
-        for name in ecc.curve_names()
+        for name in CROSSING_CURVES
         if not ecc.get_curve(name).binary
     ],
 )
@@ -61,6 +63,7 @@ def test_files_are_written_as_openssl_writes_them(software, curve):
     key = software.load_key(pkcs8)
     assert key.to_pem() == pkcs8
     assert key.to_pem(format="sec1") == openssl("ec", input=pkcs8)
+    assert software.load_key(key.to_pem(format="sec1")).to_pem() == pkcs8
     assert key.to_der() == openssl("pkcs8", "-topk8", "-nocrypt", "-outform", "DER", input=pkcs8)
     assert key.to_der(format="sec1") == openssl("ec", "-outform", "DER", input=pkcs8)
     assert key.public_key().to_pem() == openssl_public(pkcs8)

@@ -3,6 +3,8 @@
 from hw.spec.core import Core
 from hw.spec.cores.binary import BINARY
 from hw.spec.cores.fast import FAST
+from hw.spec.cores.lowpower import LOWPOWER
+from hw.spec.cores.sm2 import SM2
 
 CORES = {
     core.name: core
@@ -10,11 +12,11 @@ CORES = {
         FAST,
         # nist
         # .
-        # sm2
+        SM2,
         # .
         # divider
         # .
-        # lowpower
+        LOWPOWER,
         # .
         BINARY,
     )

@@ -85,7 +85,7 @@ def _survey(contents: bytes) -> list[tuple[Armored, Structure]]:
         structure = recognize(block)
         if structure:
             found.append((block, structure))
-        elif re.fullmatch("(EC |ECDSA |ENCRYPTED )?PRIVATE KEY", block.label):
+        elif re.fullmatch("(EC |ECDSA |SM2 |ENCRYPTED )?PRIVATE KEY", block.label):
             # Falling back on a certificate beside it would hide the damage.
             raise InvalidKey("the private key is damaged or cut short")
     return found

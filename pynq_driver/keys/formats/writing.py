@@ -2,13 +2,17 @@
 
 from asn1crypto import core, keys, pem
 
-from pynq_driver.curves import Curve
+from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.keys.formats.fields import write_field
 from pynq_driver.keys.formats.points import encode_point
 
 _PRIVATE_LABELS = {"pkcs8": "PRIVATE KEY", "sec1": "EC PRIVATE KEY"}
+
+# asn1crypto will not wrap a key on a named curve that it does not know.
+_SM2 = get_curve("SM2")
+keys.NamedCurve.register("sm2", _SM2.oid, _SM2.order_bytes)
 
 
 def public_der(curve: Curve, point: Point) -> bytes:
@@ -41,7 +45,8 @@ def private_der(curve: Curve, d: int, point: Point, format: str) -> bytes:
 
 def private_pem(curve: Curve, d: int, point: Point, format: str) -> bytes:
     der = private_der(curve, d, point, format)
-    return pem.armor(_PRIVATE_LABELS[format], der)
+    label = "SM2 PRIVATE KEY" if (curve, format) == (_SM2, "sec1") else _PRIVATE_LABELS[format]
+    return pem.armor(label, der)
 
 
 def _algorithm(curve: Curve) -> dict[str, object]:
