@@ -1,5 +1,6 @@
 """Ahmadi and Afzali-Kusha 2010: the `lowpower` core's kP, and the paper's tables beside ours."""
 
 from pynq_driver.papers.ahmadi.program import multiply
+from pynq_driver.papers.ahmadi.comparison import tables
 
-__all__ = ["multiply"]
+__all__ = ["multiply", "tables"]

@@ -1,0 +1,130 @@
+"""Ahmadi's cycles, energy ratios and area, beside the `lowpower` core's."""
+
+import random
+from collections.abc import Iterator
+from contextlib import closing
+from statistics import mean
+from typing import NamedTuple
+
+from hw.spec.core import Core
+from hw.spec.cores.lowpower import lowpower
+from pynq_driver.backends.selection import open_supervisor
+from pynq_driver.curves.checks import Point
+from pynq_driver.curves.number_theory import is_odd_prime
+from pynq_driver.papers.ahmadi.program import Defence, multiply_in_field
+from pynq_driver.papers.table import Effort, Table
+from pynq_driver.supervisor.hardware import HardwareSupervisor
+
+PUBLISHED_CYCLES = {
+    ("fermat", 168): 9_800_000,
+    ("fermat", 192): 15_500_000,
+    ("fermat", 224): 25_500_000,
+    ("montgomery", 168): 400_000,
+    ("montgomery", 192): 525_000,
+    ("montgomery", 224): 725_000,
+}
+_BITS = 192
+"""The size at which the paper compares its options."""
+
+
+class Problem(NamedTuple):
+    p: int
+    a: int
+    k: int
+    point: Point
+
+
+class _Variant(NamedTuple):
+    name: str
+    core: Core
+    defence: Defence
+    published_time: float
+    published_energy: float | None
+
+
+_PLAIN = lowpower(_BITS)
+_FERMAT = lowpower(_BITS, inverse="fermat")
+_RADIX_4 = lowpower(_BITS, digit_bits=2)
+_VARIANTS = (
+    _Variant("Fermat inverse", _FERMAT, Defence.NONE, 29.6, 19.88),
+    _Variant("radix 4", _RADIX_4, Defence.NONE, 0.77, 0.91),
+    _Variant("no enables", lowpower(_BITS, enables=False), Defence.NONE, 1.0, 1 / (1 - 0.352)),
+    _Variant("unified add and double", _PLAIN, Defence.UNIFIED, 1.036, 1.036),
+    _Variant("always double and add", _PLAIN, Defence.ALWAYS_ADD, 1.25, 1.25),
+)
+
+
+def tables(effort: Effort) -> Iterator[Table]:
+    yield _cycles(effort)
+    yield _times(effort)
+    if effort.synthesis:
+        yield _area()
+
+
+def problems(bits: int, count: int) -> list[Problem]:
+    """Seeded primes of exactly this length, each with a random curve, point and scalar."""
+    draw, found = random.Random(bits), list[Problem]()
+    while len(found) < count:
+        if is_odd_prime(p := draw.randrange(1 << bits - 1, 1 << bits)):
+            a, k, x, y = (draw.randrange(1, p) for _ in range(4))
+            found.append(Problem(p, a, k, (x, y)))
+    return found
+
+
+def mean_cycles(core: Core, effort: Effort, defence: Defence = Defence.NONE) -> float:
+    cycles = []
+    with closing(open_supervisor(effort.backend, core, None)) as supervisor:
+        assert isinstance(supervisor, HardwareSupervisor)
+        for problem in problems(core.modulus_bits, effort.samples):
+            multiply_in_field(supervisor, *problem, defence)
+            cycles.append(supervisor.tally.cycles)
+    return mean(cycles)
+
+
+def _cycles(effort: Effort) -> Table:
+    rows = []
+    for inverse in ("fermat", "montgomery"):
+        for bits in (168, 192, 224, 256):
+            ours = mean_cycles(lowpower(bits, inverse=inverse), effort)
+            published = PUBLISHED_CYCLES.get((inverse, bits))
+            ratio = published and ours / published
+            rows.append((inverse.title(), bits, published, round(ours), ratio))
+    return Table(
+        "Ahmadi, Table 4: cycles for kP",
+        ("Inverse", "Bits", "Published", "lowpower", "Ratio"),
+        rows,
+        f"Means over {effort.samples} seeded primes, curves and scalars.",
+    )
+
+
+def _times(effort: Effort) -> Table:
+    plain = mean_cycles(_PLAIN, effort)
+    return Table(
+        f"Ahmadi's options: cycles for kP at {_BITS} bits, with the Montgomery inverse as 1",
+        ("Option", "Published", "lowpower"),
+        [
+            (each.name, each.published_time, mean_cycles(each.core, effort, each.defence) / plain)
+            for each in _VARIANTS
+            if each.published_time != 1
+        ],
+    )
+
+
+def _area() -> Table:
+    from overlay.report import report_unit
+
+    builds = (
+        ("Fermat inverse", _FERMAT, 25_900, 18.0),
+        ("Montgomery inverse", _PLAIN, 30_200, 18.5),
+        ("radix 4", _RADIX_4, round(1.1 * 30_200), None),
+    )
+    rows = []
+    for name, core, gates, clock_mhz in builds:
+        ours = report_unit(core.units[0], core)
+        rows.append((name, gates, clock_mhz, ours.luts, ours.flip_flops, ours.dsps, ours.clock_mhz))
+    return Table(
+        f"Ahmadi, Tables 1 and 3: area and clock at {_BITS} bits",
+        ("Build", "Published gates", "Published MHz", "LUTs", "Flip-flops", "DSPs", "MHz"),
+        rows,
+        "The paper's is a whole 0.13 um chip. Ours is the arithmetic unit alone, estimated.",
+    )

@@ -1,0 +1,118 @@
+"""Hu's Tables 1 and 5, beside the `sm2` core's figures."""
+
+import random
+from collections.abc import Callable, Iterator
+from statistics import mean
+
+from hw.spec.cores.sm2 import SM2
+from hw.spec.isa import Control, Op
+from pynq_driver.backends.selection import open_supervisor
+from pynq_driver.compiler.lower import behaviour_of
+from pynq_driver.curves import get_curve
+from pynq_driver.papers.hu.program import (
+    EXPECTED_CYCLES,
+    Sm2Listing,
+    make_table,
+    multiplication,
+    multiply,
+)
+from pynq_driver.papers.hu.schedules import LATE_CYCLES, K
+from pynq_driver.papers.table import Effort, Table
+from pynq_driver.supervisor.hardware import HardwareSupervisor
+
+_SCALARS_A_SAMPLE = 8
+"""A kP is cheap here, and its cycles spread by about 100."""
+_PUBLISHED = {
+    "add or subtract": 1,
+    "multiply": 5,
+    "point addition": 56,
+    "point doubling": 40,
+    "recode": 120,
+    "invert": 540,
+    "kP, as the paper counts": 14_242,
+}
+
+
+def tables(effort: Effort) -> Iterator[Table]:
+    scalars = _SCALARS_A_SAMPLE * effort.samples
+    supervisor = open_supervisor(effort.backend, SM2, None)
+    assert isinstance(supervisor, HardwareSupervisor)
+    try:
+        ours = mean_cycles(supervisor, scalars)
+    finally:
+        supervisor.close()
+    yield Table(
+        "Hu, Table 1: cycles",
+        ("Operation", "Published", "sm2"),
+        [(name, _PUBLISHED.get(name), round(cycles)) for name, cycles in ours.items()],
+        f"Means over {scalars} seeded scalars. The paper counts the recoding and two inversions, "
+        "but not the table of multiples.",
+    )
+    if effort.synthesis:
+        yield _area(ours["kP, as the paper counts"])
+
+
+def mean_cycles(supervisor: HardwareSupervisor, scalars: int) -> dict[str, float]:
+    curve, draw = get_curve("SM2"), random.Random(0).randrange
+    samples = [_cycles(supervisor, draw(1, curve.order)) for _ in range(scalars)]
+    return {name: mean(sample[name] for sample in samples) for name in samples[0]}
+
+
+def _cycles(supervisor: HardwareSupervisor, k: int) -> dict[str, int]:
+    curve = get_curve("SM2")
+
+    def job(write: Callable[[Sm2Listing], object]) -> int:
+        code = Sm2Listing(SM2)
+        code.idle(1)
+        write(code)
+        code.idle(LATE_CYCLES)
+        code.then(Control.STOP)
+        with supervisor.call():
+            supervisor.run_program(code.job(), (k, *curve.generator), EXPECTED_CYCLES)
+        return supervisor.tally.cycles
+
+    def interval(op: Op) -> int:
+        behaviour = behaviour_of(SM2, op, *multiplication(SM2).moduli)
+        assert behaviour is not None
+        return len(behaviour.occupies)
+
+    multiply(supervisor, curve, k, curve.generator)
+    whole = supervisor.tally.cycles
+    empty = job(lambda code: None)
+    table = job(make_table) - empty
+    inversion = job(lambda code: code.wait_for(Op.INVERT, K, K)) - empty
+    return {
+        "add or subtract": interval(Op.ADD),
+        "multiply": interval(Op.MUL),
+        "point addition": job(Sm2Listing.add) - empty,
+        "point doubling": job(Sm2Listing.double) - empty,
+        "recode": job(lambda code: code.wait_for(Op.RECODE, K, K)) - empty,
+        "invert": inversion,
+        # Ours inverts once at the end, and once for the table.
+        "kP, as the paper counts": whole - empty - table + inversion,
+        "table of multiples": table,
+        "kP, the whole job": whole,
+    }
+
+
+def _area(cycles: float) -> Table:
+    from overlay.report import report
+
+    ours = report(SM2)
+    milliseconds = cycles / ours.clock_mhz / 1000
+    return Table(
+        "Hu, Tables 3 and 5: area and clock",
+        ("Design", "LUTs", "Flip-flops", "DSPs", "BRAM36", "MHz", "kP, ms"),
+        [
+            ("published, Virtex-6", 27_655, 11_911, 80, None, 38.0, 0.37),
+            (
+                "sm2, estimated",
+                ours.luts,
+                ours.flip_flops,
+                ours.dsps,
+                ours.brams,
+                ours.clock_mhz,
+                milliseconds,
+            ),
+        ],
+    )
