@@ -56,6 +56,11 @@ class SerialArithmetic(Unit):
         return 1 << self._rounds(modulus)
 
     def setup(self, core: Core, modulus: Modulus) -> Setup:
+        if modulus.plain_bits > core.modulus_bits:
+            raise ValueError(
+                f"values of {modulus.plain_bits} bits are wider "
+                f"than the {core.name} core's {core.modulus_bits}"
+            )
         p = modulus.value
         plan = PLAN.pack(rounds=self._rounds(modulus), exponent_top=(p - 2).bit_length() - 1)
         return (p, plan, p - 2) if self.inverse == "fermat" else (p, plan)
