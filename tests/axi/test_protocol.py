@@ -4,12 +4,14 @@ import os
 import shutil
 
 import pytest
-from amaranth.back import verilog
+from amaranth.back.verilog import convert
 from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
 
 from hw.axi.master import Master
 from hw.axi.slave import Slave
+from hw.spec.cores import get_core
+from overlay.verilog import module_name, verilog
 
 pytestmark = [
     pytest.mark.skipif(
@@ -42,8 +44,13 @@ def run_bench(bench, source, top, rounds, directory):
 
 
 def test_slave(rounds, tmp_path):
-    run_bench("slave_bench", verilog.convert(Slave()), "top", rounds, tmp_path)
+    run_bench("slave_bench", convert(Slave()), "top", rounds, tmp_path)
 
 
 def test_master(rounds, tmp_path):
-    run_bench("master_bench", verilog.convert(Master()), "top", rounds, tmp_path)
+    run_bench("master_bench", convert(Master()), "top", rounds, tmp_path)
+
+
+def test_coprocessor(rounds, tmp_path):
+    core = get_core("fast")
+    run_bench("coprocessor_bench", verilog(core), module_name(core), rounds, tmp_path)
