@@ -54,7 +54,7 @@ def describe(speed: Speed) -> Iterator[str]:
     yield f"The {speed.core} core on {speed.backend}, at {speed.clock_mhz:.1f} MHz."
     if speed.memory_latency_cycles is not None:
         yield "Cycles are simulated. Times and rates are estimates: cycles at the estimated clock."
-        yield f"Batches include their DMA, at a memory latency of {speed.memory_latency_cycles} cycles."
+        yield f"Batches include DMA, at a memory latency of {speed.memory_latency_cycles} cycles."
     yield from table(
         ("Work", "cycles", "speed", "target", "", "multiplier busy", "cycles / passes"),
         [_work_row(work) for work in speed.work],

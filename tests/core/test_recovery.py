@@ -1,0 +1,92 @@
+"""A core that hangs, memory that fails, and a caller that gives up."""
+
+import numpy as np
+import pytest
+from ecdsa import NIST256p
+
+import pynq_driver as ecc
+from hw.spec import registers
+from hw.spec.cores import FAST
+from hw.spec.isa import Control
+from overlay.simulator import MemoryMode
+from pynq_driver import programs
+from pynq_driver.backends.words import to_words
+from tests.core.bare import bundle
+
+G = ecc.get_curve("P-256").generator
+SEVEN_G = (NIST256p.generator * 7).to_affine()
+
+
+def works(device):
+    return device.multiply("P-256", 7, G) == (SEVEN_G.x(), SEVEN_G.y())
+
+
+@pytest.fixture(params=["model", "rtl"])
+def fresh(request):
+    request.getfixturevalue(request.param)
+    with ecc.connect(request.param) as device:
+        yield device
+
+
+@pytest.fixture
+def fresh_rtl(rtl):
+    with ecc.connect("rtl") as device:
+        yield device
+
+
+def test_a_core_that_never_finishes_times_out_and_works_again(fresh):
+    assert works(fresh)
+    endless = bundle(control=Control.JUMP, delay=255).encode()
+    fresh._supervisor.bus.write(registers.INSTRUCTIONS.offset, to_words([endless], 4).ravel())
+    with pytest.raises(ecc.HardwareError, match="timed out"):
+        works(fresh)
+    assert works(fresh)
+
+
+def test_a_corrupted_table_is_caught_and_reloaded(fresh):
+    key = fresh.private_key("P-256", 7)
+    key.sign(b"message")
+    entries = np.ones(1500, np.uint32)
+    fresh._supervisor.bus.write(registers.TABLE.offset + 4 * 100, entries)
+    with pytest.raises(ecc.HardwareError):
+        key.sign(b"message")
+    key.public_key().verify(key.sign(b"message"), b"message")
+
+
+@pytest.mark.parametrize(
+    ("mode", "message"),
+    [(MemoryMode.FAILING, "error from memory"), (MemoryMode.STALLED, "timed out")],
+)
+def test_failing_memory_is_reported_and_outlived(fresh_rtl, mode, message):
+    key = fresh_rtl.private_key("P-256", 7)
+    simulator = fresh_rtl._supervisor.bus.simulator
+    simulator.set_memory_mode(mode)
+    with pytest.raises(ecc.HardwareError, match=message):
+        key.sign_many([b"a", b"b"])
+    simulator.set_memory_mode(MemoryMode.WORKING)
+    assert key.public_key().verify_many(key.sign_many([b"a", b"b"]), [b"a", b"b"]) == [True, True]
+
+
+def test_buffers_stay_allocated_while_the_master_is_stuck(fresh_rtl, monkeypatch):
+    supervisor = fresh_rtl._supervisor
+    freed = []
+    monkeypatch.setattr(supervisor.bus.simulator, "free", freed.append)
+    supervisor.bus.simulator.set_memory_mode(MemoryMode.STALLED)
+    with pytest.raises(ecc.HardwareError):
+        fresh_rtl.private_key("P-256", 7).sign_many([b"a", b"b"])
+    fresh_rtl.close()
+    assert freed == []
+
+
+def test_an_interrupted_batch_leaves_no_key_in_the_buffers(fresh):
+    supervisor, routine = fresh._supervisor, programs.public_point(ecc.get_curve("P-256"))
+
+    def blocks():
+        yield to_words([7] * FAST.contexts, routine.words)
+        assert supervisor._buffers[0].array.any()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), supervisor.call():
+        list(supervisor.run_blocks(routine, blocks()))
+    assert not any(buffer.array.any() for buffer in supervisor._buffers)
+    assert works(fresh)
