@@ -20,6 +20,7 @@ from pynq_driver.keys.hashes import BytesLike, choose_hash
 from pynq_driver.keys.public import PublicLike, validated_point
 from pynq_driver.keys.verifying import Verifier
 from pynq_driver.profile import Profile, profile
+from pynq_driver.scheduler.options import Options
 from pynq_driver.supervisor import Run, Supervisor
 
 
@@ -126,14 +127,29 @@ class Device:
             choose_format(format),
         )
 
-    def multiply(self, curve: str | Curve, k: int, point: Point | None) -> Point | None:
-        """k times any point of the curve, with None for infinity. k is any integer from 0 up."""
-        curve, k = get_curve(curve), _integer("k", k, InvalidArgument)
-        if k < 0:
-            raise InvalidArgument("k must not be negative")
-        if point is None:
-            return None
-        return group.multiply(self._supervisor, curve, k, as_point(curve, point))
+    def multiply(
+        self,
+        curve: str | Curve,
+        k: int,
+        point: Point | None,
+        *,
+        method: str | None = None,
+        coordinates: str | None = None,
+        partition: str | None = None,
+        window: int | None = None,
+        inversion: str | None = None,
+        shape: str | None = None,
+    ) -> Point | None:
+        """k times any point of the curve, with None for infinity. k is any integer from 0 up.
+
+        With no option this takes constant time. With any, k must be public.
+        """
+        options = Options(method, coordinates, partition, window, inversion, shape)
+        curve, k = get_curve(curve), _scalar("k", k)
+        point = None if point is None else as_point(curve, point)
+        if options.built_in:
+            return point and group.multiply(self._supervisor, curve, k, point)
+        return options.run(self._supervisor, curve, [(k, point)])
 
     def add(self, curve: str | Curve, first: Point | None, second: Point | None) -> Point | None:
         """The sum of any two points of the curve, with None for infinity."""
@@ -163,6 +179,13 @@ class Device:
     def __repr__(self) -> str:
         core = f", core {self.core.name}" if self.core else ""
         return f"<Device on {self.backend}{core}>"
+
+
+def _scalar(name: str, value: Any) -> int:
+    scalar = _integer(name, value, InvalidArgument)
+    if scalar < 0:
+        raise InvalidArgument(f"{name} must not be negative")
+    return scalar
 
 
 def _integer(name: str, value: Any, error: type[InvalidArgument]) -> int:

@@ -13,7 +13,7 @@ def allocate(lowered: Lowered, core: Core) -> dict[Operation, int]:
     registers = {output: scratch + index for index, output in enumerate(lowered.outputs)}
     free = list(range(scratch))
     in_use: list[tuple[int, int]] = []
-    for value, (start, end) in sorted(_lifetimes(lowered).items(), key=lambda item: item[1][0]):
+    for value, (start, end) in sorted(lifetimes(lowered).items(), key=lambda item: item[1][0]):
         if value in registers:
             continue
         while in_use and in_use[0][0] <= start:
@@ -27,24 +27,24 @@ def allocate(lowered: Lowered, core: Core) -> dict[Operation, int]:
     return registers
 
 
-def _lifetimes(lowered: Lowered) -> dict[Operation, list[int]]:
+def lifetimes(lowered: Lowered) -> dict[Operation, list[int]]:
     """From the issue of a value's first write to its last read, with each block counted once."""
-    lifetimes = {value: [-1, 0] for value in lowered.inputs}
+    spans = {value: [-1, 0] for value in lowered.inputs}
     starts, now = {}, 0
     for block in lowered.blocks:
         starts[block] = now
         for operation in sorted(block.operations, key=lambda each: each.cycle):
             issue = now + operation.cycle
             for operand in operation.operands:
-                lifetime = lifetimes[operand.home]
+                lifetime = spans[operand.home]
                 lifetime[1] = max(lifetime[1], issue)
             if "d" in operation.op.fields:
-                lifetime = lifetimes.setdefault(operation.home, [issue, issue])
+                lifetime = spans.setdefault(operation.home, [issue, issue])
                 lifetime[1] = max(lifetime[1], issue + operation.behaviour.latency)
         now += block.cycles
         if block.head:
             # What comes into a loop from outside is needed again in its next turn.
-            for lifetime in lifetimes.values():
+            for lifetime in spans.values():
                 if lifetime[0] < starts[block.head] <= lifetime[1]:
                     lifetime[1] = now
-    return lifetimes
+    return spans

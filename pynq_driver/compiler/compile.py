@@ -9,7 +9,7 @@ from hw.spec.core import Core
 from hw.spec.isa import Bundle, Control, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.compiler.allocate import allocate
-from pynq_driver.compiler.blocks import Block, Operation
+from pynq_driver.compiler.blocks import Block, Lowered, Operation
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.lower import lower
 from pynq_driver.compiler.program import Program
@@ -21,13 +21,31 @@ from pynq_driver.errors import InvalidProgram
 @lru_cache(maxsize=256)
 def compile_routine(routine: Routine, core: Core, contexts: int) -> Program:
     """The program that runs `contexts` jobs of a routine side by side."""
-    lowered = lower(routine, core)
+    lowered = simplified(lower(routine, core), core)
+    schedule(lowered.blocks, core, contexts)
+    shape = RunShape(
+        entry=0,
+        contexts=contexts,
+        secret=routine.secret,
+        inputs=routine.inputs,
+        outputs=routine.outputs,
+        first_output=core.registers - routine.outputs,
+        words=routine.words,
+    )
+    program = emit(lowered, allocate(lowered, core), core, shape)
+    check_fits(routine.name, program, core)
+    return program
+
+
+def simplified(lowered: Lowered, core: Core) -> Lowered:
     drop_unused(lowered)
     fuse(lowered, core)
     drop_unused(lowered)
-    schedule(lowered.blocks, core, contexts)
-    registers = allocate(lowered, core)
+    return lowered
 
+
+def emit(lowered: Lowered, registers: dict[Operation, int], core: Core, shape: RunShape) -> Program:
+    contexts = shape.contexts
     bundles: list[Bundle] = []
     segment_of, addresses = {}, {}
     for block in lowered.blocks:
@@ -44,20 +62,9 @@ def compile_routine(routine: Routine, core: Core, contexts: int) -> Program:
         argument = addresses[block.head] if block.head else argument
         bundles[-1] = replace(bundles[-1], control=block.control, argument=argument)
 
-    shape = RunShape(
-        entry=0,
-        contexts=contexts,
-        secret=routine.secret,
-        inputs=routine.inputs,
-        outputs=routine.outputs,
-        first_output=core.registers - routine.outputs,
-        words=routine.words,
-    )
-    program = Program(
+    return Program(
         shape, tuple(bundles), tuple(lowered.moduli), tuple(lowered.segments), segment_of
     )
-    _check_fits(routine.name, program, core)
-    return program
 
 
 def _bundles_of(block: Block) -> list[tuple[int, list[Operation]]]:
@@ -78,7 +85,7 @@ def _slot(operation: Operation, registers: dict[Operation, int]) -> Slot:
     return Slot(operation.op, modulus=operation.modulus, **numbers)
 
 
-def _check_fits(name: str, program: Program, core: Core) -> None:
+def check_fits(name: str, program: Program, core: Core) -> None:
     needs = (
         ("instructions", len(program.bundles), core.instructions),
         ("table entries", sum(len(each.values) for each in program.segments), core.table_entries),

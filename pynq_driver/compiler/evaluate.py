@@ -10,7 +10,9 @@ try:
 except ImportError:  # as on the board
     _integer = int
 
-_OPERATIONS: dict[Kind, Callable[..., Any]] = {
+Operations = dict[Kind, Callable[..., Any]]
+
+_OPERATIONS: Operations = {
     Kind.ENTER: lambda p, a: a % p,
     Kind.LEAVE: lambda p, a: a,
     Kind.ADD: lambda p, a, b: (a + b) % p,
@@ -24,21 +26,29 @@ _OPERATIONS: dict[Kind, Callable[..., Any]] = {
 }
 
 
-def evaluate(routine: Routine, inputs: Sequence[int]) -> tuple[int, tuple[int, ...]]:
-    """The job's fault bits and outputs, as a core would give them."""
+def evaluate(
+    routine: Routine, inputs: Sequence[int], arithmetic: Operations | None = None
+) -> tuple[int, tuple[int, ...]]:
+    """The job's fault bits and outputs, as a core would give them.
+
+    `arithmetic` stands in for some of the host's operations. Each takes the modulus first.
+    """
+    operations = {**_OPERATIONS, **(arithmetic or {})}
     values = dict(zip(routine.parameters, map(_integer, inputs), strict=True))
-    faults = _run(routine.body, values, turn=0)
+    faults = _run(routine.body, values, operations, turn=0)
     return faults, tuple(0 if faults else int(values[result]) for result in routine.results)
 
 
-def _run(body: Sequence[Node | Loop], values: dict[Node, Any], turn: int) -> int:
+def _run(
+    body: Sequence[Node | Loop], values: dict[Node, Any], operations: Operations, turn: int
+) -> int:
     faults = 0
     for step in body:
         if isinstance(step, Loop):
-            faults |= _run_loop(step, values)
+            faults |= _run_loop(step, values, operations)
             continue
         arguments = [values[argument] for argument in step.arguments]
-        if operation := _OPERATIONS.get(step.kind):
+        if operation := operations.get(step.kind):
             values[step] = operation(step.modulus, *arguments)
         elif step.kind is Kind.CONSTANT:
             values[step] = _integer(step.detail)
@@ -54,10 +64,10 @@ def _run(body: Sequence[Node | Loop], values: dict[Node, Any], turn: int) -> int
     return faults
 
 
-def _run_loop(loop: Loop, values: dict[Node, Any]) -> int:
+def _run_loop(loop: Loop, values: dict[Node, Any], operations: Operations) -> int:
     faults = 0
     values.update(zip(loop.variables, [values[node] for node in loop.initial], strict=True))
     for turn in reversed(range(loop.count)):
-        faults |= _run(loop.body, values, turn)
+        faults |= _run(loop.body, values, operations, turn)
         values.update(zip(loop.variables, [values[node] for node in loop.following], strict=True))
     return faults

@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, NoReturn, TypeVar
 
 from pynq_driver.compiler.graph import Digit, Kind, Loop, Node, Routine, Table
 from pynq_driver.errors import InvalidProgram
 
+_SHORTEST_LOOP = 6
 _body: ContextVar[list[Node | Loop]] = ContextVar("body")
 
 
@@ -43,6 +45,12 @@ class _Traced:
 
 class Word(_Traced):
     """A plain integer. As a flag, it is true when odd."""
+
+    @staticmethod
+    def constant(value: int) -> Word:
+        if not isinstance(value, int) or value < 0:
+            raise InvalidProgram("a Word's constant is an integer from 0 up")
+        return Word(_record(Kind.CONSTANT, detail=value))
 
     def equals(self, other: Word) -> Word:
         return Word(_record(Kind.EQUAL, self, other))
@@ -126,6 +134,28 @@ class Element(_Traced):
     __radd__ = __add__
     __rmul__ = __mul__
 
+    def __truediv__(self, other: Element | int) -> Element:
+        return self * self.field(other).inverse()
+
+    def __rtruediv__(self, other: int) -> Element:
+        return self.field(other) / self
+
+    def __pow__(self, exponent: int) -> Element:
+        """Square and multiply, for a public exponent. A long run of equal bits is a loop."""
+        if not isinstance(exponent, int):
+            raise InvalidProgram("an exponent must be a Python integer: use repeat for a Word's")
+        if exponent <= 0:
+            return self.inverse() ** -exponent if exponent else self.field(1)
+        steps = {"0": lambda x: [x * x], "1": lambda x: [x * x * self]}
+        power = self
+        for bit, run in groupby(f"{exponent:b}"[1:]):
+            if (length := len(list(run))) >= _SHORTEST_LOOP:
+                (power,) = repeat(length, steps[bit], power)
+            else:
+                for _ in range(length):
+                    (power,) = steps[bit](power)
+        return power
+
     def start_inverse(self) -> Callable[[], Element]:
         """Invert beside the work that follows, until the returned function is called.
 
@@ -182,10 +212,17 @@ def repeat(count: int, step: Callable[..., Sequence[Value]], *state: Value) -> t
 
 
 def trace(
-    function: Callable[..., Sequence[Word]], *, name: str, inputs: int, bits: int, secret: bool
+    function: Callable[..., Sequence[Word | Element]],
+    *,
+    name: str,
+    inputs: int,
+    bits: int,
+    secret: bool,
+    field: Field | None = None,
 ) -> Routine:
-    """Record a function from Words to Words."""
-    parameters = tuple(Node(Kind.INPUT) for _ in range(inputs))
+    """Record a function from Words to Words. A subroutine may take Elements of a `field`."""
+    parameters = tuple(Node(Kind.INPUT, modulus=field and field.modulus) for _ in range(inputs))
+    kind = Element if field else Word
     with _recording() as body:
-        results = tuple(result.node for result in function(*map(Word, parameters)))
+        results = tuple(result.node for result in function(*map(kind, parameters)))
     return Routine(name, bits, secret, parameters, tuple(body), results)

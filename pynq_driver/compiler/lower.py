@@ -14,8 +14,9 @@ from pynq_driver.errors import InvalidProgram
 _ARITHMETIC = {Kind.ADD: Op.ADD, Kind.SUB: Op.SUB, Kind.MUL: Op.MUL}
 
 
-def lower(routine: Routine, core: Core) -> Lowered:
-    return _Lowering(routine, core).lowered
+def lower(routine: Routine, core: Core, targets: Sequence[int] | None = None) -> Lowered:
+    """With `targets`, each result replaces the parameter of that index."""
+    return _Lowering(routine, core, targets).lowered
 
 
 @lru_cache(maxsize=64)
@@ -31,13 +32,19 @@ def behaviour_of(core: Core, op: Op, modulus: Modulus) -> Behaviour | None:
     return core.behaviour(op, setups_for(core, modulus))
 
 
+def load_format(words: int, core: Core) -> tuple[int, int]:
+    """For values of this many words: LOAD's `size`, and the words to write for each."""
+    size = sum(words > kept for kept in isa.LOAD_WORDS)
+    return size, min(isa.LOAD_WORDS[size], core.words)
+
+
 @lru_cache(maxsize=32)
 def _table_segment(table: Table, modulus: int, radix: int, words: int) -> Segment:
     return Segment(tuple(entry * radix % modulus for entry in table.entries), words)
 
 
 class _Lowering:
-    def __init__(self, routine: Routine, core: Core) -> None:
+    def __init__(self, routine: Routine, core: Core, targets: Sequence[int] | None) -> None:
         if routine.bits > core.width:
             raise InvalidProgram(
                 f"{routine.name} has values of {routine.bits} bits, "
@@ -45,8 +52,7 @@ class _Lowering:
             )
         self._core = core
         self._plain_bits = routine.bits
-        self._size = sum(routine.words > kept for kept in isa.LOAD_WORDS)
-        self._segment_words = min(isa.LOAD_WORDS[self._size], core.words)
+        self._size, self._segment_words = load_format(routine.words, core)
         self._blocks = [Block()]
         self._outer_block = self._blocks[0]
         self._depth = 0
@@ -55,14 +61,18 @@ class _Lowering:
         self._constants: dict[int, Operation] = {}
         self._inverting: Node | None = None
 
-        inputs = [Operation(bound=1 << self._plain_bits) for _ in routine.parameters]
+        inputs = [self._variable(node) for node in routine.parameters]
         self._values = dict(zip(routine.parameters, inputs, strict=True))
         self._body(routine.body)
         if self._inverting:
             raise InvalidProgram("an inversion is started, but its result is never taken")
-        outputs = [Operation() for _ in routine.results]
-        for output, result in zip(outputs, routine.results, strict=True):
-            self._move(output, self._value(result))
+        if targets is None:
+            outputs = [Operation() for _ in routine.results]
+            for output, result in zip(outputs, routine.results, strict=True):
+                self._move(output, self._value(result))
+        else:
+            outputs = [inputs[target] for target in targets]
+            self._carry(outputs, [self._value(result) for result in routine.results])
         self._blocks[-1].control = Control.STOP
         segments = [Segment(tuple(self._constants), self._segment_words), *self._tables]
         self.lowered = Lowered(self._blocks, inputs, outputs, self._moduli, segments)
@@ -74,7 +84,15 @@ class _Lowering:
             elif step.kind is not Kind.CONSTANT:
                 self._values[step] = self._node(step)
 
+    def _variable(self, node: Node) -> Operation:
+        bound = self._lazy_bound(self._modulus(node)) if node.modulus else 1 << self._plain_bits
+        return Operation(bound=bound)
+
     def _value(self, node: Node) -> Operation:
+        if node.kind is Kind.CONSTANT and node.modulus is None:
+            if node.detail >> self._plain_bits:
+                raise InvalidProgram(f"a constant is wider than {self._plain_bits} bits")
+            return self._constant(node.detail)
         if node.kind is Kind.CONSTANT:
             modulus = self._modulus(node)
             return self._constant(node.detail * self._core.radix(modulus) % modulus.value)
@@ -217,8 +235,7 @@ class _Lowering:
             raise InvalidProgram(f"loops nest more than {isa.STACK_DEPTH} deep")
         variables = []
         for node, initial in zip(loop.variables, loop.initial, strict=True):
-            bound = self._lazy_bound(self._modulus(node)) if node.modulus else 1 << self._plain_bits
-            variables.append(Operation(bound=bound))
+            variables.append(self._variable(node))
             self._move(variables[-1], self._value(initial))
             self._values[node] = variables[-1]
 

@@ -23,19 +23,22 @@ class Program:
 
     def encode(self, entry: int, slots: Sequence[int], bases: Sequence[int]) -> list[int]:
         """The instructions, given where it starts and where its moduli and segments are."""
-        encoded = []
-        for address, bundle in enumerate(self.bundles):
+
+        def encoded(bundle: Bundle, segment: int | None) -> int:
             placed = tuple(
                 slot if slot.op.built_in else replace(slot, modulus=slots[slot.modulus])
                 for slot in bundle.slots
             )
             immediate = bundle.immediate
-            if address in self.segment_of:
+            if segment is not None:
                 load = isa.LOAD_IMMEDIATE.unpack(immediate)
-                load["base"] += bases[self.segment_of[address]]
+                load["base"] += bases[segment]
                 immediate = isa.LOAD_IMMEDIATE.pack(**load)
             argument = bundle.argument + (entry if bundle.control.takes_address else 0)
-            encoded.append(
-                Bundle(placed, immediate, bundle.control, argument, bundle.delay).encode()
-            )
-        return encoded
+            return Bundle(placed, immediate, bundle.control, argument, bundle.delay).encode()
+
+        # A linked program holds the same few bundles many times over.
+        keys = [(id(each), self.segment_of.get(at)) for at, each in enumerate(self.bundles)]
+        distinct = dict(zip(keys, self.bundles, strict=True))
+        words = {key: encoded(bundle, key[1]) for key, bundle in distinct.items()}
+        return [words[key] for key in keys]

@@ -13,11 +13,11 @@ _LOOP_ATTEMPTS = 48
 """Nearly all cycles are spent in loops, so their blocks get many orders tried."""
 
 
-def schedule(blocks: list[Block], core: Core, contexts: int) -> None:
+def schedule(blocks: list[Block], core: Core, contexts: int, attempts: int = 2) -> None:
     depth, reserved = 0, {}
     for block in blocks:
         reserved[block] = _BlockScheduler(block, core, contexts).best(
-            _LOOP_ATTEMPTS if depth else 2
+            _LOOP_ATTEMPTS if depth else attempts
         )
         depth += (block.control is Control.LOOP) - (block.control is Control.AGAIN)
 

@@ -5,11 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from hw.spec.core import Core
 from pynq_driver.backends.bus import Words
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.errors import HardwareError, InvalidArgument
+
+if TYPE_CHECKING:
+    from pynq_driver.supervisor.hardware import HardwareSupervisor
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,11 @@ class Supervisor(ABC):
         self._lock = threading.RLock()
         self._depth = 0
         self._closed = False
+
+    @property
+    def hardware(self) -> "HardwareSupervisor | None":
+        """What takes compiled programs, if there is a core."""
+        return None
 
     @contextmanager
     def call(self) -> Iterator[None]:

@@ -1,6 +1,6 @@
 """The one driver, for the board and every simulation of it."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -14,6 +14,7 @@ from pynq_driver.backends.bus import Buffer, Bus, Words
 from pynq_driver.backends.words import from_words, to_words
 from pynq_driver.compiler.compile import compile_routine
 from pynq_driver.compiler.graph import Routine
+from pynq_driver.compiler.link import Piece
 from pynq_driver.compiler.program import Program
 from pynq_driver.errors import HardwareError, InvalidProgram
 from pynq_driver.programs import Fault
@@ -53,6 +54,10 @@ class HardwareSupervisor(Supervisor):
         self._needs_reset = True
         self._reset()
 
+    @property
+    def hardware(self) -> "HardwareSupervisor":
+        return self
+
     def known_answer_test(self) -> None:
         with self.call():
             check_known_answers(self)
@@ -69,11 +74,34 @@ class HardwareSupervisor(Supervisor):
     def _run(self, routine: Routine, inputs: tuple[int, ...]) -> Outcome:
         program = compile_routine(routine, self.core, 1)
         with self._recovering():
-            shape = self._select(program)
+            return self._end(self._begin(program, inputs), window_cycles(program, self.core, 1))
+
+    def run_pieces(self, pieces: Iterable[Piece], inputs: Sequence[int]) -> Outcome:
+        """Run one job whose program comes in pieces, until one of them faults.
+
+        Each piece is taken from `pieces` while the one before it runs.
+        """
+        pieces = iter(pieces)
+        piece = next(pieces)
+        with self._recovering():
+            while True:
+                shape = self._begin(piece.program, inputs)
+                following = next(pieces, None)
+                outcome = self._end(shape, shape.group_cycles(1) + piece.cycles)
+                if following is None or outcome.faults:
+                    return outcome
+                piece = following
+
+    def _begin(self, program: Program, inputs: Sequence[int]) -> RunShape:
+        shape = self._select(program)
+        if shape.inputs:
             self._port.write(registers.JOBS.offset, to_words(inputs, shape.words))
-            self._port.command(Command.RUN, 1)
-            self.tally.cycles += self._port.finish(window_cycles(program, self.core, 1))
-            result = self._port.read(registers.RESULTS.offset, shape.result_words)
+        self._port.command(Command.RUN, 1)
+        return shape
+
+    def _end(self, shape: RunShape, expected_cycles: int) -> Outcome:
+        self.tally.cycles += self._port.finish(expected_cycles)
+        result = self._port.read(registers.RESULTS.offset, shape.result_words)
         self._heed(result[:1])
         return Outcome(int(result[0]), tuple(from_words(result[1:], shape.words)))
 

@@ -34,7 +34,7 @@ class Loader:
         """Make this the program that the next command runs."""
         if program not in self._entries:
             self._load(program)
-        shape = replace(program.shape, entry=self._entries[program])
+        shape = replace(program.shape, entry=self._entries[program] + program.shape.entry)
         if shape != self._selected:
             self._port.write(Register.PROGRAM, shape.pack())
             self._selected = shape
@@ -42,9 +42,10 @@ class Loader:
 
     def _load(self, program: Program) -> None:
         core = self._core
+        if sum(len(each.bundles) for each in (*self._entries, program)) > core.instructions:
+            self._entries.clear()
         if (
-            sum(len(each.bundles) for each in (*self._entries, program)) > core.instructions
-            or len({*self._slots, *program.moduli}) > isa.MODULUS_SLOTS
+            len({*self._slots, *program.moduli}) > isa.MODULUS_SLOTS
             or sum(len(each.values) for each in {*self._bases, *program.segments})
             > core.table_entries
         ):

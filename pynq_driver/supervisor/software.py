@@ -52,6 +52,10 @@ class FallbackSupervisor(SoftwareSupervisor):
         if reason is not None:
             self._report(reason)
 
+    @property
+    def hardware(self) -> HardwareSupervisor | None:
+        return self._hardware
+
     def _report(self, reason: str) -> None:
         if reason not in self._reported:
             self._reported.add(reason)

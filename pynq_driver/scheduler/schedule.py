@@ -1,0 +1,171 @@
+"""A multiplication as the scheduler lays it out for one k."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from hw.spec.core import Core
+from hw.spec.isa import Op
+from pynq_driver.compiler.link import Piece
+from pynq_driver.curves import Curve
+from pynq_driver.curves.checks import Point
+from pynq_driver.errors import InvalidArgument
+from pynq_driver.programs.arithmetic import INVERSIONS
+from pynq_driver.programs.coordinates import COORDINATES
+from pynq_driver.scheduler.layout import SHAPES, Layout
+from pynq_driver.scheduler.methods import METHODS
+from pynq_driver.scheduler.partitions import Walk, job_runner
+from pynq_driver.scheduler.steps import Action, Step
+from pynq_driver.supervisor import SoftwareSupervisor, Supervisor
+
+WINDOWS = range(2, 9)
+_DEFAULT_WINDOW = 4
+_KEPT_TABLES = 16
+_tables: "WeakKeyDictionary[Supervisor, dict[Any, list[Point]]]" = WeakKeyDictionary()
+_HOST = SoftwareSupervisor()
+
+
+def one_of(option: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value.lower() not in choices:
+        raise InvalidArgument(f"{option} is {value!r}: choose from {', '.join(choices)}")
+    return value.lower()
+
+
+def settle_inversion(inversion: str | None, core: Core | None) -> str:
+    """By the core's unit, if it has one and nothing else is asked for."""
+    if inversion is not None:
+        return one_of("inversion", inversion, INVERSIONS)
+    return "unit" if core is None or any(Op.TAKE in unit.ops for unit in core.units) else "fermat"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Schedule:
+    """The steps that one method takes for one k, and what they cost on a core."""
+
+    curve: Curve
+    core: Core | None
+    method: str
+    coordinates: str
+    window: int | None
+    inversion: str
+    shape: str
+    digits: tuple[tuple[int, ...], ...]
+    """Each scalar as the method reads it, lowest digit first."""
+    steps: tuple[Step, ...]
+    table_steps: int
+    """How many of the first steps take the inputs and make a table of their multiples."""
+
+    @classmethod
+    def of(
+        cls,
+        curve: Curve,
+        scalars: Sequence[int],
+        core: Core | None,
+        *,
+        method: str,
+        coordinates: str | None = None,
+        window: int | None = None,
+        inversion: str | None = None,
+        shape: str | None = None,
+    ) -> "Schedule":
+        method = one_of("method", method, METHODS)
+        chosen = METHODS[method]
+        if len(scalars) > 1 and not chosen.joint:
+            joint = ", ".join(name for name, each in METHODS.items() if each.joint)
+            raise InvalidArgument(f"{method} cannot compute kP + lQ: choose from {joint}")
+        if coordinates is None:
+            coordinates = "jacobian" if "jacobian" in chosen.coordinates else chosen.coordinates[0]
+        coordinates = one_of("coordinates", coordinates, COORDINATES)
+        if coordinates not in chosen.coordinates:
+            raise InvalidArgument(
+                f"{method} does not work in {coordinates} coordinates: "
+                f"choose from {', '.join(chosen.coordinates)}"
+            )
+        if window is None:
+            window = _DEFAULT_WINDOW if chosen.windowed else None
+        elif not chosen.windowed:
+            raise InvalidArgument(f"{method} has no window")
+        elif not isinstance(window, int) or window not in WINDOWS:
+            raise InvalidArgument(f"window is {window!r}: choose {WINDOWS[0]} to {WINDOWS[-1]}")
+        shape = one_of("shape", "calls" if shape is None else shape, SHAPES)
+        digits = tuple(tuple(chosen.digits(k, window, curve.order.bit_length())) for k in scalars)
+        plan = chosen.plan(digits, coordinates, window)
+        inversion = settle_inversion(inversion, core)
+        options = method, coordinates, window, inversion, shape
+        return cls(curve, core, *options, digits, tuple(plan.steps), plan.table_steps)
+
+    @property
+    def regular(self) -> bool:
+        """Whether every k from 1 to the order less 1 takes the same operations. If not, the time
+        depends on k."""
+        return METHODS[self.method].regular
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How often each kind of step occurs."""
+        return dict(Counter(step.action.value for step in self.steps))
+
+    @property
+    def cycles(self) -> int | None:
+        """Predicted for the `scalar` partition, as one piece. None without a core."""
+        return self.core and self._layout.cycles
+
+    def cycles_of(self, step: Step) -> int:
+        return self._layout.cycles_of(step)
+
+    @cached_property
+    def _layout(self) -> Layout:
+        if self.core is None:
+            raise InvalidArgument("in software there is no core to compile for")
+        return Layout(self.steps, self.curve, self.inversion, self.core)
+
+    def pieces(self, stored: Sequence[Point] = ()) -> Iterator[Piece]:
+        return self._layout.pieces(self.shape, stored)
+
+    def __repr__(self) -> str:
+        window = f", window {self.window}" if self.window else ""
+        timing = "regular" if self.regular else "time depends on k"
+        return (
+            f"<Schedule: {self.method}{window}, {self.coordinates}, "
+            f"{len(self.steps)} steps, {timing}>"
+        )
+
+
+def run(
+    supervisor: Supervisor, schedule: Schedule, points: Sequence[Point], partition: str = "scalar"
+) -> Point | None:
+    """The schedule's result on these points, which lie on its curve. None is infinity."""
+    steps, hardware = schedule.steps, supervisor.hardware
+    walk = Walk(job_runner(supervisor, partition), schedule.curve, schedule.inversion)
+    with supervisor.call():
+        supervisor.tally.used_software |= hardware is None or partition == "software"
+        needed = max((step.power + 1 for step in steps if step.action is Action.RECALL), default=0)
+        stored = _stored(supervisor, walk, schedule.curve, points[0], needed) if needed else []
+        if steps and partition == "scalar" and hardware is not None and len(stored) >= needed:
+            inputs = [] if needed else [value for point in points for value in point]
+            outcome = hardware.run_pieces(schedule.pieces(stored), inputs)
+            if not outcome.faults:
+                return (outcome.values[0], outcome.values[1]) if outcome.values else None
+        # An exceptional case has spoiled that run, if there was one: go again, step by step.
+        return walk.result(steps, points, stored)
+
+
+def _stored(
+    supervisor: Supervisor, walk: Walk, curve: Curve, point: Point, needed: int
+) -> list[Point]:
+    """P, 2P, 4P and so on: `needed` or more of them, unless they end in infinity."""
+    if point == curve.generator:
+        # These are public constants of the curve, like the table that signing uses.
+        supervisor, walk = _HOST, Walk(job_runner(_HOST, "software"), curve, "unit")
+    tables = _tables.setdefault(supervisor, {})
+    table = tables.pop((curve, point), None) or [point]
+    needed = max(needed, curve.order.bit_length())
+    table = [*table, *islice(walk.doublings(table[-1]), max(needed - len(table), 0))]
+    tables[curve, point] = table
+    for oldest in list(tables)[:-_KEPT_TABLES]:
+        tables.pop(oldest, None)
+    return table
