@@ -10,6 +10,7 @@ from math import ceil
 from pathlib import Path
 
 from hw.spec.cores import Core
+from hw.spec.unit import Unit
 from overlay.cache import cached, package_version
 from overlay.errors import ToolError
 from overlay.tools import progress, run_tool
@@ -66,6 +67,13 @@ class Report:
 
 def report(core: Core) -> Report:
     return synthesize(verilog(core), module_name(core))
+
+
+def report_unit(unit: Unit, core: Core) -> Report:
+    """One of a core's units on its own, with its ports as the design's."""
+    from overlay.wrapper import convert
+
+    return synthesize(convert(unit.build(core), "unit"), "unit")
 
 
 def synthesize(verilog_text: str, top: str) -> Report:

@@ -62,7 +62,7 @@ def wrapped_verilog(design: Shell, name: str) -> str:
         "  );",
         "endmodule",
         "",
-        _convert(design, inner),
+        convert(design, inner),
     ]
     return "\n".join(lines)
 
@@ -74,7 +74,7 @@ def _port(declaration: str, interface: str, parameters: str) -> str:
     return "\n".join(f"  {line}" for line in [*lines, declaration])
 
 
-def _convert(design: Shell, name: str) -> str:
+def convert(design: wiring.Component, name: str) -> str:
     # Amaranth would prefer a Yosys on PATH, and the text would then differ between machines.
     with mock.patch.dict(os.environ, AMARANTH_USE_YOSYS="builtin"):
         try:

@@ -3,10 +3,12 @@
 import operator
 import secrets
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from hw.spec.core import Core
 from pynq_driver import group
+from pynq_driver.activity import Activity, measure
 from pynq_driver.backends.selection import open_supervisor
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
@@ -165,6 +167,10 @@ class Device:
             raise InvalidArgument("software has no cycles to profile: connect to model")
         jobs = None if jobs is None else _integer("jobs", jobs, InvalidArgument)
         return profile(self.core, operation, get_curve(curve), jobs)
+
+    def activity(self) -> AbstractContextManager[Activity]:
+        """Count switching activity in a `with` block, on `connect("rtl", activity=True)`."""
+        return measure(self._supervisor)
 
     def close(self) -> None:
         """Release the back end. The device's keys can compute nothing afterwards."""

@@ -5,7 +5,7 @@ import threading
 import time
 import weakref
 from collections.abc import Sequence
-from ctypes import c_bool, c_uint32, c_uint64, c_void_p
+from ctypes import c_bool, c_char_p, c_uint32, c_uint64, c_void_p
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -38,6 +38,11 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "sim_irq": (c_bool, [c_void_p]),
     "sim_cycle": (c_uint64, [c_void_p]),
     "sim_set_memory_mode": (None, [c_void_p, c_uint32]),
+    "sim_watch_start": (c_uint32, [c_void_p]),
+    "sim_watch_stop": (c_uint64, [c_void_p]),
+    "sim_watch_trace": (c_void_p, [c_void_p]),
+    "sim_watch_name": (c_char_p, [c_void_p, c_uint32]),
+    "sim_watch_toggles": (c_uint64, [c_void_p, c_uint32]),
     "sim_state": (c_void_p, [c_void_p]),
     "sim_state_size": (c_uint64, [c_void_p]),
 }
@@ -74,6 +79,7 @@ class Simulator:
         """CPU time spent in the simulation so far."""
         self._pages = Pages(self.memory_base, self.memory_base + self.memory.nbytes)
         self._lock = threading.RLock()
+        self._watched = 0
         self._library = _load(build_library(source or verilog(core), module_name(core)))
         self._handle = self._library.sim_open(
             self.memory.ctypes.data, self.memory_base, _MEMORY_WORDS, memory_latency
@@ -125,6 +131,21 @@ class Simulator:
 
     def set_memory_mode(self, mode: MemoryMode) -> None:
         self._call("sim_set_memory_mode", mode)
+
+    def start_watching(self) -> None:
+        """Count the bits that change from now on, in what `watching.watched` has marked."""
+        self._watched = self._call("sim_watch_start")
+
+    def stop_watching(self) -> tuple[dict[str, int], Words]:
+        """The changes in each variable, by its path, and those in each cycle."""
+        with self._lock:
+            cycles = self._call("sim_watch_stop")
+            trace = ctypes.string_at(self._call("sim_watch_trace"), 4 * cycles)
+            toggles = {
+                self._call("sim_watch_name", index).decode(): self._call("sim_watch_toggles", index)
+                for index in range(self._watched)
+            }
+        return toggles, np.frombuffer(trace, np.uint32)
 
     def snapshot(self) -> bytes:
         """Every register and memory of the design, to search for what a wipe left behind.

@@ -7,6 +7,8 @@ from hw.spec.cores import Core
 from hw.spec.transfer import MEMORY_LATENCY
 from overlay.errors import ToolError
 from overlay.simulator import Simulator
+from overlay.simulator.watching import watched
+from overlay.verilog import verilog
 from pynq_driver.backends.bus import Buffer, Bus, Words
 from pynq_driver.errors import BackendUnavailable, HardwareError
 
@@ -45,9 +47,17 @@ class RtlBus(Bus):
     name = "rtl"
 
     def __init__(
-        self, core: Core, memory_latency: int = MEMORY_LATENCY, *, source: str | None = None
+        self,
+        core: Core,
+        memory_latency: int = MEMORY_LATENCY,
+        *,
+        source: str | None = None,
+        activity: bool = False,
     ) -> None:
+        self.counts_activity = activity
         try:
+            if activity:
+                source = watched(source or verilog(core))
             self.simulator = Simulator(core, memory_latency, source=source)
         except ToolError as error:
             raise BackendUnavailable(f"the rtl back end cannot start: {error}") from error

@@ -57,7 +57,7 @@ def test_a_formula_runs_on_any_mix_of_units(core):
 def test_rtl_and_model_agree_within_the_worst_case():
     worst = window_cycles(compile_routine(ROUTINE, DOUBLED, 1), DOUBLED, 1)
     cycles = set()
-    with ecc.connect("model", DOUBLED) as model, ecc.connect("rtl", DOUBLED) as rtl:
+    with ecc.connect("model", DOUBLED) as model, ecc.connect("rtl", DOUBLED, activity=True) as rtl:
         for x, y in pairs():
             found = run(rtl, ROUTINE, x, y)
             assert found == run(model, ROUTINE, x, y)
@@ -66,6 +66,34 @@ def test_rtl_and_model_agree_within_the_worst_case():
     assert len(cycles) > 1
     assert max(cycles) <= worst
     assert not DOUBLED.constant_time
+
+
+def test_activity_follows_the_data_and_the_busy_units():
+    def count(*inputs):
+        with device.activity() as activity:
+            cycles = run(device, ROUTINE, *inputs)[1]
+        assert activity.toggles == activity.trace.sum()
+        assert cycles < len(activity.trace) < cycles + 100
+        return activity
+
+    with ecc.connect("rtl", DOUBLED, activity=True) as device:
+        run(device, ROUTINE, 0, 0)
+        quiet, busy = count(0, 0), count(1, 2)
+        with device.activity() as idle:
+            device._supervisor.bus.simulator.run(50)
+    # The divider counts from 0 up to 1/2, and a counter changes two bits a step.
+    steps = (P + 1) // 2
+    assert 0 <= busy.by_part["divider"] - quiet.by_part["divider"] - 2 * steps < 100
+    assert busy.by_part["registers"] > quiet.by_part["registers"]
+    assert idle.toggles == 0
+    assert "a stand-in for energy" in str(busy)
+
+
+def test_activity_is_refused_where_it_cannot_be_counted(model):
+    with pytest.raises(ecc.InvalidArgument, match="activity=True"), model.activity():
+        pass
+    with pytest.raises(ecc.InvalidArgument, match="only to rtl"):
+        ecc.connect("model", activity=True)
 
 
 def test_two_sets_of_units_work_side_by_side():
