@@ -47,7 +47,7 @@ def simplified(lowered: Lowered, core: Core) -> Lowered:
 def emit(lowered: Lowered, registers: dict[Operation, int], core: Core, shape: RunShape) -> Program:
     contexts = shape.contexts
     bundles: list[Bundle] = []
-    segment_of, addresses = {}, {}
+    segment_of, addresses, branches = {}, {}, {}
     for block in lowered.blocks:
         addresses[block] = len(bundles)
         for cycles, operations in _bundles_of(block):
@@ -62,6 +62,12 @@ def emit(lowered: Lowered, registers: dict[Operation, int], core: Core, shape: R
         argument = block.turns - 1 if block.control is Control.LOOP else 0
         argument = addresses[block.head] if block.head else argument
         bundles[-1] = replace(bundles[-1], control=block.control, argument=argument)
+        if block.skips_to:
+            branches[len(bundles) - 1] = block.skips_to
+    if branches and contexts > 1:
+        raise InvalidProgram("the routine branches, so its jobs cannot run side by side")
+    for address, target in branches.items():
+        bundles[address] = replace(bundles[address], argument=addresses[target])
 
     return Program(
         shape, tuple(bundles), tuple(lowered.moduli), tuple(lowered.segments), segment_of

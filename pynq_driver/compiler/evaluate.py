@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from hw.spec.polynomials import Polynomial
 from pynq_driver.compiler.graph import Kind, Loop, Node, Routine
 
 try:
@@ -25,6 +26,14 @@ _OPERATIONS: Operations = {
     Kind.EQUAL: lambda p, a, b: int(a == b),
     Kind.SELECT: lambda p, a, b, flag: a if flag & 1 else b,
 }
+_BINARY_OPERATIONS: Operations = _OPERATIONS | {
+    Kind.ENTER: lambda p, a: p.truncate(a),
+    Kind.ADD: lambda p, a, b: a ^ b,
+    Kind.SUB: lambda p, a, b: a ^ b,
+    Kind.MUL: lambda p, a, b: p.multiply(int(a), int(b)),
+    Kind.INVERT: lambda p, a: p.invert(int(a)),
+    Kind.DIVIDE: lambda p, a, b: p.multiply(int(a), p.invert(int(b))),
+}
 
 
 def evaluate(
@@ -34,22 +43,22 @@ def evaluate(
 
     `arithmetic` stands in for some of the host's operations. Each takes the modulus first.
     """
-    operations = {**_OPERATIONS, **(arithmetic or {})}
     values = dict(zip(routine.parameters, map(_integer, inputs), strict=True))
-    faults = _run(routine.body, values, operations, turn=0)
+    faults = _run(routine.body, values, arithmetic or {}, turn=0)
     return faults, tuple(0 if faults else int(values[result]) for result in routine.results)
 
 
 def _run(
-    body: Sequence[Node | Loop], values: dict[Node, Any], operations: Operations, turn: int
+    body: Sequence[Node | Loop], values: dict[Node, Any], arithmetic: Operations, turn: int
 ) -> int:
     faults = 0
     for step in body:
         if isinstance(step, Loop):
-            faults |= _run_loop(step, values, operations)
+            faults |= _run_loop(step, values, arithmetic, turn)
             continue
         arguments = [values[argument] for argument in step.arguments]
-        if operation := operations.get(step.kind):
+        operations = _BINARY_OPERATIONS if type(step.modulus) is Polynomial else _OPERATIONS
+        if operation := arithmetic.get(step.kind) or operations.get(step.kind):
             values[step] = operation(step.modulus, *arguments)
         elif step.kind is Kind.CONSTANT:
             values[step] = _integer(step.detail)
@@ -65,10 +74,11 @@ def _run(
     return faults
 
 
-def _run_loop(loop: Loop, values: dict[Node, Any], operations: Operations) -> int:
+def _run_loop(loop: Loop, values: dict[Node, Any], arithmetic: Operations, turn: int) -> int:
     faults = 0
     values.update(zip(loop.variables, [values[node] for node in loop.initial], strict=True))
-    for turn in reversed(range(loop.count)):
-        faults |= _run(loop.body, values, operations, turn)
+    turns = [turn] * (values[loop.condition] & 1) if loop.condition else reversed(range(loop.count))
+    for turn in turns:
+        faults |= _run(loop.body, values, arithmetic, turn)
         values.update(zip(loop.variables, [values[node] for node in loop.following], strict=True))
     return faults

@@ -1,6 +1,6 @@
 """The values that formulas are written in. Using them inside `trace` records a routine.
 
-Nothing here can branch on a value, so every routine takes the same steps for every input.
+Only `when` branches on a value. Without it, a routine takes the same steps for every input.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NoReturn, TypeVar
 
+from hw.spec.polynomials import Polynomial
 from pynq_driver.compiler.graph import Digit, Kind, Loop, Node, Routine, Table
 from pynq_driver.errors import InvalidProgram
 
@@ -68,14 +69,23 @@ class Word(_Traced):
 
 @dataclass(frozen=True)
 class Field:
-    """The integers modulo an odd prime."""
+    """The integers modulo an odd prime or, if the modulus is a `Polynomial`, GF(2^m).
+
+    There an integer's bits are coefficients, and a Word brings only its low m bits.
+    """
 
     modulus: int
+
+    @property
+    def binary(self) -> bool:
+        return isinstance(self.modulus, Polynomial)
 
     def __call__(self, value: Word | Element | int) -> Element:
         if isinstance(value, Word):
             return Element(_record(Kind.ENTER, value, modulus=self.modulus))
         if isinstance(value, int):
+            if self.binary and value >> self.modulus.bit_length() - 1:
+                raise InvalidProgram("a constant of GF(2^m) has at most m bits, and no sign")
             return Element(
                 _record(Kind.CONSTANT, modulus=self.modulus, detail=value % self.modulus)
             )
@@ -125,9 +135,9 @@ class Element(_Traced):
                 return factor
             if factor._is_constant(1):
                 return rest
-            if factor._is_constant(2):
+            if factor._is_constant(2) and not self.field.binary:
                 return rest + rest
-            if factor._is_constant(3):
+            if factor._is_constant(3) and not self.field.binary:
                 return rest + rest + rest
         return Element(self._apply(Kind.MUL, self, other))
 
@@ -209,13 +219,24 @@ def repeat(count: int, step: Callable[..., Sequence[Value]], *state: Value) -> t
     """Replace `state` by `step(*state)`, `count` times. The turn counts down to 0."""
     if count == 0:
         return state
+    return _nest(count, None, step, state)
+
+
+def when(flag: Word, step: Callable[..., Sequence[Value]], *state: Value) -> tuple[Value, ...]:
+    """Replace `state` by `step(*state)` if the flag is set. The time taken shows the flag."""
+    return _nest(1, flag.node, step, state)
+
+
+def _nest(
+    count: int, flag: Node | None, step: Callable[..., Sequence[Value]], state: Sequence[Value]
+) -> tuple[Value, ...]:
     variables = tuple(type(value)(Node(Kind.CARRIED, modulus=_field_of(value))) for value in state)
     with _recording() as body:
         following = step(*variables)
     if list(map(_field_of, following)) != list(map(_field_of, state)):
         raise InvalidProgram("a loop's step must return values of the kinds that it takes")
     nodes = [tuple(value.node for value in values) for values in (variables, state, following)]
-    _body.get().append(Loop(count, nodes[0], nodes[1], tuple(body), nodes[2]))
+    _body.get().append(Loop(count, nodes[0], nodes[1], tuple(body), nodes[2], flag))
     return variables
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from asn1crypto import keys
 
 from pynq_driver.keys.formats.armor import Armored
+from pynq_driver.keys.formats.fields import read_field
 
 # Far above any key or usual certificate. It bounds the time that one block can take to parse.
 _MAX_DER_BYTES = 1 << 15
@@ -26,7 +27,7 @@ class Kind(IntEnum):
 
 class SpelledOut(NamedTuple):
     p: int | None
-    """None for a binary field."""
+    """As `read_field` gives it."""
     a: int
     b: int
     generator: bytes
@@ -73,9 +74,8 @@ def _domains(parameters: Any) -> tuple[Domain, ...]:
     if parameters.name == "named":
         return (parameters.chosen.dotted,)
     domain = parameters.chosen
-    field_id = domain["field_id"].native
     a, b = (int.from_bytes(domain["curve"][name].native, "big") for name in "ab")
-    p = field_id["parameters"] if field_id["field_type"] == "prime_field" else None
+    p = read_field(domain["field_id"])
     order, cofactor = int(domain["order"]), domain["cofactor"].native
     return (SpelledOut(p, a, b, bytes(domain["base"]), order, cofactor),)
 
