@@ -9,7 +9,7 @@ from hw.spec.core import Core
 from hw.spec.isa import Bundle, Control, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.compiler.allocate import allocate
-from pynq_driver.compiler.blocks import Block, Operation
+from pynq_driver.compiler.blocks import Block, Lowered, Operation
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.lower import lower
 from pynq_driver.compiler.program import Program
@@ -21,13 +21,31 @@ from pynq_driver.errors import InvalidProgram
 @lru_cache(maxsize=256)
 def compile_routine(routine: Routine, core: Core, contexts: int) -> Program:
     """The program that runs `contexts` jobs of a routine side by side."""
-    lowered = lower(routine, core)
+    lowered = simplified(lower(routine, core), core)
+    schedule(lowered.blocks, core, contexts)
+    shape = RunShape(
+        entry=0,
+        contexts=contexts,
+        secret=routine.secret,
+        inputs=routine.inputs,
+        outputs=routine.outputs,
+        first_output=core.registers - routine.outputs,
+        words=routine.words,
+    )
+    program = emit(lowered, allocate(lowered, core), core, shape)
+    check_fits(routine.name, program, core)
+    return program
+
+
+def simplified(lowered: Lowered, core: Core) -> Lowered:
     drop_unused(lowered)
     fuse(lowered, core)
     drop_unused(lowered)
-    schedule(lowered.blocks, core, contexts)
-    registers = allocate(lowered, core)
+    return lowered
 
+
+def emit(lowered: Lowered, registers: dict[Operation, int], core: Core, shape: RunShape) -> Program:
+    contexts = shape.contexts
     bundles: list[Bundle] = []
     segment_of, addresses, branches = {}, {}, {}
     for block in lowered.blocks:
@@ -47,24 +65,13 @@ def compile_routine(routine: Routine, core: Core, contexts: int) -> Program:
         if block.skips_to:
             branches[len(bundles) - 1] = block.skips_to
     if branches and contexts > 1:
-        raise InvalidProgram(f"{routine.name} branches, so its jobs cannot run side by side")
+        raise InvalidProgram("the routine branches, so its jobs cannot run side by side")
     for address, target in branches.items():
         bundles[address] = replace(bundles[address], argument=addresses[target])
 
-    shape = RunShape(
-        entry=0,
-        contexts=contexts,
-        secret=routine.secret,
-        inputs=routine.inputs,
-        outputs=routine.outputs,
-        first_output=core.registers - routine.outputs,
-        words=routine.words,
-    )
-    program = Program(
+    return Program(
         shape, tuple(bundles), tuple(lowered.moduli), tuple(lowered.segments), segment_of
     )
-    _check_fits(routine.name, program, core)
-    return program
 
 
 def padded(bundle: Bundle, contexts: int = 1) -> list[Bundle]:
@@ -96,7 +103,7 @@ def _slot(operation: Operation, registers: dict[Operation, int]) -> Slot:
     return Slot(operation.op, modulus=operation.modulus, **numbers)
 
 
-def _check_fits(name: str, program: Program, core: Core) -> None:
+def check_fits(name: str, program: Program, core: Core) -> None:
     needs = (
         ("instructions", len(program.bundles), core.instructions),
         ("table entries", sum(len(each.values) for each in program.segments), core.table_entries),
