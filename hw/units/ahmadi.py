@@ -1,9 +1,9 @@
 """The hardware of `hw.spec.units.ahmadi.SerialArithmetic`: one datapath, and two controllers."""
 
 from abc import abstractmethod
+from enum import Enum
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import enum
 
 from hw.logic.compressor import wire
 from hw.logic.layouts import view
@@ -14,7 +14,7 @@ from hw.spec.units.ahmadi import PLAN, Entry, SerialArithmetic
 from hw.units.base import UnitComponent
 
 
-class _State(enum.Enum, shape=3):
+class _State(Enum):
     IDLE = 0
     MULTIPLY = 1
     PRODUCT = 2

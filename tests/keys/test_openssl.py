@@ -68,7 +68,9 @@ def test_files_are_written_as_openssl_writes_them(software, curve):
     assert key.to_der(format="sec1") == openssl("ec", "-outform", "DER", input=pkcs8)
     assert key.public_key().to_pem() == openssl_public(pkcs8)
     assert key.public_key().to_der() == openssl_public(pkcs8, "-outform", "DER")
-    compressed = openssl("ec", "-pubout", "-outform", "DER", "-conv_form", "compressed", input=pkcs8)
+    compressed = openssl(
+        "ec", "-pubout", "-outform", "DER", "-conv_form", "compressed", input=pkcs8
+    )
     assert compressed.endswith(key.public_key().to_bytes(compressed=True))
     assert software.load_key(compressed) == key.public_key()
 

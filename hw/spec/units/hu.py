@@ -1,5 +1,6 @@
 """The three units of Hu's SM2 processor. Every result is a least residue."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,7 +74,7 @@ class AddingInverter(Unit):
                 # Each halving takes a bit off u or v, and one follows every subtraction.
                 longest=4 * p.bit_length(),
             )
-        compute = {
+        compute: dict[Op, Callable[..., int]] = {
             Op.ADD: lambda a, b: (a + b) % p,
             Op.SUB: lambda a, b: (a - b) % p,
             Op.HALVE: lambda a: (a + p * (a & 1)) // 2,

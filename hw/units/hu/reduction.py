@@ -9,8 +9,8 @@ from hw.spec.units.hu import FIELD_BITS, SM2_PRIME
 
 _WORD = 32
 _SUM_BITS = FIELD_BITS + 5
-_ = None
-_ROWS = (
+_: None = None
+_ROWS: tuple[tuple[int, tuple[int | None, ...]], ...] = (
     (1, (7, 6, 5, 4, 3, 2, 1, 0)),
     (3, (15, _, _, _, _, _, _, _)),
     (2, (12, _, 15, 14, _, _, _, 13)),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from hw.spec.core import Core
 from hw.spec.cores.lowpower import lowpower
+from pynq_driver.activity import measure
 from pynq_driver.backends.selection import open_supervisor
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.number_theory import is_odd_prime
@@ -25,6 +26,8 @@ PUBLISHED_CYCLES = {
 }
 _BITS = 192
 """The size at which the paper compares its options."""
+_ACTIVITY_SCALAR = 0xB4D2_9A63
+"""Half its bits are set. Each bit costs the same in a longer one, which takes minutes to watch."""
 
 
 class Problem(NamedTuple):
@@ -39,7 +42,7 @@ class _Variant(NamedTuple):
     core: Core
     defence: Defence
     published_time: float
-    published_energy: float | None
+    published_energy: float
 
 
 _PLAIN = lowpower(_BITS)
@@ -57,6 +60,8 @@ _VARIANTS = (
 def tables(effort: Effort) -> Iterator[Table]:
     yield _cycles(effort)
     yield _times(effort)
+    if effort.activity:
+        yield _activity()
     if effort.synthesis:
         yield _area()
 
@@ -107,6 +112,32 @@ def _times(effort: Effort) -> Table:
             for each in _VARIANTS
             if each.published_time != 1
         ],
+    )
+
+
+def _toggles(core: Core, defence: Defence) -> tuple[int, int]:
+    """In the whole core, and in its arithmetic unit."""
+    (problem,) = problems(_BITS, 1)
+    with closing(open_supervisor("rtl", core, None, activity=True)) as supervisor:
+        assert isinstance(supervisor, HardwareSupervisor)
+        multiply_in_field(supervisor, *problem._replace(k=1), defence)  # loads the program
+        with measure(supervisor) as activity:
+            multiply_in_field(supervisor, *problem._replace(k=_ACTIVITY_SCALAR), defence)
+    return activity.toggles, activity.by_part[core.units[0].role]
+
+
+def _activity() -> Table:
+    whole, unit = _toggles(_PLAIN, Defence.NONE)
+    rows = []
+    for each in _VARIANTS:
+        toggles = _toggles(each.core, each.defence)
+        rows.append((each.name, each.published_energy, toggles[0] / whole, toggles[1] / unit))
+    return Table(
+        f"Ahmadi's options: energy at {_BITS} bits, with the Montgomery inverse as 1",
+        ("Option", "Published energy", "Activity, core", "Activity, unit"),
+        rows,
+        "Activity is a stand-in for energy: the stored bits that change in simulation, during "
+        f"one kP with a scalar of {_ACTIVITY_SCALAR.bit_length()} bits.",
     )
 
 
