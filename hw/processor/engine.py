@@ -1,6 +1,7 @@
 """Runs jobs: from memory or the job window, through the program, to their results."""
 
 from enum import Enum
+from operator import mul
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
@@ -163,8 +164,9 @@ class Engine(wiring.Component):
 
     def _group_words(self, m: Module) -> tuple[Value, Value]:
         core, orders, shape = self._core, self.orders, self.orders.shape
-        job_words = register(m, shape.inputs * shape.words, "job_words")
-        result_words = register(m, shape.outputs * shape.words + 1, "result_words")
+        times = _shift_and_add if core.dsp_free else mul
+        job_words = register(m, times(shape.inputs, shape.words), "job_words")
+        result_words = register(m, times(shape.outputs, shape.words) + 1, "result_words")
 
         fits = (shape.words != 0) & (shape.words <= core.words)
         fits &= Cat(
@@ -180,3 +182,8 @@ class Engine(wiring.Component):
             register(m, (job_words[:bits] * self.run.jobs)[:bits], "fetch_words"),
             register(m, (result_words[:bits] * self.run.jobs)[:bits], "store_words"),
         )
+
+
+def _shift_and_add(x: Value, y: Value) -> Value:
+    first, *rest = (Mux(bit, x.shift_left(place), 0) for place, bit in enumerate(y))
+    return sum(rest, first)[: len(x) + len(y)]

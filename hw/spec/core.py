@@ -33,6 +33,8 @@ class Core:
     """The estimated clock, as `pynq-ecc report` finds it."""
     scalar_method: str | None = field(default=None, repr=False)
     """The paper whose own kP the driver runs on this core. Its steps follow the scalar."""
+    dsp_free: bool = field(default=False, repr=False)
+    """Whether the job engine multiplies with adders, so that only a unit could take a DSP."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch("[a-z0-9_]{1,8}", self.name):

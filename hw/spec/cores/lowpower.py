@@ -18,8 +18,9 @@ def lowpower(
         instructions=512,
         table_entries=16,
         units=(SerialArithmetic(lane=0, inverse=inverse, digit_bits=digit_bits, enables=enables),),
-        clock_mhz=1000 / 25,
+        clock_mhz=1000 / 18,
         scalar_method="ahmadi",
+        dsp_free=True,
     )
 
 
