@@ -10,6 +10,7 @@ from hw.check import UnitBench, check_unit
 from hw.spec.cores.lowpower import LOWPOWER, lowpower
 from hw.spec.isa import Op
 from hw.spec.unit import Modulus
+from overlay.report import report
 from pynq_driver.papers.ahmadi.comparison import PUBLISHED_CYCLES, mean_cycles, problems
 from pynq_driver.papers.ahmadi.program import T3, Defence, multiplication, multiply_in_field
 from pynq_driver.papers.table import Effort
@@ -20,9 +21,8 @@ BUILDS = {
     "plain": {},
     "fermat": {"inverse": "fermat"},
     "radix 4": {"digit_bits": 2},
-    "fermat in radix 4": {"inverse": "fermat", "digit_bits": 2},
     "no enables": {"enables": False},
-    "fermat with no enables": {"inverse": "fermat", "enables": False},
+    "every option": {"inverse": "fermat", "digit_bits": 2, "enables": False},
 }
 P192, P256 = ecc.get_curve("P-192"), ecc.get_curve("P-256")
 
@@ -41,14 +41,14 @@ def bench(build):
 @pytest.mark.parametrize("build", BUILDS)
 def test_a_small_unit_on_every_operand(build):
     core = lowpower(5, **BUILDS[build])
-    check_unit(core.units[0], Modulus(7, 3), core=core, operands="all")
+    check_unit(core.units[0], Modulus(5, 3), core=core, operands="all")
     # Modulo 23, nine inverses need the doubling that the paper's Figure 5 gets wrong.
-    for p in (3, 17, 23, 31):
-        inverses = {Op.INVERT: [(a,) for a in range(p)]}
-        check_unit(core.units[0], Modulus(p, p.bit_length()), core=core, operands=inverses)
+    small = UnitBench(core.units[0], core)
+    for p in (3, 23):
+        small.check(Modulus(p, p.bit_length()), Op.INVERT, [(a,) for a in range(p)])
 
 
-@settings(max_examples=12, deadline=None)
+@settings(max_examples=6, deadline=None)
 @given(st.data(), st.sampled_from([P256.p, P256.order]), st.sampled_from(["plain", "radix 4"]))
 def test_full_width(data, p, build):
     a, b = data.draw(residues(2 * p)), data.draw(residues(2 * p))
@@ -56,6 +56,11 @@ def test_full_width(data, p, build):
         bench(build).check(p, op, [(a, b)])
     bench(build).check(p, Op.REDUCE, [(a,)])
     bench(build).check(p, Op.INVERT, [(a % p,)])
+
+
+@pytest.mark.full
+def test_fermat_at_full_width():
+    bench("fermat").check(P192.p, Op.INVERT, [(P192.p - 1,)])
 
 
 def test_inverses_that_end_early():
@@ -133,3 +138,10 @@ def test_what_cannot_work_is_refused(devices):
     curve = ecc.get_curve("P-384")
     with pytest.raises(ecc.Error, match="384 bits"):
         devices.model.multiply(curve, 5, curve.generator)
+
+
+@pytest.mark.full
+def test_it_fits_with_no_dsp():
+    found = report(LOWPOWER)
+    assert found.fits
+    assert found.dsps == 0

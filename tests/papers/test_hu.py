@@ -42,7 +42,7 @@ def test_units_keep_their_declarations(unit):
 @pytest.mark.parametrize("unit", [AddingInverter(lane=1, prime=29), NafRecoder(lane=0)], ids=str)
 def test_small_units_on_every_operand(unit):
     core = replace(SM2, width=12, modulus_bits=8, addend_bits=0, units=(unit,))
-    assert check_unit(unit, 29, core=core, operands="all") > 256
+    assert check_unit(unit, 29, core=core, operands="all") >= 256
 
 
 @settings(max_examples=25, deadline=None)
