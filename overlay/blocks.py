@@ -1,6 +1,7 @@
 """Finds the coprocessors in a `.hwh` file, ours or one that Vivado wrote for a user's design."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -22,13 +23,13 @@ class Block:
     """Which of the PS's clocks drives it, if one does so directly."""
 
 
-def core_of(vlnv: str) -> Core | None:
-    """The core that an IP type names, under whichever vendor it was packaged."""
+def core_of(vlnv: str, own: Iterable[Core] = ()) -> Core | None:
+    """The core that an IP type names, under whichever vendor. `own` ones go before the named."""
     module = vlnv.split(":")[2:3]
-    return next((core for core in CORES.values() if [module_name(core)] == module), None)
+    return next((core for core in (*own, *CORES.values()) if [module_name(core)] == module), None)
 
 
-def find_blocks(hwh: Path) -> list[Block]:
+def find_blocks(hwh: Path, own: Sequence[Core] = ()) -> list[Block]:
     """Raises OSError for a file that cannot be read, and ValueError for one that is malformed."""
     try:
         root = ElementTree.parse(hwh).getroot()
@@ -36,7 +37,7 @@ def find_blocks(hwh: Path) -> list[Block]:
         raise ValueError(f"not XML: {error}") from None
     blocks = []
     for module in root.iter("MODULE"):
-        if core := core_of(module.get("VLNV", "")):
+        if core := core_of(module.get("VLNV", ""), own):
             clock = module.find(f"PORTS/PORT[@NAME='{CLOCK_PIN}']")
             hertz = None if clock is None else clock.get("CLKFREQUENCY")
             sources = [] if clock is None else [c.get("PORT", "") for c in clock.iter("CONNECTION")]

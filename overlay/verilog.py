@@ -1,5 +1,6 @@
 """A core's Verilog. Once it is in the cache, nothing here imports Amaranth."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import hw
@@ -15,13 +16,12 @@ def module_name(core: Core) -> str:
 def verilog(core: Core) -> str:
     """The whole coprocessor as one Verilog-2001 file, whose top module is `module_name(core)`."""
 
-    def generate(directory: Path) -> None:
-        from hw.top import Coprocessor
-        from overlay.wrapper import wrapped_verilog
+    if any(not type(unit).__module__.startswith("hw.") for unit in core.units):
+        # A user's unit may draw on any file, so no key on disk would notice every edit.
+        return _generate(core)
 
-        with progress(f"Generating the Verilog of {module_name(core)}"):
-            text = wrapped_verilog(Coprocessor(core), module_name(core))
-        (directory / "design.v").write_text(text, "utf-8")
+    def generate(directory: Path) -> None:
+        (directory / "design.v").write_text(_generate(core), "utf-8")
 
     sources = [
         *sorted(Path(hw.__file__).parent.rglob("*.py")),
@@ -35,3 +35,12 @@ def verilog(core: Core) -> str:
         *(source.read_text("utf-8") for source in sources),
     ]
     return (cached("verilog", inputs, generate) / "design.v").read_text("utf-8")
+
+
+@lru_cache(maxsize=4)
+def _generate(core: Core) -> str:
+    from hw.top import Coprocessor
+    from overlay.wrapper import wrapped_verilog
+
+    with progress(f"Generating the Verilog of {module_name(core)}"):
+        return wrapped_verilog(Coprocessor(core), module_name(core))

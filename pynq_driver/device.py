@@ -7,9 +7,10 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from hw.spec.core import Core
+from hw.spec.unit import Modulus
 from pynq_driver import group
 from pynq_driver.activity import Activity, measure
-from pynq_driver.backends.selection import open_supervisor
+from pynq_driver.backends.selection import open_supervisor, swap_core
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidKey
@@ -43,15 +44,26 @@ def connect(
     `allow_variable_time` is set.
     """
     supervisor = open_supervisor(backend, core, overlay, **options)
-    return Device(supervisor, allow_variable_time=allow_variable_time)
+    return Device(
+        supervisor, allow_variable_time=allow_variable_time, overlay=overlay, options=options
+    )
 
 
 class Device:
     """A coprocessor, or what stands in for one. Made by `connect`. Threads may share it."""
 
-    def __init__(self, supervisor: Supervisor, *, allow_variable_time: bool = False) -> None:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        *,
+        allow_variable_time: bool = False,
+        overlay: Any = None,
+        options: dict[str, Any] | None = None,
+    ) -> None:
         self._supervisor = supervisor
-        self._allow_variable_time = allow_variable_time
+        for each in filter(None, (supervisor, supervisor.hardware)):
+            each.allow_variable_time = allow_variable_time
+        self._overlay, self._options = overlay, options or {}
 
     @property
     def backend(self) -> str:
@@ -78,18 +90,18 @@ class Device:
         """The cost of the last call that computed anything."""
         return self._supervisor.last_run
 
+    def serves(self, curve: str | Curve) -> bool:
+        """Whether the core has the curve's field. Software has every one."""
+        p = get_curve(curve).p
+        return self.core is None or self.core.serves(Modulus(p, p.bit_length()))
+
     def generate_key(self, curve: str | Curve) -> PrivateKey:
         curve = get_curve(curve)
         return self.private_key(curve, 1 + secrets.randbelow(curve.order - 1))
 
     def private_key(self, curve: str | Curve, d: int) -> PrivateKey:
         """The key with the secret scalar d, in 1..order-1."""
-        core = self.core
-        if core and not core.constant_time and not self._allow_variable_time:
-            raise InvalidArgument(
-                f"the {core.name} core's timing depends on secrets, so it refuses private keys; "
-                "allow_variable_time (--allow-variable-time) overrides this"
-            )
+        self._supervisor.check_private_use()
         return PrivateKey(self._supervisor, get_curve(curve), _integer("d", d, InvalidKey))
 
     def public_key(self, curve: str | Curve, point: PublicLike) -> PublicKey:
@@ -167,6 +179,14 @@ class Device:
             raise InvalidArgument("software has no cycles to profile: connect to model")
         jobs = None if jobs is None else _integer("jobs", jobs, InvalidArgument)
         return profile(self.core, operation, get_curve(curve), jobs)
+
+    def swap_core(self, core: str | Core, *, overlay: Any = None) -> None:
+        """Go on with another core, by loading its overlay. Keys stay usable.
+
+        If that fails, the device keeps the core that it had. In software this does nothing.
+        """
+        swap_core(self._supervisor, core, overlay, self._overlay, self._options)
+        self._overlay = overlay
 
     def activity(self) -> AbstractContextManager[Activity]:
         """Count switching activity in a `with` block, on `connect("rtl", activity=True)`."""

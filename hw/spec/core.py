@@ -121,8 +121,8 @@ class Core:
         """Each unit's setup. Raises ValueError, with the reason, if the modulus is not served."""
         binary = isinstance(modulus.value, Polynomial)
         if any(unit.binary != binary for unit in self.units):
-            kind, other = ("binary", "binary") if binary else ("prime", "fast")
-            raise ValueError(f"the {self.name} core has no {kind} fields, as the {other} core has")
+            kind = "binary" if binary else "prime"
+            raise ValueError(f"the {self.name} core has no {kind} fields")
         if modulus.value < 3 or modulus.value % 2 == 0:
             raise ValueError(f"the {self.name} core needs an odd modulus above 2")
         if (bits := modulus.value.bit_length()) > self.modulus_bits:
@@ -130,6 +130,13 @@ class Core:
                 f"a modulus of {bits} bits is wider than the {self.name} core's {self.modulus_bits}"
             )
         return tuple(unit.setup(self, modulus) for unit in self.units)
+
+    def serves(self, modulus: Modulus) -> bool:
+        try:
+            self.setups(modulus)
+        except ValueError:
+            return False
+        return True
 
     def behaviour(
         self, op: Op, setups: tuple[Setup, ...], lane: int | None = None

@@ -45,6 +45,8 @@ class VirtualBoard(pynq.Device):
         super().__init__("virtual")
         self.capabilities = {"MEMORY_MAPPED": True}
         self.fabric = Fabric(SimpleNamespace(ip_dict={}))
+        self.cores: list[Core] = []
+        """Those that it can simulate beside the named ones, newest first."""
         self._scratch = tempfile.TemporaryDirectory(prefix="pynq-ecc-")
         self.ecc_host = VirtualHost(self, Path(self._scratch.name))
         self._slcr = np.zeros(1024, np.uint32)
@@ -56,6 +58,7 @@ class VirtualBoard(pynq.Device):
 
     def bitstream(self, core: Core, clock_mhz: float | None = None) -> str:
         """The path of an overlay for `core`: the `.hwh` that `build` writes, and a token `.bit`."""
+        self.cores.insert(0, core)
         design = Design(core, _BOARD, clock_mhz)
         path = Path(self._scratch.name, f"{design.name}.bit")
         path.write_text(f"{design.name} at {design.clock_mhz} MHz, for a virtual board only\n")
@@ -111,7 +114,7 @@ class VirtualBoard(pynq.Device):
         return RuntimeMetadataParser(Metadata(input=str(path)))
 
     def download(self, bitstream: Any, parser: Any) -> None:
-        fabric = Fabric(parser)
+        fabric = Fabric(parser, self.cores)
         self.fabric.close()
         self.fabric = fabric
         path = Path(bitstream.bitfile_name)

@@ -1,7 +1,9 @@
 """What a bitstream puts in the fabric: a simulated coprocessor and its interrupt controller."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from hw.spec.core import Core
 from overlay.blocks import core_of
 from overlay.design import INTERRUPT_PIN
 from overlay.errors import ToolError
@@ -12,11 +14,11 @@ from overlay.virtual.intc import Intc
 class Fabric:
     """Placed and wired as PYNQ's `metadata` says. A design's other blocks are left out."""
 
-    def __init__(self, metadata: Any) -> None:
+    def __init__(self, metadata: Any, own: Sequence[Core] = ()) -> None:
         found = [
             (path, core)
             for path, details in metadata.ip_dict.items()
-            if (core := core_of(details["type"]))
+            if (core := core_of(details["type"], own))
         ]
         if len(found) > 1:
             raise ToolError(f"a virtual board holds one coprocessor, not {len(found)}")

@@ -33,25 +33,19 @@ def open_supervisor(
     option `activity` builds a simulator that can count it.
     """
     _check_arguments(backend, overlay, options)
-    try:
-        core = get_core(core)
-    except ValueError as error:
-        raise InvalidArgument(str(error)) from None
-    interrupts = options.get("completion") == "interrupt"
+    core = chosen_core(core)
 
-    if backend == "board":
-        return _open_board(core, overlay, interrupts, replace=True)
-    if backend == "virtual":
-        return _open_virtual(core, overlay, interrupts)
-    if backend == "rtl":
-        return _open_rtl(core, bool(options.get("activity")))
-    if backend == "model":
-        return _open_model(core)
+    def opened(name: str, replace: bool = True) -> HardwareSupervisor:
+        bus = _open_bus(name, core, overlay, options, replace)
+        return _supervise(bus, core, known_answer=name in _THROUGH_PYNQ)
+
     if backend == "software":
         return SoftwareSupervisor()
+    if backend not in ("auto", "best"):
+        return opened(backend)
 
     try:
-        board = _open_board(core, overlay, interrupts, replace=False)
+        board = opened("board", replace=False)
     except HardwareError as error:
         if backend == "auto":
             return FallbackSupervisor(None, str(error))
@@ -64,8 +58,29 @@ def open_supervisor(
         return FallbackSupervisor(board, None) if backend == "auto" else board
     if reason := why_not_rtl():
         _log.info("pynq-ecc is not simulating the Verilog: %s", reason)
-        return _open_model(core)
-    return _open_rtl(core)
+        return opened("model")
+    return opened("rtl")
+
+
+def chosen_core(core: str | Core) -> Core:
+    try:
+        return get_core(core)
+    except ValueError as error:
+        raise InvalidArgument(str(error)) from None
+
+
+def swap_core(
+    supervisor: Supervisor, core: str | Core, overlay: Any, present: Any, options: dict[str, Any]
+) -> None:
+    """Open the same back end on another core. `present` is the overlay to go back to."""
+    backend = supervisor.backend
+    if supervisor.hardware and overlay is not None:
+        _check_arguments(backend, overlay, {})
+    supervisor.swap(
+        chosen_core(core),
+        lambda core: _open_bus(backend, core, overlay, options),
+        lambda core: _open_bus(backend, core, present, options),
+    )
 
 
 def why_not_rtl() -> str | None:
@@ -95,30 +110,26 @@ def _check_arguments(backend: str, overlay: Any, options: dict[str, Any]) -> Non
             )
 
 
-def _open_board(core: Core, overlay: Any, interrupts: bool, replace: bool) -> HardwareSupervisor:
-    from pynq_driver.backends.board import open_bus
+def _open_bus(
+    backend: str, core: Core, overlay: Any, options: dict[str, Any], replace: bool = True
+) -> Bus:
+    interrupts = options.get("completion") == "interrupt"
+    if backend == "board":
+        from pynq_driver.backends import board
 
-    return _supervise(open_bus(core, overlay, interrupts, replace), core, known_answer=True)
+        return board.open_bus(core, overlay, interrupts, replace)
+    if backend == "model":
+        from pynq_driver.backends.model import ModelBus
 
+        return ModelBus(core)
+    _require_simulator(backend)
+    if backend == "virtual":
+        from pynq_driver.backends import virtual
 
-def _open_virtual(core: Core, overlay: Any, interrupts: bool) -> HardwareSupervisor:
-    _require_simulator("virtual")
-    from pynq_driver.backends.virtual import open_bus
-
-    return _supervise(open_bus(core, overlay, interrupts), core, known_answer=True)
-
-
-def _open_rtl(core: Core, activity: bool = False) -> HardwareSupervisor:
-    _require_simulator("rtl")
+        return virtual.open_bus(core, overlay, interrupts)
     from pynq_driver.backends.rtl import RtlBus
 
-    return _supervise(RtlBus(core, activity=activity), core)
-
-
-def _open_model(core: Core) -> HardwareSupervisor:
-    from pynq_driver.backends.model import ModelBus
-
-    return _supervise(ModelBus(core), core)
+    return RtlBus(core, activity=bool(options.get("activity")))
 
 
 def _require_simulator(backend: str) -> None:

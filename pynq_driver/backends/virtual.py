@@ -26,6 +26,7 @@ def open_bus(core: Core, overlay: Any, interrupts: bool) -> BoardBus:
     with _opening, ExitStack() as held, hardware_errors("start the virtual board"):
         if is_path(overlay):
             device = held.enter_context(closing(VirtualBoard()))
+            device.cores.append(core)
             overlay = device.bitstream(core) if overlay is None else overlay
         elif isinstance(overlay.device, VirtualBoard):
             device = overlay.device

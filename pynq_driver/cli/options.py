@@ -15,7 +15,7 @@ def add_curve_option(parser: argparse.ArgumentParser) -> None:
 
 def add_core_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--core", type=str.lower, choices=CORES, default="fast", help="default: %(default)s"
+        "--core", default="fast", help=f"{', '.join(CORES)} or file.py:NAME; default: %(default)s"
     )
 
 

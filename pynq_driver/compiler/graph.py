@@ -85,6 +85,8 @@ class Routine:
     parameters: tuple[Node, ...] = field(repr=False)
     body: tuple[Node | Loop, ...] = field(repr=False)
     results: tuple[Node, ...] = field(repr=False)
+    curve: Any = field(default=None, repr=False)
+    """For a protocol step, its curve: the host can then stand in for what a core lacks."""
 
     @property
     def words(self) -> int:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from hw.spec import isa
 from hw.spec.core import Core
+from hw.spec.cores import CORES
 from hw.spec.isa import Control, Op
 from hw.spec.jobs import ASYNC_LAG
 from hw.spec.unit import Behaviour, Modulus, Setup
@@ -28,7 +29,10 @@ def setups_for(core: Core, modulus: Modulus) -> tuple[Setup, ...]:
     try:
         return core.setups(modulus)
     except ValueError as error:
-        raise InvalidProgram(str(error)) from None
+        other = next((name for name, each in CORES.items() if each.serves(modulus)), None)
+        raise InvalidProgram(
+            f"{error}; the {other} core serves it" if other else str(error)
+        ) from None
 
 
 @lru_cache(maxsize=512)

@@ -4,6 +4,7 @@ from pynq_driver.compiler.graph import Routine
 from pynq_driver.programs.routines import (
     Fault,
     add_points,
+    bare_multiple,
     exchange,
     fold_scalar,
     multiply,
@@ -16,6 +17,7 @@ __all__ = [
     "Fault",
     "Routine",
     "add_points",
+    "bare_multiple",
     "exchange",
     "fold_scalar",
     "multiply",

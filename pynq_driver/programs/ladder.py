@@ -9,11 +9,16 @@ SMALLEST_REGULAR_ORDER = 5
 """Below this, every scalar is one of the fast methods' special cases."""
 
 
+def has_regular_order(curve: Curve) -> bool:
+    """Whether `co_z_ladder` serves the curve."""
+    return curve.cofactor == 1 and curve.order >= SMALLEST_REGULAR_ORDER
+
+
 def multiple(curve: Curve, scalar: Word, bits: int, point: Affine) -> Projective:
     """scalar * point, for any point of the curve and any scalar of `bits` bits."""
     if curve.binary:
         return Projective(*binary.multiple(curve, scalar, bits, *point))
-    if curve.cofactor == 1 and curve.order >= SMALLEST_REGULAR_ORDER:
+    if has_regular_order(curve):
         return _prime_order_multiple(curve, Field(curve.order)(scalar), point)
     return _any_order_multiple(curve, scalar, bits, point)
 
@@ -22,23 +27,23 @@ def _prime_order_multiple(curve: Curve, k: Element, point: Affine) -> Projective
     # The ladder meets infinity for k = 0, 1, -1 and -2 alone. It computes 2P for those.
     zero, one, minus_one, minus_two = ((k - value).is_zero() for value in (0, 1, -1, -2))
     unit = one | minus_one
-    result = _co_z_ladder(curve, select(zero | unit | minus_two, k.field(2), k), point)
+    regular = select(zero | unit | minus_two, k.field(2), k)
+    result = co_z_ladder(curve, (regular - (1 << curve.order.bit_length())).residue(), point)
     x, y, z = choose(unit, lift(point), result)
     signed = Projective(x, select(minus_one | minus_two, -y, y), z)
     return choose(zero, infinity(curve), signed)
 
 
-def _co_z_ladder(curve: Curve, k: Element, point: Affine) -> Projective:
+def co_z_ladder(curve: Curve, low: Word, point: Affine) -> Projective:
     """Hamburg's ladder (TCHES 2020), three multiplications deep for each bit.
 
+    The scalar is `low` plus the power of two above the order, so it always starts from P and 2P.
     It holds two neighbouring multiples over one Jacobian Z: S, the last step's sum, and T, its
     double. Their X counts from the base point's, and their Y is doubled, with opposite signs.
     Z is carried along, since recovering it afterwards divides by the base point's x.
     """
     x, y = point
     bits = curve.order.bit_length()
-    # The scalar is 2^bits + low, so the ladder always starts from P and 2P.
-    low = (k - (1 << bits)).residue()
 
     def step(*state: Element) -> tuple[Element, ...]:
         xs, ys, xt, yt, gap, gap_squared, z = state

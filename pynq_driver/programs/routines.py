@@ -1,6 +1,7 @@
 """ECDSA, ECDH and point arithmetic, each as one job from affine inputs to affine outputs."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from enum import IntFlag
 from functools import lru_cache
 from inspect import signature
@@ -17,7 +18,7 @@ from pynq_driver.compiler.language import (
 )
 from pynq_driver.curves import Curve
 from pynq_driver.programs.fixed_base import add_generator_multiple
-from pynq_driver.programs.ladder import multiple
+from pynq_driver.programs.ladder import co_z_ladder, has_regular_order, multiple
 from pynq_driver.programs.points import (
     Affine,
     Projective,
@@ -47,20 +48,26 @@ def _value_bits(curve: Curve) -> int:
     return -(-max(curve.p, curve.order).bit_length() // 16) * 16
 
 
-def _routine(*, secret: bool) -> Callable[[_Formula], Callable[[Curve], Routine]]:
-    """Make a formula over (curve, *words) a cached factory of routines."""
+def _routine(
+    *, secret: bool, step: bool = True
+) -> Callable[[_Formula], Callable[[Curve], Routine]]:
+    """Make a formula over (curve, *words) a cached factory of routines.
+
+    A protocol `step` has a counterpart of its name in `supervisor.assisted`.
+    """
 
     def decorate(formula: _Formula) -> Callable[[Curve], Routine]:
         @lru_cache(maxsize=32)
         def factory(curve: Curve) -> Routine:
             inputs = len(signature(formula).parameters) - 1
-            return trace(
+            routine = trace(
                 lambda *values: formula(curve, *values),
                 name=formula.__name__,
                 inputs=inputs,
                 bits=_value_bits(curve),
                 secret=secret,
             )
+            return replace(routine, curve=curve) if step else routine
 
         return factory
 
@@ -112,6 +119,18 @@ def exchange(curve: Curve, d: Word, x: Word, y: Word) -> Sequence[Word]:
 def multiply(curve: Curve, k: Word, x: Word, y: Word) -> Sequence[Word]:
     point = multiple(curve, k, _value_bits(curve), _checked_input(curve, x, y))
     return [coordinate.residue() for coordinate in _checked_result(curve, point)]
+
+
+@_routine(secret=True, step=False)
+def bare_multiple(curve: Curve, k: Word, x: Word, y: Word) -> Sequence[Word]:
+    """kP with no checks and nothing modulo the order. With a regular order, k is the ladder's."""
+    base = Affine(*map(Field(curve.p), (x, y)))
+    if has_regular_order(curve):
+        point = co_z_ladder(curve, k, base)
+    else:
+        point = multiple(curve, k, _value_bits(curve), base)
+    fault_if(point.z.is_zero(), Fault.INFINITY)
+    return [coordinate.residue() for coordinate in to_affine(point)]
 
 
 @_routine(secret=True)

@@ -2,18 +2,24 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from hw.spec.core import Core
-from pynq_driver.backends.bus import Words
+from pynq_driver.backends.bus import Bus, Words
+from pynq_driver.backends.words import from_words, to_words
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.errors import HardwareError, InvalidArgument
 
 if TYPE_CHECKING:
     from pynq_driver.supervisor.hardware import HardwareSupervisor
+
+Opener = Callable[[Core], Bus]
+_WITH_PRIVATE_KEYS = ("sign", "exchange", "public_point")
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Run:
     """Reads and writes made from Python. A block transfer is one."""
     seconds: float | None
     """The cycles at the core's clock, which off the board is an estimate."""
+    in_software: tuple[str, ...] = ()
+    """The parts that the core lacks, and that the host did for it."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +49,11 @@ class Tally:
     cycles: int = 0
     bus_calls: int = 0
     used_software: bool = False
+    in_software: set[str] = field(default_factory=set)
 
     def clear(self) -> None:
         self.cycles, self.bus_calls, self.used_software = 0, 0, False
+        self.in_software.clear()
 
 
 class Supervisor(ABC):
@@ -56,6 +66,7 @@ class Supervisor(ABC):
         self.backend, self.core, self.clock_mhz = backend, core, clock_mhz
         self.last_run: Run | None = None
         self.fallbacks = 0
+        self.allow_variable_time = True
         self.tally = Tally()
         self._lock = threading.RLock()
         self._depth = 0
@@ -86,21 +97,52 @@ class Supervisor(ABC):
         tally = self.tally
         if self.clock_mhz is None or tally.used_software:
             return Run("software", None, tally.bus_calls, None)
-        return Run(self.backend, tally.cycles, tally.bus_calls, tally.cycles / self.clock_mhz / 1e6)
+        seconds, helped = tally.cycles / self.clock_mhz / 1e6, tuple(sorted(tally.in_software))
+        return Run(self.backend, tally.cycles, tally.bus_calls, seconds, in_software=helped)
 
     def run(self, routine: Routine, *inputs: int) -> Outcome:
         if len(inputs) != routine.inputs or any(v < 0 or v >> routine.bits for v in inputs):
             raise InvalidArgument(
                 f"{routine.name} takes {routine.inputs} integers of at most {routine.bits} bits"
             )
+        if routine.curve and routine.name in _WITH_PRIVATE_KEYS:
+            self.check_private_use()
         return self._run(routine, inputs)
+
+    def check_private_use(self) -> None:
+        core = self.core
+        if core and not core.constant_time and not self.allow_variable_time:
+            raise InvalidArgument(
+                f"the {core.name} core's timing depends on secrets, so it refuses private keys; "
+                "allow_variable_time (--allow-variable-time) overrides this"
+            )
 
     @abstractmethod
     def _run(self, routine: Routine, inputs: tuple[int, ...]) -> Outcome: ...
 
-    @abstractmethod
     def run_blocks(self, routine: Routine, blocks: Iterable[Words]) -> Generator[Words, None, None]:
         """For each block of jobs, one to a row, its results: the fault word, then the outputs."""
+        for block in blocks:
+            results = np.empty((len(block), 1 + routine.outputs * routine.words), np.uint32)
+            for job, result in zip(block, results, strict=True):
+                outcome = self.run(routine, *from_words(job, routine.words))
+                result[0] = outcome.faults
+                result[1:] = to_words(outcome.values, routine.words).ravel()
+            yield results
+
+    def swap(self, core: Core, open_bus: "Opener", reopen: "Opener") -> None:
+        """Go on with another core. If that fails, `reopen` brings the present one back."""
+        with self._lock:
+            if self._closed:
+                raise HardwareError("the device is closed")
+            if self._depth:
+                raise InvalidArgument("the core cannot be swapped from inside a batch")
+            if hardware := self.hardware:
+                try:
+                    hardware.replace_bus(core, open_bus, reopen)
+                finally:
+                    self._closed = hardware._closed
+                self.core, self.clock_mhz = hardware.core, hardware.clock_mhz
 
     def close(self) -> None:
         with self._lock:

@@ -18,7 +18,8 @@ from pynq_driver.compiler.link import Piece
 from pynq_driver.compiler.program import Program
 from pynq_driver.errors import HardwareError, InvalidProgram
 from pynq_driver.programs import Fault
-from pynq_driver.supervisor.base import Outcome, Supervisor
+from pynq_driver.supervisor.assisted import needs_host, run_assisted
+from pynq_driver.supervisor.base import Opener, Outcome, Supervisor
 from pynq_driver.supervisor.estimate import block_cycles, window_cycles
 from pynq_driver.supervisor.known_answer import check_known_answers
 from pynq_driver.supervisor.loader import Loader
@@ -45,7 +46,12 @@ class HardwareSupervisor(Supervisor):
     core: Core
 
     def __init__(self, bus: Bus, core: Core) -> None:
-        super().__init__(bus.name, identify(bus, core), getattr(bus, "clock_mhz", core.clock_mhz))
+        super().__init__(bus.name, core, None)
+        self._tested = False
+        self._attach(bus, core)
+
+    def _attach(self, bus: Bus, core: Core) -> None:
+        self.core, self.clock_mhz = identify(bus, core), getattr(bus, "clock_mhz", core.clock_mhz)
         self.bus = bus
         self._port = Port(bus, core, self.tally)
         self._loader = Loader(self._port, core)
@@ -58,7 +64,32 @@ class HardwareSupervisor(Supervisor):
     def hardware(self) -> "HardwareSupervisor":
         return self
 
+    def replace_bus(self, core: Core, open_bus: Opener, reopen: Opener) -> None:
+        present = self.core
+        # A board's fabric can be loaded only once nothing holds it.
+        self._release()
+        try:
+            self._open(core, open_bus)
+        except BaseException:
+            try:
+                self._open(present, reopen)
+            except BaseException:
+                self._closed = True
+            raise
+
+    def _open(self, core: Core, open_bus: Opener) -> None:
+        bus = open_bus(core)
+        try:
+            self._attach(bus, core)
+            if self._tested:
+                self.known_answer_test()
+        except BaseException:
+            bus.close()
+            raise
+
     def known_answer_test(self) -> None:
+        """Check this core, and each that is swapped in later."""
+        self._tested = True
         with self.call():
             check_known_answers(self)
         self.last_run = None
@@ -66,14 +97,26 @@ class HardwareSupervisor(Supervisor):
     def why_not(self, routine: Routine) -> str | None:
         """Why this core cannot run a routine, if it cannot."""
         try:
-            compile_routine(routine, self.core, 1)
+            needs_host(routine, self.core)
         except InvalidProgram as error:
             return str(error)
         return None
 
     def _run(self, routine: Routine, inputs: tuple[int, ...]) -> Outcome:
+        if needs_host(routine, self.core):
+            return self._run_assisted(routine, inputs)
         program = compile_routine(routine, self.core, 1)
         return self.run_program(program, inputs, window_cycles(program, self.core, 1))
+
+    def _run_assisted(self, routine: Routine, inputs: tuple[int, ...]) -> Outcome:
+        with self._recovering():
+            outcome = run_assisted(self, routine, *inputs)
+            if routine.secret and self.core.scalar_method:
+                # A paper's programs need not run in secret mode, which would wipe by itself.
+                self._collect()
+                self._port.reset()
+        self._heed(np.array([outcome.faults], np.uint32))
+        return outcome
 
     def run_program(self, program: Program, inputs: Sequence[int], expected_cycles: int) -> Outcome:
         """One job of any program. It times out well after the cycles expected."""
@@ -111,6 +154,11 @@ class HardwareSupervisor(Supervisor):
 
     def run_blocks(self, routine: Routine, blocks: Iterable[Words]) -> Generator[Words, None, None]:
         """The caller makes the next block, and uses the last one's results, while the core runs."""
+        # On a variable-time core every job is looked at, as it may hold a private key.
+        refuses_keys = not (self.core.constant_time or self.allow_variable_time)
+        if needs_host(routine, self.core) or (refuses_keys and routine.secret):
+            yield from super().run_blocks(routine, blocks)
+            return
         running: _Block | None = None
         try:
             for jobs in blocks:

@@ -3,10 +3,7 @@
 import logging
 from collections.abc import Generator, Iterable
 
-import numpy as np
-
 from pynq_driver.backends.bus import Words
-from pynq_driver.backends.words import from_words, to_words
 from pynq_driver.compiler.evaluate import evaluate
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.supervisor.base import Outcome, Run, Supervisor
@@ -22,15 +19,6 @@ class SoftwareSupervisor(Supervisor):
     def _run(self, routine: Routine, inputs: tuple[int, ...]) -> Outcome:
         self.tally.used_software = True
         return Outcome(*evaluate(routine, inputs))
-
-    def run_blocks(self, routine: Routine, blocks: Iterable[Words]) -> Generator[Words, None, None]:
-        for block in blocks:
-            results = np.empty((len(block), 1 + routine.outputs * routine.words), np.uint32)
-            for job, result in zip(block, results, strict=True):
-                outcome = self.run(routine, *from_words(job, routine.words))
-                result[0] = outcome.faults
-                result[1:] = to_words(outcome.values, routine.words).ravel()
-            yield results
 
     def _release(self) -> None:
         pass

@@ -100,7 +100,7 @@ def test_a_large_file_is_hashed_as_a_stream(command):
         ("sign --key key.pem --hash md5 --out new file", 2, "unknown hash"),
         ("sign --key key.pem --det --out new file", 2, "unrecognized"),
         ("keygen --curve P-255 --out new", 2, "unknown curve"),
-        ("keygen --core slow --out new", 2, "invalid choice"),
+        ("keygen --core slow --out new", 2, "unknown core"),
         ("keygen --out key.pem", 2, "--force"),
         ("keygen --out file", 2, "--force"),
         ("pubkey --key key.pem --out key.pem", 2, "--force"),

@@ -3,6 +3,7 @@
 from hw.spec.core import Core
 from hw.spec.cores.binary import BINARY
 from hw.spec.cores.fast import FAST
+from hw.spec.cores.files import is_file_reference, referenced
 
 CORES = {
     core.name: core
@@ -22,8 +23,20 @@ CORES = {
 
 
 def get_core(name: str | Core) -> Core:
+    """The core of a name, or of `file.py:NAME`, where NAME is a core or makes one."""
     if isinstance(name, Core):
         return name
+    if isinstance(name, str) and is_file_reference(name):
+        found = referenced(name)
+        try:
+            core = found() if callable(found) else found
+        except TypeError as error:
+            raise ValueError(f"{name} makes no core by itself: {error}") from error
+        if not isinstance(core, Core):
+            raise ValueError(f"{name} is not a Core, but of type {type(core).__name__}")
+        return core
     if not isinstance(name, str) or name.lower() not in CORES:
-        raise ValueError(f"unknown core {name!r}: the cores are {', '.join(CORES)}")
+        raise ValueError(
+            f"unknown core {name!r}: the cores are {', '.join(CORES)}, or file.py:NAME"
+        )
     return CORES[name.lower()]

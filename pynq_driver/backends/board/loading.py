@@ -18,7 +18,7 @@ def blocks_in(bitstream: Path, core: Core) -> list[Block]:
     """The core's blocks in a design: at least one."""
     hwh = bitstream.with_suffix(".hwh")
     try:
-        blocks = find_blocks(hwh)
+        blocks = find_blocks(hwh, [core])
     except FileNotFoundError:
         raise HardwareError(
             f"{hwh} is missing: copy the .hwh that was built with {bitstream.name} beside it"
