@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import secrets
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -46,25 +47,36 @@ def block_nonces(curve: Curve, d: Words, z: Words) -> Words:
     Should the system's randomness repeat, a nonce recurs only with the same key and digest.
     """
     count, words = z.shape
-    span = 1 << curve.order.bit_length()
-    order, mask = to_words([curve.order], words), to_words([span - 1], words)
-    sponge = hashlib.shake_256(_BLOCK_DOMAIN)
-    for part in (np.array([count, words], np.uint32), order, d, z):
-        sponge.update(part.tobytes())
-    nonces = np.empty((0, words), np.uint32)
-    while len(nonces) < count:
+    scalars = _scalar_range(curve.order, words)
+    sponge = hashlib.shake_256(b"%b %d %d:" % (_BLOCK_DOMAIN, curve.order, count))
+    sponge.update(d.tobytes())
+    sponge.update(z.tobytes())
+    draws = (count << curve.order.bit_length()) // (curve.order - 1) + _SPARE_CANDIDATES
+    drawn, missing = [], count
+    while missing:
         # The sponge grows with each draw, so draws differ even if the randomness does not.
         sponge.update(secrets.token_bytes(_FRESH_BYTES))
-        draws = (count - len(nonces)) * span // (curve.order - 1) + _SPARE_CANDIDATES
         stream = np.frombuffer(sponge.digest(4 * words * draws), np.uint32)
-        candidates = stream.reshape(draws, words) & mask
-        nonces = np.concatenate((nonces, candidates[_in_range(candidates, order)]))
-    return nonces[:count]
+        candidates = stream.reshape(draws, words) & scalars.mask
+        drawn.append(candidates.compress(scalars.contains(candidates), axis=0)[:missing])
+        missing -= len(drawn[-1])
+    return drawn[0] if len(drawn) == 1 else np.concatenate(drawn)
 
 
-def _in_range(candidates: Words, order: Words) -> Words:
-    """Which rows lie in 1..order-1, without stopping at the first word that differs."""
-    # Each weight exceeds the sum of those below it, so the highest differing word decides.
-    weights = 1 << np.arange(order.shape[1])
-    below = (candidates < order) @ weights > (candidates > order) @ weights
-    return below & ((candidates != 0) @ weights > 0)
+class _ScalarRange:
+    """1..order-1, for rows of words."""
+
+    def __init__(self, order: int, words: int) -> None:
+        self.mask = to_words([(1 << order.bit_length()) - 1], words)
+        self._order = to_words([order], words).astype(np.int64)
+        # Each weight exceeds the sum of those below it, so the highest differing word decides.
+        self._weights = 1 << np.arange(words, dtype=np.int64)
+
+    def contains(self, candidates: Words) -> Words:
+        """Compares whole rows, without stopping at the first word that differs."""
+        wide = candidates.astype(np.int64)
+        below = np.sign(self._order - wide) @ self._weights > 0
+        return below & (wide @ self._weights > 0)
+
+
+_scalar_range = lru_cache(maxsize=32)(_ScalarRange)

@@ -40,7 +40,7 @@ def pair_to_words(rows: Octets, words: int) -> tuple[Words, Words]:
 def words_to_rows(values: Words, words: int, size: int) -> Octets:
     """Encode each of the values in a row in `size` bytes, side by side."""
     octets = np.ascontiguousarray(values).view(np.uint8).reshape(len(values), -1, 4 * words)
-    return octets[:, :, size - 1 :: -1].reshape(len(values), -1)
+    return octets[:, :, size - 1 :: -1].copy().reshape(len(values), -1)
 
 
 def as_jobs(*inputs: Words) -> Words:

@@ -96,7 +96,7 @@ class Signer:
         words = self._routine.words
 
         def collect(block: Block, status: Words, outputs: Words) -> None:
-            raw = words_to_rows(outputs, words, self._curve.order_bytes).copy()
+            raw = words_to_rows(outputs, words, self._curve.order_bytes)
             for row, error in self._settle(block.rows, status, raw).items():
                 batch.fail(block.indices[row], error)
             batch.store(block.indices, encode(raw))
@@ -115,7 +115,7 @@ class Signer:
     def _settle(self, digests: Octets, status: Words, raw: Octets) -> dict[int, Error]:
         """Sign again where r or s was zero, and return the errors of the rows that failed."""
         errors: dict[int, Error] = {}
-        for row in np.flatnonzero(status).tolist():
+        for row in status.nonzero()[0].tolist():
             if status[row] == programs.Fault.ZERO_SIGNATURE:
                 raw[row] = np.frombuffer(self._first_nonzero(digests[row].tobytes()), np.uint8)
             else:

@@ -55,7 +55,7 @@ def test_the_range_check_weighs_every_word():
         order + sign * 2**bit for bit in range(0, 521, 16) for sign in (1, -1)
     ]
     rows = to_words(values, 17)
-    verdicts = nonces._in_range(rows, to_words([order], 17))
+    verdicts = nonces._ScalarRange(order, 17).contains(rows)
     assert verdicts.tolist() == [0 < value < order for value in values]
 
 
