@@ -7,12 +7,12 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from hw.spec.core import Core
-from hw.spec.unit import Modulus
 from pynq_driver import group
 from pynq_driver.activity import Activity, measure
 from pynq_driver.backends.selection import open_supervisor, swap_core
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
+from pynq_driver.curves.served import serves
 from pynq_driver.errors import InvalidArgument, InvalidKey
 from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.keys.batch import in_step
@@ -92,8 +92,8 @@ class Device:
 
     def serves(self, curve: str | Curve) -> bool:
         """Whether the core has the curve's field. Software has every one."""
-        p = get_curve(curve).p
-        return self.core is None or self.core.serves(Modulus(p, p.bit_length()))
+        curve = get_curve(curve)
+        return self.core is None or serves(self.core, curve)
 
     def generate_key(self, curve: str | Curve) -> PrivateKey:
         curve = get_curve(curve)

@@ -26,7 +26,7 @@ def reference_problem(plan: Plan, case: Case, result: int) -> str | None:
         return f"its reference gives {result:#x}, outside the declared bound {giver.bound:#x}"
     if behaviour.duration:
         cycles = behaviour.duration(*case.operands)
-        usual = behaviour.longest or behaviour.duration(*[1] * len(case.operands))
+        usual = behaviour.worst_duration(case.op)
         if cycles > usual or (plan.unit.constant_time and cycles != usual):
             kind = "constant" if plan.unit.constant_time else "longest"
             return f"it takes {cycles} cycles, against a declared {kind} time of {usual}"

@@ -53,6 +53,10 @@ class Behaviour:
     takes_plain: bool = True
     """For MUL: whether a may be any integer of the modulus's `plain_bits` while b is reduced."""
 
+    def worst_duration(self, op: Op) -> int:
+        assert self.duration is not None
+        return self.longest or self.duration(*[1] * len(op.fields))
+
 
 @dataclass(frozen=True)
 class Unit(ABC):

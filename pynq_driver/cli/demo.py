@@ -7,10 +7,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from pynq_driver.backends.selection import why_not_rtl
-from pynq_driver.cli.options import add_curve_option, add_device_options, connect_from
+from pynq_driver.backends.selection import chosen_core, why_not_rtl
+from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.status import Status
 from pynq_driver.curves import get_curve
+from pynq_driver.curves.served import usual_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import HardwareError, InvalidSignature
 from pynq_driver.keys import PublicKey
@@ -35,13 +36,13 @@ def add_parser(subparsers: Any) -> None:
         default=Path(__file__),
         help="the file to sign; default: the demo's own source",
     )
-    add_curve_option(parser)
+    parser.add_argument("--curve", help="default: P-256, or one that the core serves")
     add_device_options(parser, "best")
     parser.set_defaults(run=_demo)
 
 
 def _demo(args: argparse.Namespace) -> int:
-    curve = get_curve(args.curve)
+    curve = get_curve(args.curve) if args.curve else usual_curve(chosen_core(args.core))
     with args.file.open("rb") as file:
         digest = choose_hash(None, curve).digest_file(file)
     with connect_from(args) as device:
@@ -79,7 +80,9 @@ def _show_cost(step: str, device: Device) -> None:
     if run is None or run.cycles is None or run.seconds is None:
         print(f"  {step:<16}done", flush=True)
     else:
-        print(f"  {step:<16}{run.cycles:>9,} cycles {run.seconds * 1e6:>9,.1f} us", flush=True)
+        helped = f", and on the host: {', '.join(run.in_software)}" if run.in_software else ""
+        cost = f"{run.cycles:>9,} cycles {run.seconds * 1e6:>9,.1f} us"
+        print(f"  {step:<16}{cost}{helped}", flush=True)
 
 
 def _ask_openssl(public: PublicKey, signature: bytes, digest: bytes) -> str:

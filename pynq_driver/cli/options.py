@@ -19,6 +19,10 @@ def add_core_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_unit_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--unit", metavar="ROLE", help="size only this unit, such as multiplier")
+
+
 def add_device_options(parser: argparse.ArgumentParser, default_backend: str = "auto") -> None:
     parser.add_argument(
         "--backend",

@@ -2,34 +2,46 @@
 
 import argparse
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hw.spec.cores import get_core
-from pynq_driver.cli.options import add_core_option
+from hw.spec.core import Core
+from pynq_driver.backends.selection import chosen_core
+from pynq_driver.cli.options import add_core_option, add_unit_option
 from pynq_driver.cli.status import Status
+from pynq_driver.sweep import unit_of
 
-_JSON_FIELDS = ("luts", "flip_flops", "dsps", "brams", "arrival_ps", "clock_mhz", "fits")
+if TYPE_CHECKING:
+    from overlay.report import Report
+
+FIGURES = ("luts", "flip_flops", "dsps", "brams", "arrival_ps", "clock_mhz", "fits")
 
 
 def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser("report", help="estimate a core's area and clock with Yosys")
     add_core_option(parser)
+    add_unit_option(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.set_defaults(run=_report)
 
 
-def _report(args: argparse.Namespace) -> int:
-    from overlay.report import MAX_BRAMS, MAX_DSPS, MAX_LUTS, report
+def sized(core: Core, role: str | None) -> "Report":
+    from overlay.report import report, report_unit
 
-    core = get_core(args.core)
-    found = report(core)
+    return report_unit(unit_of(core, role), core) if role else report(core)
+
+
+def _report(args: argparse.Namespace) -> int:
+    from overlay.report import MAX_BRAMS, MAX_DSPS, MAX_LUTS
+
+    core = chosen_core(args.core)
+    found = sized(core, args.unit)
+    subject = {"core": core.name} | ({"unit": args.unit} if args.unit else {})
+    part = f"'s {args.unit}" if args.unit else ""
     if args.json:
-        print(
-            json.dumps({"core": core.name} | {name: getattr(found, name) for name in _JSON_FIELDS})
-        )
+        print(json.dumps(subject | {name: getattr(found, name) for name in FIGURES}))
         return Status.DONE
     print(
-        f"The {core.name} core on the XC7Z020, estimated with Yosys and not routed:",
+        f"The {core.name} core{part} on the XC7Z020, estimated with Yosys and not routed:",
         f"  LUTs            {found.luts:8,} of {MAX_LUTS:,}",
         f"  flip-flops      {found.flip_flops:8,}",
         f"  DSPs            {found.dsps:8} of {MAX_DSPS}",

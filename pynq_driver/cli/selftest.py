@@ -4,9 +4,11 @@ import argparse
 import time
 from typing import Any
 
+from pynq_driver.backends.selection import chosen_core
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.status import Status
 from pynq_driver.curves import curve_names, get_curve
+from pynq_driver.curves.served import serves, usual_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import Error, HardwareError, InvalidArgument
 from pynq_driver.selftest import answers, timing
@@ -21,7 +23,7 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--curve",
         action="append",
-        help="a curve to check; may be repeated; default: the prime ones",
+        help="a curve to check; may be repeated; default: all that the core serves",
     )
     parser.add_argument(
         "--batch",
@@ -33,7 +35,10 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _selftest(args: argparse.Namespace) -> int:
-    curves = [get_curve(name).name for name in args.curve or _prime_curves()]
+    core = chosen_core(args.core)
+    served = [name for name in curve_names() if serves(core, get_curve(name))]
+    curves = [get_curve(name).name for name in args.curve or served]
+    args.allow_variable_time = True  # the keys are made for the test
     if args.batch is not None and args.batch < 2:
         raise InvalidArgument("--batch must be at least 2")
     print("Set-up")
@@ -54,10 +59,6 @@ def _selftest(args: argparse.Namespace) -> int:
         return Status.FAULT
     print("\nPASSED")
     return Status.DONE
-
-
-def _prime_curves() -> list[str]:
-    return [name for name in curve_names() if not get_curve(name).binary]
 
 
 def _describe(device: Device, args: argparse.Namespace) -> None:
@@ -85,7 +86,7 @@ def _check(device: Device, curves: list[str]) -> int:
 
 
 def _time(device: Device, cold: timing.Timing, batch: int) -> None:
-    print("\nP-256, by the wall clock")
+    print(f"\n{usual_curve(device.core).name}, by the wall clock")
     if device.core and device.backend != "board":
         print("  These are the simulator's times, which say nothing of a board's.")
     _row("", f"{'us':>14}{'core cycles':>14}{'OpenSSL, us':>14}")

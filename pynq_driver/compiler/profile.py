@@ -63,10 +63,8 @@ def _uses(program: Program, core: Core, address: int) -> list[tuple[str, int, bo
             continue
         behaviour = behaviour_of(core, slot.op, program.moduli[slot.modulus])
         assert behaviour is not None
-        cycles = len(behaviour.occupies)
-        if behaviour.duration:
-            # A constant-time unit takes as long on these operands as on any.
-            cycles = behaviour.longest or behaviour.duration(*[1] * len(slot.op.fields))
+        signals = behaviour.duration is not None
+        cycles = behaviour.worst_duration(slot.op) if signals else len(behaviour.occupies)
         role = core.units[core.unit_index(slot.op, lane)].role
-        uses.append((role, cycles, bool(behaviour.duration)))
+        uses.append((role, cycles, signals))
     return uses

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from pynq_driver.curves.served import usual_curve
 from pynq_driver.device import Device, connect
 from pynq_driver.errors import HardwareError, InvalidSignature
 
@@ -16,8 +17,9 @@ _BATCH = 8
 
 
 def checks(device: Device, curves: list[str]) -> dict[str, Callable[[], None]]:
+    published = {"RFC 6979's P-256 signature": partial(_published_signature, device)}
     return {
-        "RFC 6979's P-256 signature": partial(_published_signature, device),
+        **(published if device.serves("P-256") else {}),
         **{f"{curve} against software": partial(_compare, device, curve) for curve in curves},
         "a batch through memory": partial(_batch, device),
     }
@@ -45,11 +47,11 @@ def _compare(device: Device, curve: str) -> None:
 
 
 def _batch(device: Device) -> None:
-    key = device.generate_key("P-256")
+    key = device.generate_key(usual_curve(device.core))
     messages = [bytes([index]) for index in range(_BATCH)]
     signatures = key.sign_many(messages)
     with connect("software") as software:
-        public = software.public_key("P-256", key.public_key().point)
+        public = software.public_key(key.curve, key.public_key().point)
         _expect(public.verify_many(signatures, messages) == [True] * _BATCH, "signatures")
 
 

@@ -1,9 +1,10 @@
-"""Wall-clock times on P-256, as a caller sees them: Python's share is included."""
+"""Wall-clock times on P-256 or the core's own curve with Python's share included."""
 
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from pynq_driver.curves.served import usual_curve
 from pynq_driver.device import Device
 from pynq_driver.selftest import openssl
 
@@ -20,7 +21,7 @@ class Timing:
 
 def cold_start(device: Device, opening_seconds: float) -> Timing:
     """Call this before the device has signed, while its programs are still to be loaded."""
-    key = device.generate_key("P-256")
+    key = device.generate_key(usual_curve(device.core))
     started = time.perf_counter()
     key.sign(b"")
     seconds = opening_seconds + time.perf_counter() - started
@@ -28,8 +29,8 @@ def cold_start(device: Device, opening_seconds: float) -> Timing:
 
 
 def warm(device: Device, batch: int) -> Iterator[Timing]:
-    theirs = openssl.seconds_each()
-    key = device.generate_key("P-256")
+    theirs = openssl.seconds_each() if device.serves("P-256") else {}
+    key = device.generate_key(usual_curve(device.core))
     public = key.public_key()
     messages = [index.to_bytes(4, "big") for index in range(batch)]
     signatures = key.sign_many(messages)

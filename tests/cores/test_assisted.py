@@ -50,7 +50,9 @@ def test_the_fast_core_needs_no_help(model):
     assert model.last_run.in_software == ()
 
 
-@pytest.mark.parametrize("curve", [GF23, next(c for c in curves_over(23) if c.cofactor > 1 and c.order > 10)])
+@pytest.mark.parametrize(
+    "curve", [GF23, next(c for c in curves_over(23) if c.cofactor > 1 and c.order > 10)]
+)
 def test_every_multiple_and_signature_on_a_toy_curve(curve, software):
     with ecc.connect("model", one_prime_core(23)) as device:
         for point in points_of(23, curve.a, curve.b)[:2]:

@@ -1,0 +1,40 @@
+"""A core with one parameter changed."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields, replace
+from importlib import import_module
+from typing import Any
+
+from hw.spec.core import Core
+from hw.spec.cores import get_core
+from hw.spec.cores.files import is_file_reference, referenced
+
+
+def variant(name: str, parameter: str, value: Any) -> Core:
+    """The parameter is one of the function that makes the core, its own, or a unit's ROLE.FIELD."""
+    core, make = get_core(name), _maker(name)
+    makers = list(inspect.signature(make).parameters) if make else []
+    own = [field.name for field in fields(core) if type(getattr(core, field.name)) is int]
+    of_units = [f"{unit.role}.{field.name}" for unit in core.units for field in fields(unit)]
+    try:
+        if make and parameter in makers:
+            return make(**{parameter: value})
+        if parameter in own:
+            return replace(core, **{parameter: value})
+    except TypeError as error:
+        raise ValueError(f"{parameter} cannot be {value!r}: {error}") from error
+    if parameter not in of_units:
+        known = ", ".join(dict.fromkeys([*makers, *own, *of_units]))
+        raise ValueError(f"the {core.name} core has no parameter {parameter}: it has {known}")
+    role, field = parameter.split(".")
+    units = (replace(each, **{field: value}) if each.role == role else each for each in core.units)
+    return replace(core, units=tuple(units))
+
+
+def _maker(name: str) -> Callable[..., Core] | None:
+    if is_file_reference(name):
+        found = referenced(name)
+    else:
+        found = getattr(import_module(f"hw.spec.cores.{name.lower()}"), name.lower(), None)
+    return found if callable(found) else None

@@ -1,0 +1,50 @@
+"""`reproduce`."""
+
+import argparse
+from importlib import import_module
+from typing import Any
+
+from pynq_driver.cli.status import Status
+from pynq_driver.errors import InvalidArgument
+from pynq_driver.papers import PAPERS
+from pynq_driver.papers.table import Effort
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser("reproduce", help="print the five papers' tables beside ours")
+    known = ", ".join(f"{paper} ({core})" for paper, core in PAPERS.items())
+    parser.add_argument("papers", metavar="PAPER", nargs="*", help=f"{known}; default: all")
+    parser.add_argument("--core", type=str.lower, choices=PAPERS.values(), help="only its paper")
+    parser.add_argument(
+        "--backend",
+        choices=("model", "rtl"),
+        default=Effort.backend,
+        help="where cycles are counted",
+    )
+    parser.add_argument(
+        "--samples", type=int, default=Effort.samples, metavar="N", help="inputs for each mean"
+    )
+    parser.add_argument("--no-synthesis", action="store_true", help="leave out area and clock")
+    parser.add_argument("--no-activity", action="store_true", help="leave out switching activity")
+    parser.set_defaults(run=_reproduce)
+
+
+def _reproduce(args: argparse.Namespace) -> int:
+    papers = [paper.lower() for paper in args.papers]
+    papers += [paper for paper, core in PAPERS.items() if core == args.core]
+    if unknown := [paper for paper in papers if paper not in PAPERS]:
+        raise InvalidArgument(f"unknown paper {unknown[0]!r}: the papers are {', '.join(PAPERS)}")
+    if args.samples < 1:
+        raise InvalidArgument("--samples must be at least 1")
+    effort = Effort(
+        backend=args.backend,
+        synthesis=not args.no_synthesis,
+        activity=not args.no_activity,
+        samples=args.samples,
+    )
+    print(f"Our cycles are simulated, on {effort.backend}. Area and clock are Yosys's estimates.")
+    for paper in dict.fromkeys(papers or PAPERS):
+        print(f"\n## {paper.title()}: the {PAPERS[paper]} core", flush=True)
+        for table in import_module(f"pynq_driver.papers.{paper}").tables(effort):
+            print(f"\n{table}", flush=True)
+    return Status.DONE
