@@ -15,8 +15,12 @@ def add_curve_option(parser: argparse.ArgumentParser) -> None:
 
 def add_core_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--core", type=str.lower, choices=CORES, default="fast", help="default: %(default)s"
+        "--core", default="fast", help=f"{', '.join(CORES)} or file.py:NAME; default: %(default)s"
     )
+
+
+def add_unit_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--unit", metavar="ROLE", help="size only this unit, such as multiplier")
 
 
 def add_device_options(parser: argparse.ArgumentParser, default_backend: str = "auto") -> None:
