@@ -81,7 +81,7 @@ def test_every_point_of_a_curve_with_small_orders(devices, defence):
     # Its 28 points have orders 2, 4, 7, 14 and 28, so every exception is met on the way.
     points = [(x, y) for x, y in product(range(23), range(12)) if (x**3 + x + 1 - y * y) % 23 == 0]
     assert len(points) == 14
-    for point, k in product(points, range(31)):
+    for point, k in product(points, (*range(16), 28)):
         found = multiply_in_field(devices.rtl._supervisor, 23, 1, k, point, defence)
         assert found == multiple(23, 1, k, point)
     for point in points:

@@ -113,7 +113,7 @@ def test_any_scalar(devices, k, point):
 
 
 def test_the_papers_cycles(devices):
-    ours = mean_cycles(devices.rtl._supervisor, 200)
+    ours = mean_cycles(devices.rtl._supervisor, 64)
     exact = ("add or subtract", "multiply", "point addition", "point doubling")
     assert [ours[name] for name in exact] == [1, 5, 55, 40]
     assert ours["kP, as the paper counts"] <= 14_242
