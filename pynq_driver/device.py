@@ -1,6 +1,5 @@
 """The entry point: a back end, and the keys and point arithmetic that run on it."""
 
-import operator
 import secrets
 from collections.abc import Iterable
 from typing import Any
@@ -11,6 +10,7 @@ from pynq_driver.backends.selection import open_supervisor
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidKey
+from pynq_driver.field import PrimeField, as_integer
 from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.keys.batch import in_step
 from pynq_driver.keys.formats.points import as_point, pack_point
@@ -20,8 +20,10 @@ from pynq_driver.keys.hashes import BytesLike, choose_hash
 from pynq_driver.keys.public import PublicLike, validated_point
 from pynq_driver.keys.verifying import Verifier
 from pynq_driver.profile import Profile, profile
+from pynq_driver.scheduler import Schedule
+from pynq_driver.scheduler.choice import Choice
 from pynq_driver.scheduler.options import Options
-from pynq_driver.supervisor import Run, Supervisor
+from pynq_driver.supervisor import BusCost, Run, Supervisor
 
 
 def connect(
@@ -76,6 +78,17 @@ class Device:
         """The cost of the last call that computed anything."""
         return self._supervisor.last_run
 
+    @property
+    def bus_cost(self) -> BusCost:
+        """What `last_run.breakdown` prices transfers at, off the board. It can be set."""
+        return self._supervisor.bus_cost
+
+    @bus_cost.setter
+    def bus_cost(self, cost: BusCost) -> None:
+        if not isinstance(cost, BusCost):
+            raise InvalidArgument(f"bus_cost must be a BusCost, not {type(cost).__name__}")
+        self._supervisor.bus_cost = cost
+
     def generate_key(self, curve: str | Curve) -> PrivateKey:
         curve = get_curve(curve)
         return self.private_key(curve, 1 + secrets.randbelow(curve.order - 1))
@@ -88,7 +101,7 @@ class Device:
                 f"the {core.name} core's timing depends on secrets, so it refuses private keys; "
                 "allow_variable_time (--allow-variable-time) overrides this"
             )
-        return PrivateKey(self._supervisor, get_curve(curve), _integer("d", d, InvalidKey))
+        return PrivateKey(self._supervisor, get_curve(curve), as_integer("d", d, InvalidKey))
 
     def public_key(self, curve: str | Curve, point: PublicLike) -> PublicKey:
         """The key with this point, given as (x, y) or as SEC 1 bytes."""
@@ -144,26 +157,79 @@ class Device:
 
         With no option this takes constant time. With any, k must be public.
         """
+        curve = get_curve(curve)
         options = Options(method, coordinates, partition, window, inversion, shape)
-        curve, k = get_curve(curve), _scalar("k", k)
-        point = None if point is None else as_point(curve, point)
-        if options.built_in:
-            return point and group.multiply(self._supervisor, curve, k, point)
-        return options.run(self._supervisor, curve, [(k, point)])
+        return options.run(self._supervisor, curve, [_term(curve, k, point)])
 
-    def add(self, curve: str | Curve, first: Point | None, second: Point | None) -> Point | None:
+    def multiply_add(
+        self,
+        curve: str | Curve,
+        k: int,
+        first: Point | None,
+        m: int,
+        second: Point | None,
+        **options: Any,
+    ) -> Point | None:
+        """k * first + m * second, for public scalars. It takes the options of `multiply`."""
+        curve = get_curve(curve)
+        terms = [_term(curve, k, first), _term(curve, m, second)]
+        return Options(**options).run(self._supervisor, curve, terms)
+
+    def add(
+        self,
+        curve: str | Curve,
+        first: Point | None,
+        second: Point | None,
+        *,
+        coordinates: str | None = None,
+        partition: str | None = None,
+        inversion: str | None = None,
+    ) -> Point | None:
         """The sum of any two points of the curve, with None for infinity."""
+        options = {"coordinates": coordinates, "partition": partition, "inversion": inversion}
+        if any(option is not None for option in options.values()):
+            return self.multiply_add(curve, 1, first, 1, second, **options)
         curve = get_curve(curve)
         finite = [as_point(curve, point) for point in (first, second) if point is not None]
         if len(finite) < 2:
             return finite[0] if finite else None
         return group.add(self._supervisor, curve, *finite)
 
+    def double(
+        self,
+        curve: str | Curve,
+        point: Point | None,
+        *,
+        coordinates: str = "affine",
+        partition: str | None = None,
+        inversion: str | None = None,
+    ) -> Point | None:
+        """Twice any point of the curve, with None for infinity."""
+        curve = get_curve(curve)
+        options = Options("binary-lr", coordinates, partition, inversion=inversion)
+        return options.run(self._supervisor, curve, [_term(curve, 2, point)])
+
+    def field(self, p: int) -> PrimeField:
+        """The operations modulo an odd prime, each as a job of its own."""
+        return PrimeField(self._supervisor, p)
+
+    def schedule(self, curve: str | Curve, k: int, **options: Any) -> Schedule:
+        """The steps of k times the generator under the options of `multiply`. Nothing runs."""
+        curve = get_curve(curve)
+        return Options(**options).schedule(curve, [_term(curve, k, curve.generator)], self.core)
+
+    def choose(self, curve: str | Curve, k: int, point: Point, **options: Any) -> Choice:
+        """What `multiply` picks for `method="auto"` under the same options, and why."""
+        curve = get_curve(curve)
+        if self.core is None:
+            raise InvalidArgument("choosing needs a core's timing, and software has none")
+        return Options(**options).choice(curve, [_term(curve, k, point)], self.core)
+
     def profile(self, operation: str, curve: str | Curve, *, jobs: int | None = None) -> Profile:
         """Where the cycles go in "sign", "verify", "exchange" or "multiply", or a batch of them."""
         if self.core is None:
             raise InvalidArgument("software has no cycles to profile: connect to model")
-        jobs = None if jobs is None else _integer("jobs", jobs, InvalidArgument)
+        jobs = None if jobs is None else as_integer("jobs", jobs)
         return profile(self.core, operation, get_curve(curve), jobs)
 
     def close(self) -> None:
@@ -181,15 +247,7 @@ class Device:
         return f"<Device on {self.backend}{core}>"
 
 
-def _scalar(name: str, value: Any) -> int:
-    scalar = _integer(name, value, InvalidArgument)
-    if scalar < 0:
-        raise InvalidArgument(f"{name} must not be negative")
-    return scalar
-
-
-def _integer(name: str, value: Any, error: type[InvalidArgument]) -> int:
-    try:
-        return operator.index(value)
-    except TypeError:
-        raise error(f"{name} must be an integer, not {type(value).__name__}") from None
+def _term(curve: Curve, k: Any, point: Point | None) -> tuple[int, Point | None]:
+    if (k := as_integer("k", k)) < 0:
+        raise InvalidArgument("k must not be negative")
+    return k, None if point is None else as_point(curve, point)

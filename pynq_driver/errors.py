@@ -31,6 +31,36 @@ class InvalidProgram(InvalidArgument):
     """A program that the core cannot run."""
 
 
+class AssemblyError(InvalidProgram):
+    """A mistake in assembly source, with its `line`, `column` (both from 1) and `cause`."""
+
+    def __init__(self, line: int, column: int, cause: str) -> None:
+        super().__init__(line, column, cause)
+        self.line, self.column, self.cause = line, column, cause
+
+    def __str__(self) -> str:
+        return f"line {self.line}, column {self.column}: {self.cause}"
+
+
+class CycleLimitReached(InvalidProgram):
+    """The program had not stopped at its cycle limit, and the core was reset."""
+
+
+class ProgramFault(InvalidArgument):
+    """A user's program raised these fault `bits`, and so gave no outputs."""
+
+    def __init__(self, bits: int) -> None:
+        super().__init__(bits)
+        self.bits = bits
+
+    def __str__(self) -> str:
+        return f"the program raised the fault bits {self.bits:#04x}"
+
+
+class DivisionByZero(InvalidArgument, ZeroDivisionError):
+    """Zero was inverted, or divided by."""
+
+
 class HardwareError(Error):
     """The coprocessor, its simulator or a build tool failed."""
 

@@ -12,6 +12,7 @@ from pynq_driver.compiler.allocate import allocate
 from pynq_driver.compiler.blocks import Block, Lowered, Operation
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.lower import lower
+from pynq_driver.compiler.order import keep_order
 from pynq_driver.compiler.program import Program
 from pynq_driver.compiler.schedule import schedule
 from pynq_driver.compiler.simplify import drop_unused, fuse
@@ -22,7 +23,19 @@ from pynq_driver.errors import InvalidProgram
 def compile_routine(routine: Routine, core: Core, contexts: int) -> Program:
     """The program that runs `contexts` jobs of a routine side by side."""
     lowered = simplified(lower(routine, core), core)
+    # Scheduling is the slow part, so what cannot fit in any order is refused before it.
+    if (fewest := sum(len(b.operations) for b in lowered.blocks) // isa.LANES) > core.instructions:
+        raise InvalidProgram(
+            f"{routine.name} needs at least {fewest} instructions; "
+            f"the {core.name} core holds {core.instructions}"
+        )
     schedule(lowered.blocks, core, contexts)
+    try:
+        registers = allocate(lowered, core)
+    except InvalidProgram:
+        keep_order(lowered)
+        schedule(lowered.blocks, core, contexts)
+        registers = allocate(lowered, core)
     shape = RunShape(
         entry=0,
         contexts=contexts,
@@ -32,7 +45,7 @@ def compile_routine(routine: Routine, core: Core, contexts: int) -> Program:
         first_output=core.registers - routine.outputs,
         words=routine.words,
     )
-    program = emit(lowered, allocate(lowered, core), core, shape)
+    program = emit(lowered, registers, core, shape)
     check_fits(routine.name, program, core)
     return program
 

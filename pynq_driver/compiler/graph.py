@@ -1,6 +1,7 @@
 """A traced routine: field operations and counted loops, before any core is chosen."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -93,3 +94,28 @@ class Routine:
     @property
     def outputs(self) -> int:
         return len(self.results)
+
+
+def nodes(body: Sequence[Node | Loop]) -> Iterator[Node]:
+    """Each once, those inside loops too."""
+    for step in body:
+        yield from nodes(step.body) if isinstance(step, Loop) else [step]
+
+
+def pruned(routine: Routine) -> Routine:
+    """Without the operations, outside loops, that no result or fault depends on."""
+    needed, kept = set(routine.results), []
+    for step in reversed(routine.body):
+        if isinstance(step, Loop) or step.kind is Kind.FAULT or step in needed:
+            kept.append(step)
+            needed.update(_reads(step))
+    return replace(routine, body=tuple(reversed(kept)))
+
+
+def _reads(step: Node | Loop) -> Iterator[Node]:
+    if isinstance(step, Loop):
+        yield from (*step.initial, *step.following)
+        for inner in step.body:
+            yield from _reads(inner)
+    else:
+        yield from step.arguments

@@ -21,7 +21,9 @@ _body: ContextVar[list[Node | Loop]] = ContextVar("body")
 
 def _record(kind: Kind, *values: _Traced, modulus: int | None = None, detail: Any = None) -> Node:
     node = Node(kind, tuple(value.node for value in values), modulus, detail)
-    _body.get().append(node)
+    if (body := _body.get(None)) is None:
+        raise InvalidProgram("a traced value is used outside the program that it belongs to")
+    body.append(node)
     return node
 
 
@@ -42,6 +44,26 @@ class _Traced:
     def __bool__(self) -> NoReturn:
         raise InvalidProgram("a program cannot branch on a traced value: use select")
 
+    def _has_no_value(self, *_: object) -> NoReturn:
+        raise InvalidProgram(
+            "a traced value is not known until the program runs, so it cannot be ordered, "
+            "or used as a count or an index: use ==, select and repeat"
+        )
+
+    __index__ = __lt__ = __le__ = __gt__ = __ge__ = _has_no_value
+
+    def equals(self, other: Any) -> Word:
+        raise NotImplementedError
+
+    # These give flags. Python's own would compare identities, and so take a branch in silence.
+    def __eq__(self, other: Any) -> Any:
+        return self.equals(other)
+
+    def __ne__(self, other: Any) -> Any:
+        return ~self.equals(other)
+
+    __hash__ = object.__hash__
+
 
 class Word(_Traced):
     """A plain integer. As a flag, it is true when odd."""
@@ -52,8 +74,13 @@ class Word(_Traced):
             raise InvalidProgram("a Word's constant is an integer from 0 up")
         return Word(_record(Kind.CONSTANT, detail=value))
 
-    def equals(self, other: Word) -> Word:
+    def equals(self, other: Word | int) -> Word:
+        other = other if isinstance(other, Word) else Word.constant(other)
         return Word(_record(Kind.EQUAL, self, other))
+
+    def bit(self, index: int | None = None) -> Word:
+        """Without an index, the bit that the innermost loop's turn numbers."""
+        return self.digit(1, step=1) if index is None else self.digit(1, offset=index)
 
     def digit(self, width: int, *, step: int = 0, offset: int = 0, mirrored: bool = False) -> Word:
         """`width` bits from bit `offset + turn * step`, inverted by the next bit if `mirrored`."""
@@ -64,6 +91,12 @@ class Word(_Traced):
 
     def __or__(self, other: Word) -> Word:
         return select(self, self, other)
+
+    def __invert__(self) -> Word:
+        return select(self, Word.constant(0), Word.constant(1))
+
+    def __xor__(self, other: Word) -> Word:
+        return select(self, ~other, other)
 
 
 @dataclass(frozen=True)
@@ -79,6 +112,8 @@ class Field:
             return Element(
                 _record(Kind.CONSTANT, modulus=self.modulus, detail=value % self.modulus)
             )
+        if not isinstance(value, Element):
+            raise InvalidProgram(f"a field element cannot be made from a {type(value).__name__}")
         if value.field != self:
             raise InvalidProgram("elements of two fields meet: move one across with residue()")
         return value
@@ -166,6 +201,9 @@ class Element(_Traced):
 
     def inverse(self) -> Element:
         return self.start_inverse()()
+
+    def equals(self, other: Element | int) -> Word:
+        return (self - other).is_zero()
 
     def is_zero(self) -> Word:
         return Word(self._apply(Kind.IS_ZERO, self))

@@ -16,6 +16,8 @@ from pynq_driver.errors import InvalidProgram
 
 _STOP = Bundle(control=Control.STOP)
 _SHORTEST_CALLED = 3
+_JUMPS = frozenset(control for control in Control if control.takes_address)
+_Loads = dict[int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,19 +61,15 @@ def _entries(segments: Iterable[Segment]) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _ending_in(program: Program, control: Control) -> tuple[Bundle, ...]:
+def ending_in(program: Program, control: Control) -> tuple[Bundle, ...]:
     return (*program.bundles[:-1], replace(program.bundles[-1], control=control))
 
 
-def _placed(bundles: Iterable[Bundle], origin: int) -> list[Bundle]:
+def placed(bundles: Iterable[Bundle], origin: int) -> list[Bundle]:
     return [
         replace(bundle, argument=bundle.argument + origin) if bundle.control in _JUMPS else bundle
         for bundle in bundles
     ]
-
-
-_JUMPS = frozenset(control for control in Control if control.takes_address)
-_Loads = dict[int, int]
 
 
 class _Assembly:
@@ -115,12 +113,12 @@ class _Assembly:
         def place(code: Iterable[Bundle], its_loads: _Loads) -> None:
             origin = len(bundles)
             segment_of.update({origin + address: each for address, each in its_loads.items()})
-            bundles.extend(_placed(code, origin))
+            bundles.extend(placed(code, origin))
 
         calls: dict[Fragment, tuple[Bundle, int | None]] = {}
         for fragment in filter(self._called.get, self._called):
             first, origin = fragment.program.bundles[0], len(bundles)
-            place(_ending_in(fragment.program, Control.RETURN), loads[fragment])
+            place(ending_in(fragment.program, Control.RETURN), loads[fragment])
             # The call itself carries the first bundle if it can, and then costs no cycle.
             if first.control is Control.NEXT:
                 call = replace(first, control=Control.CALL, argument=origin + 1)
@@ -136,7 +134,7 @@ class _Assembly:
                     segment_of[len(bundles)] = segment
                 bundles.append(call)
             else:
-                place(_ending_in(fragment.program, Control.NEXT), loads[fragment])
+                place(ending_in(fragment.program, Control.NEXT), loads[fragment])
         moduli = next((each.program.moduli for each in self._called if each.program.moduli), ())
         program = Program(
             replace(shape, entry=entry), (*bundles, _STOP), moduli, (*self._segments,), segment_of

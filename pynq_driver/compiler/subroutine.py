@@ -1,6 +1,5 @@
 """Compiles a routine once, to work in place on registers that are named later."""
 
-import heapq
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -9,10 +8,11 @@ from hw.spec.core import Core
 from hw.spec.isa import Bundle, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.compiler.allocate import lifetimes
-from pynq_driver.compiler.blocks import Block, Lowered, Operation
+from pynq_driver.compiler.blocks import Lowered, Operation
 from pynq_driver.compiler.compile import emit, simplified
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.lower import lower
+from pynq_driver.compiler.order import keep_order
 from pynq_driver.compiler.program import Program
 from pynq_driver.compiler.schedule import schedule
 
@@ -37,8 +37,7 @@ def compile_subroutine(
     """
     lowered = simplified(lower(routine, core, targets), core)
     if frugal:
-        for block in lowered.blocks:
-            _keep_order(block)
+        keep_order(lowered)
     schedule(lowered.blocks, core, 1, attempts=1 if frugal else _ATTEMPTS)
     registers = _allocate_around_parameters(lowered)
     shape = RunShape(0, 1, 0, 0, 0, 0, routine.words)
@@ -58,25 +57,6 @@ def bind(subroutine: Subroutine, registers: tuple[int, ...]) -> Program:
         return replace(bundle, slots=tuple(map(renamed, bundle.slots)))
 
     return replace(subroutine.program, bundles=tuple(map(bound, subroutine.program.bundles)))
-
-
-def _keep_order(block: Block) -> None:
-    """Chain the operations in their order, except where a write must wait for a later read."""
-    position = {operation: index for index, operation in enumerate(block.operations)}
-    awaited = {each: {*each.operands, *each.after} & position.keys() for each in position}
-    waiters: dict[Operation, list[Operation]] = {each: [] for each in position}
-    for operation, earlier_ones in awaited.items():
-        for earlier in earlier_ones:
-            waiters[earlier].append(operation)
-    free = [index for operation, index in position.items() if not awaited[operation]]
-    previous: tuple[Operation, ...] = ()
-    while free:
-        operation = block.operations[heapq.heappop(free)]
-        operation.after, previous = operation.after + previous, (operation,)
-        for waiter in waiters[operation]:
-            awaited[waiter].remove(operation)
-            if not awaited[waiter]:
-                heapq.heappush(free, position[waiter])
 
 
 def _allocate_around_parameters(lowered: Lowered) -> dict[Operation, int]:

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from hw.spec import isa
 from hw.spec.core import Core
-from hw.spec.isa import Bundle, Control, Op, Slot
+from hw.spec.isa import Op, Slot
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
 from pynq_driver.compiler.blocks import Segment
 from pynq_driver.compiler.link import Fragment, Piece, link
+from pynq_driver.compiler.loops import LOOP_REGISTERS, bit_loop, built_in
 from pynq_driver.compiler.lower import load_format
 from pynq_driver.compiler.profile import timeline
 from pynq_driver.compiler.program import Program
@@ -21,7 +23,8 @@ from pynq_driver.errors import InvalidProgram
 from pynq_driver.scheduler.operations import PointOperation, as_subroutine
 from pynq_driver.scheduler.steps import Action, Place, Step
 
-SHAPES = ("calls", "unrolled")
+SHAPES = ("calls", "unrolled", "loop", "loop-calls")
+LOOPS = SHAPES[2:]
 _RECALL_CYCLES = 1 + isa.BUILT_IN_LATENCY
 _LARGEST_PAGE = 64
 """Stored points go to the core in pages, so that a table of any length can be streamed."""
@@ -30,8 +33,10 @@ _LARGEST_PAGE = 64
 class Layout:
     """Raises InvalidProgram if the core cannot hold or run the steps."""
 
-    def __init__(self, steps: Sequence[Step], curve: Curve, inversion: str, core: Core) -> None:
-        self._steps, self._curve, self._core = steps, curve, core
+    def __init__(
+        self, steps: Sequence[Step], curve: Curve, inversion: str, shape: str, core: Core
+    ) -> None:
+        self._steps, self._curve, self._form, self._core = steps, curve, shape, core
         self._uses = Counter(steps)
         inputs = [step.target for step in self._uses if step.action is Action.ENTER]
         places = dict.fromkeys([*inputs, *(step.target for step in self._uses)])
@@ -42,6 +47,8 @@ class Layout:
             others = range(used, used + place.system.size - 2)
             self.registers[place] = (2 * index, 2 * index + 1, *others)
             used += len(others)
+        self._loop_registers = used
+        used += LOOP_REGISTERS if shape in LOOPS else 0
         self._fragments = {
             step: _fragment(
                 PointOperation.of(step, curve, inversion), core, used, *self._operands(step)
@@ -71,13 +78,38 @@ class Layout:
     @property
     def cycles(self) -> int:
         """For the whole job, if it is one piece."""
-        steps = sum(uses * self.cycles_of(step) for step, uses in self._uses.items())
+        if self._form in LOOPS:
+            steps = sum(fragment.cycles for fragment in self._looped())
+        else:
+            steps = sum(uses * self.cycles_of(step) for step, uses in self._uses.items())
         return self._shape.group_cycles(1) + steps + 1
 
-    def pieces(self, shape: str, stored: Sequence[Point] = ()) -> Iterator[Piece]:
+    def pieces(self, stored: Sequence[Point] = ()) -> Iterator[Piece]:
         """Each is made only when it is asked for."""
-        fragments = self._with_recalls(stored)
-        return link(fragments, self._core, self._shape, call=shape == "calls")
+        fragments = self._looped() if self._form in LOOPS else self._with_recalls(stored)
+        return link(fragments, self._core, self._shape, call=self._form == "calls")
+
+    def _looped(self) -> Iterator[Fragment]:
+        """After its first copy, a binary method doubles for each bit, and adds if it is set."""
+        steps, core = self._steps, self._core
+        start = next((at + 1 for at, step in enumerate(steps) if step.action is Action.COPY), 0)
+        middle = steps[start:-1] if start else ()
+        if len(kinds := [self._fragments[step] for step in dict.fromkeys(middle)]) == 0:
+            yield from (self._fragments[step] for step in steps)
+            return
+        following = [*middle[1:], middle[0]]
+        bits = [
+            int(after != step)
+            for step, after in zip(middle, following, strict=True)
+            if step == middle[0]
+        ]
+        yield from (self._fragments[step] for step in steps[:start])
+        size, call = min(core.width, 32 * self._shape.words), self._form == "loop-calls"
+        for at in range(0, len(bits), size):
+            yield bit_loop(
+                kinds[0], kinds[-1], bits[at : at + size], self._loop_registers, core, call
+            )
+        yield self._fragments[steps[-1]]
 
     def _with_recalls(self, stored: Sequence[Point]) -> Iterator[Fragment]:
         core, p = self._core, self._curve.p
@@ -94,10 +126,11 @@ class Layout:
 
     def _recall(self, page: Segment, index: int, registers: tuple[int, ...]) -> Fragment:
         size, _ = load_format(self._shape.words, self._core)
-        x, y = ((Slot(), Slot(Op.LOAD, register)) for register in registers)
-        bases = [isa.LOAD_IMMEDIATE.pack(base=2 * index + half, size=size) for half in (0, 1)]
-        last = Bundle(y, bases[1], Control.STOP, delay=isa.BUILT_IN_LATENCY - 1)
-        program = Program(self._shape, (Bundle(x, bases[0]), last), (), (page,), {0: 0, 1: 0})
+        x, y = (
+            built_in(Slot(Op.LOAD, register), isa.LOAD_IMMEDIATE.pack(base=base, size=size))
+            for base, register in enumerate(registers, 2 * index)
+        )
+        program = Program(self._shape, (replace(x, delay=0), y), (), (page,), {0: 0, 1: 0})
         return Fragment(program, _RECALL_CYCLES)
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from pynq_driver.compiler.graph import Routine
+from pynq_driver.compiler.graph import Routine, pruned
 from pynq_driver.compiler.language import Element, Field, Word, fault_if, trace
 from pynq_driver.curves import Curve
 from pynq_driver.programs import Fault
@@ -61,7 +61,9 @@ class PointOperation:
     def traced(self, function: Any, inputs: int, field: Field | None = None) -> Routine:
         name = f"{self.system.name} {self.action.value}"
         bits = self.curve.p.bit_length()
-        return trace(function, name=name, inputs=inputs, bits=bits, secret=False, field=field)
+        return pruned(
+            trace(function, name=name, inputs=inputs, bits=bits, secret=False, field=field)
+        )
 
 
 @lru_cache(maxsize=512)

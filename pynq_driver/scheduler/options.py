@@ -1,19 +1,27 @@
 """From what a caller asks for to a schedule and its result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hw.spec.core import Core
+from pynq_driver import group
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument
+from pynq_driver.scheduler.choice import Choice, choose
+from pynq_driver.scheduler.methods import METHODS
 from pynq_driver.scheduler.partitions import PARTITIONS
 from pynq_driver.scheduler.schedule import Schedule, one_of, run
 from pynq_driver.supervisor import Supervisor
 
+Terms = Sequence[tuple[int, Point | None]]
+"""Scalars with their points. The result is the sum of their products."""
+
 
 @dataclass(frozen=True)
 class Options:
+    """None is an option that was not given."""
+
     method: str | None = None
     coordinates: str | None = None
     partition: str | None = None
@@ -21,36 +29,75 @@ class Options:
     inversion: str | None = None
     shape: str | None = None
 
-    @property
-    def built_in(self) -> bool:
-        """Whether they ask for no more than the constant-time ladder that keys use."""
-        return (
-            self.method in (None, "ladder")
-            and self.partition in (None, "scalar")
-            and (self.coordinates, self.window, self.inversion, self.shape) == (None,) * 4
-        )
+    def run(self, supervisor: Supervisor, curve: Curve, terms: Terms) -> Point | None:
+        partition = self._partition
+        with supervisor.call():
+            options = self._settled(curve, terms, supervisor.core)
+            if len(terms) == 1 and options.method == "ladder" and options._admit_built_in:
+                k, point = terms[0]
+                return point and group.multiply(supervisor, curve, k, point)
+            points = [point or curve.generator for _, point in terms]
+            schedule = options.schedule(curve, terms, supervisor.core)
+            return run(supervisor, schedule, points, partition)
 
-    def schedule(self, curve: Curve, scalars: Sequence[int], core: Core | None) -> Schedule:
-        default = "ladder" if len(scalars) == 1 and self.coordinates != "mixed" else "binary-lr"
+    def schedule(self, curve: Curve, terms: Terms, core: Core | None) -> Schedule:
+        options = self._settled(curve, terms, core, built_in=False)
+        assert options.method is not None
         return Schedule.of(
             curve,
-            scalars,
+            _scalars(terms),
             core,
-            method=default if self.method is None else self.method,
-            coordinates=self.coordinates,
-            window=self.window,
-            inversion=self.inversion,
-            shape=self.shape,
+            method=options.method,
+            coordinates=options.coordinates,
+            window=options.window,
+            inversion=options.inversion,
+            shape=options.shape,
         )
 
-    def run(
-        self, supervisor: Supervisor, curve: Curve, terms: Sequence[tuple[int, Point | None]]
-    ) -> Point | None:
-        """The sum of each k times its point."""
+    def choice(self, curve: Curve, terms: Terms, core: Core, built_in: bool = True) -> Choice:
+        if self.shape not in (None, "calls", "unrolled"):
+            raise InvalidArgument("a method can be chosen only for the shapes calls and unrolled")
+        return choose(
+            curve,
+            _scalars(terms),
+            core,
+            stored=terms[0][1] == curve.generator,
+            built_in=built_in and self._admit_built_in,
+            window=self.window,
+            coordinates=self.coordinates,
+            inversion=self.inversion,
+        )
+
+    @property
+    def _partition(self) -> str:
         partition = "scalar" if self.partition is None else self.partition
         partition = one_of("partition", partition, PARTITIONS)
         if self.shape is not None and partition != "scalar":
             raise InvalidArgument("shape applies only to the scalar partition")
-        scalars = [k if point else 0 for k, point in terms]
-        points = [point or curve.generator for _, point in terms]
-        return run(supervisor, self.schedule(curve, scalars, supervisor.core), points, partition)
+        return partition
+
+    @property
+    def _admit_built_in(self) -> bool:
+        """Whether, the method aside, they ask for nothing that the keys' ladder lacks."""
+        others = self.coordinates, self.window, self.inversion, self.shape
+        return self._partition == "scalar" and all(option is None for option in others)
+
+    def _settled(
+        self, curve: Curve, terms: Terms, core: Core | None, built_in: bool = True
+    ) -> "Options":
+        """The same, with a method that `Schedule` knows."""
+        if self.method is None:
+            ladder = len(terms) == 1 and self.coordinates != "mixed" and self.shape is None
+            default = "ladder" if ladder else "binary-lr"
+            return replace(self, method=default if self.window is None else "wnaf")
+        method = one_of("method", self.method, [*METHODS, "auto"])
+        if method != "auto":
+            return replace(self, method=method)
+        if core is None:
+            return replace(self, method="wnaf")  # the fewest operations, with no timing to go by
+        best = self.choice(curve, terms, core, built_in).best
+        return replace(self, method=best.method, coordinates=best.coordinates, window=best.window)
+
+
+def _scalars(terms: Terms) -> list[int]:
+    return [k if point else 0 for k, point in terms]

@@ -16,7 +16,7 @@ from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.programs.arithmetic import INVERSIONS
 from pynq_driver.programs.coordinates import COORDINATES
-from pynq_driver.scheduler.layout import SHAPES, Layout
+from pynq_driver.scheduler.layout import LOOPS, SHAPES, Layout
 from pynq_driver.scheduler.methods import METHODS
 from pynq_driver.scheduler.partitions import Walk, job_runner
 from pynq_driver.scheduler.steps import Action, Step
@@ -24,6 +24,7 @@ from pynq_driver.supervisor import SoftwareSupervisor, Supervisor
 
 WINDOWS = range(2, 9)
 _DEFAULT_WINDOW = 4
+_BY_BITS = ("binary-rl", "binary-lr", "unified")
 _KEPT_TABLES = 16
 _tables: "WeakKeyDictionary[Supervisor, dict[Any, list[Point]]]" = WeakKeyDictionary()
 _HOST = SoftwareSupervisor()
@@ -92,6 +93,8 @@ class Schedule:
         elif not isinstance(window, int) or window not in WINDOWS:
             raise InvalidArgument(f"window is {window!r}: choose {WINDOWS[0]} to {WINDOWS[-1]}")
         shape = one_of("shape", "calls" if shape is None else shape, SHAPES)
+        if shape in LOOPS and (method not in _BY_BITS or len(scalars) > 1):
+            raise InvalidArgument(f"the shape {shape} is for kP by {', '.join(_BY_BITS)}")
         digits = tuple(tuple(chosen.digits(k, window, curve.order.bit_length())) for k in scalars)
         plan = chosen.plan(digits, coordinates, window)
         inversion = settle_inversion(inversion, core)
@@ -100,8 +103,7 @@ class Schedule:
 
     @property
     def regular(self) -> bool:
-        """Whether every k from 1 to the order less 1 takes the same operations. If not, the time
-        depends on k."""
+        """Whether every k in 1..order-1 takes the same operations. Else time depends on k."""
         return METHODS[self.method].regular
 
     @property
@@ -121,10 +123,10 @@ class Schedule:
     def _layout(self) -> Layout:
         if self.core is None:
             raise InvalidArgument("in software there is no core to compile for")
-        return Layout(self.steps, self.curve, self.inversion, self.core)
+        return Layout(self.steps, self.curve, self.inversion, self.shape, self.core)
 
     def pieces(self, stored: Sequence[Point] = ()) -> Iterator[Piece]:
-        return self._layout.pieces(self.shape, stored)
+        return self._layout.pieces(stored)
 
     def __repr__(self) -> str:
         window = f", window {self.window}" if self.window else ""

@@ -1,6 +1,7 @@
 """What every supervisor offers, and the account that it keeps of each call."""
 
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from hw.spec.core import Core
 from pynq_driver.backends.bus import Words
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.errors import HardwareError, InvalidArgument
+from pynq_driver.supervisor.breakdown import Breakdown, BusCost, Traffic
 
 if TYPE_CHECKING:
     from pynq_driver.supervisor.hardware import HardwareSupervisor
@@ -28,6 +30,7 @@ class Run:
     """Reads and writes made from Python. A block transfer is one."""
     seconds: float | None
     """The cycles at the core's clock, which off the board is an estimate."""
+    breakdown: Breakdown = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,12 @@ class Tally:
     cycles: int = 0
     bus_calls: int = 0
     used_software: bool = False
+    traffic: Traffic = field(default_factory=Traffic)
+    began: float = 0.0
 
     def clear(self) -> None:
         self.cycles, self.bus_calls, self.used_software = 0, 0, False
+        self.traffic, self.began = Traffic(), time.perf_counter()
 
 
 class Supervisor(ABC):
@@ -56,6 +62,7 @@ class Supervisor(ABC):
         self.backend, self.core, self.clock_mhz = backend, core, clock_mhz
         self.last_run: Run | None = None
         self.fallbacks = 0
+        self.bus_cost = BusCost()
         self.tally = Tally()
         self._lock = threading.RLock()
         self._depth = 0
@@ -84,9 +91,14 @@ class Supervisor(ABC):
 
     def _account(self) -> Run:
         tally = self.tally
-        if self.clock_mhz is None or tally.used_software:
-            return Run("software", None, tally.bus_calls, None)
-        return Run(self.backend, tally.cycles, tally.bus_calls, tally.cycles / self.clock_mhz / 1e6)
+        seconds = None
+        if self.clock_mhz is not None and not tally.used_software:
+            seconds = tally.cycles / self.clock_mhz / 1e6
+        price = None if self.backend == "board" else self.bus_cost
+        breakdown = tally.traffic.breakdown(time.perf_counter() - tally.began, seconds, price)
+        if seconds is None:
+            return Run("software", None, tally.bus_calls, None, breakdown)
+        return Run(self.backend, tally.cycles, tally.bus_calls, seconds, breakdown)
 
     def run(self, routine: Routine, *inputs: int) -> Outcome:
         if len(inputs) != routine.inputs or any(v < 0 or v >> routine.bits for v in inputs):

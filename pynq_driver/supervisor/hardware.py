@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from time import perf_counter
 
 import numpy as np
 
@@ -86,11 +87,26 @@ class HardwareSupervisor(Supervisor):
         with self._recovering():
             while True:
                 shape = self._begin(piece.program, inputs)
-                following = next(pieces, None)
+                following = self._prepare(pieces, piece.cycles)
                 outcome = self._end(shape, shape.group_cycles(1) + piece.cycles)
                 if following is None or outcome.faults:
                     return outcome
                 piece = following
+
+    def _prepare(self, pieces: Iterator[Piece], running_cycles: int) -> Piece | None:
+        began = perf_counter()
+        if piece := next(pieces, None):
+            self._loader.stage(piece.program)
+            assert self.clock_mhz is not None
+            running = running_cycles / self.clock_mhz / 1e6
+            self.tally.traffic.overlapped += min(perf_counter() - began, running)
+        return piece
+
+    def run_within(self, program: Program, inputs: Sequence[int], cycle_limit: int) -> Outcome:
+        """Run one job of a program that may never stop."""
+        with self._recovering():
+            shape = self._begin(program, inputs)
+            return self._end(shape, shape.group_cycles(1), cycle_limit)
 
     def _begin(self, program: Program, inputs: Sequence[int]) -> RunShape:
         shape = self._select(program)
@@ -99,8 +115,8 @@ class HardwareSupervisor(Supervisor):
         self._port.command(Command.RUN, 1)
         return shape
 
-    def _end(self, shape: RunShape, expected_cycles: int) -> Outcome:
-        self.tally.cycles += self._port.finish(expected_cycles)
+    def _end(self, shape: RunShape, expected_cycles: int, limit: int | None = None) -> Outcome:
+        self.tally.cycles += self._port.finish(expected_cycles, limit)
         result = self._port.read(registers.RESULTS.offset, shape.result_words)
         self._heed(result[:1])
         return Outcome(int(result[0]), tuple(from_words(result[1:], shape.words)))

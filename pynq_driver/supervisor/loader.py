@@ -7,6 +7,7 @@ from hw.spec.core import Core
 from hw.spec.jobs import RunShape
 from hw.spec.registers import Register
 from hw.spec.unit import SETUP_ENTRY_WORDS, Modulus
+from pynq_driver.backends.bus import Words
 from pynq_driver.backends.words import to_words
 from pynq_driver.compiler.blocks import Segment
 from pynq_driver.compiler.lower import setups_for
@@ -29,18 +30,23 @@ class Loader:
         self._slots: dict[Modulus, int] = {}
         self._bases: dict[Segment, int] = {}
         self._selected: RunShape | None = None
+        self._staged: list[tuple[int, Words]] = []
 
     def select(self, program: Program) -> RunShape:
         """Make this the program that the next command runs."""
-        if program not in self._entries:
-            self._load(program)
+        self.stage(program)
+        while self._staged:
+            self._port.write(*self._staged.pop(0))
         shape = replace(program.shape, entry=self._entries[program] + program.shape.entry)
         if shape != self._selected:
             self._port.write(Register.PROGRAM, shape.pack())
             self._selected = shape
         return shape
 
-    def _load(self, program: Program) -> None:
+    def stage(self, program: Program) -> None:
+        """Do all of loading but the writes, which wait for `select`. The core may be busy."""
+        if program in self._entries:
+            return
         core = self._core
         if sum(len(each.bundles) for each in (*self._entries, program)) > core.instructions:
             self._entries.clear()
@@ -55,17 +61,18 @@ class Loader:
         entry = sum(len(each.bundles) for each in self._entries)
         index = registers.INSTRUCTIONS_INDEX.pack(address=entry)
         instructions = to_words(program.encode(entry, slots, bases), _INSTRUCTION_WORDS)
-        self._port.write(registers.INSTRUCTIONS.offset + 4 * index, instructions)
+        self._later(registers.INSTRUCTIONS.offset + 4 * index, instructions)
         self._entries[program] = entry
+
+    def _later(self, offset: int, words: Words) -> None:
+        self._staged.append((offset, words))
 
     def _slot(self, modulus: Modulus) -> int:
         if modulus not in self._slots:
             slot = len(self._slots)
             for unit, setup in enumerate(setups_for(self._core, modulus)):
                 index = registers.MODULI_INDEX.pack(unit=unit, slot=slot)
-                self._port.write(
-                    registers.MODULI.offset + 4 * index, to_words(setup, SETUP_ENTRY_WORDS)
-                )
+                self._later(registers.MODULI.offset + 4 * index, to_words(setup, SETUP_ENTRY_WORDS))
             self._slots[modulus] = slot
         return self._slots[modulus]
 
@@ -75,6 +82,6 @@ class Loader:
             if segment.values:
                 for word, plane in enumerate(to_words(segment.values, segment.words).T):
                     index = registers.TABLE_INDEX.pack(address=base, word=word)
-                    self._port.write(registers.TABLE.offset + 4 * index, plane)
+                    self._later(registers.TABLE.offset + 4 * index, plane)
             self._bases[segment] = base
         return self._bases[segment]

@@ -1,6 +1,7 @@
 """The coprocessor's control registers: who it is, commands, and waiting with a time-out."""
 
 from collections.abc import Sequence
+from time import perf_counter
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from hw.spec.cores import CORES
 from hw.spec.jobs import full_wipe_cycles
 from hw.spec.registers import Command, Register, Status
 from pynq_driver.backends.bus import Bus, Words
-from pynq_driver.errors import HardwareError
+from pynq_driver.errors import CycleLimitReached, HardwareError
 from pynq_driver.supervisor.base import Tally
 
 _REBUILD = "build it again with `pynq-ecc build`"
@@ -51,18 +52,23 @@ class Port:
 
     def read(self, offset: int, count: int) -> Words:
         self._tally.bus_calls += 1
-        return self._bus.read(offset, count)
+        began = perf_counter()
+        words = self._bus.read(offset, count)
+        self._tally.traffic.reads.count(count, perf_counter() - began)
+        return words
 
     def write(self, offset: int, words: "Words | Sequence[int]") -> None:
         self._tally.bus_calls += 1
-        self._bus.write(offset, np.ascontiguousarray(words, dtype=np.uint32).ravel())
+        flat, began = np.ascontiguousarray(words, dtype=np.uint32).ravel(), perf_counter()
+        self._bus.write(offset, flat)
+        self._tally.traffic.writes.count(len(flat), perf_counter() - began)
 
     def command(self, command: Command, jobs: int = 0) -> None:
         self.write(Register.COMMAND, [registers.COMMAND.pack(command=command, jobs=jobs)])
 
-    def finish(self, expected_cycles: int) -> int:
+    def finish(self, expected_cycles: int, cycle_limit: int | None = None) -> int:
         """Wait for a run, and return the cycles that the core counted."""
-        status, cycles = self._wait(expected_cycles)
+        status, cycles = self._wait(expected_cycles, cycle_limit)
         if status & Status.MEMORY_ERROR:
             raise HardwareError("the coprocessor got an error from memory while moving a block")
         if status & Status.REFUSED:
@@ -78,13 +84,21 @@ class Port:
         self.command(Command.RESET)
         self._wait(full_wipe_cycles(self._core))
 
-    def _wait(self, expected_cycles: int) -> tuple[Status, int]:
-        limit = 4 * expected_cycles + _GRACE_CYCLES
+    def _wait(self, expected_cycles: int, cycle_limit: int | None = None) -> tuple[Status, int]:
+        """With a `cycle_limit`, it is the program that is at fault if it runs longer."""
+        limit = 4 * max(expected_cycles, cycle_limit or 0) + _GRACE_CYCLES
         pause, waited = expected_cycles + _HANDSHAKE_CYCLES, 0
         while waited < limit:
+            began = perf_counter()
             self._bus.pause(pause)
+            self._tally.traffic.paused += perf_counter() - began
             waited += pause
             status, low, high = map(int, self.read(Register.STATUS, 3))
+            if cycle_limit is not None and high << 32 | low > cycle_limit:
+                raise CycleLimitReached(
+                    f"the program had not stopped after {cycle_limit:,} cycles: "
+                    "mend its endless loop, or raise the cycle limit"
+                )
             if not status & Status.BUSY:
                 self.command(Command.CLEAR)
                 return Status(status), high << 32 | low

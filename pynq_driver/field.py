@@ -1,0 +1,60 @@
+"""The field operations on their own."""
+
+import operator
+from typing import Any
+
+from pynq_driver.compiler.graph import Kind
+from pynq_driver.curves.checks import check_prime
+from pynq_driver.errors import DivisionByZero, InvalidArgument, InvalidCurve
+from pynq_driver.programs.arithmetic import field_operation
+from pynq_driver.scheduler.schedule import settle_inversion
+from pynq_driver.supervisor import Supervisor
+
+
+def as_integer(name: str, value: Any, error: type[InvalidArgument] = InvalidArgument) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise error(f"{name} must be an integer, not {type(value).__name__}") from None
+
+
+def as_prime(value: Any) -> int:
+    p = as_integer("the modulus", value)
+    try:
+        check_prime("the modulus", p, above=2)
+    except InvalidCurve as error:
+        raise InvalidArgument(str(error)) from None
+    return p
+
+
+class PrimeField:
+    """The integers modulo a prime, on a device. Each operation is one job on values in 0..p-1."""
+
+    def __init__(self, supervisor: Supervisor, p: int) -> None:
+        self._supervisor, self.p = supervisor, as_prime(p)
+
+    def add(self, a: int, b: int) -> int:
+        return self._run(Kind.ADD, a, b)
+
+    def subtract(self, a: int, b: int) -> int:
+        return self._run(Kind.SUB, a, b)
+
+    def multiply(self, a: int, b: int) -> int:
+        return self._run(Kind.MUL, a, b)
+
+    def invert(self, a: int, *, inversion: str | None = None) -> int:
+        """By the core's "unit", or by "fermat": as a^(p - 2)."""
+        inversion = settle_inversion(inversion, self._supervisor.core)
+        if as_integer("an operand", a) == 0:
+            raise DivisionByZero("zero has no inverse")
+        return self._run(Kind.INVERT, a, inversion=inversion)
+
+    def _run(self, kind: Kind, *operands: int, inversion: str = "unit") -> int:
+        values = [as_integer("an operand", operand) for operand in operands]
+        if not all(0 <= value < self.p for value in values):
+            raise InvalidArgument("an operand must lie in 0..p-1")
+        with self._supervisor.call():
+            return self._supervisor.run(field_operation(kind, self.p, inversion), *values).values[0]
+
+    def __repr__(self) -> str:
+        return f"<GF({self.p}) on {self._supervisor.backend}>"
