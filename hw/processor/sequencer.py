@@ -86,7 +86,8 @@ class Sequencer(wiring.Component):
         m = Module()
         run, issue = self.run, self.issue
         next_address = Signal.like(run.entry)
-        following = Signal.like(run.entry)  # the address after the fetched bundle's
+        fetched_address = Signal.like(run.entry)
+        following = (fetched_address + 1)[:-1]
         fetching = Signal()
         waiting = Signal()
         stopped = Signal()
@@ -96,7 +97,7 @@ class Sequencer(wiring.Component):
 
         fetched = view(isa.BUNDLE, self._memory(m, next_address, advance | run.start))
         with m.If(advance | run.start):
-            m.d.sync += following.eq(next_address + 1)
+            m.d.sync += fetched_address.eq(next_address)
 
         turns = _Stack(m, "turns", len(issue.turn))
         returns = _Stack(m, "returns", len(following))

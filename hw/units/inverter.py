@@ -141,7 +141,7 @@ class Inverter(UnitComponent):
         queue.write(
             Mux(self.wipe, self._context, request.context),
             request.a,
-            (request.op == Op.INVERT) | self.wipe,
+            register(m, (request.next_op == Op.INVERT) | self.wipe, "queueing"),
         )
         return register(m, queue.peek(self._context), "operand")
 

@@ -29,7 +29,8 @@ class _Pass(Enum):
 class Multiplier(UnitComponent):
     """Each place in the ring carries a note of its pass. A free place takes the next request.
 
-    Stage 4 decides the next pass and fetches its operands, and stage 5 holds the finished sum.
+    Stage 3 decides the next pass, stage 4 fetches its operands, and stage 5 holds the finished
+    sum. Whatever steers a wide multiplexer is decoded a stage early, since it has far to go.
     """
 
     def __init__(self, core: Core, fold: sparse.SparseFold) -> None:
@@ -52,37 +53,37 @@ class Multiplier(UnitComponent):
         # The sum of two products and a number below twice the radix.
         m.submodules.product = product = Product(half, 2 * half + 3)
 
-        s0_note = Signal(self._note)
-        s4_note = data.View(self._note, delay(m, s0_note.as_value(), RING_STAGES - 2, "note"))
-        s4_next = self._next_pass(m, s4_note)
-        s5_next = data.View(self._note, register(m, s4_next.as_value(), "s5_next"))
-        s5_free = register(m, s4_next.step == _Pass.FREE, "s5_free")
-        s5_chained = register(m, _among(s4_next.step, _Pass.QUOTIENT, _Pass.CANCEL), "s5_chained")
-        s5_x, s5_y = self._fetch_operands(m, s4_next, s5_free, product.y)
+        s5_note = Signal(self._note)
+        s3_note = data.View(self._note, delay(m, s5_note.as_value(), RING_STAGES - 2, "note"))
+        s3_next = self._next_pass(m, s3_note)
+        s5_next = data.View(self._note, delay(m, s3_next.as_value(), 2, "next"))
+        s5_free = delay(m, s3_next.step == _Pass.FREE, 2, "free")
+        s5_chained = delay(m, _among(s3_next.step, _Pass.QUOTIENT, _Pass.CANCEL), 2, "chained")
+        s5_x, s5_y = self._fetch_operands(m, s3_next, s5_free, product.y)
 
+        mode = self.stored_setup(m, "modes", len(s5_note.mode), request.slot, Entry.MODE)
         m.d.comb += [
             product.x.eq(Mux(s5_free, request.a[:half], s5_x)),
             product.y.eq(
                 Mux(s5_free, request.b[:half], Mux(s5_chained, product.result[:half], s5_y))
             ),
+            s5_note.eq(s5_next),
         ]
-        mode = self.stored_setup(m, "modes", len(s0_note.mode), request.slot, Entry.MODE)
-        m.d.sync += s0_note.eq(s5_next)
         with m.If(s5_free & request.op.matches(*sorted(RingMultiplier.ops))):
-            m.d.sync += [
-                s0_note.step.eq(_Pass.PRODUCT),
-                s0_note.second_half.eq(0),
-                s0_note.mode.eq(mode),
-                s0_note.slot.eq(request.slot),
-                s0_note.target.eq(request.target),
+            m.d.comb += [
+                s5_note.step.eq(_Pass.PRODUCT),
+                s5_note.second_half.eq(0),
+                s5_note.mode.eq(mode),
+                s5_note.slot.eq(request.slot),
+                s5_note.target.eq(request.target),
             ]
 
-        m.d.comb += product.addend.eq(self._addend(m, s0_note, product.result))
-        self._respond(m, s4_note, s4_next, product.result)
+        m.d.comb += product.addend.eq(self._addend(m, s5_note, product.result))
+        self._respond(m, s3_note, s3_next, product.result)
         return m
 
     def _next_pass(self, m: Module, note: data.View) -> data.View:
-        following = Signal(self._note, name="s4_next")
+        following = Signal(self._note, name="s3_next")
         m.d.comb += [following.eq(note), following.step.eq(_Pass.FREE)]
         with m.If((note.step == _Pass.PRODUCT) & (note.mode != Mode.SPARSE)):
             m.d.comb += following.step.eq(_Pass.QUOTIENT)
@@ -97,7 +98,7 @@ class Multiplier(UnitComponent):
         return following
 
     def _fetch_operands(
-        self, m: Module, s4_next: data.View, s5_free: Value, y: Value
+        self, m: Module, s3_next: data.View, s5_free: Value, y: Value
     ) -> tuple[Value, Value]:
         half = self._half
         s4_place = Signal(range(RING_STAGES))
@@ -110,44 +111,47 @@ class Multiplier(UnitComponent):
             stored.append(ram.peek(s4_place))
         a, b = stored
 
-        step = s4_next.step
+        step = s3_next.step
         entry = Mux(
             step == _Pass.QUOTIENT,
             Entry.NEGATED_INVERSE,
             Mux(step == _Pass.CANCEL, Entry.MODULUS_LOW, Entry.MODULUS_HIGH),
         )
-        constant = self.stored_setup(m, "moduli", half, s4_next.slot, entry)
-        x = Mux(
-            step == _Pass.PRODUCT, a[:half], Mux(step == _Pass.PRODUCT_HIGH, a[half:], constant)
-        )
+        s4_slot, s4_entry = register(m, s3_next.slot, "s4_slot"), register(m, entry, "s4_entry")
+        s4_a_low = register(m, step == _Pass.PRODUCT, "s4_a_low")
+        s4_a_high = register(m, step == _Pass.PRODUCT_HIGH, "s4_a_high")
+        s4_b_high = register(m, s3_next.second_half, "s4_b_high")
+        s4_same_y = register(m, step == _Pass.CANCEL_HIGH, "s4_same_y")
+
+        constant = self.stored_setup(m, "moduli", half, s4_slot, s4_entry)
         last_y = delay(m, y, RING_STAGES - 1, "last_y")
-        y = Mux(step == _Pass.CANCEL_HIGH, last_y, Mux(s4_next.second_half, b[half:], b[:half]))
+        x = Mux(s4_a_low, a[:half], Mux(s4_a_high, a[half:], constant))
+        y = Mux(s4_same_y, last_y, Mux(s4_b_high, b[half:], b[:half]))
         return register(m, x, "s5_x"), register(m, y, "s5_y")
 
-    def _addend(self, m: Module, s0_note: data.View, s5_sum: Value) -> Value:
-        request, half, step = self.request, self._half, s0_note.step
+    def _addend(self, m: Module, s5_note: data.View, s5_sum: Value) -> Value:
+        request, half, step = self.request, self._half, s5_note.step
         s0_sum = register(m, s5_sum, "s0_sum")
         s0_earlier_sum = delay(m, s0_sum, RING_STAGES, "earlier_sum")
         s0_c = register_or_zero(m, request.c[:half], request.op == Op.MADD, "s0_c")
 
-        addend = Signal.like(s5_sum, name="s0_addend")
-        with m.If((step == _Pass.PRODUCT) & ~s0_note.second_half):
-            # Montgomery's reduction divides by the radix, so c goes in above it.
-            m.d.comb += addend.eq(Mux(s0_note.mode == Mode.SPARSE, s0_c, s0_c.shift_left(half)))
-        with m.Elif(step == _Pass.CANCEL):
-            m.d.comb += addend.eq(s0_earlier_sum)
-        with m.Elif(step == _Pass.CANCEL_HIGH):
-            m.d.comb += addend.eq(s0_sum[half:])
-        with m.Else():
-            m.d.comb += addend.eq(s0_sum)
-        adds = ~_among(step, _Pass.FREE, _Pass.QUOTIENT)
-        return register_or_zero(m, addend, adds, "s1_addend")
+        first = (step == _Pass.PRODUCT) & ~s5_note.second_half
+        s0_first = register(m, first, "s0_first")
+        s0_sparse = register(m, s5_note.mode == Mode.SPARSE, "s0_sparse")
+        s0_resumes = register(m, step == _Pass.CANCEL, "s0_resumes")
+        s0_shifts = register(m, step == _Pass.CANCEL_HIGH, "s0_shifts")
+        s0_adds = register(m, ~_among(step, _Pass.FREE, _Pass.QUOTIENT), "s0_adds")
 
-    def _respond(self, m: Module, s4_note: data.View, s4_next: data.View, s5_sum: Value) -> None:
+        # Montgomery's reduction divides by the radix, so c goes in above it.
+        fused = Mux(s0_sparse, s0_c, s0_c.shift_left(half))
+        carried = Mux(s0_resumes, s0_earlier_sum, Mux(s0_shifts, s0_sum[half:], s0_sum))
+        return register_or_zero(m, Mux(s0_first, fused, carried), s0_adds, "s1_addend")
+
+    def _respond(self, m: Module, s3_note: data.View, s3_next: data.View, s5_sum: Value) -> None:
         m.submodules.reducer = reducer = SparseReducer(self._fold)
         m.d.comb += reducer.value.eq(s5_sum)
 
-        finishes = (s4_note.step != _Pass.FREE) & (s4_next.step == _Pass.FREE)
+        finishes = (s3_note.step != _Pass.FREE) & (s3_next.step == _Pass.FREE)
         outcomes = (
             (Mode.NARROW, 0, s5_sum[self._half :]),
             (Mode.WIDE, 0, s5_sum),
@@ -156,9 +160,9 @@ class Multiplier(UnitComponent):
         response = 0
         for mode, stages, value in outcomes:
             name = mode.name.lower()
-            note = Cat(1, s4_note.target)
-            done = register_or_zero(m, note, finishes & (s4_note.mode == mode), f"s5_{name}")
-            done = delay(m, done, stages, f"{name}_done")
+            note = Cat(1, s3_note.target)
+            done = register_or_zero(m, note, finishes & (s3_note.mode == mode), f"s4_{name}")
+            done = delay(m, done, 1 + stages, f"{name}_done")
             response = response | Cat(done, Mux(done[0], value, 0))
         m.d.comb += Cat(self.response.valid, self.response.target, self.response.value).eq(response)
 
