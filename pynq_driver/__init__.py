@@ -1,39 +1,68 @@
 """ECDSA and ECDH on a programmable coprocessor for PYNQ boards. Start with `connect`."""
 
+from pynq_driver.compiler.language import Element, Word
 from pynq_driver.curves import Curve, curve_names, get_curve
+from pynq_driver.custom.assembler import assemble
+from pynq_driver.custom.file import load_program
+from pynq_driver.custom.function import Function, fault_if, program, repeat, select
+from pynq_driver.custom.program import Program
+from pynq_driver.custom.x25519 import x25519
 from pynq_driver.device import Device, connect
 from pynq_driver.errors import (
+    AssemblyError,
     BackendUnavailable,
     BatchError,
+    CycleLimitReached,
+    DivisionByZero,
     Error,
     HardwareError,
     InvalidArgument,
     InvalidCurve,
     InvalidKey,
     InvalidPassword,
+    InvalidProgram,
     InvalidSignature,
+    ProgramFault,
 )
 from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.profile import Profile
+from pynq_driver.supervisor import BusCost
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AssemblyError",
     "BackendUnavailable",
     "BatchError",
+    "BusCost",
     "Curve",
+    "CycleLimitReached",
     "Device",
+    "DivisionByZero",
+    "Element",
     "Error",
+    "Function",
     "HardwareError",
     "InvalidArgument",
     "InvalidCurve",
     "InvalidKey",
     "InvalidPassword",
+    "InvalidProgram",
     "InvalidSignature",
     "PrivateKey",
     "Profile",
+    "Program",
+    "ProgramFault",
     "PublicKey",
+    "Word",
+    "assemble",
     "connect",
     "curve_names",
+    "fault_if",
     "get_curve",
+    "load_program",
+    "program",
+    "repeat",
+    "select",
+    "x25519",
 ]

@@ -95,13 +95,17 @@ class Device:
 
     def private_key(self, curve: str | Curve, d: int) -> PrivateKey:
         """The key with the secret scalar d, in 1..order-1."""
+        supervisor = self._supervisor_for(secret=True)
+        return PrivateKey(supervisor, get_curve(curve), as_integer("d", d, InvalidKey))
+
+    def _supervisor_for(self, *, secret: bool) -> Supervisor:
         core = self.core
-        if core and not core.constant_time and not self._allow_variable_time:
+        if secret and core and not core.constant_time and not self._allow_variable_time:
             raise InvalidArgument(
                 f"the {core.name} core's timing depends on secrets, so it refuses private keys; "
                 "allow_variable_time (--allow-variable-time) overrides this"
             )
-        return PrivateKey(self._supervisor, get_curve(curve), as_integer("d", d, InvalidKey))
+        return self._supervisor
 
     def public_key(self, curve: str | Curve, point: PublicLike) -> PublicKey:
         """The key with this point, given as (x, y) or as SEC 1 bytes."""

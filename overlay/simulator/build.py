@@ -22,8 +22,13 @@ _VERILATOR_FLAGS = [
     *("-Wno-fatal", "-Wno-lint", "-Wno-style"),
     "-fno-dfg",  # with that pass, `fast` simulates more slowly
 ]
+_TRACING_FLAGS = ["--trace", "--trace-max-array", "1", "--trace-max-width", "2048"]
+"""Every named signal, and no memory."""
 _COMPILER_FLAGS = ["-std=c++17", "-fPIC", "-fvisibility=hidden", "-pthread", "-w"]
-_EVERY_CYCLE, _ONCE = "-O2", "-O0"
+_MOST_BYTES_TO_OPTIMIZE = 20_000_000
+"""Of C++. A core makes a few megabytes, but a netlist so many that optimizing would not pay."""
+_BYTES_IN_A_UNIT = 8_000_000
+"""Bounds the compiler's memory."""
 
 
 def missing_tools() -> list[str]:
@@ -43,8 +48,9 @@ def missing_tools() -> list[str]:
     return missing
 
 
-def build_library(source: str, top: str) -> Path:
+def build_library(source: str, top: str, *, traced: bool = False) -> Path:
     """The library that simulates module `top`. No tool is needed once it is in the cache."""
+    tracing = _TRACING_FLAGS if traced else []
 
     def build(directory: Path) -> None:
         if missing := missing_tools():
@@ -53,15 +59,15 @@ def build_library(source: str, top: str) -> Path:
             work = Path(scratch)
             (work / "design.v").write_text(source, "utf-8")
             with progress(f"Building the simulator of {top}, once: Verilator"):
-                flags = [*_VERILATOR_FLAGS, "--top-module", top, "--Mdir", "."]
+                flags = [*_VERILATOR_FLAGS, *tracing, "--top-module", top, "--Mdir", "."]
                 run_tool("Verilator", ["verilator", *flags, "design.v"], work)
             with progress(f"Building the simulator of {top}, once: C++"):
-                _compile(work)
+                _compile(work, traced)
             (work / _LIBRARY).rename(directory / _LIBRARY)
 
     recipe = [path.read_text("utf-8") for path in (_HARNESS, Path(__file__))]
     system = [platform.system(), platform.machine(), *platform.libc_ver()]
-    return cached("simulator", [source, top, *recipe, *system], build) / _LIBRARY
+    return cached("simulator", [source, top, *tracing, *recipe, *system], build) / _LIBRARY
 
 
 def _compiler() -> str | None:
@@ -69,7 +75,7 @@ def _compiler() -> str | None:
     return next(filter(None, map(shutil.which, candidates)), None)
 
 
-def _compile(work: Path) -> None:
+def _compile(work: Path, traced: bool) -> None:
     """Call the compiler directly: Verilator's makefile names the one that built Verilator."""
     root = run_tool("Verilator", ["verilator", "--getenv", "VERILATOR_ROOT"]).strip()
     include = Path(root) / "include"
@@ -79,11 +85,16 @@ def _compile(work: Path) -> None:
     start_up = [path for path in generated if path.stem.endswith("Slow")]
     each_cycle = [path for path in generated if path not in start_up]
     runtime = [include / "verilated.cpp", include / "verilated_threads.cpp"]
-    # Verilator's headers are slow to parse, so files are joined into one unit for each processor.
-    jobs = min(os.cpu_count() or 1, 8, len(each_cycle))
-    each_cycle.sort(key=lambda path: path.stat().st_size, reverse=True)
-    units = [(_EVERY_CYCLE, each_cycle[job::jobs]) for job in range(jobs)]
-    units += [(_EVERY_CYCLE, [*runtime, _HARNESS]), (_ONCE, start_up)]
+    if traced:
+        compiler.append("-DVM_TRACE=1")
+        runtime.append(include / "verilated_vcd_c.cpp")
+    jobs = min(os.cpu_count() or 1, 8)
+    effort = "-O2" if _size(each_cycle) < _MOST_BYTES_TO_OPTIMIZE and not traced else "-O0"
+    units = [
+        *((effort, files) for files in _share_out(each_cycle, jobs)),
+        ("-O1", [*runtime, _HARNESS]),
+        *(("-O0", files) for files in _share_out(start_up, 1)),
+    ]
 
     def compile_unit(number: int) -> str:
         optimization, files = units[number]
@@ -95,3 +106,14 @@ def _compile(work: Path) -> None:
     with ThreadPoolExecutor(jobs) as pool:
         objects = list(pool.map(compile_unit, range(len(units))))
     run_tool("the linker", [*compiler, "-shared", "-o", _LIBRARY, *objects], work)
+
+
+def _size(files: list[Path]) -> int:
+    return sum(path.stat().st_size for path in files)
+
+
+def _share_out(files: list[Path], fewest: int) -> list[list[Path]]:
+    """Join files into a few units of like size, since each must parse Verilator's headers anew."""
+    count = min(len(files), max(fewest, _size(files) // _BYTES_IN_A_UNIT))
+    by_size = sorted(files, key=lambda path: path.stat().st_size, reverse=True)
+    return [by_size[first::count] for first in range(count)]

@@ -10,6 +10,9 @@
 #include "Vdesign.h"
 #include "Vdesign___024root.h"
 #include "verilated.h"
+#if VM_TRACE
+#include "verilated_vcd_c.h"
+#endif
 
 namespace {
 
@@ -100,6 +103,10 @@ struct Simulation {
     Vdesign design;
     Memory memory;
     uint64_t cycle = 0;
+#if VM_TRACE
+    VerilatedVcdC waveform;
+    uint64_t halfPeriod = 0, time = 0;  // picoseconds
+#endif
 
     explicit Simulation(const Memory& memory) : design(singleThreaded(context)), memory(memory) {
         design.s_axi_wstrb = 0xf;
@@ -112,14 +119,23 @@ struct Simulation {
     // Verilator would otherwise start a pool of idle threads, which a forked child cannot join.
     static VerilatedContext* singleThreaded(VerilatedContext& context) {
         context.threads(1);
+#if VM_TRACE
+        context.traceEverOn(true);
+#endif
         return &context;
     }
 
+    void edge(bool level) {
+        design.aclk = level;
+        design.eval();
+#if VM_TRACE
+        if (waveform.isOpen()) waveform.dump(time += halfPeriod);
+#endif
+    }
+
     void clock() {
-        design.aclk = 0;
-        design.eval();
-        design.aclk = 1;
-        design.eval();
+        edge(0);
+        edge(1);
     }
 
     void step() {
@@ -136,6 +152,17 @@ extern "C" {
 void* sim_open(uint32_t* memory, uint32_t base, uint32_t size, uint32_t latency) {
     return new Simulation(Memory(memory, base, size, latency));
 }
+
+#if VM_TRACE
+void sim_record(void* handle, const char* path, uint32_t halfPeriod) {
+    auto& sim = *static_cast<Simulation*>(handle);
+    sim.halfPeriod = halfPeriod;
+    sim.design.trace(&sim.waveform, 99);
+    sim.waveform.open(path);
+}
+
+void sim_flush(void* handle) { static_cast<Simulation*>(handle)->waveform.flush(); }
+#endif
 
 void sim_close(void* handle) {
     auto* sim = static_cast<Simulation*>(handle);

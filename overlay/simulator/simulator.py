@@ -1,6 +1,7 @@
 """The Python side of the harness."""
 
 import ctypes
+import os
 import threading
 import time
 import weakref
@@ -57,14 +58,19 @@ class Simulator:
     """A core's Verilog under Verilator, just out of reset, reached only through its ports.
 
     Time passes only inside `read`, `write` and `run`. `source` stands in for the core's Verilog:
-    its netlist, for instance.
+    its netlist, for instance. With `waveform`, a slower build records every cycle to that VCD file.
     """
 
     memory_base = 0x1000_0000
     """The bus address of `memory[0]`. The master gets DECERR outside `memory`."""
 
     def __init__(
-        self, core: Core, memory_latency: int = MEMORY_LATENCY, *, source: str | None = None
+        self,
+        core: Core,
+        memory_latency: int = MEMORY_LATENCY,
+        *,
+        source: str | None = None,
+        waveform: Path | None = None,
     ) -> None:
         if not 1 <= memory_latency < 1 << 32:
             raise ValueError(f"a memory cannot have a latency of {memory_latency} cycles")
@@ -74,10 +80,16 @@ class Simulator:
         """CPU time spent in the simulation so far."""
         self._pages = Pages(self.memory_base, self.memory_base + self.memory.nbytes)
         self._lock = threading.RLock()
-        self._library = _load(build_library(source or verilog(core), module_name(core)))
+        self._library = _load(
+            build_library(source or verilog(core), module_name(core), traced=bool(waveform))
+        )
         self._handle = self._library.sim_open(
             self.memory.ctypes.data, self.memory_base, _MEMORY_WORDS, memory_latency
         )
+        self._records = waveform is not None
+        if waveform:
+            half_period_ps = round(5e5 / core.clock_mhz)
+            self._library.sim_record(c_void_p(self._handle), os.fsencode(waveform), half_period_ps)
         self._release = weakref.finalize(self, self._library.sim_close, self._handle)
         self._release.atexit = False  # a daemon thread may still be stepping it
 
@@ -93,9 +105,11 @@ class Simulator:
 
     def run(self, cycles: int) -> int:
         """Let up to `cycles` pass while `irq` is low, and return how many did."""
-        passed = 0
+        passed, since = 0, time.thread_time() - self.seconds
         while passed < cycles and not self.irq:
             passed += self._call("sim_run", min(cycles - passed, _SLICE))
+        # This loop is the simulator's work too, though it is in Python.
+        self.seconds = time.thread_time() - since
         return passed
 
     @property
@@ -143,6 +157,8 @@ class Simulator:
             raise ValueError(f"the slave's map does not hold {words.size} words at {offset:#x}")
         with self._lock:
             answered = self._call(f"sim_{kind}", offset, words.ctypes.data, words.size, _PATIENCE)
+            if self._records:
+                self._library.sim_flush(c_void_p(self._handle))
             if answered < words.size:
                 # A late answer would be taken for the next access's.
                 self.close()

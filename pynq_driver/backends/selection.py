@@ -28,8 +28,9 @@ def open_supervisor(
 ) -> Supervisor:
     """Open a back end. Only `auto` and `best` ever give another than the one named.
 
-    `overlay` is a bitstream's path, a loaded `pynq.Overlay`, or one block of it. The one option
-    is `completion`, "polling" or "interrupt". Both apply only where PYNQ is involved.
+    `overlay` is a bitstream's path, a loaded `pynq.Overlay`, or one block of it, and the option
+    `completion` is "polling" or "interrupt". Both apply only where PYNQ is involved. On `rtl`,
+    the option `waveform` names a VCD file to record to.
     """
     _check_arguments(backend, overlay, options)
     try:
@@ -43,7 +44,7 @@ def open_supervisor(
     if backend == "virtual":
         return _open_virtual(core, overlay, interrupts)
     if backend == "rtl":
-        return _open_rtl(core)
+        return _open_rtl(core, options.get("waveform"))
     if backend == "model":
         return _open_model(core)
     if backend == "software":
@@ -80,8 +81,10 @@ def why_not_rtl() -> str | None:
 def _check_arguments(backend: str, overlay: Any, options: dict[str, Any]) -> None:
     if backend not in BACKENDS:
         raise InvalidArgument(f"unknown back end {backend!r}: choose from {', '.join(BACKENDS)}")
-    if unknown := sorted(options.keys() - {"completion"}):
+    if unknown := sorted(options.keys() - {"completion", "waveform"}):
         raise InvalidArgument(f"unknown option {', '.join(unknown)}")
+    if options.get("waveform") is not None and backend != "rtl":
+        raise InvalidArgument(f"waveform does not apply to {backend}, only to rtl")
     completion = options.get("completion")
     if completion is not None and completion not in COMPLETIONS:
         raise InvalidArgument(f"completion is {completion!r}: choose {' or '.join(COMPLETIONS)}")
@@ -105,11 +108,11 @@ def _open_virtual(core: Core, overlay: Any, interrupts: bool) -> HardwareSupervi
     return _supervise(open_bus(core, overlay, interrupts), core, known_answer=True)
 
 
-def _open_rtl(core: Core) -> HardwareSupervisor:
+def _open_rtl(core: Core, waveform: Any = None) -> HardwareSupervisor:
     _require_simulator("rtl")
     from pynq_driver.backends.rtl import RtlBus
 
-    return _supervise(RtlBus(core), core)
+    return _supervise(RtlBus(core, waveform=waveform), core)
 
 
 def _open_model(core: Core) -> HardwareSupervisor:

@@ -37,11 +37,12 @@ def add_device_options(parser: argparse.ArgumentParser, default_backend: str = "
     )
 
 
-def connect_from(args: argparse.Namespace) -> Device:
+def connect_from(args: argparse.Namespace, waveform: str | None = None) -> Device:
     return connect(
         args.backend,
         args.core,
         overlay=args.overlay,
         allow_variable_time=args.allow_variable_time,
         completion=args.completion,
+        waveform=waveform,
     )

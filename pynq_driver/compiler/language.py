@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NoReturn, TypeVar
 
+from hw.spec.isa import DIGIT_IMMEDIATE
 from pynq_driver.compiler.graph import Digit, Kind, Loop, Node, Routine, Table
 from pynq_driver.errors import InvalidProgram
 
@@ -84,6 +85,10 @@ class Word(_Traced):
 
     def digit(self, width: int, *, step: int = 0, offset: int = 0, mirrored: bool = False) -> Word:
         """`width` bits from bit `offset + turn * step`, inverted by the next bit if `mirrored`."""
+        for name, value in (("width", width), ("step", step), ("offset", offset)):
+            most = 1 << DIGIT_IMMEDIATE.widths[name]
+            if not isinstance(value, int) or not 0 <= value < most:
+                raise InvalidProgram(f"a digit's {name} is a Python integer below {most}")
         return Word(_record(Kind.DIGIT, self, detail=Digit(width, step, offset, mirrored)))
 
     def __and__(self, other: Word) -> Word:
@@ -91,6 +96,16 @@ class Word(_Traced):
 
     def __or__(self, other: Word) -> Word:
         return select(self, self, other)
+
+    def _has_no_arithmetic(self, other: object) -> Any:
+        if isinstance(other, Element):
+            return NotImplemented
+        raise InvalidProgram(
+            "a Word has no arithmetic: read it with bit or digit, or use it with a field element"
+        )
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _has_no_arithmetic
+    __lshift__ = __rshift__ = __mod__ = __floordiv__ = _has_no_arithmetic
 
     def __invert__(self) -> Word:
         return select(self, Word.constant(0), Word.constant(1))
@@ -221,6 +236,8 @@ def _field_of(value: _Traced) -> int | None:
 
 
 def select(flag: Word, if_set: Value, if_clear: Value) -> Value:
+    if not isinstance(if_set, _Traced) or not isinstance(if_clear, _Traced):
+        raise InvalidProgram("&, | and ^ join two flags: for a Word's bits, use bit or digit")
     if _field_of(if_set) != _field_of(if_clear):
         raise InvalidProgram("select needs two values of the same field")
     return type(if_set)(_record(Kind.SELECT, if_set, if_clear, flag, modulus=_field_of(if_set)))
@@ -259,7 +276,8 @@ def trace(
     field: Field | None = None,
 ) -> Routine:
     """Record a function from Words to Words. A subroutine may take Elements of a `field`."""
-    parameters = tuple(Node(Kind.INPUT, modulus=field and field.modulus) for _ in range(inputs))
+    modulus = field.modulus if field else None
+    parameters = tuple(Node(Kind.INPUT, modulus=modulus) for _ in range(inputs))
     kind = Element if field else Word
     with _recording() as body:
         results = tuple(result.node for result in function(*map(kind, parameters)))

@@ -90,8 +90,6 @@ class _Lowering:
 
     def _value(self, node: Node) -> Operation:
         if node.kind is Kind.CONSTANT and node.modulus is None:
-            if node.detail >> self._plain_bits:
-                raise InvalidProgram(f"a constant is wider than {self._plain_bits} bits")
             return self._constant(node.detail)
         if node.kind is Kind.CONSTANT:
             modulus = self._modulus(node)

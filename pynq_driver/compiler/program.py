@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 from hw.spec import isa
 from hw.spec.isa import Bundle
@@ -20,6 +21,11 @@ class Program:
     segments: tuple[Segment, ...] = ()
     segment_of: Mapping[int, int] = field(default_factory=dict, repr=False)
     """For each bundle with a LOAD, the segment that it reads."""
+
+    @property
+    def bases(self) -> list[int]:
+        """Where its segments start, if they are alone in the table."""
+        return list(accumulate((len(each.values) for each in self.segments), initial=0))
 
     def encode(self, entry: int, slots: Sequence[int], bases: Sequence[int]) -> list[int]:
         """The instructions, given where it starts and where its moduli and segments are."""

@@ -30,7 +30,7 @@ class Candidate:
     """What the cycles are made of."""
 
     def __str__(self) -> str:
-        window = self.window and f"window {self.window}"
+        window = f"window {self.window}" if self.window else ""
         return ", ".join(filter(None, (self.method, window, self.coordinates or "constant-time")))
 
 

@@ -60,7 +60,7 @@ class Walk:
                 operands = [held[source] for source in step.sources]
                 held[step.target] = self._step(step._replace(dummy=False), operands)
         found = held[steps[-1].target] if steps and steps[-1].action is Action.LEAVE else None
-        return found and (found[0], found[1])
+        return (found[0], found[1]) if found else None
 
     def doublings(self, point: Point) -> Iterator[Point]:
         """2P, 4P and so on, until one is infinity."""

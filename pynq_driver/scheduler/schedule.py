@@ -102,9 +102,9 @@ class Schedule:
         return cls(curve, core, *options, digits, tuple(plan.steps), plan.table_steps)
 
     @property
-    def regular(self) -> bool:
-        """Whether every k in 1..order-1 takes the same operations. Else time depends on k."""
-        return METHODS[self.method].regular
+    def variable_time(self) -> bool:
+        """False if every k in 1..order-1 takes the same cycles."""
+        return not (METHODS[self.method].regular and self.core and self.core.constant_time)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -114,7 +114,7 @@ class Schedule:
     @property
     def cycles(self) -> int | None:
         """Predicted for the `scalar` partition, as one piece. None without a core."""
-        return self.core and self._layout.cycles
+        return self._layout.cycles if self.core else None
 
     def cycles_of(self, step: Step) -> int:
         return self._layout.cycles_of(step)
@@ -130,7 +130,7 @@ class Schedule:
 
     def __repr__(self) -> str:
         window = f", window {self.window}" if self.window else ""
-        timing = "regular" if self.regular else "time depends on k"
+        timing = "time depends on k" if self.variable_time else "the same cycles for any k"
         return (
             f"<Schedule: {self.method}{window}, {self.coordinates}, "
             f"{len(self.steps)} steps, {timing}>"

@@ -1,7 +1,6 @@
 """What every supervisor offers, and the account that it keeps of each call."""
 
 import threading
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from hw.spec.core import Core
 from pynq_driver.backends.bus import Words
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.errors import HardwareError, InvalidArgument
-from pynq_driver.supervisor.breakdown import Breakdown, BusCost, Traffic
+from pynq_driver.supervisor.breakdown import Breakdown, BusCost, Traffic, host_clock
 
 if TYPE_CHECKING:
     from pynq_driver.supervisor.hardware import HardwareSupervisor
@@ -49,7 +48,7 @@ class Tally:
 
     def clear(self) -> None:
         self.cycles, self.bus_calls, self.used_software = 0, 0, False
-        self.traffic, self.began = Traffic(), time.perf_counter()
+        self.traffic, self.began = Traffic(), host_clock()
 
 
 class Supervisor(ABC):
@@ -95,7 +94,7 @@ class Supervisor(ABC):
         if self.clock_mhz is not None and not tally.used_software:
             seconds = tally.cycles / self.clock_mhz / 1e6
         price = None if self.backend == "board" else self.bus_cost
-        breakdown = tally.traffic.breakdown(time.perf_counter() - tally.began, seconds, price)
+        breakdown = tally.traffic.breakdown(host_clock() - tally.began, seconds, price)
         if seconds is None:
             return Run("software", None, tally.bus_calls, None, breakdown)
         return Run(self.backend, tally.cycles, tally.bus_calls, seconds, breakdown)

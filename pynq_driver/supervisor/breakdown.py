@@ -1,9 +1,14 @@
 """Where the time of one call went."""
 
 import math
+import sys
+import time
 from dataclasses import dataclass, field
 
 from pynq_driver.errors import InvalidArgument
+
+host_clock = time.perf_counter if sys.platform == "win32" else time.thread_time
+"""CPU time leaves out what other processes take, but Windows counts it too coarsely."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +39,7 @@ class Breakdown:
     transfer_out: float
     """Status and results."""
     host: float
-    """All else that the call took on this machine, without any simulator's time."""
+    """The CPU time of all else in the call, without any simulator's time."""
     overlapped: float = 0.0
     """The part of `host` that prepared a piece of a program while the core ran the one before."""
 
@@ -60,7 +65,7 @@ class _Direction:
 
 @dataclass
 class Traffic:
-    """What one call has done on the bus, and the wall-clock seconds that it spent there."""
+    """What one call has done on the bus, and the host's seconds that it spent there."""
 
     writes: _Direction = field(default_factory=_Direction)
     reads: _Direction = field(default_factory=_Direction)

@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from time import perf_counter
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from pynq_driver.compiler.program import Program
 from pynq_driver.errors import HardwareError, InvalidProgram
 from pynq_driver.programs import Fault
 from pynq_driver.supervisor.base import Outcome, Supervisor
+from pynq_driver.supervisor.breakdown import host_clock
 from pynq_driver.supervisor.estimate import block_cycles, window_cycles
 from pynq_driver.supervisor.known_answer import check_known_answers
 from pynq_driver.supervisor.loader import Loader
@@ -94,12 +94,12 @@ class HardwareSupervisor(Supervisor):
                 piece = following
 
     def _prepare(self, pieces: Iterator[Piece], running_cycles: int) -> Piece | None:
-        began = perf_counter()
+        began = host_clock()
         if piece := next(pieces, None):
             self._loader.stage(piece.program)
             assert self.clock_mhz is not None
             running = running_cycles / self.clock_mhz / 1e6
-            self.tally.traffic.overlapped += min(perf_counter() - began, running)
+            self.tally.traffic.overlapped += min(host_clock() - began, running)
         return piece
 
     def run_within(self, program: Program, inputs: Sequence[int], cycle_limit: int) -> Outcome:

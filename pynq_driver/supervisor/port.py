@@ -1,7 +1,6 @@
 """The coprocessor's control registers: who it is, commands, and waiting with a time-out."""
 
 from collections.abc import Sequence
-from time import perf_counter
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from hw.spec.registers import Command, Register, Status
 from pynq_driver.backends.bus import Bus, Words
 from pynq_driver.errors import CycleLimitReached, HardwareError
 from pynq_driver.supervisor.base import Tally
+from pynq_driver.supervisor.breakdown import host_clock
 
 _REBUILD = "build it again with `pynq-ecc build`"
 _HANDSHAKE_CYCLES = 16
@@ -52,16 +52,16 @@ class Port:
 
     def read(self, offset: int, count: int) -> Words:
         self._tally.bus_calls += 1
-        began = perf_counter()
+        began = host_clock()
         words = self._bus.read(offset, count)
-        self._tally.traffic.reads.count(count, perf_counter() - began)
+        self._tally.traffic.reads.count(count, host_clock() - began)
         return words
 
     def write(self, offset: int, words: "Words | Sequence[int]") -> None:
         self._tally.bus_calls += 1
-        flat, began = np.ascontiguousarray(words, dtype=np.uint32).ravel(), perf_counter()
+        flat, began = np.ascontiguousarray(words, dtype=np.uint32).ravel(), host_clock()
         self._bus.write(offset, flat)
-        self._tally.traffic.writes.count(len(flat), perf_counter() - began)
+        self._tally.traffic.writes.count(len(flat), host_clock() - began)
 
     def command(self, command: Command, jobs: int = 0) -> None:
         self.write(Register.COMMAND, [registers.COMMAND.pack(command=command, jobs=jobs)])
@@ -89,9 +89,9 @@ class Port:
         limit = 4 * max(expected_cycles, cycle_limit or 0) + _GRACE_CYCLES
         pause, waited = expected_cycles + _HANDSHAKE_CYCLES, 0
         while waited < limit:
-            began = perf_counter()
+            began = host_clock()
             self._bus.pause(pause)
-            self._tally.traffic.paused += perf_counter() - began
+            self._tally.traffic.paused += host_clock() - began
             waited += pause
             status, low, high = map(int, self.read(Register.STATUS, 3))
             if cycle_limit is not None and high << 32 | low > cycle_limit:

@@ -1,6 +1,7 @@
 """The job engine: groups of jobs through the machine, with the cycles around them."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -18,6 +19,7 @@ Activity: TypeAlias = Iterator[int]
 """A command at work. It yields the cycles of each piece, so that it can be left half done."""
 
 _PIECE_CYCLES = 20_000
+_BUNDLE_WORDS = registers.INSTRUCTIONS_INDEX.pack(address=1)
 
 
 class Engine:
@@ -73,7 +75,7 @@ class Engine:
             self.data[context * count + number % count] = value % (1 << core.width)
 
         columns = [self.data[number : jobs * count : count] for number in range(count)]
-        memories = Memories(self._instruction, self._table_entry, self._setups)
+        memories = Memories(self._instruction, cache(self._table_entry), cache(self._setups))
         machine = Machine(core, memories, columns, shape.entry % core.instructions, shape.contexts)
         while not machine.stopped:
             before = machine.cycles
@@ -90,8 +92,8 @@ class Engine:
         yield shape.group_cycles(jobs)
 
     def _instruction(self, address: int) -> int:
-        start, end = (registers.INSTRUCTIONS_INDEX.pack(address=address + n) for n in (0, 1))
-        return from_words(self.windows[registers.INSTRUCTIONS][start:end], end - start)[0]
+        words = self.windows[registers.INSTRUCTIONS][address * _BUNDLE_WORDS :][:_BUNDLE_WORDS]
+        return from_words(words, _BUNDLE_WORDS)[0]
 
     def _table_entry(self, address: int) -> int:
         planes = self.windows[registers.TABLE]

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
 
 from hw.spec import isa
@@ -35,6 +36,20 @@ class _Issue:
     execute: Callable[..., Column | None]
 
 
+# A short job would otherwise spend most of its time on these two.
+_bundle = lru_cache(maxsize=8192)(Bundle.decode)
+
+
+@lru_cache(maxsize=1024)
+def _timing(
+    core: Core, lane: int, op: Op, setups: tuple[Setup, ...], contexts: int
+) -> tuple[Behaviour, int]:
+    behaviour = core.behaviour(op, setups)
+    if behaviour is None or core.lane(op) != lane:
+        raise ValueError(f"lane {lane} has no {op.name} for this modulus")
+    return behaviour, core.reservation(op, behaviour, contexts)
+
+
 class Machine:
     """One group of jobs on its way through a program.
 
@@ -50,7 +65,7 @@ class Machine:
         self.cycles = 0
         self.stopped = False
         self._core, self._memories, self._contexts = core, memories, contexts
-        self._address = entry
+        self.address = entry
         self._decoded: dict[int, tuple[Bundle, list[_Issue]]] = {}
         self._in_flight: list[tuple[int, int, int, Column]] = []
         self._order = count()
@@ -65,13 +80,11 @@ class Machine:
         """Go on until the program stops or has taken `cycle_limit` cycles."""
         registers, in_flight = self.registers, self._in_flight
         while not self.stopped and self.cycles < cycle_limit:
-            bundle, issues = self._decoded.get(self._address) or self._decode()
-            while in_flight and in_flight[0][0] <= self.cycles:
-                _, _, target, column = heapq.heappop(in_flight)
-                registers[target] = column
+            bundle, issues = self._decoded.get(self.address) or self._decode()
+            self.land()
             for issue in issues:
                 if issue.reservation & self._reserved:
-                    raise HardwareError(f"the operation at {self._address} collides with another")
+                    raise HardwareError(f"the operation at {self.address} collides with another")
                 self._reserved |= issue.reservation
                 result = issue.execute(*[registers[source] for source in issue.sources])
                 if issue.target is not None and result is not None:
@@ -79,10 +92,10 @@ class Machine:
                     heapq.heappush(in_flight, (landing, next(self._order), issue.target, result))
 
             cycles = self._contexts + bundle.delay
-            self._address += 1
+            self.address += 1
             if bundle.control is not Control.NEXT:
                 cycles = self._control(bundle, cycles)
-            self._address %= self._core.instructions
+            self.address %= self._core.instructions
             self._reserved = remaining(self._reserved, cycles)
             self.cycles += cycles
         while self.stopped and in_flight:
@@ -90,24 +103,35 @@ class Machine:
             if landing > self.cycles:
                 raise HardwareError("the program stopped with a result still in flight")
 
+    def land(self) -> None:
+        """Write back what the next bundle will see."""
+        in_flight = self._in_flight
+        while in_flight and in_flight[0][0] <= self.cycles:
+            _, _, target, self.registers[target] = heapq.heappop(in_flight)
+
+    @property
+    def in_flight(self) -> list[tuple[int, int]]:
+        """For each result on its way, the cycle in which it lands and its register."""
+        return [(landing, target) for landing, _, target, _ in sorted(self._in_flight)]
+
     def _control(self, bundle: Bundle, cycles: int) -> int:
         """Take the control action, and return the cycles that the bundle then lasts."""
         turns, returns = self._turns, self._returns
         match bundle.control:
             case Control.JUMP:
-                self._address = bundle.argument
+                self.address = bundle.argument
             case Control.BRANCH if self._condition():
-                self._address = bundle.argument
+                self.address = bundle.argument
             case Control.CALL:
-                returns[:] = [self._address, *returns[:-1]]
-                self._address = bundle.argument
+                returns[:] = [self.address, *returns[:-1]]
+                self.address = bundle.argument
             case Control.RETURN:
-                self._address, returns[:] = returns[0], [*returns[1:], 0]
+                self.address, returns[:] = returns[0], [*returns[1:], 0]
             case Control.LOOP:
                 turns[:] = [bundle.argument, *turns[:-1]]
             case Control.AGAIN if turns[0]:
                 turns[0] -= 1
-                self._address = bundle.argument
+                self.address = bundle.argument
             case Control.AGAIN:
                 turns[:] = [*turns[1:], 0]
             case Control.WAIT:
@@ -121,29 +145,28 @@ class Machine:
 
     def _decode(self) -> tuple[Bundle, list[_Issue]]:
         try:
-            bundle = Bundle.decode(self._memories.instruction(self._address))
+            bundle = _bundle(self._memories.instruction(self.address))
             issues = [
                 self._issue(lane, slot, bundle.immediate)
                 for lane, slot in enumerate(bundle.slots)
                 if slot.op is not Op.NOP
             ]
         except ValueError as error:
-            raise HardwareError(f"the instruction at {self._address} is invalid: {error}") from None
-        self._decoded[self._address] = bundle, issues
+            raise HardwareError(f"the instruction at {self.address} is invalid: {error}") from None
+        self._decoded[self.address] = bundle, issues
         return bundle, issues
 
     def _issue(self, lane: int, slot: Slot, immediate: int) -> _Issue:
         core, op = self._core, slot.op
-        behaviour = core.behaviour(op, self._memories.setups(slot.modulus))
-        if behaviour is None or core.lane(op) != lane:
-            raise ValueError(f"lane {lane} has no {op.name} for this modulus")
+        setups = () if op.built_in else self._memories.setups(slot.modulus)
+        behaviour, reservation = _timing(core, lane, op, setups, self._contexts)
         numbers = {name: getattr(slot, name) % core.registers for name in op.fields}
         target = numbers.pop("d", None)
         return _Issue(
             tuple(numbers.values()),
             target,
             behaviour.latency,
-            core.reservation(op, behaviour, self._contexts),
+            reservation,
             self._built_in(op, immediate) if op.built_in else self._on_unit(op, behaviour),
         )
 
@@ -152,7 +175,7 @@ class Machine:
 
         def check_idle() -> None:
             if self.cycles < self._units_free:
-                raise HardwareError(f"{op.name} at {self._address} comes before its unit is done")
+                raise HardwareError(f"{op.name} at {self.address} comes before its unit is done")
 
         def take() -> Column:
             check_idle()
@@ -166,7 +189,7 @@ class Machine:
         def start(*columns: Column) -> None:
             check_idle()
             if any(value >= behaviour.limit for column in columns for value in column):
-                raise HardwareError(f"{op.name} at {self._address} has an operand out of range")
+                raise HardwareError(f"{op.name} at {self.address} has an operand out of range")
             self._signalled = list(map(compute, *columns))
             self._units_free = self.cycles + ASYNC_LAG + sum(map(duration, *columns))
 

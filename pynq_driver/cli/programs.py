@@ -1,0 +1,145 @@
+"""`asm`, `disasm` and `run`."""
+
+import argparse
+import os
+from typing import Any
+
+from pynq_driver.cli.inputs import open_input
+from pynq_driver.cli.options import add_core_option, add_device_options, connect_from
+from pynq_driver.cli.outputs import Output, add_output_options
+from pynq_driver.cli.status import Status
+from pynq_driver.custom.assembler import assemble
+from pynq_driver.custom.file import is_program_file, load_program
+from pynq_driver.custom.program import CYCLE_LIMIT, Program, Result
+from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
+
+_MOST_BYTES = 4_000_000
+_EITHER = "assembly, or a program file"
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser("asm", help="assemble a program")
+    parser.add_argument("file", metavar="FILE", help="assembly")
+    add_core_option(parser)
+    add_output_options(parser, required=False)
+    parser.set_defaults(run=_asm)
+
+    parser = subparsers.add_parser("disasm", help="list a program's instructions")
+    parser.add_argument("file", metavar="FILE", help=_EITHER)
+    add_core_option(parser)
+    parser.set_defaults(run=_disasm)
+
+    parser = subparsers.add_parser("run", help="run a program of your own")
+    parser.add_argument("file", metavar="FILE", help=_EITHER)
+    parser.add_argument("inputs", metavar="INPUT", nargs="*", help="VALUE or NAME=VALUE")
+    add_device_options(parser, "best")
+    parser.add_argument(
+        "--cycle-limit", type=int, default=CYCLE_LIMIT, metavar="N", help="default: %(default)s"
+    )
+    parser.add_argument("--hex", action="store_true", help="print the outputs in hexadecimal")
+    views = parser.add_mutually_exclusive_group()
+    views.add_argument("--trace", action="store_true", help="show every step, on the model")
+    views.add_argument("--waveform", metavar="FILE", help="write a VCD file, on rtl")
+    parser.set_defaults(run=_run)
+
+
+def _asm(args: argparse.Namespace) -> int:
+    data = _load(args).to_bytes()
+    Output(args.out, replace=args.force or _holds_program(args.out)).write(data)
+    return Status.DONE
+
+
+def _disasm(args: argparse.Namespace) -> int:
+    print(_load(args).disassemble(), end="")
+    return Status.DONE
+
+
+def _run(args: argparse.Namespace) -> int:
+    program = _load(args)
+    inputs = _inputs(program, args.inputs)
+    if args.trace:
+        if args.backend not in ("best", "model"):
+            raise InvalidArgument(f"--trace steps the model, not {args.backend}")
+        _print_outputs(program, _trace(program, inputs, args.cycle_limit), args.hex)
+        return Status.DONE
+    if args.waveform and args.backend == "best":
+        args.backend = "rtl"
+    with connect_from(args, waveform=args.waveform) as device:
+        _print_outputs(program, program(device, *inputs, cycle_limit=args.cycle_limit), args.hex)
+        assert device.last_run is not None
+        print(f"{device.last_run.cycles:,} cycles on {device.backend}")
+    return Status.DONE
+
+
+def _trace(program: Program, inputs: list[int], cycle_limit: int) -> Result:
+    # An endless loop is found before anything is printed.
+    program.stepper(*inputs).run(cycle_limit=cycle_limit)
+    stepper = program.stepper(*inputs)
+    print("cycle  line  bundle")
+    while not stepper.stopped:
+        row = f"{stepper.cycle:5}  {stepper.line or '':4}  {stepper.instruction}"
+        before, landing = stepper.values, set(stepper.in_flight)
+        after, still = stepper.step().values, stepper.in_flight
+        changed = (
+            f"{name} = {value}"
+            for name, value in after.items()
+            if name not in still and (name in landing or before.get(name) != value)
+        )
+        print(f"{row:<56}  {', '.join(changed)}".rstrip())
+    return stepper.result
+
+
+def _print_outputs(program: Program, result: Result, hexadecimal: bool) -> None:
+    values = (result,) if isinstance(result, int) else result or ()
+    for name, value in zip(program.outputs, values, strict=True):
+        print(f"{name} = {hex(value) if hexadecimal else value}")
+
+
+def _read(path: str) -> bytes:
+    with open_input(path) as file:
+        data = file.read(_MOST_BYTES + 1)
+    if len(data) > _MOST_BYTES:
+        raise InvalidProgram(f"{path} is too large to be a program")
+    return data
+
+
+def _load(args: argparse.Namespace) -> Program:
+    data = _read(args.file)
+    try:
+        return load_program(data, args.core) if is_program_file(data) else assemble(data, args.core)
+    except AssemblyError as error:
+        raise InvalidProgram(f"{args.file}:{error.line}:{error.column}: {error.cause}") from None
+    except InvalidProgram as error:
+        raise InvalidProgram(f"{args.file}: {error}") from None
+
+
+def _holds_program(path: str) -> bool:
+    """Assembling again replaces a program file, and nothing else."""
+    try:
+        return os.path.isfile(path) and bool(load_program(_read(path)))
+    except InvalidArgument:
+        return False
+
+
+def _inputs(program: Program, arguments: list[str]) -> list[int]:
+    """Named ones go to their names, and the rest fill what is left, in order."""
+    given: dict[str, str] = {}
+    for name, _, text in (argument.partition("=") for argument in arguments if "=" in argument):
+        if name not in program.inputs or name in given:
+            known = ", ".join(program.inputs) or "none"
+            raise InvalidArgument(f"{name} is given twice or is no input; the inputs are {known}")
+        given[name] = text
+    left = [name for name in program.inputs if name not in given]
+    unnamed = [argument for argument in arguments if "=" not in argument]
+    if len(unnamed) != len(left):
+        known = ", ".join(program.inputs) or "none"
+        raise InvalidArgument(f"the program's inputs are {known}, and it got {len(arguments)}")
+    given.update(zip(left, unnamed, strict=True))
+    return [_number(name, given[name]) for name in program.inputs]
+
+
+def _number(name: str, text: str) -> int:
+    try:
+        return int(text, 10 if text.isdigit() else 0)
+    except ValueError:
+        raise InvalidArgument(f"{name} must be an integer, in decimal or after 0x") from None

@@ -1,0 +1,1 @@
+"""Users' own programs: traced from Python or assembled from text."""

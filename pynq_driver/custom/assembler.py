@@ -1,0 +1,221 @@
+"""From assembly text to a program."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from hw.spec import isa
+from hw.spec.core import Core
+from hw.spec.isa import Bundle, Control, Op, Slot
+from hw.spec.jobs import RunShape
+from pynq_driver.compiler import program as compiled
+from pynq_driver.compiler.compile import check_fits
+from pynq_driver.custom.declarations import Declarations, suggestion
+from pynq_driver.custom.flow import check_flow
+from pynq_driver.custom.operations import CONVERSIONS, Operations
+from pynq_driver.custom.program import Program, as_core
+from pynq_driver.custom.syntax import Line, Statement, Token, decode, parse
+from pynq_driver.custom.timing import Draft, with_waits
+from pynq_driver.errors import AssemblyError, InvalidArgument
+
+_MNEMONICS = (*Op.__members__, *CONVERSIONS, *Control.__members__, "DELAY")
+_LONGEST_DELAY = (1 << isa.BUNDLE.widths["delay"]) - 1
+_TURNS = range(1, (1 << isa.BUNDLE.widths["argument"]) + 1)
+_ENDINGS = (Control.STOP, Control.JUMP, Control.RETURN)
+
+
+def assemble(source: str | bytes, core: str | Core = "fast") -> Program:
+    """The program that assembly text describes. A mistake in it raises `AssemblyError`."""
+    if not isinstance(source, str | bytes):
+        raise InvalidArgument(f"assembly is text or bytes, not {type(source).__name__}")
+    text = decode(source)
+    lines = list(parse(text))
+    return _Assembler(Declarations(lines, as_core(core))).program(lines, text)
+
+
+def _mnemonic(statement: Statement) -> str:
+    text = statement.head.text.upper()
+    name = text.partition(".")[0]
+    if name not in _MNEMONICS or (name != text and name not in (*Op.__members__, *CONVERSIONS)):
+        hint = suggestion(name, _MNEMONICS)
+        raise statement.head.error(f"unknown instruction {statement.head.text}{hint}")
+    return name
+
+
+class _Assembler:
+    def __init__(self, declared: Declarations) -> None:
+        self._declared, self._core = declared, declared.core
+        self._operations = Operations(declared)
+        self._drafts = self._operations.inputs()
+        self._labels: list[Token] = []
+        """Those that wait for the next bundle."""
+        self._open_loops: list[Token] = []
+
+    def program(self, lines: Sequence[Line], text: str) -> Program:
+        declared, operations, prologue = self._declared, self._operations, len(self._drafts)
+        for line in lines:
+            self._labels += line.labels
+            self._line([each for each in line.statements if not each.head.text.startswith(".")])
+        if len(self._drafts) == prologue:
+            raise AssemblyError(1, 1, "the source has no instructions")
+        if self._labels or self._drafts[-1].control not in _ENDINGS:
+            if declared.raw:
+                raise self._drafts[-1].place.error("a .raw program must not run on past its end")
+            self._add(Draft(self._drafts[-1].place, control=Control.STOP))
+        first_output = self._first_output()
+        drafts = self._drafts if declared.raw else list(self._with_outputs(first_output))
+        operations.check_reads()
+        if not declared.raw:
+            drafts = with_waits([*operations.constants(), *drafts], self._core, declared.moduli)
+        drafts = [part for draft in drafts for part in _split_delay(draft)]
+        labels = _addresses(drafts)
+        bundles = tuple(self._bundle(draft, labels) for draft in drafts)
+        check_flow(bundles, [draft.place for draft in drafts])
+
+        counts = len(declared.inputs), len(declared.outputs)
+        code = compiled.Program(
+            RunShape(0, 1, declared.secret, *counts, first_output, -(-declared.bits // 32)),
+            bundles,
+            tuple(declared.moduli),
+            tuple(operations.segments()),
+            {at: draft.segment for at, draft in enumerate(drafts) if draft.segment is not None},
+        )
+        check_fits("the program", code, self._core)
+        return Program(
+            core=self._core,
+            bits=declared.bits,
+            inputs=tuple(str(operand.name) for operand in declared.inputs),
+            outputs=tuple(str(operand.name) for operand in declared.outputs),
+            registers=dict(declared.registers),
+            labels={name: address for name, address in labels.items() if name.isidentifier()},
+            _code=code,
+            _kinds={
+                number: kinds[-1]
+                for number, kinds in operations.kinds.items()
+                if kinds and not declared.raw
+            },
+            _lines=tuple(draft.place.line for draft in drafts),
+            _source=text,
+        )
+
+    def _add(self, *drafts: Draft) -> None:
+        drafts[0].labels, self._labels = self._labels, []
+        self._drafts += drafts
+
+    def _line(self, statements: list[Statement]) -> None:
+        controls = [each for each in statements if _mnemonic(each) in Control.__members__]
+        delays = [each for each in statements if _mnemonic(each) == "DELAY"]
+        for kind, what in ((controls, "control instruction"), (delays, "DELAY")):
+            if len(kind) > 1:
+                raise kind[1].head.error(f"a bundle has room for one {what}")
+        if not statements:
+            return
+        others = [each for each in statements if each not in (*controls, *delays)]
+        self._add(*self._operations_of(others) or [Draft(statements[0].head)])
+        for control in controls:
+            self._control(control)
+        for delay in delays:
+            if len(operands := delay.operands) != 1:
+                raise delay.head.error("DELAY takes a number of cycles")
+            cycles = self._declared.ranged(operands[0], "a delay", range(_LONGEST_DELAY + 1))
+            self._drafts[-1].delay = cycles
+
+    def _operations_of(self, statements: list[Statement]) -> list[Draft]:
+        expansions = [self._operations.expand(statement) for statement in statements]
+        if len(expansions) < 2:
+            return expansions[0] if expansions else []
+        bundle = Draft(statements[0].head)
+        for part, *more in expansions:
+            if more:
+                raise part.place.error(f"{part.place.text} takes several bundles: give it a line")
+            for slot in part.slots:
+                self._check_shares(slot, bundle, part.place)
+            bundle.slots += part.slots
+            bundle.immediate |= part.immediate
+            bundle.segment = bundle.segment if part.segment is None else part.segment
+        return [bundle]
+
+    def _check_shares(self, slot: Slot, bundle: Draft, place: Token) -> None:
+        for other in bundle.slots:
+            if (lane := self._core.lane(slot.op)) == self._core.lane(other.op):
+                raise place.error(f"{slot.op.name} and {other.op.name} both need lane {lane}")
+            if "d" in slot.op.fields and "d" in other.op.fields and slot.d == other.d:
+                raise place.error("two operations of this bundle write the same register")
+
+    def _control(self, statement: Statement) -> None:
+        control, head, operands = Control[_mnemonic(statement)], statement.head, statement.operands
+        raw = self._declared.raw
+        if control is Control.BRANCH and len(operands) == 2 and not raw:
+            test = Statement(replace(head, text="TEST"), operands.pop(0).value)
+            if not self._drafts[-1].slots:
+                self._labels = self._drafts.pop().labels
+            self._add(*self._operations.expand(test), Draft(head))
+        elif control is Control.STOP and self._drafts[-1].slots and not raw:
+            self._add(Draft(head))
+        draft = self._drafts[-1]
+        draft.control = control
+        opened = self._open_loops.pop() if control is Control.AGAIN and self._open_loops else None
+        if control is Control.AGAIN and not operands:
+            if opened is None:
+                raise head.error("AGAIN has no LOOP before it")
+            draft.target = opened
+        elif control.takes_address:
+            if len(operands) != 1 or operands[0].name is None:
+                raise head.error(f"{control.name} takes a label")
+            draft.target = operands[0].value[0]
+        elif control is Control.LOOP:
+            if len(operands) != 1:
+                raise head.error("LOOP takes a number of turns")
+            draft.argument = self._declared.ranged(operands[0], "the turns", _TURNS) - 1
+            self._open_loops.append(replace(head, text=f"loop of line {head.line}"))
+            self._labels.append(self._open_loops[-1])
+        elif operands:
+            raise operands[0].error(f"{control.name} takes no operand")
+
+    def _first_output(self) -> int:
+        outputs = self._declared.outputs
+        if not outputs:
+            return self._core.registers
+        if not self._declared.raw:
+            return self._declared.unnamed(outputs[0].value[0], len(outputs))
+        first = self._declared.register(outputs[0])
+        for number, operand in enumerate(outputs, first):
+            if self._declared.register(operand) != number:
+                raise operand.error(f"outputs leave from neighbours, so this must be r{number}")
+        return first
+
+    def _with_outputs(self, first: int) -> Iterator[Draft]:
+        for draft in self._drafts:
+            if draft.control is Control.STOP and (
+                copies := self._operations.outputs(first, draft.place)
+            ):
+                copies[0].labels, draft.labels = draft.labels, []
+                yield from copies
+            yield draft
+
+    def _bundle(self, draft: Draft, labels: dict[str, int]) -> Bundle:
+        slots, target = [Slot()] * isa.LANES, draft.target
+        for slot in draft.slots:
+            slots[self._core.lane(slot.op)] = slot
+        if target and target.text not in labels:
+            raise target.error(f"no label is named {target.text}{suggestion(target.text, labels)}")
+        argument = labels[target.text] if target else draft.argument
+        return Bundle(tuple(slots), draft.immediate, draft.control, argument, draft.delay)
+
+
+def _split_delay(draft: Draft) -> Iterator[Draft]:
+    """Empty bundles carry what the delay's field cannot, and the last of them the control."""
+    while draft.delay > _LONGEST_DELAY:
+        yield replace(draft, control=Control.NEXT, argument=0, target=None, delay=_LONGEST_DELAY)
+        left = draft.delay - _LONGEST_DELAY - 1
+        draft = replace(draft, slots=[], immediate=0, segment=None, labels=[], delay=left)
+    yield draft
+
+
+def _addresses(drafts: Sequence[Draft]) -> dict[str, int]:
+    addresses: dict[str, int] = {}
+    for address, draft in enumerate(drafts):
+        for label in draft.labels:
+            if label.text in addresses:
+                raise label.error(f"the label {label.text} is already defined")
+            addresses[label.text] = address
+    return addresses

@@ -1,0 +1,53 @@
+"""X25519 (RFC 7748), on the same public names as any user's program."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from pynq_driver.compiler.language import Element, Word
+from pynq_driver.custom.function import Function, program, repeat, select
+from pynq_driver.errors import InvalidKey
+
+if TYPE_CHECKING:
+    from pynq_driver.device import Device
+
+_BASE_POINT = (9).to_bytes(32, "little")
+
+
+def _ladder(k: Word, u: Element) -> Element:
+    def step(*state: Element) -> Any:
+        lower, upper = state[:2], state[2:]
+        bit = k.bit()
+        (x2, z2), (x3, z3) = select(bit, (upper, lower), (lower, upper))
+        a, b = x2 + z2, x2 - z2
+        aa, bb = a * a, b * b
+        da, cb = (x3 - z3) * a, (x3 + z3) * b
+        e = aa - bb
+        double = aa * bb, e * (aa + 121665 * e)
+        total = (da + cb) ** 2, u * (da - cb) ** 2
+        return select(bit, total + double, double + total)
+
+    x, z, _, _ = repeat(255, step, 1, 0, u, 1)
+    infinite = z == 0
+    return select(infinite, 0, x / select(infinite, 1, z))
+
+
+@cache
+def _traced() -> Function:
+    return program(2**255 - 19, secret=True)(_ladder)
+
+
+def x25519(device: "Device", scalar: bytes, u: bytes = _BASE_POINT) -> bytes:
+    """RFC 7748's function of two strings of 32 bytes. Without `u`, the scalar's public key.
+
+    A peer's point of small order gives 32 zero bytes, which a key exchange should refuse.
+    """
+    k, x = (_decode(name, value) for name, value in (("scalar", scalar), ("u", u)))
+    result = _traced()(device, k % 2**255 & ~7 | 2**254, x % 2**255)
+    assert isinstance(result, int)
+    return result.to_bytes(32, "little")
+
+
+def _decode(name: str, value: bytes) -> int:
+    if not isinstance(value, bytes | bytearray | memoryview) or len(bytes(value)) != 32:
+        raise InvalidKey(f"X25519's {name} is 32 bytes")
+    return int.from_bytes(value, "little")
