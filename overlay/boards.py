@@ -35,6 +35,7 @@ _PYNQ_Z = Board(
         "ENET0_ENET0_IO": "MIO 16 .. 27",
         "ENET0_PERIPHERAL_FREQMHZ": "1000 Mbps",
         "QSPI_PERIPHERAL_ENABLE": "1",
+        "QSPI_GRP_SINGLE_SS_ENABLE": "1",
         "QSPI_PERIPHERAL_FREQMHZ": "200",
         "SD0_PERIPHERAL_ENABLE": "1",
         "SD0_SD0_IO": "MIO 40 .. 45",

@@ -110,6 +110,7 @@ class Design:
             "S_AXI_HP0_DATA_WIDTH": "64",
             "USE_FABRIC_INTERRUPT": "1",
             "IRQ_F2P_INTR": "1",
+            "IRQ_F2P_MODE": "DIRECT",
         }
         interconnect = "xilinx.com:ip:axi_interconnect:2.1"
         return (

@@ -90,4 +90,4 @@ def _time(device: Device, cold: timing.Timing, batch: int) -> None:
 
 
 def _row(name: str, value: str) -> None:
-    print(f"  {name:<28}{value}", flush=True)
+    print(f"  {name:<33} {value}", flush=True)
