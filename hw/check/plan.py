@@ -46,11 +46,6 @@ class Plan:
     def behaviour(self, op: Op) -> Behaviour | None:
         return self.unit.behaviour(self.core, op, self.setup) if op in self.unit.ops else None
 
-    @property
-    def take(self) -> Op | None:
-        """What fetches the result of an operation that signals: TAKE, or one like it."""
-        return next((op for op in sorted(self.unit.ops) if op.fields == "d"), None)
-
     def add(self, case: Case) -> int:
         """Issue a case, and return the result that the unit's Python reference gives."""
         behaviour = self.behaviour(case.op)
@@ -60,11 +55,11 @@ class Plan:
         if behaviour.duration is None:
             self._issue(case, case.op, behaviour, result)
             return result
-        if self.take is None:
+        if Op.TAKE not in self.unit.ops:
             raise ValueError(
                 f"the {self.unit.role} signals the end of {case.op.name}, but has no TAKE"
             )
-        if self.unit.ops - {Op.INVERT, Op.DIVIDE, self.take}:
+        if self.unit.ops - {Op.INVERT, Op.DIVIDE, Op.TAKE}:
             self._next = max(self._next, self.end)
         start = self._issue(case, case.op, behaviour, result)
         duration = behaviour.duration(*case.operands)
@@ -81,8 +76,8 @@ class Plan:
         self._take(case, 0)
 
     def _take(self, case: Case, result: int) -> None:
-        if self.take and (behaviour := self.behaviour(self.take)):
-            self._issue(case, self.take, behaviour, result)
+        if behaviour := self.behaviour(Op.TAKE):
+            self._issue(case, Op.TAKE, behaviour, result)
 
     def _issue(self, case: Case, op: Op, behaviour: Behaviour, result: int) -> int:
         uses = self.core.reservation(op, behaviour, 1, self.unit.lane)

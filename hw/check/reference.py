@@ -21,7 +21,7 @@ _MEANINGS: dict[Op, Callable[..., int]] = {
 def reference_problem(plan: Plan, case: Case, result: int) -> str | None:
     behaviour = plan.behaviour(case.op)
     assert behaviour is not None
-    giver = (behaviour.duration and plan.take and plan.behaviour(plan.take)) or behaviour
+    giver = (behaviour.duration and plan.behaviour(Op.TAKE)) or behaviour
     if giver.bound and not 0 <= result < giver.bound:
         return f"its reference gives {result:#x}, outside the declared bound {giver.bound:#x}"
     if behaviour.duration:

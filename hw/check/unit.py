@@ -34,7 +34,7 @@ def check_unit(
     """
     bench, draw = UnitBench(unit, core, waveform=waveform), random.Random(seed)
     plan = bench.plan(modulus)
-    ops = [op for op in sorted(unit.ops) if op is not plan.take and plan.behaviour(op)]
+    ops = [op for op in sorted(unit.ops - {Op.TAKE}) if plan.behaviour(op)]
     if operands is None:
         operands = {op: _sampled(plan, op, samples, draw) for op in ops}
     elif operands == "all":

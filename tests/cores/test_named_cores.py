@@ -1,0 +1,68 @@
+"""What holds for every named core."""
+
+import json
+
+import pytest
+
+import pynq_driver as ecc
+from hw.spec.cores import CORES
+from pynq_driver.cli import main
+from pynq_driver.curves.served import usual_curve
+from pynq_driver.papers import PAPERS
+from pynq_driver.papers.table import Table
+
+
+@pytest.mark.parametrize("name", PAPERS.values())
+def test_a_papers_core_takes_private_keys_only_when_allowed(name, software):
+    curve = usual_curve(CORES[name])
+    with ecc.connect("model", name) as device:
+        with pytest.raises(ecc.InvalidArgument, match="allow_variable_time"):
+            device.private_key(curve, 5)
+    with ecc.connect("model", name, allow_variable_time=True) as device:
+        peer = software.private_key(curve, 7).public_key()
+        assert device.private_key(curve, 5).exchange(peer.point) == (
+            software.private_key(curve, 5).exchange(peer)
+        )
+        assert device.last_run.backend == "model"
+        assert device.last_run.in_software == ("point checks",)
+        assert not any(device._supervisor.bus._engine.data), "the registers are wiped"
+
+
+def test_a_table_is_aligned_markdown():
+    table = Table(
+        "Title", ("Step", "ours"), [("add", 1234), ("a long name", 0.5), ("none", None)], "Note"
+    )
+    assert str(table).splitlines() == [
+        "Title",
+        "",
+        "| Step        |  ours |",
+        "| ----------- | ----: |",
+        "| add         | 1,234 |",
+        "| a long name |  0.50 |",
+        "| none        |       |",
+        "",
+        "Note",
+    ]
+
+
+@pytest.mark.parametrize(
+    "paper",
+    [pytest.param(paper, marks=[] if paper == "hu" else pytest.mark.full) for paper in PAPERS],
+)
+def test_reproduce_prints_a_papers_tables(paper, capsys):
+    assert main(["reproduce", paper, "--samples", "1", "--no-synthesis", "--no-activity"]) == 0
+    printed = capsys.readouterr().out
+    assert printed.count("\n## ") == 1
+    assert f"the {PAPERS[paper]} core" in printed
+    assert "-: |" in printed
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", PAPERS.values())
+def test_each_builds_and_fits_at_its_clock(name, tmp_path, capsys):
+    assert main(["report", "--core", name, "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["fits"]
+    assert found["clock_mhz"] == pytest.approx(CORES[name].clock_mhz)
+    assert main(["build", "--core", name, "--no-vivado", "--out", str(tmp_path)]) == 0
+    assert f"module ecc_{name} (" in (tmp_path / f"ecc_{name}.v").read_text()
