@@ -46,6 +46,11 @@ class Plan:
     def behaviour(self, op: Op) -> Behaviour | None:
         return self.unit.behaviour(self.core, op, self.setup) if op in self.unit.ops else None
 
+    @property
+    def take(self) -> Op | None:
+        """What fetches the result of an operation that signals: TAKE, or one like it."""
+        return next((op for op in sorted(self.unit.ops) if op.fields == "d"), None)
+
     def add(self, case: Case) -> int:
         """Issue a case, and return the result that the unit's Python reference gives."""
         behaviour = self.behaviour(case.op)
@@ -55,18 +60,17 @@ class Plan:
         if behaviour.duration is None:
             self._issue(case, case.op, behaviour, result)
             return result
-        take = self.behaviour(Op.TAKE)
-        if take is None:
+        if self.take is None:
             raise ValueError(
                 f"the {self.unit.role} signals the end of {case.op.name}, but has no TAKE"
             )
-        if self.unit.ops - {Op.INVERT, Op.DIVIDE, Op.TAKE}:
+        if self.unit.ops - {Op.INVERT, Op.DIVIDE, self.take}:
             self._next = max(self._next, self.end)
         start = self._issue(case, case.op, behaviour, result)
         duration = behaviour.duration(*case.operands)
         self.busy.update(range(start + 1, start + 1 + duration))
         self._next = start + ASYNC_LAG + duration
-        self._issue(case, Op.TAKE, take, result)
+        self._take(case, result)
         return result
 
     def interrupt(self, case: Case) -> None:
@@ -74,8 +78,11 @@ class Plan:
         self.requests[self._next] = Request(case, case.op, 0)
         self.wiping = range(self._next + 1, self._next + 1 + MIN_WIPE_CYCLES)
         self._next = self.end = self.wiping.stop + 1
-        if take := self.behaviour(Op.TAKE):
-            self._issue(case, Op.TAKE, take, 0)
+        self._take(case, 0)
+
+    def _take(self, case: Case, result: int) -> None:
+        if self.take and (behaviour := self.behaviour(self.take)):
+            self._issue(case, self.take, behaviour, result)
 
     def _issue(self, case: Case, op: Op, behaviour: Behaviour, result: int) -> int:
         uses = self.core.reservation(op, behaviour, 1, self.unit.lane)

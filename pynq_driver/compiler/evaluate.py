@@ -11,7 +11,9 @@ try:
 except ImportError:  # as on the board
     _integer = int
 
-_OPERATIONS: dict[Kind, Callable[..., Any]] = {
+Operations = dict[Kind, Callable[..., Any]]
+
+_OPERATIONS: Operations = {
     Kind.ENTER: lambda p, a: a % p,
     Kind.LEAVE: lambda p, a: a,
     Kind.ADD: lambda p, a, b: (a + b) % p,
@@ -24,7 +26,7 @@ _OPERATIONS: dict[Kind, Callable[..., Any]] = {
     Kind.EQUAL: lambda p, a, b: int(a == b),
     Kind.SELECT: lambda p, a, b, flag: a if flag & 1 else b,
 }
-_BINARY_OPERATIONS: dict[Kind, Callable[..., Any]] = _OPERATIONS | {
+_BINARY_OPERATIONS: Operations = _OPERATIONS | {
     Kind.ENTER: lambda p, a: p.truncate(a),
     Kind.ADD: lambda p, a, b: a ^ b,
     Kind.SUB: lambda p, a, b: a ^ b,
@@ -34,22 +36,29 @@ _BINARY_OPERATIONS: dict[Kind, Callable[..., Any]] = _OPERATIONS | {
 }
 
 
-def evaluate(routine: Routine, inputs: Sequence[int]) -> tuple[int, tuple[int, ...]]:
-    """The job's fault bits and outputs, as a core would give them."""
+def evaluate(
+    routine: Routine, inputs: Sequence[int], arithmetic: Operations | None = None
+) -> tuple[int, tuple[int, ...]]:
+    """The job's fault bits and outputs, as a core would give them.
+
+    `arithmetic` stands in for some of the host's operations. Each takes the modulus first.
+    """
     values = dict(zip(routine.parameters, map(_integer, inputs), strict=True))
-    faults = _run(routine.body, values, turn=0)
+    faults = _run(routine.body, values, arithmetic or {}, turn=0)
     return faults, tuple(0 if faults else int(values[result]) for result in routine.results)
 
 
-def _run(body: Sequence[Node | Loop], values: dict[Node, Any], turn: int) -> int:
+def _run(
+    body: Sequence[Node | Loop], values: dict[Node, Any], arithmetic: Operations, turn: int
+) -> int:
     faults = 0
     for step in body:
         if isinstance(step, Loop):
-            faults |= _run_loop(step, values, turn)
+            faults |= _run_loop(step, values, arithmetic, turn)
             continue
         arguments = [values[argument] for argument in step.arguments]
         operations = _BINARY_OPERATIONS if type(step.modulus) is Polynomial else _OPERATIONS
-        if operation := operations.get(step.kind):
+        if operation := arithmetic.get(step.kind) or operations.get(step.kind):
             values[step] = operation(step.modulus, *arguments)
         elif step.kind is Kind.CONSTANT:
             values[step] = _integer(step.detail)
@@ -65,11 +74,11 @@ def _run(body: Sequence[Node | Loop], values: dict[Node, Any], turn: int) -> int
     return faults
 
 
-def _run_loop(loop: Loop, values: dict[Node, Any], turn: int) -> int:
+def _run_loop(loop: Loop, values: dict[Node, Any], arithmetic: Operations, turn: int) -> int:
     faults = 0
     values.update(zip(loop.variables, [values[node] for node in loop.initial], strict=True))
     turns = [turn] * (values[loop.condition] & 1) if loop.condition else reversed(range(loop.count))
     for turn in turns:
-        faults |= _run(loop.body, values, turn)
+        faults |= _run(loop.body, values, arithmetic, turn)
         values.update(zip(loop.variables, [values[node] for node in loop.following], strict=True))
     return faults
