@@ -71,3 +71,8 @@ class Polynomial(int):
 
     def __repr__(self) -> str:
         return f"Polynomial.of({', '.join(map(str, self.exponents))})"
+
+
+def field_size(modulus: int) -> int:
+    """How many elements there are modulo a prime or a `Polynomial`. Each is below this."""
+    return 1 << modulus.degree if isinstance(modulus, Polynomial) else modulus

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from hw.spec.isa import Op
-from hw.spec.polynomials import Polynomial
 
 if TYPE_CHECKING:
     from hw.spec.core import Core
@@ -25,11 +24,6 @@ class Modulus:
     value: int
     plain_bits: int
     """The longest plain integer that a program brings into this field."""
-
-    @property
-    def size(self) -> int:
-        """How many elements the field has. Reduced ones are below this."""
-        return 1 << self.value.degree if isinstance(self.value, Polynomial) else self.value
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NoReturn, TypeVar
 
-from hw.spec.polynomials import Polynomial
+from hw.spec.polynomials import Polynomial, field_size
 from pynq_driver.compiler.graph import Digit, Kind, Loop, Node, Routine, Table
 from pynq_driver.errors import InvalidProgram
 
@@ -80,11 +80,15 @@ class Field:
     def binary(self) -> bool:
         return isinstance(self.modulus, Polynomial)
 
+    @property
+    def size(self) -> int:
+        return field_size(self.modulus)
+
     def __call__(self, value: Word | Element | int) -> Element:
         if isinstance(value, Word):
             return Element(_record(Kind.ENTER, value, modulus=self.modulus))
         if isinstance(value, int):
-            if self.binary and value >> self.modulus.bit_length() - 1:
+            if self.binary and not 0 <= value < self.size:
                 raise InvalidProgram("a constant of GF(2^m) has at most m bits, and no sign")
             return Element(
                 _record(Kind.CONSTANT, modulus=self.modulus, detail=value % self.modulus)

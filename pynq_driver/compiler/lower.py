@@ -8,6 +8,7 @@ from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.isa import Control, Op
 from hw.spec.jobs import ASYNC_LAG
+from hw.spec.polynomials import field_size
 from hw.spec.unit import Behaviour, Modulus, Setup
 from pynq_driver.compiler import substitutes
 from pynq_driver.compiler.blocks import Block, Lowered, Operation, Segment
@@ -285,7 +286,7 @@ class _Lowering:
         if segment not in self._tables:
             self._tables.append(segment)
         immediate = isa.LOAD_IMMEDIATE.pack(width=table.width, size=self._size)
-        load = self._built_in(Op.LOAD, [index], modulus.size, immediate)
+        load = self._built_in(Op.LOAD, [index], field_size(modulus.value), immediate)
         load.segment = 1 + self._tables.index(segment)
         return load
 

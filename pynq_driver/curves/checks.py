@@ -4,7 +4,7 @@ from itertools import islice
 from math import isqrt
 from typing import TypeAlias
 
-from hw.spec.polynomials import Polynomial
+from hw.spec.polynomials import field_size
 from pynq_driver.curves.number_theory import is_odd_prime, legendre, square_root
 from pynq_driver.errors import InvalidCurve
 
@@ -17,7 +17,7 @@ _TRIAL_POINTS = 8
 
 def field_bytes(p: int) -> int:
     """The length of an encoded element, modulo a prime or a `Polynomial`."""
-    return ((p.degree if isinstance(p, Polynomial) else p.bit_length()) + 7) // 8
+    return ((field_size(p) - 1).bit_length() + 7) // 8
 
 
 def check_prime(name: str, value: int, *, above: int, max_bits: int = _MAX_BITS) -> None:

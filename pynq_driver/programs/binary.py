@@ -33,13 +33,17 @@ def add_or_take(
     """Three multiplications, given 1 / (x1 + x2). Equal points take the double that is given."""
     (x1, y1, z1), (x2, y2, z2) = first, second
     run, rise = x1 + x2, y1 + y2
-    slope = rise * inverse
-    x3 = slope * slope + (slope + run + curve.a)
-    chord = x3, slope * (x1 + x3) + (x3 + y1), z1
+    chord = *from_slope(curve, rise * inverse, x1, y1, x2), z1
     # Of two points with one x, those that are not equal are opposite.
     vertical = (*twice_second[:2], select(rise.is_zero(), twice_second[2], run))
     total = choose(run.is_zero(), vertical, chord)
     return choose(z1.is_zero(), second, choose(z2.is_zero(), first, total))
+
+
+def from_slope(curve: Curve, slope: Element, x1: Element, y1: Element, x2: Element) -> Point:
+    """The x and y of a sum or a double."""
+    x3 = slope * slope + (slope + (x1 + x2 + curve.a))
+    return x3, slope * (x1 + x3) + (x3 + y1)
 
 
 def multiple(curve: Curve, scalar: Word, bits: int, x: Element, y: Element) -> Point:

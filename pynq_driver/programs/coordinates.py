@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from pynq_driver.compiler.language import Element, Word, select
 from pynq_driver.curves import Curve
+from pynq_driver.programs import binary
 
 Values = Sequence[Element]
 Divide = Callable[[Element, Element], Element]
@@ -51,6 +52,18 @@ def unified(curve: Curve, divide: Divide, doubles: Word, first: Values, second: 
     rise = select(doubles, 3 * (x1 * x1) + curve.a, y2 - y1)
     run = select(doubles, 2 * y1, x2 - x1)
     return _from_slope(divide(rise, run), x1, y1, select(doubles, x1, x2))
+
+
+def on_binary_curve(
+    curve: Curve, divide: Divide, doubles: Word | bool, first: Values, second: Values
+) -> Values:
+    """2 * first or first + second over GF(2^m), in affine coordinates."""
+    (x1, y1), (x2, y2) = first, second
+    if isinstance(doubles, Word):
+        rise, run, x2 = binary.choose(doubles, (x1 * x1 + y1, x1, x1), (y1 + y2, x1 + x2, x2))
+    else:
+        rise, run = (x1 * x1 + y1, x1) if doubles else (y1 + y2, x1 + x2)
+    return binary.from_slope(curve, divide(rise, run), x1, y1, x2)
 
 
 def _tangent(curve: Curve, x: Element, z: Element) -> Element:

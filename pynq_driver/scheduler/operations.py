@@ -11,7 +11,7 @@ from pynq_driver.compiler.language import Element, Field, Word, fault_if, trace
 from pynq_driver.curves import Curve
 from pynq_driver.programs import Fault
 from pynq_driver.programs.arithmetic import invert
-from pynq_driver.programs.coordinates import System, Values, unified
+from pynq_driver.programs.coordinates import System, Values, on_binary_curve, unified
 from pynq_driver.scheduler.steps import Action, Step
 
 
@@ -39,11 +39,15 @@ class PointOperation:
         system, remaining = self.system, iter(values)
         points = [list(islice(remaining, source.size)) for source in self.sources]
         if self.negated:
-            points[-1][1] = -points[-1][1]
+            x, y = points[-1][:2]
+            points[-1][1] = x + y if self.curve.binary else -y
         lifted = [system.lift(point) for point in points]
         match self.action:
             case Action.COPY:
                 return lifted[0]
+            case Action.DOUBLE | Action.ADD if self.curve.binary:
+                doubling = self.action is Action.DOUBLE
+                return on_binary_curve(self.curve, self._divide, doubling, lifted[0], lifted[-1])
             case Action.DOUBLE:
                 return system.double(self.curve, self._divide, *lifted)
             case Action.ADD:
@@ -52,7 +56,8 @@ class PointOperation:
                 return system.to_affine(self._divide, *lifted)
         # The two unified operations differ only in which bit of a constant they read.
         doubles = Word.constant(0b10).digit(1, offset=int(self.action is Action.UNIFIED_DOUBLE))
-        return unified(self.curve, self._divide, doubles, *lifted)
+        formula = on_binary_curve if self.curve.binary else unified
+        return formula(self.curve, self._divide, doubles, *lifted)
 
     def _divide(self, rise: Element, run: Element) -> Element:
         fault_if(run.is_zero(), 0 if self.dummy else Fault.INFINITY)

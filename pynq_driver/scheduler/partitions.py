@@ -24,7 +24,7 @@ def job_runner(supervisor: Supervisor, partition: str) -> RunJob:
     """What runs one routine on its inputs: the host, the core's units, or the core."""
 
     def on_core(kind: Kind, modulus: int, *operands: int) -> int:
-        return supervisor.run(field_operation(kind, int(modulus)), *map(int, operands)).values[0]
+        return supervisor.run(field_operation(kind, modulus), *map(int, operands)).values[0]
 
     def in_software(routine: Routine, *inputs: int) -> Outcome:
         supervisor.tally.used_software = True

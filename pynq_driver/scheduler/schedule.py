@@ -77,9 +77,13 @@ class Schedule:
         if len(scalars) > 1 and not chosen.joint:
             joint = ", ".join(name for name, each in METHODS.items() if each.joint)
             raise InvalidArgument(f"{method} cannot compute kP + lQ: choose from {joint}")
-        if coordinates is None:
+        if coordinates is None and curve.binary:
+            coordinates = "affine"
+        elif coordinates is None:
             coordinates = "jacobian" if "jacobian" in chosen.coordinates else chosen.coordinates[0]
         coordinates = one_of("coordinates", coordinates, COORDINATES)
+        if curve.binary and coordinates != "affine":
+            raise InvalidArgument(f"binary curves have only affine coordinates, not {coordinates}")
         if coordinates not in chosen.coordinates:
             raise InvalidArgument(
                 f"{method} does not work in {coordinates} coordinates: "

@@ -1,0 +1,207 @@
+"""The binary core: the paper's kP, the protocols on it, and its tables."""
+
+import random
+from itertools import product
+
+import pytest
+
+import pynq_driver as ecc
+from hw.spec.cores import BINARY, FAST
+from hw.spec.cores.binary import binary
+from hw.spec.polynomials import Polynomial
+from overlay.report import report
+from pynq_driver.compiler.compile import compile_routine
+from pynq_driver.compiler.evaluate import evaluate
+from pynq_driver.compiler.graph import Table
+from pynq_driver.compiler.language import Field, repeat, trace, when
+from pynq_driver.errors import InvalidProgram
+from pynq_driver.papers import nguyen
+from pynq_driver.papers.table import Effort
+from pynq_driver.scheduler.methods import METHODS
+from pynq_driver.scheduler.partitions import PARTITIONS
+from tests.keys.test_binary_curves import BINARY_SUITES
+from tests.keys.test_openssl import cross
+from tests.keys.test_vectors import SUITES, passes
+from tests.references.binary import BINARY_CURVES, TOYS, times
+
+# One set of units takes the branch in kP, which two sets do not have.
+SMALL = binary(degree=7, sets=1, digit_bits=3)
+
+
+@pytest.fixture(scope="module")
+def devices(rtl):
+    """For a core, its model and its RTL. `rtl` skips where there is no simulator."""
+    opened = {}
+
+    def both(core):
+        if core not in opened:
+            opened[core] = [
+                ecc.connect(backend, core, allow_variable_time=True) for backend in ("model", "rtl")
+            ]
+        return opened[core]
+
+    yield both
+    for device in (device for pair in opened.values() for device in pair):
+        device.close()
+
+
+def agreed(pair, call):
+    """What the model and the RTL both give, in the same cycles."""
+    ours, theirs = ((call(device), device.last_run.cycles) for device in pair)
+    assert ours == theirs
+    return ours[0]
+
+
+def sampled(*default):
+    return [
+        pytest.param(name, marks=() if name in default else pytest.mark.full)
+        for name in BINARY_CURVES
+    ]
+
+
+@pytest.mark.parametrize("core", [BINARY, SMALL], ids=["two sets", "one set"])
+@pytest.mark.parametrize("toy", TOYS)
+def test_the_rare_cases_of_kp(devices, core, toy):
+    """So few points make the total meet S, its opposite and infinity all the time."""
+    curve, draw = ecc.BinaryCurve(**toy.parameters), random.Random(0)
+    small_orders = [point for point in toy.points if toy.multiply(4, point) is None]
+    for point in (*small_orders, *draw.sample(toy.points, 3)):
+        for k in (0, 1, 2, 3, toy.order, 3**40, *draw.sample(range(256), 6)):
+            found = agreed(devices(core), lambda device: device.multiply(curve, k, point))  # noqa: B023
+            assert found == toy.multiply(k, point)
+
+
+@pytest.mark.parametrize("core", [binary(degree=7), SMALL], ids=["two sets", "one set"])
+def test_kp_plus_lq(core):
+    toy = TOYS[0]
+    curve, p = ecc.BinaryCurve(**toy.parameters), toy.generator
+    with ecc.connect("model", core) as device:
+        for k, j, q in product((0, 1, 3, 28), (0, 1, 2, 7, 26), (p, curve.negate(p), (0, 1))):
+            found = nguyen.combine(device._supervisor, curve, k, p, j, q)
+            assert found == toy.add(toy.multiply(k, p), toy.multiply(j, q))
+
+
+@pytest.mark.parametrize("suite", BINARY_SUITES)
+@pytest.mark.parametrize("curve", sampled("K-163", "B-233"))
+def test_a_sample_of_the_vectors(devices, curve, suite):
+    check, cases, _ = SUITES[suite]
+    for case in {passes(case): case for case in cases(curve)}.values():
+        agreed(devices(BINARY), lambda device: check(device, curve, case))  # noqa: B023
+
+
+def test_the_widest_field(devices):
+    check, cases, _ = SUITES["KeyPair"]
+    agreed(devices(BINARY), lambda device: check(device, "B-571", cases("B-571")[0]))
+
+
+@pytest.mark.parametrize("curve", sampled("B-163"))
+def test_with_openssl(devices, curve, tmp_path):
+    cross(devices(BINARY)[1], curve, tmp_path)
+
+
+def test_batches(devices, software):
+    device, messages = devices(BINARY)[1], [b"one", b"two"]
+    key, peer = device.generate_key("K-163"), software.generate_key("K-163")
+    signatures = key.sign_many(messages)
+    public = software.public_key("K-163", key.public_key().point)
+    assert public.verify_many(signatures, messages) == [True, True]
+    assert key.public_key().verify_many(signatures, [b"one", b"three"]) == [True, False]
+    assert key.exchange_many([peer.public_key()]) == [peer.exchange(public)]
+
+
+def test_private_keys_need_consent():
+    with ecc.connect("model", "binary") as device:
+        with pytest.raises(ecc.InvalidArgument, match="allow_variable_time"):
+            device.generate_key("K-163")
+
+
+def test_a_prime_curve_is_refused():
+    with ecc.connect("model", "binary") as device:
+        with pytest.raises(ecc.InvalidArgument, match="no prime fields"):
+            device.multiply("P-256", 2, ecc.get_curve("P-256").generator)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_schedulers_methods(method):
+    toy = TOYS[0]
+    curve = ecc.BinaryCurve(**toy.parameters)
+    with ecc.connect("model", binary(degree=7)) as device:
+        for k, point in product((0, 1, 7, 29, 59, 107), (toy.generator, (0, 1), (1, 0))):
+            assert device.multiply(curve, k, point, method=method) == toy.multiply(k, point)
+
+
+@pytest.mark.parametrize("partition", PARTITIONS)
+@pytest.mark.parametrize("inversion", ["unit", "fermat"])
+def test_partitions(devices, partition, inversion):
+    toy, options = TOYS[1], {"method": "naf", "partition": partition, "inversion": inversion}
+    curve = ecc.BinaryCurve(**toy.parameters)
+    found = agreed(devices(SMALL), lambda d: d.multiply(curve, 23, toy.generator, **options))
+    assert found == toy.multiply(23, toy.generator)
+
+
+def test_other_coordinates_are_refused(software):
+    with pytest.raises(ecc.InvalidArgument, match="affine"):
+        software.multiply("K-163", 5, ecc.get_curve("K-163").generator, coordinates="jacobian")
+
+
+def power(modulus, secret=False):
+    """a^k for a k of four bits, with a branch for each."""
+
+    def formula(k, a):
+        base = Field(modulus)(a)
+
+        def step(total):
+            return when(k.digit(1, step=1), lambda value: [value * base], total * total)
+
+        return [repeat(4, step, base.field(1))[0].residue()]
+
+    return trace(formula, name="power", inputs=2, bits=8, secret=secret)
+
+
+def run(device, routine, *inputs):
+    with device._supervisor.call():
+        return device._supervisor.run(routine, *inputs).values
+
+
+def test_a_branch_is_skipped_and_takes_no_time(devices):
+    p, wanted, cycles = Polynomial(0b10000011), 1, {}
+    routine = power(p)
+    for k in range(16):
+        assert evaluate(routine, (k, 77)) == (0, (wanted,))
+        assert agreed(devices(SMALL), lambda device: run(device, routine, k, 77)) == (wanted,)  # noqa: B023
+        cycles[k.bit_count()] = devices(SMALL)[1].last_run.cycles
+        wanted = times(wanted, 77, p)
+    assert cycles[0] < cycles[1] < cycles[4]
+
+
+def test_a_constant_time_core_does_not_branch_on_secrets():
+    with pytest.raises(InvalidProgram, match="would show secrets"):
+        compile_routine(power(251, secret=True), FAST, 1)
+    with pytest.raises(InvalidProgram, match="side by side"):
+        compile_routine(power(251), FAST, 2)
+
+
+def test_a_table_and_a_division():
+    def formula(index, a):
+        field = Field(Polynomial(0b10011))
+        return [(field(a) / field.lookup(Table((15, 0), 1), index)).residue()]
+
+    routine = trace(formula, name="divide", inputs=2, bits=8, secret=False)
+    with ecc.connect("model", SMALL) as device:
+        for index, wanted in enumerate((6, 0)):
+            inputs = index, times(6, 15, 0b10011)
+            assert run(device, routine, *inputs) == evaluate(routine, inputs)[1] == (wanted,)
+
+
+def test_tables():
+    _, sets, partitions = nguyen.tables(Effort(samples=1))
+    assert all(1.3 < speed_up < 1.6 for name, _, _, speed_up, _ in sets.rows if "cycles" in name)
+    calls = [row[2] for row in partitions.rows]
+    assert calls[0] > calls[1] > 10 * calls[3]
+
+
+@pytest.mark.full
+def test_it_fits_the_chip():
+    found = report(BINARY)
+    assert found.fits
+    assert found.clock_mhz == pytest.approx(BINARY.clock_mhz)
