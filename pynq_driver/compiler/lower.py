@@ -8,7 +8,7 @@ from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.isa import Control, Op
 from hw.spec.jobs import ASYNC_LAG
-from hw.spec.polynomials import field_size
+from hw.spec.polynomials import Polynomial, field_size
 from hw.spec.unit import Behaviour, Modulus, Setup
 from pynq_driver.compiler import substitutes
 from pynq_driver.compiler.blocks import Block, Lowered, Operation, Segment
@@ -169,6 +169,8 @@ class _Lowering:
         if not (multiply and (multiply.takes_plain or value.bound <= multiply.limit)):
             if reduce and value.bound <= reduce.limit:
                 value = self._emit(Op.REDUCE, modulus, [value])
+            elif isinstance(p, Polynomial):
+                raise InvalidProgram(f"the {self._core.name} core cannot cut a word to m bits")
             else:
                 bits = (value.bound - 1).bit_length()
                 value = self._inline(substitutes.residue_by_doubling(p, bits), value)
@@ -183,9 +185,9 @@ class _Lowering:
         if self._serves(Op.DIVIDE, modulus):
             one = self._constant(self._core.radix(modulus) % p)
             return self._take(modulus, self._start(Op.DIVIDE, modulus, [one, value]))
-        return self._inline(
-            substitutes.power(p, (p - 2).bit_length()), value, self._constant(p - 2)
-        )
+        fermat = field_size(p) - 2
+        power = substitutes.power(p, fermat.bit_length())
+        return self._inline(power, value, self._constant(fermat))
 
     def _inline(self, routine: Routine, *operands: Operation) -> Operation:
         self._values.update(zip(routine.parameters, operands, strict=True))

@@ -1,6 +1,7 @@
 """The binary core: the paper's kP, the protocols on it, and its tables."""
 
 import random
+from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -181,13 +182,14 @@ def test_a_constant_time_core_does_not_branch_on_secrets():
         compile_routine(power(251), FAST, 2)
 
 
-def test_a_table_and_a_division():
+@pytest.mark.parametrize("units", [3, 2], ids=["by the inverter", "by Fermat"])
+def test_a_table_and_a_division(units):
     def formula(index, a):
         field = Field(Polynomial(0b10011))
         return [(field(a) / field.lookup(Table((15, 0), 1), index)).residue()]
 
     routine = trace(formula, name="divide", inputs=2, bits=8, secret=False)
-    with ecc.connect("model", SMALL) as device:
+    with ecc.connect("model", replace(SMALL, units=SMALL.units[:units])) as device:
         for index, wanted in enumerate((6, 0)):
             inputs = index, times(6, 15, 0b10011)
             assert run(device, routine, *inputs) == evaluate(routine, inputs)[1] == (wanted,)
