@@ -5,6 +5,7 @@ from pynq_driver.device import Device, connect
 from pynq_driver.errors import (
     BackendUnavailable,
     BatchError,
+    DivisionByZero,
     Error,
     HardwareError,
     InvalidArgument,
@@ -24,6 +25,7 @@ __all__ = [
     "BinaryCurve",
     "Curve",
     "Device",
+    "DivisionByZero",
     "Error",
     "HardwareError",
     "InvalidArgument",

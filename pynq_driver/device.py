@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from hw.spec.core import Core
-from pynq_driver import group
+from pynq_driver import division, group
 from pynq_driver.backends.selection import open_supervisor
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
@@ -19,6 +19,7 @@ from pynq_driver.keys.formats.signatures import choose_format
 from pynq_driver.keys.hashes import BytesLike, choose_hash
 from pynq_driver.keys.public import PublicLike, validated_point
 from pynq_driver.keys.verifying import Verifier
+from pynq_driver.papers.ananyi.loader import run_image
 from pynq_driver.profile import Profile, profile
 from pynq_driver.supervisor import Run, Supervisor
 
@@ -142,6 +143,16 @@ class Device:
         if len(finite) < 2:
             return finite[0] if finite else None
         return group.add(self._supervisor, curve, *finite)
+
+    def divide(self, modulus: int, y: int, x: int) -> int:
+        """y / x modulo an odd prime, for residues y and x. Raises `DivisionByZero` if x is 0."""
+        named = {"modulus": modulus, "y": y, "x": x}
+        values = (_integer(name, value, InvalidArgument) for name, value in named.items())
+        return division.divide(self._supervisor, *values)
+
+    def run_image(self, image: Iterable[int], *, entry: int = 1) -> list[int]:
+        """Run up to 512 words in the format of Ananyi's thesis, and return the memory after STOP."""
+        return run_image(self._supervisor, image, _integer("entry", entry, InvalidArgument))
 
     def profile(self, operation: str, curve: str | Curve, *, jobs: int | None = None) -> Profile:
         """Where the cycles go in "sign", "verify", "exchange" or "multiply", or a batch of them."""

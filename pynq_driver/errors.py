@@ -31,6 +31,10 @@ class InvalidProgram(InvalidArgument):
     """A program that the core cannot run."""
 
 
+class DivisionByZero(InvalidArgument, ZeroDivisionError):
+    """The core was asked to divide by zero, or to invert it."""
+
+
 class HardwareError(Error):
     """The coprocessor, its simulator or a build tool failed."""
 

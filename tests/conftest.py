@@ -7,9 +7,9 @@ import pytest
 import pynq_driver as ecc
 
 
-def _session_device(backend):
+def opened_device(backend, *arguments, **options):
     try:
-        device = ecc.connect(backend)
+        device = ecc.connect(backend, *arguments, **options)
     except ecc.BackendUnavailable as error:
         if os.environ.get("CI") == "true":
             raise
@@ -20,22 +20,22 @@ def _session_device(backend):
 
 @pytest.fixture(scope="session")
 def software():
-    yield from _session_device("software")
+    yield from opened_device("software")
 
 
 @pytest.fixture(scope="session")
 def model():
-    yield from _session_device("model")
+    yield from opened_device("model")
 
 
 @pytest.fixture(scope="session")
 def rtl():
-    yield from _session_device("rtl")
+    yield from opened_device("rtl")
 
 
 @pytest.fixture(scope="session")
 def virtual():
-    yield from _session_device("virtual")
+    yield from opened_device("virtual")
 
 
 @pytest.fixture(scope="session", params=["software", "model", "rtl", "virtual"])

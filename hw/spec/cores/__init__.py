@@ -2,17 +2,19 @@
 
 from hw.spec.core import Core
 from hw.spec.cores.binary import BINARY
+from hw.spec.cores.divider import DIVIDER
 from hw.spec.cores.fast import FAST
+from hw.spec.cores.nist import NIST
 
 CORES = {
     core.name: core
     for core in (
         FAST,
-        # nist
+        NIST,
         # .
         # sm2
         # .
-        # divider
+        DIVIDER,
         # .
         # lowpower
         # .

@@ -1,0 +1,30 @@
+"""The core around Daly's divider."""
+
+from hw.spec.core import Core
+from hw.spec.units.adder import LazyAdder
+from hw.spec.units.daly import Divider, InterleavedMultiplier
+
+
+def divider(width: int = 256, *, carry_select: bool = True) -> Core:
+    """For any odd prime of up to `width` bits. `clock_mhz` is that of the default build."""
+    return Core(
+        name="divider",
+        # The adder's sums stay below 2p, which takes one more bit.
+        width=width + 1,
+        modulus_bits=width,
+        addend_bits=0,
+        registers=32,
+        contexts=1,
+        instructions=1024,
+        table_entries=64,
+        units=(
+            InterleavedMultiplier(lane=0, carry_select=carry_select),
+            LazyAdder(lane=1),
+            Divider(lane=1, carry_select=carry_select),
+        ),
+        clock_mhz=1000 / 12,
+        scalar_method="daly",
+    )
+
+
+DIVIDER = divider()

@@ -1,0 +1,1 @@
+"""The hardware of `hw.spec.units.daly`."""
