@@ -151,7 +151,7 @@ class Device:
         return division.divide(self._supervisor, *values)
 
     def run_image(self, image: Iterable[int], *, entry: int = 1) -> list[int]:
-        """Run up to 512 words in the format of Ananyi's thesis, and return the memory after STOP."""
+        """Run a 512-word memory in the format of Ananyi's thesis, and return it after STOP."""
         return run_image(self._supervisor, image, _integer("entry", entry, InvalidArgument))
 
     def profile(self, operation: str, curve: str | Curve, *, jobs: int | None = None) -> Profile:

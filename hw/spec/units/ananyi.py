@@ -69,7 +69,7 @@ class _NistUnit(Unit):
     def setup(self, core: Core, modulus: Modulus) -> Setup:
         if core.contexts != 1 or core.width < _WIDEST.factor_bits:
             raise ValueError(
-                f"the NIST {self.role} needs one context and registers of {_WIDEST.factor_bits} bits"
+                f"the NIST {self.role} needs one context and {_WIDEST.factor_bits}-bit registers"
             )
         for code, prime in enumerate(PRIMES):
             if prime.value == modulus.value:
