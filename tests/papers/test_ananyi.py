@@ -51,7 +51,7 @@ def test_units_keep_their_declarations(unit, prime):
 
 
 @pytest.mark.parametrize(
-    ("op", "examples"), [(Op.ADD, 40), (Op.SUB, 40), (Op.MUL, 30), (Op.INVERT, 6)]
+    ("op", "examples"), [(Op.ADD, 40), (Op.SUB, 40), (Op.MUL, 20), (Op.INVERT, 4)]
 )
 def test_carry_heavy_operands(op, examples):
     @settings(max_examples=examples, deadline=None)

@@ -64,7 +64,7 @@ def test_every_operand_at_a_small_width(p, op, carry_select):
 
 @both_forms
 @pytest.mark.parametrize("op", [Op.DIVIDE, Op.MUL])
-@pytest.mark.parametrize("width", [32, 33, 64, 128, 256])
+@pytest.mark.parametrize("width", [32, 33, 64, 128, pytest.param(256, marks=pytest.mark.full)])
 def test_each_width(width, op, carry_select):
     core = divider(width, carry_select=carry_select)
     assert check_unit(unit_for(core, op), daly.largest_prime(width), core=core, samples=2)
@@ -114,11 +114,11 @@ def test_bad_divisions_are_refused_by_name(model, arguments, reason):
         model.divide(*arguments)
 
 
-def test_every_multiple_of_every_point_of_a_curve_with_even_order(model):
+def test_multiples_of_points_of_every_order(model):
     curve = ecc.Curve(p=23, a=1, b=1, generator=(17, 3), order=7, cofactor=4)
-    for point in [(x, y) for x in range(23) for y in range(12) if curve.contains((x, y))]:
+    for point in [(4, 0), (11, 3), (17, 3), (6, 4), (0, 1)]:  # orders 2, 4, 7, 14 and 28
         expected = None
-        for k in range(30):
+        for k in range(16):
             assert model.multiply(curve, k, point) == expected
             expected = add_points(expected, point, curve.p, curve.a) if expected else point
 

@@ -22,7 +22,7 @@ def divider(width: int = 256, *, carry_select: bool = True) -> Core:
             LazyAdder(lane=1),
             Divider(lane=1, carry_select=carry_select),
         ),
-        clock_mhz=1000 / 12,
+        clock_mhz=1000 / 11,
         scalar_method="daly",
     )
 

@@ -141,16 +141,15 @@ def _reduction(supervisor: Supervisor) -> Table:
 
 
 def _area() -> Table:
-    from amaranth.back.verilog import convert
-
     from hw.units.ananyi.reducer import Reducer
+    from overlay.wrapper import convert
 
     def unit(op: Op) -> Report:
         return report_unit(NIST.units[NIST.unit_index(op)], NIST)
 
     blocks = [
         ("adder and subtractor", 3193, 40.87, unit(Op.ADD)),
-        ("reduction tree", 8420, 40.43, synthesize(convert(Reducer(), emit_src=False), "top")),
+        ("reduction tree", 8420, 40.43, synthesize(convert(Reducer(), "unit"), "unit")),
         ("modular multiplier", 12537, 40.47, unit(Op.MUL)),
         ("inverter", 10169, 41.05, unit(Op.INVERT)),
         ("processor", 22526, 40.33, report(NIST)),
