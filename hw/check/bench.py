@@ -89,7 +89,9 @@ class UnitBench:
             _, _, *seen = await ctx.tick().sample(
                 response.valid, response.target, response.value, unit.busy
             )
-            if cycle not in plan.wiping and (problem := self._compare(cycle, *seen)):
+            # A unit with no stage answers the interrupted request before the wipe begins.
+            wiped = cycle in plan.wiping or cycle + 1 in plan.wiping
+            if not wiped and (problem := self._compare(cycle, *seen)):
                 due = [when for when in plan.responses if when >= cycle]
                 self._failure = plan.responses[min(due)][0].case if due else case, problem
                 return

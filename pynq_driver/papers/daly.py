@@ -5,9 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from statistics import mean
 
-from pynq_driver.papers.table import Effort, Table
-from pynq_driver.scheduler import Schedule, run
-
 from hw.spec.cores.divider import DIVIDER, divider
 from hw.spec.isa import Op
 from hw.spec.units.daly import divide
@@ -17,7 +14,9 @@ from pynq_driver.compiler.language import Element
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.number_theory import is_odd_prime
+from pynq_driver.papers.table import Effort, Table
 from pynq_driver.papers.timing import step_cycles
+from pynq_driver.scheduler import Schedule, run
 from pynq_driver.supervisor import Supervisor
 
 _VIRTEX_II = {

@@ -4,10 +4,10 @@ import random
 from functools import cache
 
 import pytest
+from amaranth import Module, Signal
 from amaranth.sim import Simulator
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pynq_driver.scheduler import run
 
 import pynq_driver as ecc
 from hw.check import UnitBench, check_unit
@@ -16,11 +16,13 @@ from hw.spec.isa import Op
 from hw.spec.unit import Modulus
 from hw.spec.units.ananyi import invert, reducer_stages
 from hw.spec.units.nist_primes import PRIMES
+from hw.units.ananyi.lanes import Stage
 from hw.units.ananyi.reducer import Reducer
 from overlay.report import report
 from pynq_driver.backends.selection import open_supervisor
 from pynq_driver.papers.ananyi import results
 from pynq_driver.papers.timing import step_cycles
+from pynq_driver.scheduler import run
 from tests.papers.support import check_vector_sample, residues, twins
 from tests.references.pyca import Twin
 
@@ -30,6 +32,13 @@ each_prime = pytest.mark.parametrize("prime", PRIMES, ids=lambda prime: f"P-{pri
 @cache
 def bench(op):
     return UnitBench(NIST.units[NIST.unit_index(op)], NIST)
+
+
+def simulate(design, testbench):
+    simulator = Simulator(design)
+    simulator.add_clock(1e-8)
+    simulator.add_testbench(testbench)
+    simulator.run()
 
 
 @pytest.fixture(scope="module")
@@ -83,10 +92,21 @@ def test_the_reducer_takes_the_extremes_of_its_tree(prime):
             await ctx.tick().repeat(reducer_stages(prime) - 2)
             assert (ctx.get(reducer.done), ctx.get(reducer.residue)) == (1, product % p)
 
-    simulator = Simulator(reducer)
-    simulator.add_clock(1e-8)
-    simulator.add_testbench(testbench)
-    simulator.run()
+    simulate(reducer, testbench)
+
+
+def test_lanes_above_the_prime_hold_still():
+    m, code, value = Module(), Signal(3), Signal(265)
+    held = Stage(m, code, guard=0).register(value, "held")
+
+    async def testbench(ctx):
+        ctx.set(value, 2**265 - 1)
+        for setting, bits in enumerate([0, 192, 224, 256, 256, 128, 256, 265]):
+            ctx.set(code, setting)
+            await ctx.tick()
+            assert ctx.get(held) == 2**bits - 1
+
+    simulate(m, testbench)
 
 
 def test_the_inversion_algorithm_on_every_small_operand():

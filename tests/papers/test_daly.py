@@ -7,7 +7,6 @@ from functools import cache
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pynq_driver.papers.table import Effort
 
 import pynq_driver as ecc
 from hw.check import UnitBench, check_unit
@@ -18,6 +17,7 @@ from hw.spec.units.daly import Divider, divide
 from overlay.report import report
 from pynq_driver.curves.checks import add_points
 from pynq_driver.papers import daly
+from pynq_driver.papers.table import Effort
 from tests.papers.support import check_vector_sample, residues, twins
 
 both_forms = pytest.mark.parametrize("carry_select", [False, True])

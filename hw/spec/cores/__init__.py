@@ -5,7 +5,9 @@ from hw.spec.cores.binary import BINARY
 from hw.spec.cores.divider import DIVIDER
 from hw.spec.cores.fast import FAST
 from hw.spec.cores.files import is_file_reference, referenced
+from hw.spec.cores.lowpower import LOWPOWER
 from hw.spec.cores.nist import NIST
+from hw.spec.cores.sm2 import SM2
 
 CORES = {
     core.name: core
@@ -13,11 +15,11 @@ CORES = {
         FAST,
         NIST,
         # .
-        # sm2
+        SM2,
         # .
         DIVIDER,
         # .
-        # lowpower
+        LOWPOWER,
         # .
         BINARY,
     )

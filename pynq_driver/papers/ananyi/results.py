@@ -6,10 +6,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from statistics import mean
 
-from pynq_driver.papers.table import Effort, Table
-from pynq_driver.scheduler import Schedule, run
-from pynq_driver.scheduler.steps import Action
-
 from hw.spec.cores.nist import NIST
 from hw.spec.isa import Op
 from hw.spec.unit import Modulus
@@ -18,7 +14,10 @@ from hw.spec.units.nist_primes import PRIMES, NistPrime
 from overlay.report import Report, report, report_unit, synthesize
 from pynq_driver.backends.selection import open_supervisor
 from pynq_driver.curves import Curve, get_curve
+from pynq_driver.papers.table import Effort, Table
 from pynq_driver.papers.timing import Step, step_cycles
+from pynq_driver.scheduler import Schedule, run
+from pynq_driver.scheduler.steps import Action
 from pynq_driver.supervisor import Supervisor
 
 TABLE_8 = {

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from pynq_driver.scheduler import Schedule, run
-
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
+from pynq_driver.scheduler import Schedule, run
 from pynq_driver.supervisor import Supervisor
 
 
