@@ -76,5 +76,5 @@ def mine(bits=256, step=4):
         instructions=1024,
         table_entries=64,
         units=(Interleaved(lane=0, step=step), cores.LazyAdder(1), cores.DivstepInverter(1)),
-        clock_mhz=10,  # replace it with what `pynq-ecc report` finds
+        clock_mhz=20,  # replace it with what `pynq-ecc report` finds
     )

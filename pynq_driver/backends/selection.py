@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 BACKENDS = ("auto", "best", "board", "virtual", "rtl", "model", "software")
 COMPLETIONS = ("polling", "interrupt")
 _THROUGH_PYNQ = ("auto", "best", "board", "virtual")
+_ON_RTL = ("waveform", "activity")
 
 _log = logging.getLogger(__name__)
 
@@ -28,9 +29,9 @@ def open_supervisor(
 ) -> Supervisor:
     """Open a back end. Only `auto` and `best` ever give another than the one named.
 
-    `overlay` is a bitstream's path, a loaded `pynq.Overlay`, or one block of it. The option
-    `completion` is "polling" or "interrupt". Both apply only where PYNQ is involved. On rtl, the
-    option `activity` builds a simulator that can count it.
+    `overlay` is a bitstream's path, a loaded `pynq.Overlay`, or one block of it, and the option
+    `completion` is "polling" or "interrupt". Both apply only where PYNQ is involved. On `rtl`,
+    the option `waveform` names a VCD file to record to, and `activity` has it counted.
     """
     _check_arguments(backend, overlay, options)
     core = chosen_core(core)
@@ -74,6 +75,8 @@ def swap_core(
 ) -> None:
     """Open the same back end on another core. `present` is the overlay to go back to."""
     backend = supervisor.backend
+    if options.get("waveform") is not None:
+        raise InvalidArgument("a waveform holds one core: connect again, with another file")
     if supervisor.hardware and overlay is not None:
         _check_arguments(backend, overlay, {})
     supervisor.swap(
@@ -96,10 +99,11 @@ def why_not_rtl() -> str | None:
 def _check_arguments(backend: str, overlay: Any, options: dict[str, Any]) -> None:
     if backend not in BACKENDS:
         raise InvalidArgument(f"unknown back end {backend!r}: choose from {', '.join(BACKENDS)}")
-    if unknown := sorted(options.keys() - {"completion", "activity"}):
+    if unknown := sorted(options.keys() - {"completion", *_ON_RTL}):
         raise InvalidArgument(f"unknown option {', '.join(unknown)}")
-    if options.get("activity") and backend != "rtl":
-        raise InvalidArgument(f"activity does not apply to {backend}, only to rtl")
+    for name in _ON_RTL:
+        if options.get(name) not in (None, False) and backend != "rtl":
+            raise InvalidArgument(f"{name} does not apply to {backend}, only to rtl")
     completion = options.get("completion")
     if completion is not None and completion not in COMPLETIONS:
         raise InvalidArgument(f"completion is {completion!r}: choose {' or '.join(COMPLETIONS)}")
@@ -129,7 +133,7 @@ def _open_bus(
         return virtual.open_bus(core, overlay, interrupts)
     from pynq_driver.backends.rtl import RtlBus
 
-    return RtlBus(core, activity=bool(options.get("activity")))
+    return RtlBus(core, waveform=options.get("waveform"), activity=bool(options.get("activity")))
 
 
 def _require_simulator(backend: str) -> None:

@@ -14,6 +14,7 @@ from pynq_driver.backends.bus import Bus, Words
 from pynq_driver.backends.words import from_words, to_words
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.errors import HardwareError, InvalidArgument
+from pynq_driver.supervisor.breakdown import Breakdown, BusCost, Traffic, host_clock
 
 if TYPE_CHECKING:
     from pynq_driver.supervisor.hardware import HardwareSupervisor
@@ -34,6 +35,7 @@ class Run:
     """Reads and writes made from Python. A block transfer is one."""
     seconds: float | None
     """The cycles at the core's clock, which off the board is an estimate."""
+    breakdown: Breakdown = field(compare=False, repr=False)
     in_software: tuple[str, ...] = ()
     """The parts that the core lacks, and that the host did for it."""
 
@@ -49,10 +51,13 @@ class Tally:
     cycles: int = 0
     bus_calls: int = 0
     used_software: bool = False
+    traffic: Traffic = field(default_factory=Traffic)
+    began: float = 0.0
     in_software: set[str] = field(default_factory=set)
 
     def clear(self) -> None:
         self.cycles, self.bus_calls, self.used_software = 0, 0, False
+        self.traffic, self.began = Traffic(), host_clock()
         self.in_software.clear()
 
 
@@ -67,6 +72,7 @@ class Supervisor(ABC):
         self.last_run: Run | None = None
         self.fallbacks = 0
         self.allow_variable_time = True
+        self.bus_cost = BusCost()
         self.tally = Tally()
         self._lock = threading.RLock()
         self._depth = 0
@@ -95,10 +101,15 @@ class Supervisor(ABC):
 
     def _account(self) -> Run:
         tally = self.tally
-        if self.clock_mhz is None or tally.used_software:
-            return Run("software", None, tally.bus_calls, None)
-        seconds, helped = tally.cycles / self.clock_mhz / 1e6, tuple(sorted(tally.in_software))
-        return Run(self.backend, tally.cycles, tally.bus_calls, seconds, in_software=helped)
+        seconds = None
+        if self.clock_mhz is not None and not tally.used_software:
+            seconds = tally.cycles / self.clock_mhz / 1e6
+        price = None if self.backend == "board" else self.bus_cost
+        breakdown = tally.traffic.breakdown(host_clock() - tally.began, seconds, price)
+        if seconds is None:
+            return Run("software", None, tally.bus_calls, None, breakdown)
+        helped = tuple(sorted(tally.in_software))
+        return Run(self.backend, tally.cycles, tally.bus_calls, seconds, breakdown, helped)
 
     def run(self, routine: Routine, *inputs: int) -> Outcome:
         if len(inputs) != routine.inputs or any(v < 0 or v >> routine.bits for v in inputs):

@@ -153,7 +153,7 @@ def test_table_17(supervisor, prime, coordinates):
 def test_division_is_the_same_on_model_and_rtl(devices, prime):
     p = prime.value
     for x in (1, 2, p - 1, random.Random(0).randrange(p)):
-        assert devices.agree(lambda device: device.divide(p, p - 2, x)) == -2 * pow(x, -1, p) % p  # noqa: B023
+        assert devices.quotient(p, p - 2, x) == -2 * pow(x, -1, p) % p
 
 
 @pytest.mark.parametrize(

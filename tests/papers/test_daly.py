@@ -82,36 +82,39 @@ def test_full_width(op, carry_select, data):
 def test_beside_a_montgomery_multiplier_it_inverts_in_that_domain():
     core = replace(FAST, name="mixed", contexts=1, units=(*FAST.units[:2], Divider(lane=1)))
     with ecc.connect("model", core) as device:
-        assert device.divide(P256.order, 5, 7) == 5 * pow(7, -1, P256.order) % P256.order
+        assert device.field(P256.order).divide(5, 7) == 5 * pow(7, -1, P256.order) % P256.order
 
 
 def test_division_is_the_same_on_model_and_rtl(devices):
     draw = random.Random(1).randrange
     for p in (3, 23, 2**61 - 1, P256.p, P256.order):
         for y, x in [(0, 1), (p - 1, p - 1), (1, p - 2), (draw(p), draw(1, p))]:
-            assert devices.agree(lambda device: device.divide(p, y, x)) == y * pow(x, -1, p) % p  # noqa: B023
+            assert devices.quotient(p, y, x) == y * pow(x, -1, p) % p
 
 
 def test_division_by_zero_ends_and_is_reported(devices):
     for device in devices:
         with pytest.raises(ecc.DivisionByZero):
-            device.divide(P256.p, 1, 0)
-        assert device.divide(23, 6, 3) == 2
+            device.field(P256.p).divide(1, 0)
+    # Here the divider itself meets the zero, and the core raises the job's fault flag.
+    x, y = P256.generator
+    assert devices.agree(lambda device: device.add(P256, (x, y), (x, P256.p - y))) is None
+    assert devices.quotient(23, 6, 3) == 2
 
 
 @pytest.mark.parametrize(
     ("arguments", "reason"),
     [
         ((2**521 - 1, 1, 2), "521 bits"),
-        ((24, 1, 5), "odd prime"),
-        ((21, 1, 5), "odd prime"),
-        ((23, 23, 5), "between 0 and"),
-        ((23, 1.0, 5), "y must be an integer"),
+        ((24, 1, 5), "prime"),
+        ((21, 1, 5), "prime"),
+        ((23, 23, 5), "0..p-1"),
+        ((23, 1.0, 5), "must be an integer"),
     ],
 )
 def test_bad_divisions_are_refused_by_name(model, arguments, reason):
     with pytest.raises(ecc.InvalidArgument, match=reason):
-        model.divide(*arguments)
+        model.field(arguments[0]).divide(*arguments[1:])
 
 
 def test_multiples_of_points_of_every_order(model):
