@@ -19,6 +19,10 @@ def add_core_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_unit_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--unit", metavar="ROLE", help="size only this unit, such as multiplier")
+
+
 def add_device_options(parser: argparse.ArgumentParser, default_backend: str = "auto") -> None:
     parser.add_argument(
         "--backend",
@@ -37,11 +41,12 @@ def add_device_options(parser: argparse.ArgumentParser, default_backend: str = "
     )
 
 
-def connect_from(args: argparse.Namespace) -> Device:
+def connect_from(args: argparse.Namespace, waveform: str | None = None) -> Device:
     return connect(
         args.backend,
         args.core,
         overlay=args.overlay,
         allow_variable_time=args.allow_variable_time,
         completion=args.completion,
+        waveform=waveform,
     )

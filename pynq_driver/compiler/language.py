@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NoReturn, TypeVar
 
+from hw.spec.isa import DIGIT_IMMEDIATE
 from hw.spec.polynomials import Polynomial, field_size
 from pynq_driver.compiler.graph import Digit, Kind, Loop, Node, Routine, Table
 from pynq_driver.errors import InvalidProgram
@@ -22,7 +23,9 @@ _body: ContextVar[list[Node | Loop]] = ContextVar("body")
 
 def _record(kind: Kind, *values: _Traced, modulus: int | None = None, detail: Any = None) -> Node:
     node = Node(kind, tuple(value.node for value in values), modulus, detail)
-    _body.get().append(node)
+    if (body := _body.get(None)) is None:
+        raise InvalidProgram("a traced value is used outside the program that it belongs to")
+    body.append(node)
     return node
 
 
@@ -43,6 +46,26 @@ class _Traced:
     def __bool__(self) -> NoReturn:
         raise InvalidProgram("a program cannot branch on a traced value: use select")
 
+    def _has_no_value(self, *_: object) -> NoReturn:
+        raise InvalidProgram(
+            "a traced value is not known until the program runs, so it cannot be ordered, "
+            "or used as a count or an index: use ==, select and repeat"
+        )
+
+    __index__ = __lt__ = __le__ = __gt__ = __ge__ = _has_no_value
+
+    def equals(self, other: Any) -> Word:
+        raise NotImplementedError
+
+    # These give flags. Python's own would compare identities, and so take a branch in silence.
+    def __eq__(self, other: Any) -> Any:
+        return self.equals(other)
+
+    def __ne__(self, other: Any) -> Any:
+        return ~self.equals(other)
+
+    __hash__ = object.__hash__
+
 
 class Word(_Traced):
     """A plain integer. As a flag, it is true when odd."""
@@ -53,11 +76,20 @@ class Word(_Traced):
             raise InvalidProgram("a Word's constant is an integer from 0 up")
         return Word(_record(Kind.CONSTANT, detail=value))
 
-    def equals(self, other: Word) -> Word:
+    def equals(self, other: Word | int) -> Word:
+        other = other if isinstance(other, Word) else Word.constant(other)
         return Word(_record(Kind.EQUAL, self, other))
+
+    def bit(self, index: int | None = None) -> Word:
+        """Without an index, the bit that the innermost loop's turn numbers."""
+        return self.digit(1, step=1) if index is None else self.digit(1, offset=index)
 
     def digit(self, width: int, *, step: int = 0, offset: int = 0, mirrored: bool = False) -> Word:
         """`width` bits from bit `offset + turn * step`, inverted by the next bit if `mirrored`."""
+        for name, value in (("width", width), ("step", step), ("offset", offset)):
+            most = 1 << DIGIT_IMMEDIATE.widths[name]
+            if not isinstance(value, int) or not 0 <= value < most:
+                raise InvalidProgram(f"a digit's {name} is a Python integer below {most}")
         return Word(_record(Kind.DIGIT, self, detail=Digit(width, step, offset, mirrored)))
 
     def __and__(self, other: Word) -> Word:
@@ -65,6 +97,22 @@ class Word(_Traced):
 
     def __or__(self, other: Word) -> Word:
         return select(self, self, other)
+
+    def _has_no_arithmetic(self, other: object) -> Any:
+        if isinstance(other, Element):
+            return NotImplemented
+        raise InvalidProgram(
+            "a Word has no arithmetic: read it with bit or digit, or use it with a field element"
+        )
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _has_no_arithmetic
+    __lshift__ = __rshift__ = __mod__ = __floordiv__ = _has_no_arithmetic
+
+    def __invert__(self) -> Word:
+        return select(self, Word.constant(0), Word.constant(1))
+
+    def __xor__(self, other: Word) -> Word:
+        return select(self, ~other, other)
 
 
 @dataclass(frozen=True)
@@ -93,6 +141,8 @@ class Field:
             return Element(
                 _record(Kind.CONSTANT, modulus=self.modulus, detail=value % self.modulus)
             )
+        if not isinstance(value, Element):
+            raise InvalidProgram(f"a field element cannot be made from a {type(value).__name__}")
         if value.field != self:
             raise InvalidProgram("elements of two fields meet: move one across with residue()")
         return value
@@ -184,6 +234,9 @@ class Element(_Traced):
     def inverse(self) -> Element:
         return self.start_inverse()()
 
+    def equals(self, other: Element | int) -> Word:
+        return (self - other).is_zero()
+
     def is_zero(self) -> Word:
         return Word(self._apply(Kind.IS_ZERO, self))
 
@@ -200,6 +253,8 @@ def _field_of(value: _Traced) -> int | None:
 
 
 def select(flag: Word, if_set: Value, if_clear: Value) -> Value:
+    if not isinstance(if_set, _Traced) or not isinstance(if_clear, _Traced):
+        raise InvalidProgram("&, | and ^ join two flags: for a Word's bits, use bit or digit")
     if _field_of(if_set) != _field_of(if_clear):
         raise InvalidProgram("select needs two values of the same field")
     return type(if_set)(_record(Kind.SELECT, if_set, if_clear, flag, modulus=_field_of(if_set)))
@@ -254,7 +309,8 @@ def trace(
     field: Field | None = None,
 ) -> Routine:
     """Record a function from Words to Words. A subroutine may take Elements of a `field`."""
-    parameters = tuple(Node(Kind.INPUT, modulus=field and field.modulus) for _ in range(inputs))
+    modulus = field.modulus if field else None
+    parameters = tuple(Node(Kind.INPUT, modulus=modulus) for _ in range(inputs))
     kind = Element if field else Word
     with _recording() as body:
         results = tuple(result.node for result in function(*map(kind, parameters)))

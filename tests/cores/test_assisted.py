@@ -28,7 +28,7 @@ class OnePrime(Slow):
 
 def one_prime_core(prime):
     bits = -(-prime.bit_length() // 16) * 16
-    return small_core(OnePrime(0, prime=prime), width=bits, modulus_bits=bits)
+    return small_core(OnePrime(0, prime=prime), width=bits, modulus_bits=bits, registers=64)
 
 
 def test_ecdsa_and_ecdh_agree_with_pyca():
@@ -42,7 +42,7 @@ def test_ecdsa_and_ecdh_agree_with_pyca():
         public = device.public_key("P-256", theirs.point)
         signature = theirs.sign(b"message")
         assert public.verify_many([signature] * 2, [b"message", b"other"]) == [True, False]
-        assert key.exchange(public) == ours.exchange(theirs.point)
+        assert key.exchange(public) == ours.exchange(theirs)
 
 
 def test_the_fast_core_needs_no_help(model):
@@ -50,7 +50,9 @@ def test_the_fast_core_needs_no_help(model):
     assert model.last_run.in_software == ()
 
 
-@pytest.mark.parametrize("curve", [GF23, next(c for c in curves_over(23) if c.cofactor > 1 and c.order > 10)])
+@pytest.mark.parametrize(
+    "curve", [GF23, next(c for c in curves_over(23) if c.cofactor > 1 and c.order > 10)]
+)
 def test_every_multiple_and_signature_on_a_toy_curve(curve, software):
     with ecc.connect("model", one_prime_core(23)) as device:
         for point in points_of(23, curve.a, curve.b)[:2]:

@@ -2,20 +2,24 @@
 
 from hw.spec.core import Core
 from hw.spec.cores.binary import BINARY
+from hw.spec.cores.divider import DIVIDER
 from hw.spec.cores.fast import FAST
 from hw.spec.cores.files import is_file_reference, referenced
+from hw.spec.cores.lowpower import LOWPOWER
+from hw.spec.cores.nist import NIST
+from hw.spec.cores.sm2 import SM2
 
 CORES = {
     core.name: core
     for core in (
         FAST,
-        # nist
+        NIST,
         # .
-        # sm2
+        SM2,
         # .
-        # divider
+        DIVIDER,
         # .
-        # lowpower
+        LOWPOWER,
         # .
         BINARY,
     )
