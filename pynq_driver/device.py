@@ -22,6 +22,7 @@ from pynq_driver.keys.formats.signatures import choose_format
 from pynq_driver.keys.hashes import BytesLike, choose_hash
 from pynq_driver.keys.public import PublicLike, validated_point
 from pynq_driver.keys.verifying import Verifier
+from pynq_driver.papers.ananyi.loader import run_image
 from pynq_driver.profile import Profile, profile
 from pynq_driver.scheduler import Schedule
 from pynq_driver.scheduler.choice import Choice
@@ -243,6 +244,10 @@ class Device:
         if self.core is None:
             raise InvalidArgument("choosing needs a core's timing, and software has none")
         return Options(**options).choice(curve, [_term(curve, k, point)], self.core)
+
+    def run_image(self, image: Iterable[int], *, entry: int = 1) -> list[int]:
+        """Run a 512-word memory in the format of Ananyi's thesis, and return it after STOP."""
+        return run_image(self._supervisor, image, as_integer("entry", entry))
 
     def profile(self, operation: str, curve: str | Curve, *, jobs: int | None = None) -> Profile:
         """Where the cycles go in "sign", "verify", "exchange" or "multiply", or a batch of them."""

@@ -42,6 +42,12 @@ class PrimeField:
     def multiply(self, a: int, b: int) -> int:
         return self._run(Kind.MUL, a, b)
 
+    def divide(self, a: int, b: int) -> int:
+        """Directly if the core has a divider, and else as a times the inverse of b."""
+        if as_integer("an operand", b) == 0:
+            raise DivisionByZero("the divisor is zero")
+        return self._run(Kind.DIVIDE, a, b)
+
     def invert(self, a: int, *, inversion: str | None = None) -> int:
         """By the core's "unit", or by "fermat": as a^(p - 2)."""
         inversion = settle_inversion(inversion, self._supervisor.core)

@@ -31,6 +31,9 @@ class Twins(NamedTuple):
         assert self.model.last_run.cycles == self.rtl.last_run.cycles > 0
         return on_rtl
 
+    def quotient(self, p, y, x):
+        return self.agree(lambda device: device.field(p).divide(y, x))
+
 
 def twins(core):
     """The body of a fixture."""
