@@ -175,7 +175,7 @@ class Device:
     ) -> Point | None:
         """k times any point of the curve, with None for infinity. k is any integer from 0 up.
 
-        With no option this takes constant time. With any, k must be public.
+        With no option, on a constant-time core, this takes constant time. Else k must be public.
         """
         curve = get_curve(curve)
         options = Options(method, coordinates, partition, window, inversion, shape)

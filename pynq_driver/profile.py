@@ -11,6 +11,7 @@ from pynq_driver.compiler.profile import timeline
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.supervisor import Supervisor
+from pynq_driver.supervisor.assisted import needs_host
 from pynq_driver.supervisor.estimate import block_cycles, window_cycles
 
 _ROUTINES = {
@@ -50,6 +51,11 @@ def profile(core: Core, operation: str, curve: Curve, jobs: int | None) -> Profi
     if jobs is not None and jobs < 1:
         raise InvalidArgument("jobs must be at least 1")
     routine = _ROUTINES[operation](curve)
+    if needs_host(routine, core):
+        raise InvalidArgument(
+            f"{operation} is not one fixed program on the {core.name} core: "
+            "run it, and read last_run"
+        )
     full_blocks, rest = divmod(jobs or 1, Supervisor.BLOCK_JOBS)
     cycles = 0
     phases: Counter[str] = Counter()

@@ -43,6 +43,8 @@ def test_ecdsa_and_ecdh_agree_with_pyca():
         signature = theirs.sign(b"message")
         assert public.verify_many([signature] * 2, [b"message", b"other"]) == [True, False]
         assert key.exchange(public) == ours.exchange(theirs)
+        with pytest.raises(ecc.InvalidArgument, match="not one fixed program"):
+            device.profile("sign", "P-256")
 
 
 def test_the_fast_core_needs_no_help(model):

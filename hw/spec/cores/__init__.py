@@ -9,21 +9,7 @@ from hw.spec.cores.lowpower import LOWPOWER
 from hw.spec.cores.nist import NIST
 from hw.spec.cores.sm2 import SM2
 
-CORES = {
-    core.name: core
-    for core in (
-        FAST,
-        NIST,
-        # .
-        SM2,
-        # .
-        DIVIDER,
-        # .
-        LOWPOWER,
-        # .
-        BINARY,
-    )
-}
+CORES = {core.name: core for core in (FAST, NIST, SM2, DIVIDER, LOWPOWER, BINARY)}
 
 
 def get_core(name: str | Core) -> Core:
