@@ -3,6 +3,7 @@
 import operator
 from typing import Any
 
+from hw.spec.polynomials import Polynomial
 from pynq_driver.compiler.graph import Kind
 from pynq_driver.curves.checks import check_prime
 from pynq_driver.errors import DivisionByZero, InvalidArgument, InvalidCurve
@@ -19,6 +20,8 @@ def as_integer(name: str, value: Any, error: type[InvalidArgument] = InvalidArgu
 
 
 def as_prime(value: Any) -> int:
+    if isinstance(value, Polynomial):
+        raise InvalidArgument("the modulus must be a prime, not a binary field's polynomial")
     p = as_integer("the modulus", value)
     try:
         check_prime("the modulus", p, above=2)

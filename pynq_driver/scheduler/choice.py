@@ -91,7 +91,8 @@ def choose(
         if name in _PADDED or (method.stored and not stored) or len(scalars) > 1 + method.joint:
             continue
         windows = (_WINDOWS if window is None else [window]) if method.windowed else [None]
-        systems = method.coordinates if coordinates is None else [coordinates]
+        every = ("affine",) if curve.binary else method.coordinates
+        systems = every if coordinates is None else [coordinates]
         for system, width in product(systems, windows):
             schedule = Schedule.of(
                 curve, scalars, core, method=name, coordinates=system, window=width, **options
@@ -107,7 +108,8 @@ def choose(
 
 def _built_in(curve: Curve, scalars: Sequence[int], core: Core) -> Iterator[Candidate]:
     routine = programs.multiply(curve)
-    if len(scalars) == 1 and scalars[0] >> routine.bits == 0:
+    # A paper's own kP would run in the ladder's place, and has no price beforehand.
+    if core.scalar_method is None and len(scalars) == 1 and scalars[0] >> routine.bits == 0:
         try:
             cycles = window_cycles(compile_routine(routine, core, 1), core, 1)
         except InvalidProgram:

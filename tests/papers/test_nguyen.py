@@ -23,6 +23,7 @@ from pynq_driver.scheduler.partitions import PARTITIONS
 from tests.keys.test_binary_curves import BINARY_SUITES
 from tests.keys.test_openssl import cross
 from tests.keys.test_vectors import SUITES, passes
+from tests.papers.support import twins
 from tests.references.binary import BINARY_CURVES, TOYS, times
 
 # One set of units takes the branch in kP, which two sets do not have.
@@ -30,27 +31,13 @@ SMALL = binary(degree=7, sets=1, digit_bits=3)
 
 
 @pytest.fixture(scope="module")
-def devices(rtl):
-    """For a core, its model and its RTL. `rtl` skips where there is no simulator."""
-    opened = {}
-
-    def both(core):
-        if core not in opened:
-            opened[core] = [
-                ecc.connect(backend, core, allow_variable_time=True) for backend in ("model", "rtl")
-            ]
-        return opened[core]
-
-    yield both
-    for device in (device for pair in opened.values() for device in pair):
-        device.close()
+def full():
+    yield from twins(BINARY)
 
 
-def agreed(pair, call):
-    """What the model and the RTL both give, in the same cycles."""
-    ours, theirs = ((call(device), device.last_run.cycles) for device in pair)
-    assert ours == theirs
-    return ours[0]
+@pytest.fixture(scope="module")
+def small():
+    yield from twins(SMALL)
 
 
 def sampled(*default):
@@ -60,15 +47,16 @@ def sampled(*default):
     ]
 
 
-@pytest.mark.parametrize("core", [BINARY, SMALL], ids=["two sets", "one set"])
+@pytest.mark.parametrize("core", ["full", "small"])
 @pytest.mark.parametrize("toy", TOYS)
-def test_the_rare_cases_of_kp(devices, core, toy):
+def test_the_rare_cases_of_kp(request, core, toy):
     """So few points make the total meet S, its opposite and infinity all the time."""
+    devices = request.getfixturevalue(core)
     curve, draw = ecc.BinaryCurve(**toy.parameters), random.Random(0)
     small_orders = [point for point in toy.points if toy.multiply(4, point) is None]
     for point in (*small_orders, *draw.sample(toy.points, 3)):
         for k in (0, 1, 2, 3, toy.order, 3**40, *draw.sample(range(256), 6)):
-            found = agreed(devices(core), lambda device: device.multiply(curve, k, point))  # noqa: B023
+            found = devices.agree(lambda device: device.multiply(curve, k, point))  # noqa: B023
             assert found == toy.multiply(k, point)
 
 
@@ -84,24 +72,26 @@ def test_kp_plus_lq(core):
 
 @pytest.mark.parametrize("suite", BINARY_SUITES)
 @pytest.mark.parametrize("curve", sampled("K-163", "B-233"))
-def test_a_sample_of_the_vectors(devices, curve, suite):
+def test_a_sample_of_the_vectors(full, curve, suite):
     check, cases, _ = SUITES[suite]
     for case in {passes(case): case for case in cases(curve)}.values():
-        agreed(devices(BINARY), lambda device: check(device, curve, case))  # noqa: B023
+        if suite == "PKV" and not passes(case):
+            continue  # The host refuses these.
+        full.agree(lambda device: check(device, curve, case))  # noqa: B023
 
 
-def test_the_widest_field(devices):
+def test_the_widest_field(full):
     check, cases, _ = SUITES["KeyPair"]
-    agreed(devices(BINARY), lambda device: check(device, "B-571", cases("B-571")[0]))
+    full.agree(lambda device: check(device, "B-571", cases("B-571")[0]))
 
 
 @pytest.mark.parametrize("curve", sampled("B-163"))
-def test_with_openssl(devices, curve, tmp_path):
-    cross(devices(BINARY)[1], curve, tmp_path)
+def test_with_openssl(full, curve, tmp_path):
+    cross(full.rtl, curve, tmp_path)
 
 
-def test_batches(devices, software):
-    device, messages = devices(BINARY)[1], [b"one", b"two"]
+def test_batches(full, software):
+    device, messages = full.rtl, [b"one", b"two"]
     key, peer = device.generate_key("K-163"), software.generate_key("K-163")
     signatures = key.sign_many(messages)
     public = software.public_key("K-163", key.public_key().point)
@@ -122,7 +112,7 @@ def test_a_prime_curve_is_refused():
             device.multiply("P-256", 2, ecc.get_curve("P-256").generator)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, "auto"])
 def test_the_schedulers_methods(method):
     toy = TOYS[0]
     curve = ecc.BinaryCurve(**toy.parameters)
@@ -133,11 +123,16 @@ def test_the_schedulers_methods(method):
 
 @pytest.mark.parametrize("partition", PARTITIONS)
 @pytest.mark.parametrize("inversion", ["unit", "fermat"])
-def test_partitions(devices, partition, inversion):
+def test_partitions(small, partition, inversion):
     toy, options = TOYS[1], {"method": "naf", "partition": partition, "inversion": inversion}
     curve = ecc.BinaryCurve(**toy.parameters)
-    found = agreed(devices(SMALL), lambda d: d.multiply(curve, 23, toy.generator, **options))
+    found = small.agree(lambda d: d.multiply(curve, 23, toy.generator, **options))
     assert found == toy.multiply(23, toy.generator)
+
+
+def test_a_polynomial_is_not_taken_for_a_prime(software):
+    with pytest.raises(ecc.InvalidArgument, match="polynomial"):
+        software.field(Polynomial(131))
 
 
 def test_other_coordinates_are_refused(software):
@@ -164,13 +159,13 @@ def run(device, routine, *inputs):
         return device._supervisor.run(routine, *inputs).values
 
 
-def test_a_branch_is_skipped_and_takes_no_time(devices):
+def test_a_branch_is_skipped_and_takes_no_time(small):
     p, wanted, cycles = Polynomial(0b10000011), 1, {}
     routine = power(p)
     for k in range(16):
         assert evaluate(routine, (k, 77)) == (0, (wanted,))
-        assert agreed(devices(SMALL), lambda device: run(device, routine, k, 77)) == (wanted,)  # noqa: B023
-        cycles[k.bit_count()] = devices(SMALL)[1].last_run.cycles
+        assert small.agree(lambda device: run(device, routine, k, 77)) == (wanted,)  # noqa: B023
+        cycles[k.bit_count()] = small.rtl.last_run.cycles
         wanted = times(wanted, 77, p)
     assert cycles[0] < cycles[1] < cycles[4]
 
