@@ -5,6 +5,7 @@ from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.isa import Op
+from hw.spec.polynomials import field_size
 from hw.spec.unit import Modulus, Unit
 from pynq_driver.compiler.lower import behaviour_of, setups_for
 from pynq_driver.curves import Curve
@@ -35,7 +36,7 @@ def cycles(core: Core, curve: Curve, backend: str) -> dict[str, Any]:
         modulus = widest if core.serves(widest) else modulus
     setups_for(core, modulus)
     return {
-        "field_bits": (modulus.size - 1).bit_length(),
+        "field_bits": (field_size(modulus.value) - 1).bit_length(),
         **{f"{name}_cycles": _declared(core, op, modulus) for name, op in _TIMED.items()},
         "kp_cycles": _measured(core, curve, backend) if served else None,
     }

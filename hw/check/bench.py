@@ -38,7 +38,6 @@ class UnitBench:
         top.submodules.unit = self._hardware = unit.build(core)
         self._simulator = Simulator(top)
         self._simulator.add_clock(1e-8)
-        self._simulator.add_testbench(self._testbench)
         self._has_run = False
         self._failure: tuple[Case, str] | None = None
 
@@ -73,6 +72,8 @@ class UnitBench:
     def _rewind(self) -> None:
         if self._has_run:
             self._simulator.reset()
+        else:
+            self._simulator.add_testbench(self._testbench)
         self._has_run = True
 
     async def _testbench(self, ctx: Any) -> None:

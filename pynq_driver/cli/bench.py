@@ -72,7 +72,8 @@ def _bench_calls(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(where | {"work": list(map(asdict, calls))}))
         return Status.DONE
-    print("The {core} core on {backend}. Times are cycles at {clock_mhz:.1f} MHz.".format(**where))
+    print(f"The {device.core.name} core on {device.backend}.", end=" ")
+    print(f"Times are cycles at {device.clock_mhz:.1f} MHz: off the board, an estimate.")
     rows = [
         (f"{c.curve} {c.name}", f"{c.cycles:,}", f"{c.microseconds:,.1f}", ", ".join(c.in_software))
         for c in calls

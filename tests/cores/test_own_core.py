@@ -17,6 +17,9 @@ from tests.references.pyca import Twin
 EXAMPLE = ROOT / "docs" / "examples" / "own_core.py"
 MINE = f"{EXAMPLE}:mine"
 
+# PYNQ binds its default driver to a core that it has not heard of, and that looks for a UIO device.
+pytestmark = pytest.mark.filterwarnings("ignore:Interrupt irq not created")
+
 
 @pytest.fixture(scope="module")
 def narrow(tmp_path_factory):
