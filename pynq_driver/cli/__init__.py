@@ -17,6 +17,7 @@ from pynq_driver.cli import (
     demo,
     ecdh,
     keys,
+    programs,
     report,
     reproduce,
     selftest,
@@ -29,7 +30,19 @@ from pynq_driver.errors import Error, InvalidArgument, InvalidSignature
 __all__ = ["main"]
 
 _PROGRAM = "pynq-ecc"
-_COMMAND_MODULES = (demo, keys, signatures, ecdh, bench, build, report, sweep, reproduce, selftest)
+_COMMAND_MODULES = (
+    demo,
+    keys,
+    signatures,
+    ecdh,
+    programs,
+    bench,
+    build,
+    report,
+    sweep,
+    reproduce,
+    selftest,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

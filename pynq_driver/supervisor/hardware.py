@@ -20,6 +20,7 @@ from pynq_driver.errors import HardwareError, InvalidProgram
 from pynq_driver.programs import Fault
 from pynq_driver.supervisor.assisted import needs_host, run_assisted
 from pynq_driver.supervisor.base import Opener, Outcome, Supervisor
+from pynq_driver.supervisor.breakdown import host_clock
 from pynq_driver.supervisor.estimate import block_cycles, window_cycles
 from pynq_driver.supervisor.known_answer import check_known_answers
 from pynq_driver.supervisor.loader import Loader
@@ -133,11 +134,26 @@ class HardwareSupervisor(Supervisor):
         with self._recovering():
             while True:
                 shape = self._begin(piece.program, inputs)
-                following = next(pieces, None)
+                following = self._prepare(pieces, piece.cycles)
                 outcome = self._end(shape, shape.group_cycles(1) + piece.cycles)
                 if following is None or outcome.faults:
                     return outcome
                 piece = following
+
+    def _prepare(self, pieces: Iterator[Piece], running_cycles: int) -> Piece | None:
+        began = host_clock()
+        if piece := next(pieces, None):
+            self._loader.stage(piece.program)
+            assert self.clock_mhz is not None
+            running = running_cycles / self.clock_mhz / 1e6
+            self.tally.traffic.overlapped += min(host_clock() - began, running)
+        return piece
+
+    def run_within(self, program: Program, inputs: Sequence[int], cycle_limit: int) -> Outcome:
+        """Run one job of a program that may never stop."""
+        with self._recovering():
+            shape = self._begin(program, inputs)
+            return self._end(shape, shape.group_cycles(1), cycle_limit)
 
     def _begin(self, program: Program, inputs: Sequence[int]) -> RunShape:
         shape = self._select(program)
@@ -146,8 +162,8 @@ class HardwareSupervisor(Supervisor):
         self._port.command(Command.RUN, 1)
         return shape
 
-    def _end(self, shape: RunShape, expected_cycles: int) -> Outcome:
-        self.tally.cycles += self._port.finish(expected_cycles)
+    def _end(self, shape: RunShape, expected_cycles: int, limit: int | None = None) -> Outcome:
+        self.tally.cycles += self._port.finish(expected_cycles, limit)
         result = self._port.read(registers.RESULTS.offset, shape.result_words)
         self._heed(result[:1])
         return Outcome(int(result[0]), tuple(from_words(result[1:], shape.words)))
