@@ -84,6 +84,9 @@ class Listing:
     def wait_for(self, op: Op, target: int, source: int) -> None:
         """Start an operation that signals, and take its result."""
         self.do(op, source)
+        self.take(op, target)
+
+    def take(self, op: Op, target: int) -> None:
         self.then(Control.WAIT)
         self.finish(Step(Slot(Op.TAKE, d=target), after=op))
 

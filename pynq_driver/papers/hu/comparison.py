@@ -21,7 +21,7 @@ from pynq_driver.papers.table import Effort, Table
 from pynq_driver.supervisor.hardware import HardwareSupervisor
 
 _SCALARS_A_SAMPLE = 8
-"""A kP is cheap here, and its cycles spread by about 100."""
+"""A kP is cheap here, and its cycles spread by about 130."""
 _PUBLISHED = {
     "add or subtract": 1,
     "multiply": 5,

@@ -5,14 +5,14 @@ from functools import lru_cache
 from hw.spec.core import Core
 from hw.spec.isa import Control, Op
 from hw.spec.unit import Modulus
-from hw.spec.units.hu import FIELD_BITS, NAF_WIDTH, SM2_PRIME
+from hw.spec.units.hu import FIELD_BITS, NAF_WIDTH, PRODUCT_CYCLES, SM2_PRIME
 from pynq_driver.compiler.program import Program
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidProgram
 from pynq_driver.papers.hu import schedules as s
 from pynq_driver.papers.hu.schedules import T1, T2, T3, T4, T5, X, Y, Z
-from pynq_driver.papers.listing import Listing, bit, run_multiplication
+from pynq_driver.papers.listing import Listing, bit, run_multiplication, step
 from pynq_driver.programs import Fault
 from pynq_driver.supervisor.hardware import HardwareSupervisor
 
@@ -42,8 +42,9 @@ class Sm2Listing(Listing):
         """Make a point affine, given 1 / Z."""
         x, y, _ = point
         self.do(Op.MUL, T1, inverse, inverse)
-        self.do(Op.MUL, x, x, T1)
-        self.do(Op.MUL, T1, T1, inverse)
+        cube, scale_x = step(Op.MUL, T1, T1, inverse), step(Op.MUL, x, x, T1)
+        # x reads the square before the cube lands on it.
+        self.at_cycles(2 * PRODUCT_CYCLES, [(0, cube), (PRODUCT_CYCLES, scale_x)])
         self.do(Op.MUL, y, y, T1)
 
     def job(self) -> Program:
@@ -112,8 +113,7 @@ def _walk_digits(code: Sm2Listing) -> None:
     code.fault(Fault.INFINITY, T1)
 
     code.label("first")
-    code.at_cycles(s.LOOK_UP_CYCLES, s.LOOK_UP)
-    code.copy(_Q, (s.X2, s.Y2, s.Z1))
+    code.at_cycles(s.FIRST_POINT_CYCLES, s.FIRST_POINT)
     onward("zero 1")
 
     # The doubling's last cycle is spent on either side of the branch.
@@ -139,10 +139,11 @@ def _leave(code: Sm2Listing) -> None:
     It then leaves Z = 0. If X is zero too, the points were equal, as they are for k = n - 6.
     """
     code.label("leave")
+    code.do(Op.INVERT, Z)
     code.do(Op.EQUAL, T1, Z, s.ZERO)
-    code.branch_if(T1, "same x")
-    code.label("affine")
-    code.wait_for(Op.INVERT, T2, Z)
+    code.do(Op.TEST, T1)
+    code.take(Op.INVERT, T2)
+    code.then(Control.BRANCH, "same x")
     code.scale(_Q, T2)
     code.then(Control.STOP)
 
@@ -153,4 +154,4 @@ def _leave(code: Sm2Listing) -> None:
     code.label("same point")
     code.copy(_Q, (s.X2, s.Y2, s.Z1))
     code.double()
-    code.then(Control.JUMP, "affine")
+    code.then(Control.JUMP, "leave")

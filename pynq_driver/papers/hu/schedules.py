@@ -56,7 +56,6 @@ ADDITION = (
 )
 
 NONZERO_BIT = 3
-LOOK_UP_CYCLES = 27
 LOOK_UP = (
     (1, bit(LOW, K, 0)),
     (3, bit(HIGH, K, 1)),
@@ -73,3 +72,11 @@ LOOK_UP = (
     (23, step(Op.SELECT, Y2, OTHER_Y, Y2, NEGATIVE)),
 )
 """Tests this turn's digit and fetches its point, in cycles that a doubling leaves free."""
+
+FIRST_POINT_CYCLES = 29
+FIRST_POINT = (
+    *LOOK_UP,
+    (22, step(Op.MOVE, X, X2)),
+    (24, step(Op.MOVE, Z, Z1)),
+    (27, step(Op.MOVE, Y, Y2)),
+)
