@@ -27,6 +27,7 @@ TEST = [
     "hypothesis",
     "ipykernel",
     "nbclient",
+    "pyjwt",
     "pytest>=8",
     "pytest-xdist>=3.2",
 ]
@@ -54,6 +55,7 @@ setup(
     install_requires=[
         "asn1crypto>=1.5",
         "numpy>=1.21",
+        "tqdm",
         "amaranth[builtin-yosys]>=0.5,<0.6" + OFF_THE_BOARD,
         "cryptography" + OFF_THE_BOARD,
         "gmpy2>=2.1" + OFF_THE_BOARD,

@@ -8,12 +8,14 @@ from pynq_driver.errors import (
     Error,
     HardwareError,
     InvalidArgument,
+    InvalidCiphertext,
+    InvalidConfirmation,
     InvalidCurve,
     InvalidKey,
     InvalidPassword,
     InvalidSignature,
 )
-from pynq_driver.keys import PrivateKey, PublicKey
+from pynq_driver.keys import PrivateKey, PublicKey, Sm2Initiator, Sm2Responder
 from pynq_driver.profile import Profile
 
 __version__ = "0.1.0"
@@ -27,6 +29,8 @@ __all__ = [
     "Error",
     "HardwareError",
     "InvalidArgument",
+    "InvalidCiphertext",
+    "InvalidConfirmation",
     "InvalidCurve",
     "InvalidKey",
     "InvalidPassword",
@@ -34,6 +38,8 @@ __all__ = [
     "PrivateKey",
     "Profile",
     "PublicKey",
+    "Sm2Initiator",
+    "Sm2Responder",
     "connect",
     "curve_names",
     "get_curve",

@@ -1,7 +1,6 @@
 """The entry point: a back end, and the keys and point arithmetic that run on it."""
 
 import operator
-import secrets
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -19,8 +18,11 @@ from pynq_driver.keys.batch import in_step
 from pynq_driver.keys.formats.points import as_point, pack_point
 from pynq_driver.keys.formats.reading import read_key
 from pynq_driver.keys.formats.signatures import choose_format
-from pynq_driver.keys.hashes import BytesLike, choose_hash
+from pynq_driver.keys.hashes import BytesLike, Identity, choose_hash
+from pynq_driver.keys.identity import choose_id
+from pynq_driver.keys.optional import require_cryptography
 from pynq_driver.keys.public import PublicLike, validated_point
+from pynq_driver.keys.secret import random_scalar
 from pynq_driver.keys.verifying import Verifier
 from pynq_driver.profile import Profile, profile
 from pynq_driver.scheduler.options import Options
@@ -33,6 +35,7 @@ def connect(
     *,
     overlay: Any = None,
     allow_variable_time: bool = False,
+    use_openssl: bool = True,
     **options: Any,
 ) -> "Device":
     """Open a device. Close it when done, or use it in a `with` block.
@@ -41,9 +44,11 @@ def connect(
     software) or "best" (the first of board, rtl and model). Where PYNQ is involved, `overlay` is a
     bitstream's path, a loaded `pynq.Overlay` or one block of it, and the option `completion` is
     "polling" or "interrupt". A core whose timing depends on secrets refuses private keys unless
-    `allow_variable_time` is set.
+    `allow_variable_time` is set. In software, private keys go to OpenSSL where pyca/cryptography
+    serves their curve; `use_openssl=False` keeps them in the formulas that the core runs.
     """
     supervisor = open_supervisor(backend, core, overlay, **options)
+    supervisor.use_openssl = use_openssl
     return Device(
         supervisor, allow_variable_time=allow_variable_time, overlay=overlay, options=options
     )
@@ -97,7 +102,7 @@ class Device:
 
     def generate_key(self, curve: str | Curve) -> PrivateKey:
         curve = get_curve(curve)
-        return self.private_key(curve, 1 + secrets.randbelow(curve.order - 1))
+        return self.private_key(curve, random_scalar(curve))
 
     def private_key(self, curve: str | Curve, d: int) -> PrivateKey:
         """The key with the secret scalar d, in 1..order-1."""
@@ -122,6 +127,13 @@ class Device:
             raise InvalidKey("the public key stored in the file does not belong to its private key")
         return key
 
+    def from_cryptography(self, key: Any) -> PrivateKey | PublicKey:
+        """A private key, a public key or a certificate's key of pyca/cryptography, as ours."""
+        require_cryptography("convert a key")
+        from pynq_driver.keys.adapter import key_file_of
+
+        return self.load_key(key_file_of(key))
+
     def verify_many(
         self,
         curve: str | Curve,
@@ -131,6 +143,7 @@ class Device:
         *,
         hash: str | None = None,
         format: str = "der",
+        id: Identity = None,
     ) -> list[bool]:
         """`PublicKey.verify_many`, with a key of its own for each signature."""
         supervisor, chosen = self._supervisor, get_curve(curve)
@@ -139,6 +152,7 @@ class Device:
             lambda public: pack_point(chosen, validated_point(supervisor, chosen, public)),
             choose_hash(hash, chosen),
             choose_format(format),
+            choose_id(id, chosen),
         )
 
     def multiply(

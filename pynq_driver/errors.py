@@ -11,8 +11,16 @@ class InvalidSignature(Error):
     """The signature is malformed or does not match."""
 
 
+class InvalidConfirmation(Error):
+    """The other side of a key exchange did not prove that it has the same key."""
+
+
 class InvalidArgument(Error, ValueError):
     """An option or input that cannot be used."""
+
+
+class InvalidCiphertext(InvalidArgument):
+    """The ciphertext is malformed, altered or for another key. Nothing of it is given."""
 
 
 class InvalidKey(InvalidArgument):

@@ -7,9 +7,9 @@ import pytest
 import pynq_driver as ecc
 
 
-def _session_device(backend):
+def _session_device(backend, **options):
     try:
-        device = ecc.connect(backend)
+        device = ecc.connect(backend, **options)
     except ecc.BackendUnavailable as error:
         if os.environ.get("CI") == "true":
             raise
@@ -20,6 +20,13 @@ def _session_device(backend):
 
 @pytest.fixture(scope="session")
 def software():
+    """The traced formulas on the host, with nothing left to OpenSSL."""
+    yield from _session_device("software", use_openssl=False)
+
+
+@pytest.fixture(scope="session")
+def openssl_software():
+    """`software` as users get it."""
     yield from _session_device("software")
 
 

@@ -11,14 +11,14 @@ from collections.abc import Sequence
 
 from overlay.errors import ToolError
 from pynq_driver import __version__
-from pynq_driver.cli import bench, build, demo, ecdh, keys, report, selftest, signatures
+from pynq_driver.cli import bench, build, demo, ecdh, encryption, keys, report, selftest, signatures
 from pynq_driver.cli.status import Status
 from pynq_driver.errors import Error, InvalidArgument, InvalidSignature
 
 __all__ = ["main"]
 
 _PROGRAM = "pynq-ecc"
-_COMMAND_MODULES = (demo, keys, signatures, ecdh, bench, build, report, selftest)
+_COMMAND_MODULES = (demo, keys, signatures, ecdh, encryption, bench, build, report, selftest)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -14,7 +14,6 @@ from pynq_driver.curves import get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import HardwareError, InvalidSignature
 from pynq_driver.keys import PublicKey
-from pynq_driver.keys.hashes import choose_hash
 
 _WHAT_RUNS = {
     "board": "the overlay on this board",
@@ -42,14 +41,13 @@ def add_parser(subparsers: Any) -> None:
 
 def _demo(args: argparse.Namespace) -> int:
     curve = get_curve(args.curve)
-    with args.file.open("rb") as file:
-        digest = choose_hash(None, curve).digest_file(file)
-    with connect_from(args) as device:
+    with args.file.open("rb") as file, connect_from(args) as device:
         _introduce(device, args.backend)
         print(f"Signing {args.file} with {curve.name} and {curve.default_hash}.\n")
         key = device.generate_key(curve)
         public = key.public_key()
         _show_cost("generate a key", device)
+        digest = public.digest_file(file)
         signature = key.sign_digest(digest)
         _show_cost("sign", device)
         public.verify_digest(signature, digest)

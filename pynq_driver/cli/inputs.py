@@ -53,7 +53,7 @@ def load_public(device: Device, path: str, password_file: str | None = None) -> 
 
 def _load(device: Device, path: str, password_file: str | None) -> PrivateKey | PublicKey:
     data = read_small(path)
-    password = _first_line(read_small(password_file)) if password_file else None
+    password = read_password(password_file)
     try:
         try:
             return device.load_key(data, password)
@@ -66,8 +66,17 @@ def _load(device: Device, path: str, password_file: str | None) -> PrivateKey | 
         raise InvalidKey(f"{path}: {error}{' (see --password-file)' * unasked}") from None
 
 
-def _first_line(data: bytes) -> bytes:
-    return next(iter(data.removeprefix(b"\xef\xbb\xbf").splitlines()), b"")
+def read_password(path: str | None) -> bytes | None:
+    if path is None:
+        return None
+    return next(iter(read_small(path).removeprefix(b"\xef\xbb\xbf").splitlines()), b"")
+
+
+def ask_new_password(path: str) -> str:
+    password = _ask_password(path)
+    if _ask_password(f"{path}, again") != password:
+        raise InvalidArgument("the two passwords differ")
+    return password
 
 
 def _ask_password(path: str) -> str:

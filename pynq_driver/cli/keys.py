@@ -3,16 +3,31 @@
 import argparse
 from typing import Any
 
-from pynq_driver.cli.inputs import add_key_options, check_one_reads_stdin, load_public
+from pynq_driver.cli.inputs import (
+    add_key_options,
+    ask_new_password,
+    check_one_reads_stdin,
+    load_public,
+    read_password,
+    read_small,
+)
 from pynq_driver.cli.options import add_curve_option, add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status
 from pynq_driver.curves import get_curve
+from pynq_driver.keys.formats.reading import read_curve
 
 
 def add_parser(subparsers: Any) -> None:
     keygen = subparsers.add_parser("keygen", help="make a private key, as PKCS#8 in PEM")
-    add_curve_option(keygen)
+    curve = keygen.add_mutually_exclusive_group()
+    add_curve_option(curve)
+    curve.add_argument(
+        "--parameters", metavar="FILE", help="a curve of your own, from EC parameters or a key"
+    )
+    password = keygen.add_mutually_exclusive_group()
+    password.add_argument("--password-file", metavar="FILE", help="encrypt with its first line")
+    password.add_argument("--ask-password", action="store_true", help="encrypt, asking a terminal")
     add_output_options(keygen)
     add_device_options(keygen)
     keygen.set_defaults(run=_keygen)
@@ -25,9 +40,14 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _keygen(args: argparse.Namespace) -> int:
-    curve, output = get_curve(args.curve), Output(args.out, replace=args.force)
+    check_one_reads_stdin(args.parameters, args.password_file)
+    curve = read_curve(read_small(args.parameters)) if args.parameters else get_curve(args.curve)
+    output = Output(args.out, replace=args.force)
+    password = (
+        ask_new_password(args.out) if args.ask_password else read_password(args.password_file)
+    )
     with connect_from(args) as device:
-        output.write(device.generate_key(curve).to_pem(), secret=True)
+        output.write(device.generate_key(curve).to_pem(password=password), secret=True)
     return Status.DONE
 
 

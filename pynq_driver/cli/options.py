@@ -8,7 +8,7 @@ from pynq_driver.curves import curve_names
 from pynq_driver.device import Device, connect
 
 
-def add_curve_option(parser: argparse.ArgumentParser) -> None:
+def add_curve_option(parser: argparse._ActionsContainer) -> None:
     known = ", ".join(curve_names())
     parser.add_argument("--curve", default="P-256", help=f"{known}; default: %(default)s")
 

@@ -1,7 +1,10 @@
 """`sign` and `verify`."""
 
 import argparse
-from typing import Any
+import os
+import re
+import sys
+from typing import Any, BinaryIO
 
 from pynq_driver.cli.inputs import (
     add_key_options,
@@ -14,20 +17,26 @@ from pynq_driver.cli.inputs import (
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status
+from pynq_driver.errors import InvalidArgument
+from pynq_driver.keys import PublicKey
 from pynq_driver.keys.formats.signatures import SIGNATURE_FORMATS
-from pynq_driver.keys.hashes import HASH_NAMES, choose_hash
+from pynq_driver.keys.hashes import HASH_NAMES
+from pynq_driver.keys.identity import DEFAULT_ID
+
+_LONGEST_DIGEST_BYTES = 128
 
 
 def add_parser(subparsers: Any) -> None:
-    sign = subparsers.add_parser("sign", help="sign a file with ECDSA")
+    sign = subparsers.add_parser("sign", help="sign a file, with ECDSA or SM2")
     add_key_options(sign, "the private key")
     _add_message_options(sign)
     sign.add_argument("--deterministic", action="store_true", help="use RFC 6979's exact nonce")
+    sign.add_argument("--low-s", action="store_true", help="give the smaller of ECDSA's two s")
     add_output_options(sign)
     add_device_options(sign)
     sign.set_defaults(run=_sign)
 
-    verify = subparsers.add_parser("verify", help="check a file's ECDSA signature")
+    verify = subparsers.add_parser("verify", help="check a file's signature")
     add_key_options(verify, "a public key, a certificate or a private key")
     _add_message_options(verify)
     verify.add_argument("--signature", required=True, metavar="FILE")
@@ -38,6 +47,11 @@ def add_parser(subparsers: Any) -> None:
 def _add_message_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="the message, or - for standard input")
     parser.add_argument("--hash", help=f"{', '.join(HASH_NAMES)}; default: the curve's usual one")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--digest", action="store_true", help="FILE is the digest, as bytes")
+    source.add_argument(
+        "--id", type=os.fsencode, help=f"the signer's, for SM2; default: {DEFAULT_ID.decode()}"
+    )
     parser.add_argument(
         "--format",
         type=str.lower,
@@ -52,12 +66,12 @@ def _sign(args: argparse.Namespace) -> int:
     output = Output.for_signature(args.out, signed=args.file, force=args.force)
     with open_input(args.file) as message, connect_from(args) as device:
         key = load_private(device, args.key, args.password_file)
-        hash = choose_hash(args.hash, key.curve)
         signature = key.sign_digest(
-            hash.digest_file(message),
-            hash=hash.name,
+            _digest(args, key.public_key(), message),
+            hash=args.hash,
             deterministic=args.deterministic,
             format=args.format,
+            low_s=args.low_s,
         )
     output.write(signature)
     return Status.DONE
@@ -68,7 +82,17 @@ def _verify(args: argparse.Namespace) -> int:
     signature = read_small(args.signature)
     with open_input(args.file) as message, connect_from(args) as device:
         public = load_public(device, args.key, args.password_file)
-        digest = choose_hash(args.hash, public.curve).digest_file(message)
-        public.verify_digest(signature, digest, format=args.format)
+        digest = _digest(args, public, message)
+        public.verify_digest(signature, digest, hash=args.hash, format=args.format)
     print("The signature is valid.")
     return Status.DONE
+
+
+def _digest(args: argparse.Namespace, public: PublicKey, file: BinaryIO) -> bytes:
+    if not args.digest:
+        return public.digest_file(file, hash=args.hash, id=args.id, progress=sys.stderr.isatty())
+    digest = file.read(_LONGEST_DIGEST_BYTES + 1)
+    # Only the start of either would be signed.
+    if len(digest) > _LONGEST_DIGEST_BYTES or re.match(rb"[0-9A-Fa-f]{40}", digest):
+        raise InvalidArgument(f"{args.file} is no digest: --digest takes its bytes, not hex")
+    return digest

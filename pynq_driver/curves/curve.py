@@ -8,6 +8,8 @@ from pynq_driver.curves import checks
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidCurve
 
+_SM2_OID = "1.2.156.10197.1.301"
+
 
 @dataclass(frozen=True, init=False, repr=False)
 class Curve:
@@ -67,8 +69,15 @@ class Curve:
         return curve
 
     @property
+    def sm2(self) -> bool:
+        """Whether its keys sign and encrypt as SM2 does, in place of ECDSA and ECIES."""
+        return self.oid == _SM2_OID
+
+    @property
     def default_hash(self) -> str:
-        """The shortest of SHA-256, SHA-384 and SHA-512 that covers the order."""
+        """SM3 for SM2, else the shortest of SHA-256, SHA-384 and SHA-512 that covers the order."""
+        if self.sm2:
+            return "sm3"
         bits = self.order.bit_length()
         return "sha256" if bits <= 256 else "sha384" if bits <= 384 else "sha512"
 

@@ -1,4 +1,4 @@
-"""ECDH as jobs for the core."""
+"""Batches of ECDH as jobs for the core."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -8,37 +8,28 @@ import numpy as np
 from pynq_driver import programs
 from pynq_driver.backends.bus import Words
 from pynq_driver.backends.words import to_words
-from pynq_driver.curves import Curve
-from pynq_driver.curves.checks import Point
 from pynq_driver.keys.batch import Batch, Block
-from pynq_driver.keys.faults import check_status, fault_error
+from pynq_driver.keys.faults import fault_error
 from pynq_driver.keys.rows import (
     Octets,
     as_jobs,
     pair_to_words,
     split_rows,
+    unpack_pair,
     words_to_rows,
 )
-from pynq_driver.supervisor import Supervisor
-
-
-def shared_secret(supervisor: Supervisor, curve: Curve, d: int, peer: Point) -> bytes:
-    with supervisor.call():
-        outcome = supervisor.run(programs.exchange(curve), d, *peer)
-    check_status(outcome.faults)
-    return outcome.values[0].to_bytes(curve.field_bytes, "big")
+from pynq_driver.keys.secret import Secret
 
 
 def shared_secrets(
-    supervisor: Supervisor,
-    curve: Curve,
-    d: int,
-    peers: Iterable[Any],
-    point_of: Callable[[Any], bytes],
+    secret: Secret, peers: Iterable[Any], point_of: Callable[[Any], bytes]
 ) -> list[bytes]:
     """`point_of` validates a peer and packs its coordinates."""
+    curve, d, batch = secret.curve, secret.exchange_scalar, Batch(secret.supervisor, [])
+    blocks = batch.gather(peers, point_of)
+    if secret.openssl(programs.exchange):
+        return batch.run_singly(blocks, lambda row: secret.exchange(unpack_pair(row)))
     routine = programs.exchange(curve)
-    batch = Batch(supervisor, [])
 
     def prepare(points: Octets) -> Words:
         return as_jobs(to_words([d], routine.words), *pair_to_words(points, routine.words))
@@ -48,4 +39,4 @@ def shared_secrets(
         for row in np.flatnonzero(status):
             batch.fail(block.indices[row], fault_error(int(status[row])))
 
-    return batch.run(routine, batch.gather(peers, point_of), prepare, collect)
+    return batch.run(routine, blocks, prepare, collect)

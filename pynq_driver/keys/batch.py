@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pynq_driver.backends.bus import Words
 from pynq_driver.errors import BatchError, Error, InvalidArgument
 from pynq_driver.keys.hashes import BytesLike
-from pynq_driver.keys.rows import Octets, join_rows
+from pynq_driver.keys.rows import Octets, join_rows, split_rows
 from pynq_driver.programs import Routine
 from pynq_driver.supervisor import Supervisor
 
@@ -94,6 +94,20 @@ class Batch:
         with supervisor.call(), closing(supervisor.run_blocks(routine, jobs())) as finished:
             for outputs in finished:
                 collect(running.popleft(), outputs[:, 0], outputs[:, 1:])
+        return self._finish()
+
+    def run_singly(self, blocks: Iterable[Block], compute: Callable[[bytes], Any]) -> Any:
+        """`run` for work that is no job: `compute` takes a row to its result."""
+        with self._supervisor.call():
+            for block in blocks:
+                for index, row in zip(block.indices, split_rows(block.rows), strict=True):
+                    try:
+                        self._results[index] = compute(row)
+                    except Error as error:
+                        self.fail(index, error)
+        return self._finish()
+
+    def _finish(self) -> Any:
         if self._errors:
             for index in self._errors:
                 self._results[index] = None if isinstance(self._results, list) else 0

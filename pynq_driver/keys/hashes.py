@@ -10,17 +10,19 @@ import numpy as np
 
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.keys.rows import Octets
+from pynq_driver.keys.progress import chunks
+from pynq_driver.keys.rows import Octets, join_rows, split_rows
+from pynq_driver.keys.sm3 import Sm3
 
 BytesLike: TypeAlias = bytes | bytearray | memoryview
+Identity: TypeAlias = BytesLike | str | None
+"""An SM2 key owner's ID. None is the default one."""
 
 # Where two digests are equally long, the first is the one that a bare digest is taken for.
 HASH_NAMES = (
     *("sha1", "sha224", "sha256", "sha384", "sha512", "sha512_224", "sha512_256"),
-    *("sha3_224", "sha3_256", "sha3_384", "sha3_512"),
+    *("sha3_224", "sha3_256", "sha3_384", "sha3_512", "sm3"),
 )
-
-_CHUNK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,21 @@ class Hash:
                 f"a message must be contiguous bytes, not {type(message).__name__}"
             ) from None
 
-    def digest_file(self, file: BinaryIO) -> bytes:
+    def digest_file(self, file: BinaryIO, *, progress: bool = False) -> bytes:
         state = self.new()
-        while chunk := file.read(_CHUNK_BYTES):
+        for chunk in chunks(file, progress=progress):
             state.update(chunk)
         return state.digest()
+
+    def after(self, prefix: bytes) -> "Hash":
+        """The hash of `prefix` and then the message."""
+
+        def new(message: BytesLike = b"") -> Any:
+            state = self.new(prefix)
+            state.update(message)
+            return state
+
+        return Hash(self.name, self.size, new)
 
 
 def _normalize(name: str) -> str:
@@ -52,17 +64,22 @@ _SPELLINGS = {_normalize(name): name for name in HASH_NAMES}
 
 
 @cache
-def _load(name: str) -> Hash:
+def load_hash(name: str) -> Hash:
     new = getattr(hashlib, name, None) or partial(hashlib.new, name)
-    return Hash(name, new().digest_size, new)
+    try:
+        return Hash(name, new().digest_size, new)
+    except ValueError:
+        if name == "sm3":
+            return Hash(name, Sm3.digest_size, Sm3)
+        raise InvalidArgument(f"this Python's hashlib lacks {name}") from None
 
 
 def choose_hash(name: str | None, curve: Curve) -> Hash:
     if name is None:
-        return _load(curve.default_hash)
+        return load_hash(curve.default_hash)
     if not isinstance(name, str) or _normalize(name) not in _SPELLINGS:
         raise InvalidArgument(f"unknown hash {name!r}; known: {', '.join(HASH_NAMES)}")
-    return _load(_SPELLINGS[_normalize(name)])
+    return load_hash(_SPELLINGS[_normalize(name)])
 
 
 def hash_of_digest(name: str | None, size: int, curve: Curve) -> Hash:
@@ -70,18 +87,22 @@ def hash_of_digest(name: str | None, size: int, curve: Curve) -> Hash:
     if size == 0:
         raise InvalidArgument("the digest is empty")
     chosen = choose_hash(name, curve)
-    if name is None:
-        return next((found for found in map(_load, HASH_NAMES) if found.size == size), chosen)
+    if name is None and size != chosen.size:
+        return next((found for found in map(load_hash, HASH_NAMES) if found.size == size), chosen)
     if size != chosen.size:
         raise InvalidArgument(f"a {chosen.name} digest has {chosen.size} bytes, not {size}")
     return chosen
 
 
-def as_digest(digest: BytesLike) -> bytes:
+def as_bytes(what: str, value: BytesLike) -> bytes:
     try:
-        return memoryview(digest).tobytes()
+        return value if type(value) is bytes else memoryview(value).tobytes()
     except (TypeError, ValueError):
-        raise InvalidArgument(f"a digest must be bytes, not {type(digest).__name__}") from None
+        raise InvalidArgument(f"{what} must be bytes, not {type(value).__name__}") from None
+
+
+def as_digest(digest: BytesLike) -> bytes:
+    return as_bytes("a digest", digest)
 
 
 def leftmost_bits(digest: bytes, curve: Curve) -> int:
@@ -89,8 +110,18 @@ def leftmost_bits(digest: bytes, curve: Curve) -> int:
     return int.from_bytes(digest, "big") >> max(0, 8 * len(digest) - curve.order.bit_length())
 
 
-def leftmost_bits_of_rows(digests: Octets, curve: Curve) -> Octets:
-    """`leftmost_bits` of each row."""
+def digest_value(digest: bytes, curve: Curve) -> int:
+    """The number that is signed. ECDSA cuts a long digest, and SM2 takes all of it."""
+    if curve.sm2 and len(digest) > curve.order_bytes:
+        return int.from_bytes(digest, "big") % curve.order
+    return leftmost_bits(digest, curve)
+
+
+def digest_values(digests: Octets, curve: Curve) -> Octets:
+    """`digest_value` of each row."""
+    if curve.sm2 and digests.shape[1] > curve.order_bytes:
+        values = (digest_value(row, curve) for row in split_rows(digests))
+        return join_rows([value.to_bytes(curve.order_bytes, "big") for value in values])
     kept = digests[:, : curve.order_bytes]
     excess = 8 * kept.shape[1] - curve.order.bit_length()
     if excess <= 0:

@@ -27,18 +27,18 @@ def rfc6979_nonces(curve: Curve, d: int, z: int, hash: Hash, *, hedged: bool) ->
         seed += secrets.token_bytes(_FRESH_BYTES)
     key, value = bytes(hash.size), b"\x01" * hash.size
     for separator in (b"\x00", b"\x01"):
-        key = hmac.digest(key, value + separator + seed, hash.name)
-        value = hmac.digest(key, value, hash.name)
+        key = hmac.digest(key, value + separator + seed, hash.new)
+        value = hmac.digest(key, value, hash.new)
     while True:
         candidate = b""
         while len(candidate) < size:
-            value = hmac.digest(key, value, hash.name)
+            value = hmac.digest(key, value, hash.new)
             candidate += value
         nonce = leftmost_bits(candidate, curve)
         if 0 < nonce < curve.order:
             yield nonce
-        key = hmac.digest(key, value + b"\x00", hash.name)
-        value = hmac.digest(key, value, hash.name)
+        key = hmac.digest(key, value + b"\x00", hash.new)
+        value = hmac.digest(key, value, hash.new)
 
 
 def block_nonces(curve: Curve, d: Words, z: Words) -> Words:

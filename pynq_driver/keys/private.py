@@ -1,20 +1,32 @@
 """Private keys."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from pynq_driver import programs
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidArgument, InvalidKey
-from pynq_driver.keys.agreement import shared_secret, shared_secrets
+from pynq_driver.keys import ecies, sm2_encryption
+from pynq_driver.keys.agreement import shared_secrets
 from pynq_driver.keys.background import batch_in_background, in_background
 from pynq_driver.keys.batch import iterate
-from pynq_driver.keys.faults import check_status
 from pynq_driver.keys.formats import writing
-from pynq_driver.keys.formats.points import pack_point
+from pynq_driver.keys.formats.ciphertexts import choose_layout
+from pynq_driver.keys.formats.points import encoded_length, pack_point
 from pynq_driver.keys.formats.signatures import choose_format
-from pynq_driver.keys.hashes import BytesLike, Hash, as_digest, choose_hash, hash_of_digest
+from pynq_driver.keys.hashes import (
+    BytesLike,
+    Hash,
+    Identity,
+    as_bytes,
+    as_digest,
+    choose_hash,
+    hash_of_digest,
+)
+from pynq_driver.keys.identity import choose_id, owner_hash
+from pynq_driver.keys.optional import require_cryptography
 from pynq_driver.keys.public import PublicKey, PublicLike, validated_point
 from pynq_driver.keys.rows import Octets, as_rows
+from pynq_driver.keys.secret import Secret
 from pynq_driver.keys.signing import Signer
 from pynq_driver.keys.stream import SignatureStream
 from pynq_driver.supervisor import Supervisor
@@ -25,14 +37,14 @@ _LONGEST_DELAY_SECONDS = 3600
 class PrivateKey:
     """A secret scalar, bound to the device that uses it. Made by `Device`, not directly."""
 
-    __slots__ = ("_curve", "_d", "_public", "_supervisor")
+    __slots__ = ("_curve", "_public", "_secret", "_supervisor")
 
     def __init__(self, supervisor: Supervisor, curve: Curve, d: int) -> None:
         if not 0 < d < curve.order:
             raise InvalidKey(f"a private key on {curve.name} must lie in 1..order-1")
         self._supervisor = supervisor
         self._curve = curve
-        self._d = d
+        self._secret = Secret(supervisor, curve, d)
         self._public: PublicKey | None = None
 
     @property
@@ -42,11 +54,7 @@ class PrivateKey:
     def public_key(self) -> PublicKey:
         """The device computes it on first use."""
         if self._public is None:
-            with self._supervisor.call():
-                outcome = self._supervisor.run(programs.public_point(self._curve), self._d)
-            check_status(outcome.faults)
-            x, y = outcome.values
-            self._public = PublicKey(self._supervisor, self._curve, (x, y))
+            self._public = PublicKey(self._supervisor, self._curve, self._secret.point())
         return self._public
 
     def sign(
@@ -56,14 +64,19 @@ class PrivateKey:
         hash: str | None = None,
         deterministic: bool = False,
         format: str = "der",
+        low_s: bool = False,
+        id: Identity = None,
     ) -> bytes:
-        """An ECDSA signature, as "der" or "raw" (r and s side by side).
+        """An ECDSA signature, or on SM2's curve SM2's, as "der" or "raw" (r and s side by side).
 
         The nonce is RFC 6979's with fresh randomness added. `deterministic` leaves the randomness
-        out, and verifies the signature before returning it.
+        out, and verifies the signature before returning it. `low_s` gives the smaller of ECDSA's
+        two values of s. `id` is the signer's, for SM2.
         """
         chosen, encode = choose_hash(hash, self._curve), choose_format(format).encode
-        return encode(self._signer(chosen, deterministic).one(chosen.digest(message)))
+        return encode(
+            self._signer(chosen, deterministic, low_s).one(self._digester(chosen, id)(message))
+        )
 
     def sign_digest(
         self,
@@ -72,11 +85,12 @@ class PrivateKey:
         hash: str | None = None,
         deterministic: bool = False,
         format: str = "der",
+        low_s: bool = False,
     ) -> bytes:
         """`sign` for a ready-made digest. Without `hash`, its length tells which hash made it."""
         digest, encode = as_digest(digest), choose_format(format).encode
         chosen = hash_of_digest(hash, len(digest), self._curve)
-        return encode(self._signer(chosen, deterministic).one(digest))
+        return encode(self._signer(chosen, deterministic, low_s).one(digest))
 
     def sign_many(
         self,
@@ -85,18 +99,27 @@ class PrivateKey:
         hash: str | None = None,
         deterministic: bool = False,
         format: str = "der",
+        low_s: bool = False,
+        id: Identity = None,
     ) -> list[bytes]:
         """A signature for each message. If some fail, `BatchError` carries the others."""
         chosen = choose_hash(hash, self._curve)
-        signer = self._signer(chosen, deterministic)
-        return signer.many(iterate("messages", messages), chosen.digest, choose_format(format))
+        signer = self._signer(chosen, deterministic, low_s)
+        return signer.many(
+            iterate("messages", messages), self._digester(chosen, id), choose_format(format)
+        )
 
     def sign_array(
-        self, digests: Octets, *, hash: str | None = None, deterministic: bool = False
+        self,
+        digests: Octets,
+        *,
+        hash: str | None = None,
+        deterministic: bool = False,
+        low_s: bool = False,
     ) -> Octets:
         """A uint8 array with a raw signature in each row, from one with a digest in each row."""
         chosen = hash_of_digest(hash, as_rows("digests", digests).shape[1], self._curve)
-        return self._signer(chosen, deterministic).array(digests)
+        return self._signer(chosen, deterministic, low_s).array(digests)
 
     def sign_stream(
         self,
@@ -106,6 +129,8 @@ class PrivateKey:
         hash: str | None = None,
         deterministic: bool = False,
         format: str = "der",
+        low_s: bool = False,
+        id: Identity = None,
     ) -> SignatureStream:
         """Signatures in order, from a source that may block or never end.
 
@@ -114,10 +139,10 @@ class PrivateKey:
         if not isinstance(max_delay, int | float) or not 0 <= max_delay <= _LONGEST_DELAY_SECONDS:
             raise InvalidArgument(f"max_delay must be 0 to {_LONGEST_DELAY_SECONDS} seconds")
         chosen, encoding = choose_hash(hash, self._curve), choose_format(format)
-        signer = self._signer(chosen, deterministic)
+        signer = self._signer(chosen, deterministic, low_s)
         return SignatureStream(
             iterate("messages", messages),
-            chosen.digest,
+            self._digester(chosen, id),
             lambda digests: signer.many(digests, bytes, encoding),
             self._supervisor.BLOCK_JOBS,
             max_delay,
@@ -129,15 +154,13 @@ class PrivateKey:
         On binary curves this is cofactor ECDH.
         """
         peer = validated_point(self._supervisor, self._curve, public)
-        return shared_secret(self._supervisor, self._curve, self._exchange_scalar(), peer)
+        return self._secret.exchange(peer)
 
     def exchange_many(self, publics: Iterable[PublicLike]) -> list[bytes]:
         """A secret for each peer. If some fail, `BatchError` carries the others."""
         supervisor, curve = self._supervisor, self._curve
         return shared_secrets(
-            supervisor,
-            curve,
-            self._exchange_scalar(),
+            self._secret,
             iterate("publics", publics),
             lambda public: pack_point(curve, validated_point(supervisor, curve, public)),
         )
@@ -149,10 +172,18 @@ class PrivateKey:
         hash: str | None = None,
         deterministic: bool = False,
         format: str = "der",
+        low_s: bool = False,
+        id: Identity = None,
     ) -> bytes:
         """`sign`, without blocking the event loop."""
         return await in_background(
-            self.sign, message, hash=hash, deterministic=deterministic, format=format
+            self.sign,
+            message,
+            hash=hash,
+            deterministic=deterministic,
+            format=format,
+            low_s=low_s,
+            id=id,
         )
 
     async def sign_many_async(
@@ -162,10 +193,18 @@ class PrivateKey:
         hash: str | None = None,
         deterministic: bool = False,
         format: str = "der",
+        low_s: bool = False,
+        id: Identity = None,
     ) -> list[bytes]:
         """`sign_many`, without blocking the event loop."""
         return await batch_in_background(
-            self.sign_many, messages, hash=hash, deterministic=deterministic, format=format
+            self.sign_many,
+            messages,
+            hash=hash,
+            deterministic=deterministic,
+            format=format,
+            low_s=low_s,
+            id=id,
         )
 
     async def exchange_async(self, public: PublicLike) -> bytes:
@@ -176,28 +215,42 @@ class PrivateKey:
         """`exchange_many`, without blocking the event loop."""
         return await batch_in_background(self.exchange_many, publics)
 
-    def to_der(self, *, format: str = "pkcs8") -> bytes:
-        """The key, unencrypted, as "pkcs8" or "sec1"."""
-        return writing.private_der(self._curve, self._d, self.public_key().point, format)
+    def decrypt(self, ciphertext: BytesLike, *, format: str | None = None) -> bytes:
+        """The message that `PublicKey.encrypt` was given, or raise `InvalidCiphertext`."""
+        ciphertext = as_bytes("a ciphertext", ciphertext)
+        if self._curve.sm2:
+            return sm2_encryption.decrypt(self._secret, ciphertext, choose_layout(format))
+        ecies.check_no_format(format)
+        with self._supervisor.call():
+            return ecies.unseal(ciphertext, encoded_length(self._curve, ciphertext), self.exchange)
 
-    def to_pem(self, *, format: str = "pkcs8") -> bytes:
+    def to_der(self, *, format: str = "pkcs8", password: BytesLike | str | None = None) -> bytes:
+        """The key as "pkcs8", encrypted if there is a password, or as "sec1"."""
+        return self._file(format, password).der
+
+    def to_pem(self, *, format: str = "pkcs8", password: BytesLike | str | None = None) -> bytes:
         """`to_der` in PEM."""
-        return writing.private_pem(self._curve, self._d, self.public_key().point, format)
+        return self._file(format, password).pem
 
-    def _exchange_scalar(self) -> int:
-        """Peers are known to lie in the generator's group, so the cofactor can join the scalar."""
-        curve = self._curve
-        return self._d * curve.cofactor % curve.order if curve.binary else self._d
+    def to_cryptography(self) -> Any:
+        """An `EllipticCurvePrivateKey` of pyca/cryptography that computes on this key's device."""
+        require_cryptography("convert a key")
+        from pynq_driver.keys.adapter import DeviceKey
 
-    def _signer(self, hash: Hash, deterministic: bool) -> Signer:
-        return Signer(
-            self._supervisor,
-            self._curve,
-            self._d,
-            lambda: self.public_key().point,
-            hash,
-            deterministic=deterministic,
-        )
+        return DeviceKey(self)
+
+    def _file(self, format: str, password: BytesLike | str | None) -> writing.KeyFile:
+        secret = self._secret
+        return writing.private_file(self._curve, secret.d, secret.point(), format, password)
+
+    def _digester(self, hash: Hash, id: Identity) -> Callable[[BytesLike], bytes]:
+        if (chosen := choose_id(id, self._curve)) is None:
+            return hash.digest
+        packed = pack_point(self._curve, self._secret.point())
+        return owner_hash(hash, self._curve, packed, chosen).digest
+
+    def _signer(self, hash: Hash, deterministic: bool, low_s: bool) -> Signer:
+        return Signer(self._secret, hash, deterministic=deterministic, low_s=low_s)
 
     def __repr__(self) -> str:
         return f"<PrivateKey on {self._curve.name}>"

@@ -1,20 +1,34 @@
 """Public keys."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 from pynq_driver import programs
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
-from pynq_driver.errors import InvalidKey, InvalidSignature
+from pynq_driver.errors import InvalidCurve, InvalidKey, InvalidSignature
+from pynq_driver.keys import ecies, sm2_encryption
 from pynq_driver.keys.background import batch_in_background, in_background
 from pynq_driver.keys.batch import in_step
 from pynq_driver.keys.faults import check_status
 from pynq_driver.keys.formats import writing
+from pynq_driver.keys.formats.ciphertexts import choose_layout
 from pynq_driver.keys.formats.points import as_point, encode_point, pack_point
 from pynq_driver.keys.formats.signatures import choose_format
-from pynq_driver.keys.hashes import BytesLike, as_digest, choose_hash, hash_of_digest
+from pynq_driver.keys.hashes import (
+    BytesLike,
+    Hash,
+    Identity,
+    as_bytes,
+    as_digest,
+    choose_hash,
+    hash_of_digest,
+)
+from pynq_driver.keys.identity import choose_id, owner_hash
+from pynq_driver.keys.openssl import pyca_curve
+from pynq_driver.keys.optional import require_cryptography
 from pynq_driver.keys.rows import Octets, as_rows
+from pynq_driver.keys.secret import Secret
 from pynq_driver.keys.verifying import Verifier
 from pynq_driver.supervisor import Supervisor
 
@@ -47,9 +61,10 @@ class PublicKey:
         *,
         hash: str | None = None,
         format: str = "der",
+        id: Identity = None,
     ) -> None:
         """Return if the signature is this key's over the message, else raise `InvalidSignature`."""
-        digest = choose_hash(hash, self._curve).digest(message)
+        digest = self._hash(hash, id).digest(message)
         self.verify_digest(signature, digest, format=format)
 
     def verify_digest(
@@ -65,7 +80,22 @@ class PublicKey:
         hash_of_digest(hash, len(digest), self._curve)
         raw = choose_format(format).decode(signature, self._curve)
         if not self._verifier().accepts(self._point, raw, digest):
-            raise InvalidSignature("the signature does not match this key, message and hash")
+            owner = "key, ID (OpenSSL 3 defaults to an empty one)" if self._curve.sm2 else "key"
+            raise InvalidSignature(f"the signature does not match this {owner}, message and hash")
+
+    def digest_file(
+        self,
+        file: BinaryIO,
+        *,
+        hash: str | None = None,
+        id: Identity = None,
+        progress: bool = False,
+    ) -> bytes:
+        """What `sign_digest` and `verify_digest` take for the rest of a file of any size.
+
+        With `progress`, a bar appears on standard error once this takes long.
+        """
+        return self._hash(hash, id).digest_file(file, progress=progress)
 
     def verify_many(
         self,
@@ -74,12 +104,17 @@ class PublicKey:
         *,
         hash: str | None = None,
         format: str = "der",
+        id: Identity = None,
     ) -> list[bool]:
         """Whether each signature is valid. A malformed one is False, like any other bad one."""
         packed = pack_point(self._curve, self._point)
         items = ((self, *pair) for pair in in_step(signatures=signatures, messages=messages))
         return self._verifier().many(
-            items, lambda _: packed, choose_hash(hash, self._curve), choose_format(format)
+            items,
+            lambda _: packed,
+            choose_hash(hash, self._curve),
+            choose_format(format),
+            choose_id(id, self._curve),
         )
 
     def verify_array(self, signatures: Octets, digests: Octets, *, hash: str | None = None) -> Any:
@@ -95,9 +130,10 @@ class PublicKey:
         *,
         hash: str | None = None,
         format: str = "der",
+        id: Identity = None,
     ) -> None:
         """`verify`, without blocking the event loop."""
-        await in_background(self.verify, signature, message, hash=hash, format=format)
+        await in_background(self.verify, signature, message, hash=hash, format=format, id=id)
 
     async def verify_many_async(
         self,
@@ -106,11 +142,32 @@ class PublicKey:
         *,
         hash: str | None = None,
         format: str = "der",
+        id: Identity = None,
     ) -> list[bool]:
         """`verify_many`, without blocking the event loop."""
         return await batch_in_background(
-            self.verify_many, signatures, messages, hash=hash, format=format
+            self.verify_many, signatures, messages, hash=hash, format=format, id=id
         )
+
+    def encrypt(self, message: BytesLike, *, format: str | None = None) -> bytes:
+        """ECIES, or on SM2's curve SM2, which needs a `format`: "der", "c1c3c2" or "c1c2c3"."""
+        supervisor, curve, message = self._supervisor, self._curve, as_bytes("a message", message)
+        if curve.sm2:
+            layout = choose_layout(format)
+            return sm2_encryption.encrypt(supervisor, curve, self._point, message, layout)
+        ecies.check_no_format(format)
+        k = Secret.random(supervisor, curve)
+        with supervisor.call():
+            return ecies.seal(encode_point(curve, k.point()), k.exchange(self._point), message)
+
+    def to_cryptography(self) -> Any:
+        """The same key as pyca/cryptography's own `EllipticCurvePublicKey`."""
+        require_cryptography("convert a key")
+        from cryptography.hazmat.primitives.asymmetric import ec
+
+        if (curve := pyca_curve(self._curve)) is None:
+            raise InvalidCurve(f"the cryptography package does not serve {self._curve.name}")
+        return ec.EllipticCurvePublicNumbers(*self._point, curve).public_key()
 
     def to_bytes(self, *, compressed: bool = False) -> bytes:
         """The point in SEC 1's encoding."""
@@ -118,11 +175,16 @@ class PublicKey:
 
     def to_der(self) -> bytes:
         """The key as a SubjectPublicKeyInfo."""
-        return writing.public_der(self._curve, self._point)
+        return writing.public_file(self._curve, self._point).der
 
     def to_pem(self) -> bytes:
         """`to_der` in PEM."""
-        return writing.public_pem(self._curve, self._point)
+        return writing.public_file(self._curve, self._point).pem
+
+    def _hash(self, name: str | None, id: Identity) -> Hash:
+        curve = self._curve
+        packed = pack_point(curve, self._point)
+        return owner_hash(choose_hash(name, curve), curve, packed, choose_id(id, curve))
 
     def _verifier(self) -> Verifier:
         return Verifier(self._supervisor, self._curve)

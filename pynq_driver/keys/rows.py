@@ -25,6 +25,11 @@ def split_rows(rows: Octets) -> list[bytes]:
     return np.ascontiguousarray(rows).view(f"V{rows.shape[1]}").ravel().tolist()
 
 
+def unpack_pair(row: bytes) -> tuple[int, int]:
+    half = len(row) // 2
+    return int.from_bytes(row[:half], "big"), int.from_bytes(row[half:], "big")
+
+
 def rows_to_words(rows: Octets, words: int) -> Words:
     padded = np.zeros((len(rows), 4 * words), np.uint8)
     padded[:, : rows.shape[1]] = rows[:, ::-1]

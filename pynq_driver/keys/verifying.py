@@ -1,4 +1,4 @@
-"""ECDSA verification as jobs for the core."""
+"""ECDSA and SM2 verification as jobs for the core."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -14,8 +14,16 @@ from pynq_driver.keys.batch import Batch, Block
 from pynq_driver.keys.faults import check_status, fault_error
 from pynq_driver.keys.formats.points import pack_point
 from pynq_driver.keys.formats.signatures import SignatureFormat
-from pynq_driver.keys.hashes import BytesLike, Hash, leftmost_bits, leftmost_bits_of_rows
-from pynq_driver.keys.rows import Octets, as_jobs, join_rows, pair_to_words, rows_to_words
+from pynq_driver.keys.hashes import BytesLike, Hash, digest_value, digest_values
+from pynq_driver.keys.identity import owner_hash
+from pynq_driver.keys.rows import (
+    Octets,
+    as_jobs,
+    join_rows,
+    pair_to_words,
+    rows_to_words,
+    unpack_pair,
+)
 from pynq_driver.supervisor import Supervisor
 
 
@@ -28,9 +36,8 @@ class Verifier:
         self._routine = programs.verify(curve)
 
     def accepts(self, point: Point, raw: bytes, digest: bytes) -> bool:
-        half = len(raw) // 2
-        r, s = int.from_bytes(raw[:half], "big"), int.from_bytes(raw[half:], "big")
-        z = leftmost_bits(digest, self._curve)
+        r, s = unpack_pair(raw)
+        z = digest_value(digest, self._curve)
         with self._supervisor.call():
             status = self._supervisor.run(self._routine, *point, r, s, z).faults
         if status != programs.Fault.BAD_SIGNATURE:
@@ -43,6 +50,7 @@ class Verifier:
         point_of: Callable[[Any], bytes],
         hash: Hash,
         format: SignatureFormat,
+        id: bytes | None,
     ) -> list[bool]:
         """Verify (key, signature, message) items. `point_of` packs a key's coordinates."""
         curve = self._curve
@@ -54,7 +62,8 @@ class Verifier:
                 raw = format.decode(signature, curve)
             except InvalidSignature:
                 raw = out_of_range
-            return point_of(key) + raw + hash.digest(message)
+            point = point_of(key)
+            return point + raw + owner_hash(hash, curve, point, id).digest(message)
 
         batch = Batch(self._supervisor, [])
         return self._run(batch, batch.gather(items, encode))
@@ -78,7 +87,7 @@ class Verifier:
 
         def prepare(rows: Octets) -> Words:
             points, signatures, digests = np.hsplit(rows, starts)
-            z = rows_to_words(leftmost_bits_of_rows(digests, curve), words)
+            z = rows_to_words(digest_values(digests, curve), words)
             return as_jobs(*pair_to_words(points, words), *pair_to_words(signatures, words), z)
 
         def collect(block: Block, status: Words, _outputs: Words) -> None:

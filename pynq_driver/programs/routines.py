@@ -1,4 +1,4 @@
-"""ECDSA, ECDH and point arithmetic, each as one job from affine inputs to affine outputs."""
+"""ECDSA, SM2, ECDH and point arithmetic, each as one job from affine inputs to affine outputs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -84,11 +84,16 @@ def public_point(curve: Curve, d: Word) -> Sequence[Word]:
 def sign(curve: Curve, d: Word, k: Word, z: Word) -> Sequence[Word]:
     scalars = Field(curve.order)
     nonce = scalars(k)
-    take_inverse = nonce.start_inverse()
+    take_inverse = (scalars(d) + 1 if curve.sm2 else nonce).start_inverse()
     point = add_generator_multiple(curve, infinity(curve), nonce)
     inverse = take_inverse()
     r = scalars(_checked_result(curve, point).x.residue())
-    s = inverse * (r * scalars(d) + scalars(z))
+    if curve.sm2:
+        r += scalars(z)
+        s = inverse * (nonce - r * scalars(d))
+        fault_if((r + nonce).is_zero(), Fault.ZERO_SIGNATURE)
+    else:
+        s = inverse * (r * scalars(d) + scalars(z))
     fault_if(r.is_zero() | s.is_zero(), Fault.ZERO_SIGNATURE)
     return r.residue(), s.residue()
 
@@ -97,6 +102,9 @@ def sign(curve: Curve, d: Word, k: Word, z: Word) -> Sequence[Word]:
 def verify(curve: Curve, x: Word, y: Word, r: Word, s: Word, z: Word) -> Sequence[Word]:
     scalars = Field(curve.order)
     r_scalar, s_scalar = (_in_range(scalars, value, Fault.BAD_SIGNATURE) for value in (r, s))
+    if curve.sm2:
+        _verify_sm2(curve, _checked_input(curve, x, y), r_scalar, s_scalar, scalars(z))
+        return ()
     take_inverse = s_scalar.start_inverse()
     fault_if(r_scalar.is_zero() | s_scalar.is_zero(), Fault.BAD_SIGNATURE)
     key, digest = _checked_input(curve, x, y), scalars(z)
@@ -107,6 +115,24 @@ def verify(curve: Curve, x: Word, y: Word, r: Word, s: Word, z: Word) -> Sequenc
     found = scalars(to_affine(point).x.residue())
     fault_unless((found - r_scalar).is_zero(), Fault.BAD_SIGNATURE)
     return ()
+
+
+def _verify_sm2(curve: Curve, key: Affine, r: Element, s: Element, digest: Element) -> None:
+    t = r + s
+    fault_if(r.is_zero() | s.is_zero() | t.is_zero(), Fault.BAD_SIGNATURE)
+    point = multiple(curve, t.residue(), curve.order.bit_length(), key)
+    point = add_generator_multiple(curve, point, s)
+    # Infinity gives x = 0, which here would pass for r = digest.
+    fault_if(point.z.is_zero(), Fault.BAD_SIGNATURE)
+    found = r.field(to_affine(point).x.residue())
+    fault_unless((found + digest - r).is_zero(), Fault.BAD_SIGNATURE)
+
+
+@_routine(secret=True)
+def mix_secrets(curve: Curve, d: Word, weight: Word, ephemeral: Word) -> Sequence[Word]:
+    """The scalar of SM2's key exchange."""
+    scalars = Field(curve.order)
+    return [(scalars(d) + scalars(weight) * scalars(ephemeral)).residue()]
 
 
 @_routine(secret=True)

@@ -41,7 +41,7 @@ def needs_host(routine: Routine, core: Core) -> bool:
         compile_routine(routine, core, 1)
         return False
     setups_for(core, Modulus(curve.p, curve.p.bit_length()))
-    if core.scalar_method is None or routine.name in ("add_points", "fold_scalar"):
+    if core.scalar_method is None or routine.name in ("add_points", "fold_scalar", "mix_secrets"):
         try:
             compile_routine(routine, core, 1)
         except InvalidProgram:
@@ -87,25 +87,36 @@ class _Steps:
         r = self.public_point(k % n)[0] % n
         # The host's inversion takes a time that depends on its operand, so hide the nonce in it.
         blind = 1 + secrets.randbelow(n - 1)
-        s = pow(k * blind, -1, n) * (blind * z + blind * r % n * d) % n
-        if not (r and s):
+        if self._curve.sm2:
+            r = (r + z) % n
+            s = pow((1 + d) * blind, -1, n) * (blind * k - blind * r % n * d) % n
+        else:
+            s = pow(k * blind, -1, n) * (blind * z + blind * r % n * d) % n
+        if not (r and s) or (self._curve.sm2 and r + k == n):
             raise _Faulted(Fault.ZERO_SIGNATURE)
         return r, s
 
     def verify(self, x: int, y: int, r: int, s: int, z: int) -> tuple[()]:
         self._note(ORDER_ARITHMETIC)
         curve, n, key = self._curve, self._curve.order, self._input(x, y)
-        if not (0 < r < n and 0 < s < n):
+        if not (0 < r < n and 0 < s < n) or (curve.sm2 and r + s == n):
             raise _Faulted(Fault.BAD_SIGNATURE)
-        w = pow(s, -1, n)
-        terms = z * w % n, curve.generator, r * w % n, key
+        if curve.sm2:
+            terms, expected = (s, curve.generator, (r + s) % n, key), (r - z) % n
+        else:
+            w = pow(s, -1, n)
+            terms, expected = (z * w % n, curve.generator, r * w % n, key), r
         if combine := getattr(self._paper, "combine", None):
             point = self._checked(combine(self._supervisor, curve, *terms))
         else:
             point = self._sum(self._multiple(*terms[:2]), self._multiple(*terms[2:]))
-        if point is None or point[0] % n != r:
+        if point is None or point[0] % n != expected:
             raise _Faulted(Fault.BAD_SIGNATURE)
         return ()
+
+    def mix_secrets(self, d: int, weight: int, ephemeral: int) -> tuple[int]:
+        self._note(ORDER_ARITHMETIC)
+        return ((d + weight * ephemeral) % self._curve.order,)
 
     def fold_scalar(self, high: int, low: int) -> tuple[int]:
         self._note(ORDER_ARITHMETIC)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -18,8 +18,9 @@ from pynq_driver.errors import HardwareError, InvalidArgument
 if TYPE_CHECKING:
     from pynq_driver.supervisor.hardware import HardwareSupervisor
 
+_Result = TypeVar("_Result")
 Opener = Callable[[Core], Bus]
-_WITH_PRIVATE_KEYS = ("sign", "exchange", "public_point")
+_WITH_PRIVATE_KEYS = ("sign", "exchange", "public_point", "mix_secrets")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Run:
     """The cycles at the core's clock, which off the board is an estimate."""
     in_software: tuple[str, ...] = ()
     """The parts that the core lacks, and that the host did for it."""
+    by_openssl: bool = False
+    """Whether, in software, OpenSSL did all the work on private keys."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,14 @@ class Tally:
     cycles: int = 0
     bus_calls: int = 0
     used_software: bool = False
+    used_openssl: bool = False
+    evaluated_secrets: bool = False
     in_software: set[str] = field(default_factory=set)
 
     def clear(self) -> None:
         self.cycles, self.bus_calls, self.used_software = 0, 0, False
         self.in_software.clear()
+        self.used_openssl = self.evaluated_secrets = False
 
 
 class Supervisor(ABC):
@@ -67,6 +73,7 @@ class Supervisor(ABC):
         self.last_run: Run | None = None
         self.fallbacks = 0
         self.allow_variable_time = True
+        self.use_openssl = False
         self.tally = Tally()
         self._lock = threading.RLock()
         self._depth = 0
@@ -108,6 +115,15 @@ class Supervisor(ABC):
         if routine.curve and routine.name in _WITH_PRIVATE_KEYS:
             self.check_private_use()
         return self._run(routine, inputs)
+
+    def prefers_openssl(self, routine: Callable[[], Routine]) -> bool:
+        """Whether this work on a private key falls to the host, and OpenSSL may have it."""
+        return False
+
+    def in_openssl(self, work: Callable[[], _Result]) -> _Result:
+        """Account for work that OpenSSL does in place of a job."""
+        self.tally.used_software = self.tally.used_openssl = True
+        return work()
 
     def check_private_use(self) -> None:
         core = self.core

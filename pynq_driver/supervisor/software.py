@@ -1,7 +1,8 @@
 """Jobs on the host's processor: by choice, or where the coprocessor cannot take them."""
 
 import logging
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import replace
 
 from pynq_driver.backends.bus import Words
 from pynq_driver.compiler.evaluate import evaluate
@@ -18,7 +19,15 @@ class SoftwareSupervisor(Supervisor):
 
     def _run(self, routine: Routine, inputs: tuple[int, ...]) -> Outcome:
         self.tally.used_software = True
+        self.tally.evaluated_secrets |= routine.secret
         return Outcome(*evaluate(routine, inputs))
+
+    def prefers_openssl(self, routine: Callable[[], Routine]) -> bool:
+        return self.use_openssl
+
+    def _account(self) -> Run:
+        by_openssl = self.tally.used_openssl and not self.tally.evaluated_secrets
+        return replace(super()._account(), by_openssl=by_openssl)
 
     def _release(self) -> None:
         pass
@@ -54,6 +63,9 @@ class FallbackSupervisor(SoftwareSupervisor):
             self._report(f"the curve is not served: {reason}")
             return None
         return self._hardware
+
+    def prefers_openssl(self, routine: Callable[[], Routine]) -> bool:
+        return self.use_openssl and not (self._hardware and self._serving(routine()))
 
     def _run(self, routine: Routine, inputs: tuple[int, ...]) -> Outcome:
         if hardware := self._serving(routine):

@@ -1,48 +1,154 @@
-"""Password-protected keys, through the optional cryptography package."""
+"""Password-protected keys. The ciphers are those of the optional cryptography package.
 
-import base64
+Its own key loader knows only its own curves, so the usual schemes are unwrapped here.
+"""
+
+import hashlib
+import secrets
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from asn1crypto import core, keys
 
 from pynq_driver.errors import InvalidKey, InvalidPassword
 from pynq_driver.keys.formats.armor import Armored
+from pynq_driver.keys.hashes import BytesLike
+from pynq_driver.keys.optional import require_cryptography
+
+WRONG_PASSWORD = "the password is wrong, or the key is damaged"
+_ITERATIONS = 600_000
+_SALT_BYTES = _IV_BYTES = 16
+# A few bytes of a file could otherwise ask for hours, or for all the memory.
+_MAX_WORK, _MAX_SCRYPT_BYTES = 10_000_000, 1 << 28
+_SCRYPT = "1.3.6.1.4.1.11591.4.11"
+# By OpenSSL's name: the identifier, the package's class and the key's length.
+_CIPHERS = {
+    "AES-128-CBC": ("2.16.840.1.101.3.4.1.2", "AES", 16),
+    "AES-192-CBC": ("2.16.840.1.101.3.4.1.22", "AES", 24),
+    "AES-256-CBC": ("2.16.840.1.101.3.4.1.42", "AES", 32),
+    "DES-EDE3-CBC": ("1.2.840.113549.3.7", "TripleDES", 24),
+    "SM4-CBC": ("1.2.156.10197.1.104.2", "SM4", 16),
+}
+
+
+def password_bytes(password: BytesLike | str | None) -> bytes | None:
+    if not isinstance(password, BytesLike | str | None):
+        raise InvalidPassword(f"a password is bytes or str, not {type(password).__name__}")
+    if isinstance(password, str):
+        return password.encode(errors="replace")
+    return None if password is None else bytes(password)
+
+
+def encrypt(pkcs8: bytes, password: bytes) -> bytes:
+    """An EncryptedPrivateKeyInfo under PBES2, with PBKDF2, HMAC-SHA-256 and AES-256-CBC."""
+    require_cryptography("encrypt a key")
+    if not password:
+        raise InvalidPassword("the password is empty")
+    salt, iv = secrets.token_bytes(_SALT_BYTES), secrets.token_bytes(_IV_BYTES)
+    key = hashlib.pbkdf2_hmac("sha256", password, salt, _ITERATIONS)
+    derivation = {
+        "salt": {"specified": salt},
+        "iteration_count": _ITERATIONS,
+        "prf": {"algorithm": "sha256", "parameters": core.Null()},
+    }
+    scheme = {
+        "key_derivation_func": {"algorithm": "pbkdf2", "parameters": derivation},
+        "encryption_scheme": {"algorithm": "aes256_cbc", "parameters": iv},
+    }
+    spare = _IV_BYTES - len(pkcs8) % _IV_BYTES
+    fields = {
+        "encryption_algorithm": {"algorithm": "pbes2", "parameters": scheme},
+        "encrypted_data": _cbc("AES", key, iv).encryptor().update(pkcs8 + bytes([spare]) * spare),
+    }
+    return keys.EncryptedPrivateKeyInfo(fields).dump()
 
 
 def decrypt(block: Armored, password: bytes | None) -> bytes:
-    """The key as unencrypted PKCS#8."""
-    try:
-        from cryptography.exceptions import UnsupportedAlgorithm
-        from cryptography.hazmat.primitives import serialization
-    except ImportError:
-        raise InvalidKey(
-            "the key is encrypted: install the cryptography package, or decrypt it with "
-            "`openssl pkey`"
-        ) from None
-    if not password:
+    """The key's DER. Now and then a wrong password gives noise in its place."""
+    require_cryptography("read an encrypted key", InvalidKey)
+    from cryptography.exceptions import UnsupportedAlgorithm
+
+    if password is None:
         raise InvalidPassword("the key is encrypted, and no password was given")
     failure: InvalidKey
     try:
-        if block.encryption:
-            key = serialization.load_pem_private_key(_traditional_pem(block), password)
-        else:
-            key = serialization.load_der_private_key(block.der, password)
-        return key.private_bytes(
-            serialization.Encoding.DER,
-            serialization.PrivateFormat.PKCS8,
-            serialization.NoEncryption(),
-        )
-    except (UnsupportedAlgorithm, NotImplementedError):
+        return (_traditional if block.encryption else _pkcs8)(block, password)
+    except InvalidKey:
+        raise
+    except (UnsupportedAlgorithm, NotImplementedError, LookupError):
         failure = InvalidKey(
-            "the cryptography package lacks this key's curve or cipher: decrypt it with "
-            "`openssl pkey`"
+            "the key's encryption is not supported on its curve: decrypt it with `openssl pkey`"
         )
-    except (ValueError, TypeError):
-        failure = InvalidPassword("the password is wrong, or the key is damaged")
+    except (ValueError, TypeError, AttributeError, OverflowError):
+        failure = InvalidPassword(WRONG_PASSWORD)
     # Raised out here, so that no foreign exception is chained to it.
     raise failure
 
 
-def _traditional_pem(block: Armored) -> bytes:
-    label = block.label if block.label.endswith("SA PRIVATE KEY") else "EC PRIVATE KEY"
-    return (
-        f"-----BEGIN {label}-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: {block.encryption}\n\n"
-        f"{base64.encodebytes(block.der).decode()}-----END {label}-----\n"
-    ).encode()
+def _traditional(block: Armored, password: bytes) -> bytes:
+    name, digits = str(block.encryption).upper().split(",")
+    (_, cipher, length), iv = _CIPHERS[name], bytes.fromhex(digits)
+    key = last = b""
+    while len(key) < length:
+        last = hashlib.md5(last + password + iv[:8], usedforsecurity=False).digest()
+        key += last
+    return _deciphered(cipher, key[:length], iv, block.der)
+
+
+def _pkcs8(block: Armored, password: bytes) -> bytes:
+    info = keys.EncryptedPrivateKeyInfo.load(block.der)
+    algorithm = info["encryption_algorithm"]
+    if algorithm["algorithm"].native != "pbes2":
+        return _older_scheme(block.der, password)
+    scheme = algorithm["parameters"]["encryption_scheme"]
+    by_identifier = {entry[0]: entry for entry in _CIPHERS.values()}
+    _, cipher, length = by_identifier[scheme["algorithm"].dotted]
+    key = _derived(algorithm["parameters"]["key_derivation_func"], password, length)
+    return _deciphered(cipher, key, scheme["parameters"].native, info["encrypted_data"].native)
+
+
+def _derived(function: Any, password: bytes, length: int) -> bytes:
+    if function["algorithm"].dotted == _SCRYPT:
+        salt, n, r, p, *_ = function["parameters"].native.values()
+        _check_work(n * r * p)
+        return hashlib.scrypt(
+            password, salt=salt, n=n, r=r, p=p, maxmem=_MAX_SCRYPT_BYTES, dklen=length
+        )
+    parameters = function["parameters"].native
+    hash, iterations = parameters["prf"]["algorithm"], parameters["iteration_count"]
+    if hash not in hashlib.algorithms_available:
+        raise NotImplementedError
+    _check_work(iterations)
+    return hashlib.pbkdf2_hmac(hash, password, parameters["salt"], iterations, length)
+
+
+def _check_work(rounds: int) -> None:
+    if rounds > _MAX_WORK:
+        raise InvalidKey(f"the key's encryption asks for more than {_MAX_WORK:,} rounds of hashing")
+
+
+def _older_scheme(der: bytes, password: bytes) -> bytes:
+    from cryptography.hazmat.primitives import serialization
+
+    return serialization.load_der_private_key(der, password).private_bytes(
+        serialization.Encoding.DER, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+
+
+def _deciphered(cipher: str, key: bytes, iv: bytes, data: bytes) -> bytes:
+    from cryptography.hazmat.primitives.padding import PKCS7
+
+    decryptor, unpadder = _cbc(cipher, key, iv).decryptor(), PKCS7(8 * len(iv)).unpadder()
+    return unpadder.update(decryptor.update(data) + decryptor.finalize()) + unpadder.finalize()
+
+
+def _cbc(cipher: str, key: bytes, iv: bytes) -> Any:
+    from cryptography.hazmat.primitives.ciphers import Cipher, modes
+
+    # Newer releases keep old ciphers in a place of their own.
+    for place in ("decrepit", "primitives"):
+        with suppress(ImportError, AttributeError):
+            algorithms = import_module(f"cryptography.hazmat.{place}.ciphers.algorithms")
+            return Cipher(getattr(algorithms, cipher)(key), modes.CBC(iv))
+    raise NotImplementedError

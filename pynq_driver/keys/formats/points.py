@@ -28,6 +28,12 @@ def encode_point(curve: Curve, point: Point, *, compressed: bool = False) -> byt
     return bytes([_UNCOMPRESSED]) + packed
 
 
+def encoded_length(curve: Curve, data: bytes) -> int:
+    """How long the point at the start of `data` is, by its first byte."""
+    compressed = data and data[0] & ~1 == _COMPRESSED
+    return 1 + curve.field_bytes * (1 if compressed else 2)
+
+
 def decode_point(data: bytes, p: int, a: int, b: int) -> Point:
     """The coordinates that the bytes hold. The caller checks them against the curve."""
     size = field_bytes(p)

@@ -12,7 +12,7 @@ from pynq_driver.curves.binary import check_field
 from pynq_driver.curves.checks import Point, check_prime
 from pynq_driver.errors import InvalidCurve, InvalidKey, InvalidPassword
 from pynq_driver.keys.formats.armor import Armored, find_blocks
-from pynq_driver.keys.formats.passwords import decrypt
+from pynq_driver.keys.formats.passwords import WRONG_PASSWORD, decrypt, password_bytes
 from pynq_driver.keys.formats.points import as_point, decode_point
 from pynq_driver.keys.formats.structures import Domain, Kind, Structure, recognize
 from pynq_driver.keys.hashes import BytesLike
@@ -41,15 +41,9 @@ class StoredKey:
 
 
 def read_key(data: BytesLike | str, password: BytesLike | str | None) -> StoredKey:
-    if not isinstance(data, BytesLike | str):
-        raise InvalidKey(f"a key is loaded from a file's contents, not from {type(data).__name__}")
-    if not isinstance(password, BytesLike | str | None):
-        raise InvalidPassword(f"a password is bytes or str, not {type(password).__name__}")
-    if len(data) > MAX_KEY_FILE_BYTES:
-        raise InvalidKey("this is no key file: it is larger than 1 MB")
-    contents = _as_bytes(data)
+    contents, password = _contents(data), password_bytes(password)
     found = _survey(contents)
-    candidates = _best_candidates(found, None if password is None else _as_bytes(password))
+    candidates = _best_candidates(found, password)
     if not candidates:
         raise InvalidKey(_why_no_key(contents, has_parameters=bool(found)))
     # `openssl ecparam -genkey` writes the curve in a block of its own.
@@ -72,8 +66,20 @@ def holds_key(contents: bytes) -> bool:
     return _other_format(contents) is not None
 
 
-def _as_bytes(value: BytesLike | str) -> bytes:
-    return value.encode(errors="replace") if isinstance(value, str) else bytes(value)
+def read_curve(data: bytes) -> Curve:
+    """The curve of a file of parameters, or of the key that it holds."""
+    for _, held in _survey(_contents(data)):
+        if held.domains:
+            return _curve(held.domains[0])
+    raise InvalidCurve("found no curve: expected EC parameters or an unencrypted key")
+
+
+def _contents(data: BytesLike | str) -> bytes:
+    if not isinstance(data, BytesLike | str):
+        raise InvalidKey(f"a key is loaded from a file's contents, not from {type(data).__name__}")
+    if len(data) > MAX_KEY_FILE_BYTES:
+        raise InvalidKey("this is no key file: it is larger than 1 MB")
+    return data.encode(errors="replace") if isinstance(data, str) else bytes(data)
 
 
 def _survey(contents: bytes) -> list[tuple[Armored, Structure]]:
@@ -85,7 +91,7 @@ def _survey(contents: bytes) -> list[tuple[Armored, Structure]]:
         structure = recognize(block)
         if structure:
             found.append((block, structure))
-        elif re.fullmatch("(EC |ECDSA |ENCRYPTED )?PRIVATE KEY", block.label):
+        elif re.fullmatch("(EC |ECDSA |SM2 |ENCRYPTED )?PRIVATE KEY", block.label):
             # Falling back on a certificate beside it would hide the damage.
             raise InvalidKey("the private key is damaged or cut short")
     return found
@@ -114,9 +120,11 @@ def _best_candidates(
 
 
 def _unlock(block: Armored, password: bytes | None) -> Structure:
+    if block.encryption and block.label.startswith(("RSA ", "DSA ")):
+        return Structure(Kind.PRIVATE, block.label[:3])
     structure = recognize(Armored(block.label, decrypt(block, password)))
-    if structure is None:
-        raise InvalidKey("the decrypted key is of an unknown sort")
+    if structure is None or structure.kind != Kind.PRIVATE:
+        raise InvalidPassword(WRONG_PASSWORD)
     return structure
 
 

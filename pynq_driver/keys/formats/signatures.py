@@ -16,6 +16,10 @@ class SignatureFormat(NamedTuple):
     decode: Callable[[BytesLike, Curve], bytes]
 
 
+def pack_signature(curve: Curve, r: int, s: int) -> bytes:
+    return r.to_bytes(curve.order_bytes, "big") + s.to_bytes(curve.order_bytes, "big")
+
+
 def _encode_der(raw: bytes) -> bytes:
     # Written out, because a general DER library costs more than the rest of a batch signature.
     half = len(raw) // 2

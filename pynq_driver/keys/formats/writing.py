@@ -1,26 +1,50 @@
 """Key files, byte for byte as OpenSSL writes them."""
 
+from dataclasses import dataclass, field
+
 from asn1crypto import core, keys, pem
 
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.keys.formats.fields import write_field
+from pynq_driver.keys.formats.passwords import encrypt, password_bytes
 from pynq_driver.keys.formats.points import encode_point
+from pynq_driver.keys.hashes import BytesLike
 
 _PRIVATE_LABELS = {"pkcs8": "PRIVATE KEY", "sec1": "EC PRIVATE KEY"}
 
 
-def public_der(curve: Curve, point: Point) -> bytes:
+@dataclass(frozen=True)
+class KeyFile:
+    label: str
+    der: bytes = field(repr=False)
+
+    @property
+    def pem(self) -> bytes:
+        return pem.armor(self.label, self.der)
+
+    def locked(self, password: BytesLike | str | None) -> "KeyFile":
+        if (encoded := password_bytes(password)) is None:
+            return self
+        if self.label != _PRIVATE_LABELS["pkcs8"]:
+            raise InvalidArgument("a password needs the format pkcs8: sec1's encryption is weak")
+        return KeyFile("ENCRYPTED PRIVATE KEY", encrypt(self.der, encoded))
+
+
+def public_file(curve: Curve, point: Point) -> KeyFile:
     fields = {"algorithm": _algorithm(curve), "public_key": encode_point(curve, point)}
-    return keys.PublicKeyInfo(fields).dump()
+    return KeyFile("PUBLIC KEY", keys.PublicKeyInfo(fields).dump())
 
 
-def public_pem(curve: Curve, point: Point) -> bytes:
-    return pem.armor("PUBLIC KEY", public_der(curve, point))
+def private_file(
+    curve: Curve, d: int, point: Point, format: str, password: BytesLike | str | None
+) -> KeyFile:
+    der = _private_der(curve, d, point, format)
+    return KeyFile(_PRIVATE_LABELS[format], der).locked(password)
 
 
-def private_der(curve: Curve, d: int, point: Point, format: str) -> bytes:
+def _private_der(curve: Curve, d: int, point: Point, format: str) -> bytes:
     if not isinstance(format, str) or format not in _PRIVATE_LABELS:
         known = " or ".join(_PRIVATE_LABELS)
         raise InvalidArgument(f"a private key's format is {known}, not {format!r}")
@@ -37,11 +61,6 @@ def private_der(curve: Curve, d: int, point: Point, format: str) -> bytes:
         "private_key": core.ParsableOctetString(key.dump()),
     }
     return keys.PrivateKeyInfo(fields).dump()
-
-
-def private_pem(curve: Curve, d: int, point: Point, format: str) -> bytes:
-    der = private_der(curve, d, point, format)
-    return pem.armor(_PRIVATE_LABELS[format], der)
 
 
 def _algorithm(curve: Curve) -> dict[str, object]:

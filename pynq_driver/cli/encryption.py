@@ -1,0 +1,47 @@
+"""`encrypt` and `decrypt`."""
+
+import argparse
+from typing import Any
+
+from pynq_driver.cli.inputs import (
+    add_key_options,
+    check_one_reads_stdin,
+    load_private,
+    load_public,
+    open_input,
+)
+from pynq_driver.cli.options import add_device_options, connect_from
+from pynq_driver.cli.outputs import Output, add_output_options
+from pynq_driver.cli.status import Status
+from pynq_driver.keys.formats.ciphertexts import CIPHERTEXT_FORMATS
+
+
+def add_parser(subparsers: Any) -> None:
+    for name, help, key in (
+        ("encrypt", "encrypt a file, with ECIES or SM2", "the recipient's key or certificate"),
+        ("decrypt", "check and decrypt such a file", "the private key"),
+    ):
+        parser = subparsers.add_parser(name, help=help)
+        add_key_options(parser, key)
+        parser.add_argument("file", metavar="FILE", help="the input, or - for standard input")
+        parser.add_argument(
+            "--format",
+            type=str.lower,
+            choices=CIPHERTEXT_FORMATS,
+            help="the ciphertext's, which an SM2 key needs; OpenSSL's is der",
+        )
+        add_output_options(parser)
+        add_device_options(parser)
+        parser.set_defaults(run=_run, decrypting=name == "decrypt")
+
+
+def _run(args: argparse.Namespace) -> int:
+    check_one_reads_stdin(args.key, args.password_file, args.file)
+    output = Output(args.out, replace=args.force)
+    with open_input(args.file) as file, connect_from(args) as device:
+        if args.decrypting:
+            convert = load_private(device, args.key, args.password_file).decrypt
+        else:
+            convert = load_public(device, args.key, args.password_file).encrypt
+        output.write(convert(file.read(), format=args.format), secret=args.decrypting)
+    return Status.DONE

@@ -1,0 +1,74 @@
+"""Our private keys as pyca/cryptography's. Importing this needs that package."""
+
+from typing import Any
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec, utils
+
+from pynq_driver.errors import InvalidArgument, InvalidKey
+from pynq_driver.keys.private import PrivateKey
+
+
+class DeviceKey(ec.EllipticCurvePrivateKey):
+    """Signs and exchanges on the key's device. Only exporting it shows the scalar to OpenSSL."""
+
+    def __init__(self, key: PrivateKey) -> None:
+        self._key = key
+        self._public: ec.EllipticCurvePublicKey = key.public_key().to_cryptography()
+
+    @property
+    def curve(self) -> ec.EllipticCurve:
+        return self._public.curve
+
+    @property
+    def key_size(self) -> int:
+        return self.curve.key_size
+
+    def public_key(self) -> ec.EllipticCurvePublicKey:
+        return self._public
+
+    def sign(self, data: Any, signature_algorithm: ec.EllipticCurveSignatureAlgorithm) -> bytes:
+        if not isinstance(signature_algorithm, ec.ECDSA):
+            raise UnsupportedAlgorithm("an elliptic-curve key signs with ec.ECDSA")
+        sign, hash = self._key.sign, signature_algorithm.algorithm
+        deterministic = getattr(signature_algorithm, "deterministic_signing", False)
+        if isinstance(hash, utils.Prehashed):
+            # It does not tell its hash in public, and RFC 6979 needs that.
+            sign, hash = self._key.sign_digest, hash._algorithm  # type: ignore[assignment]
+        return sign(data, hash=hash.name, deterministic=deterministic)
+
+    def exchange(self, algorithm: ec.ECDH, peer_public_key: ec.EllipticCurvePublicKey) -> bytes:
+        if not isinstance(algorithm, ec.ECDH):
+            raise UnsupportedAlgorithm("an elliptic-curve key exchanges with ec.ECDH")
+        if not isinstance(peer_public_key, ec.EllipticCurvePublicKey):
+            raise TypeError("the peer's key must be an EllipticCurvePublicKey")
+        if (theirs := peer_public_key.curve.name) != self.curve.name:
+            raise InvalidKey(f"the public key is on {theirs}, not on {self.curve.name}")
+        numbers = peer_public_key.public_numbers()
+        return self._key.exchange((numbers.x, numbers.y))
+
+    def private_numbers(self) -> ec.EllipticCurvePrivateNumbers:
+        return ec.EllipticCurvePrivateNumbers(self._key._secret.d, self._public.public_numbers())
+
+    def private_bytes(self, encoding: Any, format: Any, encryption_algorithm: Any) -> bytes:
+        exported = self.private_numbers().private_key()
+        return exported.private_bytes(encoding, format, encryption_algorithm)
+
+    def __copy__(self) -> "DeviceKey":
+        return self
+
+    def __deepcopy__(self, memo: dict[Any, Any]) -> "DeviceKey":
+        return self
+
+
+def key_file_of(key: Any) -> bytes:
+    """One of the package's private keys, public keys or certificates, as DER."""
+    der = serialization.Encoding.DER
+    if hasattr(key, "private_bytes"):
+        pkcs8 = serialization.PrivateFormat.PKCS8
+        return key.private_bytes(der, pkcs8, serialization.NoEncryption())
+    public = key.public_key() if hasattr(key, "public_key") else key
+    if not hasattr(public, "public_bytes"):
+        raise InvalidArgument(f"expected a key of pyca/cryptography, not {type(key).__name__}")
+    return public.public_bytes(der, serialization.PublicFormat.SubjectPublicKeyInfo)

@@ -1,0 +1,43 @@
+"""Reading a file of any size in chunks, with a progress bar once that takes long."""
+
+import os
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from typing import BinaryIO
+
+from pynq_driver.errors import InvalidArgument
+
+_CHUNK_BYTES = 1 << 20
+_PATIENCE_SECONDS = 1.0
+
+
+def chunks(file: BinaryIO, *, progress: bool) -> Iterator[bytes]:
+    if not hasattr(file, "read"):
+        raise InvalidArgument(f"expected an open binary file, not {type(file).__name__}")
+    due, done, bar = time.monotonic() + _PATIENCE_SECONDS, 0, None
+    with ExitStack() as cleanup:
+        while (chunk := file.read(_CHUNK_BYTES)) != b"":
+            # A file that does not block gives None, which must not pass for its end.
+            if not isinstance(chunk, bytes):
+                raise InvalidArgument("the file must be open in binary mode, and block")
+            yield chunk
+            done += len(chunk)
+            if bar is not None:
+                bar.update(len(chunk))
+            elif progress and time.monotonic() >= due:
+                from tqdm import tqdm  # Slow to import on the board, so short files do without.
+
+                shape = {"unit": "B", "unit_scale": True, "leave": False, "file": sys.stderr}
+                bar = tqdm(desc="hashing", initial=done, total=_total(file, done), **shape)
+                cleanup.callback(bar.close)
+
+
+def _total(file: BinaryIO, done: int) -> int | None:
+    with suppress(OSError, AttributeError):
+        status = os.fstat(file.fileno())
+        if stat.S_ISREG(status.st_mode):
+            return done + status.st_size - file.tell()
+    return None
