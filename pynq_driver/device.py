@@ -1,9 +1,8 @@
 """The entry point: a back end, and the keys and point arithmetic that run on it."""
 
-import operator
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Literal, TypeAlias, overload
 
 from hw.spec.core import Core
 from hw.spec.unit import Modulus
@@ -12,11 +11,15 @@ from pynq_driver.activity import Activity, measure
 from pynq_driver.backends.selection import open_supervisor, swap_core
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
+from pynq_driver.curves.named import is_x25519
+from pynq_driver.curves.served import serves
+from pynq_driver.custom.x25519 import PRIME
 from pynq_driver.errors import InvalidArgument, InvalidKey
+from pynq_driver.field import PrimeField, as_integer
 from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.keys.batch import in_step
 from pynq_driver.keys.formats.points import as_point, pack_point
-from pynq_driver.keys.formats.reading import read_key
+from pynq_driver.keys.formats.reading import StoredX25519, read_key
 from pynq_driver.keys.formats.signatures import choose_format
 from pynq_driver.keys.hashes import BytesLike, Identity, choose_hash
 from pynq_driver.keys.identity import choose_id
@@ -24,9 +27,16 @@ from pynq_driver.keys.optional import require_cryptography
 from pynq_driver.keys.public import PublicLike, validated_point
 from pynq_driver.keys.secret import random_scalar
 from pynq_driver.keys.verifying import Verifier
+from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
+from pynq_driver.papers.ananyi.loader import run_image
 from pynq_driver.profile import Profile, profile
+from pynq_driver.scheduler import Schedule
+from pynq_driver.scheduler.choice import Choice
 from pynq_driver.scheduler.options import Options
-from pynq_driver.supervisor import Run, Supervisor
+from pynq_driver.supervisor import BusCost, Run, Supervisor
+
+Key: TypeAlias = PrivateKey | PublicKey | X25519PrivateKey | X25519PublicKey
+_X25519: TypeAlias = Literal["X25519"]
 
 
 def connect(
@@ -97,28 +107,66 @@ class Device:
 
     def serves(self, curve: str | Curve) -> bool:
         """Whether the core has the curve's field. Software has every one."""
-        p = get_curve(curve).p
-        return self.core is None or self.core.serves(Modulus(p, p.bit_length()))
+        if is_x25519(curve):
+            return self.core is None or self.core.serves(Modulus(PRIME, PRIME.bit_length()))
+        curve = get_curve(curve)
+        return self.core is None or serves(self.core, curve)
 
-    def generate_key(self, curve: str | Curve) -> PrivateKey:
+    @property
+    def bus_cost(self) -> BusCost:
+        """What `last_run.breakdown` prices transfers at, off the board. It can be set."""
+        return self._supervisor.bus_cost
+
+    @bus_cost.setter
+    def bus_cost(self, cost: BusCost) -> None:
+        if not isinstance(cost, BusCost):
+            raise InvalidArgument(f"bus_cost must be a BusCost, not {type(cost).__name__}")
+        self._supervisor.bus_cost = cost
+
+    @overload
+    def generate_key(self, curve: _X25519) -> X25519PrivateKey: ...  # type: ignore[overload-overlap]
+    @overload
+    def generate_key(self, curve: str | Curve) -> PrivateKey: ...
+    def generate_key(self, curve: str | Curve) -> PrivateKey | X25519PrivateKey:
+        if is_x25519(curve):
+            return X25519PrivateKey._random(self)
         curve = get_curve(curve)
         return self.private_key(curve, random_scalar(curve))
 
-    def private_key(self, curve: str | Curve, d: int) -> PrivateKey:
-        """The key with the secret scalar d, in 1..order-1."""
-        self._supervisor.check_private_use()
-        return PrivateKey(self._supervisor, get_curve(curve), _integer("d", d, InvalidKey))
+    @overload
+    def private_key(self, curve: _X25519, d: BytesLike) -> X25519PrivateKey: ...
+    @overload
+    def private_key(self, curve: str | Curve, d: int) -> PrivateKey: ...
+    def private_key(self, curve: str | Curve, d: Any) -> PrivateKey | X25519PrivateKey:
+        """The key with the secret scalar d, in 1..order-1. X25519's is 32 bytes."""
+        if is_x25519(curve):
+            return X25519PrivateKey(self, d)
+        supervisor = self._supervisor_for(secret=True)
+        return PrivateKey(supervisor, get_curve(curve), as_integer("d", d, InvalidKey))
 
-    def public_key(self, curve: str | Curve, point: PublicLike) -> PublicKey:
-        """The key with this point, given as (x, y) or as SEC 1 bytes."""
+    def _supervisor_for(self, *, secret: bool) -> Supervisor:
+        if secret:
+            self._supervisor.check_private_use()
+        return self._supervisor
+
+    @overload
+    def public_key(self, curve: _X25519, point: BytesLike) -> X25519PublicKey: ...  # type: ignore[overload-overlap]
+    @overload
+    def public_key(self, curve: str | Curve, point: PublicLike) -> PublicKey: ...
+    def public_key(self, curve: str | Curve, point: PublicLike) -> PublicKey | X25519PublicKey:
+        """The key with this point, given as (x, y) or as SEC 1 bytes. X25519's is 32 bytes."""
+        if is_x25519(curve):
+            return X25519PublicKey(self, point)
         curve = get_curve(curve)
         return PublicKey(self._supervisor, curve, validated_point(self._supervisor, curve, point))
 
-    def load_key(
-        self, data: BytesLike | str, password: BytesLike | str | None = None
-    ) -> PrivateKey | PublicKey:
+    def load_key(self, data: BytesLike | str, password: BytesLike | str | None = None) -> Key:
         """The key in a file's contents: private, public or a certificate's, in PEM or DER."""
         stored = read_key(data, password)
+        if isinstance(stored, StoredX25519):
+            if stored.scalar is None:
+                return X25519PublicKey(self, stored.u)
+            return X25519PrivateKey(self, stored.scalar)
         if stored.d is None:
             assert stored.point is not None
             return self.public_key(stored.curve, stored.point)
@@ -127,7 +175,7 @@ class Device:
             raise InvalidKey("the public key stored in the file does not belong to its private key")
         return key
 
-    def from_cryptography(self, key: Any) -> PrivateKey | PublicKey:
+    def from_cryptography(self, key: Any) -> Key:
         """A private key, a public key or a certificate's key of pyca/cryptography, as ours."""
         require_cryptography("convert a key")
         from pynq_driver.keys.adapter import key_file_of
@@ -172,26 +220,83 @@ class Device:
 
         With no option this takes constant time. With any, k must be public.
         """
+        curve = get_curve(curve)
         options = Options(method, coordinates, partition, window, inversion, shape)
-        curve, k = get_curve(curve), _scalar("k", k)
-        point = None if point is None else as_point(curve, point)
-        if options.built_in:
-            return point and group.multiply(self._supervisor, curve, k, point)
-        return options.run(self._supervisor, curve, [(k, point)])
+        return options.run(self._supervisor, curve, [_term(curve, k, point)])
 
-    def add(self, curve: str | Curve, first: Point | None, second: Point | None) -> Point | None:
+    def multiply_add(
+        self,
+        curve: str | Curve,
+        k: int,
+        first: Point | None,
+        m: int,
+        second: Point | None,
+        **options: Any,
+    ) -> Point | None:
+        """k * first + m * second, for public scalars. It takes the options of `multiply`."""
+        curve = get_curve(curve)
+        terms = [_term(curve, k, first), _term(curve, m, second)]
+        return Options(**options).run(self._supervisor, curve, terms)
+
+    def add(
+        self,
+        curve: str | Curve,
+        first: Point | None,
+        second: Point | None,
+        *,
+        coordinates: str | None = None,
+        partition: str | None = None,
+        inversion: str | None = None,
+    ) -> Point | None:
         """The sum of any two points of the curve, with None for infinity."""
+        options = {"coordinates": coordinates, "partition": partition, "inversion": inversion}
+        if any(option is not None for option in options.values()):
+            return self.multiply_add(curve, 1, first, 1, second, **options)
         curve = get_curve(curve)
         finite = [as_point(curve, point) for point in (first, second) if point is not None]
         if len(finite) < 2:
             return finite[0] if finite else None
         return group.add(self._supervisor, curve, *finite)
 
+    def double(
+        self,
+        curve: str | Curve,
+        point: Point | None,
+        *,
+        coordinates: str = "affine",
+        partition: str | None = None,
+        inversion: str | None = None,
+    ) -> Point | None:
+        """Twice any point of the curve, with None for infinity."""
+        curve = get_curve(curve)
+        options = Options("binary-lr", coordinates, partition, inversion=inversion)
+        return options.run(self._supervisor, curve, [_term(curve, 2, point)])
+
+    def field(self, p: int) -> PrimeField:
+        """The operations modulo an odd prime, each as a job of its own."""
+        return PrimeField(self._supervisor, p)
+
+    def schedule(self, curve: str | Curve, k: int, **options: Any) -> Schedule:
+        """The steps of k times the generator under the options of `multiply`. Nothing runs."""
+        curve = get_curve(curve)
+        return Options(**options).schedule(curve, [_term(curve, k, curve.generator)], self.core)
+
+    def choose(self, curve: str | Curve, k: int, point: Point, **options: Any) -> Choice:
+        """What `multiply` picks for `method="auto"` under the same options, and why."""
+        curve = get_curve(curve)
+        if self.core is None:
+            raise InvalidArgument("choosing needs a core's timing, and software has none")
+        return Options(**options).choice(curve, [_term(curve, k, point)], self.core)
+
+    def run_image(self, image: Iterable[int], *, entry: int = 1) -> list[int]:
+        """Run a 512-word memory in the format of Ananyi's thesis, and return it after STOP."""
+        return run_image(self._supervisor, image, as_integer("entry", entry))
+
     def profile(self, operation: str, curve: str | Curve, *, jobs: int | None = None) -> Profile:
         """Where the cycles go in "sign", "verify", "exchange" or "multiply", or a batch of them."""
         if self.core is None:
             raise InvalidArgument("software has no cycles to profile: connect to model")
-        jobs = None if jobs is None else _integer("jobs", jobs, InvalidArgument)
+        jobs = None if jobs is None else as_integer("jobs", jobs)
         return profile(self.core, operation, get_curve(curve), jobs)
 
     def swap_core(self, core: str | Core, *, overlay: Any = None) -> None:
@@ -221,15 +326,7 @@ class Device:
         return f"<Device on {self.backend}{core}>"
 
 
-def _scalar(name: str, value: Any) -> int:
-    scalar = _integer(name, value, InvalidArgument)
-    if scalar < 0:
-        raise InvalidArgument(f"{name} must not be negative")
-    return scalar
-
-
-def _integer(name: str, value: Any, error: type[InvalidArgument]) -> int:
-    try:
-        return operator.index(value)
-    except TypeError:
-        raise error(f"{name} must be an integer, not {type(value).__name__}") from None
+def _term(curve: Curve, k: Any, point: Point | None) -> tuple[int, Point | None]:
+    if (k := as_integer("k", k)) < 0:
+        raise InvalidArgument("k must not be negative")
+    return k, None if point is None else as_point(curve, point)

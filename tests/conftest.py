@@ -7,9 +7,9 @@ import pytest
 import pynq_driver as ecc
 
 
-def _session_device(backend, **options):
+def opened_device(backend, *arguments, **options):
     try:
-        device = ecc.connect(backend, **options)
+        device = ecc.connect(backend, *arguments, **options)
     except ecc.BackendUnavailable as error:
         if os.environ.get("CI") == "true":
             raise
@@ -21,28 +21,28 @@ def _session_device(backend, **options):
 @pytest.fixture(scope="session")
 def software():
     """The traced formulas on the host, with nothing left to OpenSSL."""
-    yield from _session_device("software", use_openssl=False)
+    yield from opened_device("software", use_openssl=False)
 
 
 @pytest.fixture(scope="session")
 def openssl_software():
     """`software` as users get it."""
-    yield from _session_device("software")
+    yield from opened_device("software")
 
 
 @pytest.fixture(scope="session")
 def model():
-    yield from _session_device("model")
+    yield from opened_device("model")
 
 
 @pytest.fixture(scope="session")
 def rtl():
-    yield from _session_device("rtl")
+    yield from opened_device("rtl")
 
 
 @pytest.fixture(scope="session")
 def virtual():
-    yield from _session_device("virtual")
+    yield from opened_device("virtual")
 
 
 @pytest.fixture(scope="session", params=["software", "model", "rtl", "virtual"])

@@ -6,10 +6,11 @@ import sys
 from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO
 
-from pynq_driver.device import Device
+from pynq_driver.device import Device, Key
 from pynq_driver.errors import InvalidArgument, InvalidKey, InvalidPassword
 from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.keys.formats.reading import MAX_KEY_FILE_BYTES
+from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
 
 STANDARD_STREAM = "-"
 
@@ -39,19 +40,23 @@ def add_key_options(parser: argparse.ArgumentParser, help: str) -> None:
     )
 
 
-def load_private(device: Device, path: str, password_file: str | None) -> PrivateKey:
+def load_private(
+    device: Device, path: str, password_file: str | None
+) -> PrivateKey | X25519PrivateKey:
     key = _load(device, path, password_file)
-    if isinstance(key, PublicKey):
+    if isinstance(key, PublicKey | X25519PublicKey):
         raise InvalidKey(f"{path}: this is a public key, and the private key is needed")
     return key
 
 
-def load_public(device: Device, path: str, password_file: str | None = None) -> PublicKey:
+def load_public(
+    device: Device, path: str, password_file: str | None = None
+) -> PublicKey | X25519PublicKey:
     key = _load(device, path, password_file)
-    return key.public_key() if isinstance(key, PrivateKey) else key
+    return key.public_key() if isinstance(key, PrivateKey | X25519PrivateKey) else key
 
 
-def _load(device: Device, path: str, password_file: str | None) -> PrivateKey | PublicKey:
+def _load(device: Device, path: str, password_file: str | None) -> Key:
     data = read_small(path)
     password = read_password(password_file)
     try:

@@ -14,14 +14,13 @@ from pynq_driver.cli.inputs import (
 from pynq_driver.cli.options import add_curve_option, add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status
-from pynq_driver.curves import get_curve
 from pynq_driver.keys.formats.reading import read_curve
 
 
 def add_parser(subparsers: Any) -> None:
     keygen = subparsers.add_parser("keygen", help="make a private key, as PKCS#8 in PEM")
     curve = keygen.add_mutually_exclusive_group()
-    add_curve_option(curve)
+    add_curve_option(curve, "X25519")
     curve.add_argument(
         "--parameters", metavar="FILE", help="a curve of your own, from EC parameters or a key"
     )
@@ -41,7 +40,7 @@ def add_parser(subparsers: Any) -> None:
 
 def _keygen(args: argparse.Namespace) -> int:
     check_one_reads_stdin(args.parameters, args.password_file)
-    curve = read_curve(read_small(args.parameters)) if args.parameters else get_curve(args.curve)
+    curve = read_curve(read_small(args.parameters)) if args.parameters else args.curve
     output = Output(args.out, replace=args.force)
     password = (
         ask_new_password(args.out) if args.ask_password else read_password(args.password_file)

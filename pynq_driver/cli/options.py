@@ -8,8 +8,8 @@ from pynq_driver.curves import curve_names
 from pynq_driver.device import Device, connect
 
 
-def add_curve_option(parser: argparse._ActionsContainer) -> None:
-    known = ", ".join(curve_names())
+def add_curve_option(parser: argparse._ActionsContainer, *others: str) -> None:
+    known = ", ".join((*curve_names(), *others))
     parser.add_argument("--curve", default="P-256", help=f"{known}; default: %(default)s")
 
 
@@ -17,6 +17,10 @@ def add_core_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--core", default="fast", help=f"{', '.join(CORES)} or file.py:NAME; default: %(default)s"
     )
+
+
+def add_unit_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--unit", metavar="ROLE", help="size only this unit, such as multiplier")
 
 
 def add_device_options(parser: argparse.ArgumentParser, default_backend: str = "auto") -> None:
@@ -37,11 +41,12 @@ def add_device_options(parser: argparse.ArgumentParser, default_backend: str = "
     )
 
 
-def connect_from(args: argparse.Namespace) -> Device:
+def connect_from(args: argparse.Namespace, waveform: str | None = None) -> Device:
     return connect(
         args.backend,
         args.core,
         overlay=args.overlay,
         allow_variable_time=args.allow_variable_time,
         completion=args.completion,
+        waveform=waveform,
     )

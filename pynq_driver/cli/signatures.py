@@ -17,8 +17,8 @@ from pynq_driver.cli.inputs import (
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status
-from pynq_driver.errors import InvalidArgument
-from pynq_driver.keys import PublicKey
+from pynq_driver.errors import InvalidArgument, InvalidKey
+from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.keys.formats.signatures import SIGNATURE_FORMATS
 from pynq_driver.keys.hashes import HASH_NAMES
 from pynq_driver.keys.identity import DEFAULT_ID
@@ -66,6 +66,8 @@ def _sign(args: argparse.Namespace) -> int:
     output = Output.for_signature(args.out, signed=args.file, force=args.force)
     with open_input(args.file) as message, connect_from(args) as device:
         key = load_private(device, args.key, args.password_file)
+        if not isinstance(key, PrivateKey):
+            raise _no_signatures(args.key)
         signature = key.sign_digest(
             _digest(args, key.public_key(), message),
             hash=args.hash,
@@ -82,10 +84,16 @@ def _verify(args: argparse.Namespace) -> int:
     signature = read_small(args.signature)
     with open_input(args.file) as message, connect_from(args) as device:
         public = load_public(device, args.key, args.password_file)
+        if not isinstance(public, PublicKey):
+            raise _no_signatures(args.key)
         digest = _digest(args, public, message)
         public.verify_digest(signature, digest, hash=args.hash, format=args.format)
     print("The signature is valid.")
     return Status.DONE
+
+
+def _no_signatures(path: str) -> InvalidKey:
+    return InvalidKey(f"{path}: an X25519 key exchanges and encrypts, but has no signatures")
 
 
 def _digest(args: argparse.Namespace, public: PublicKey, file: BinaryIO) -> bytes:

@@ -4,13 +4,22 @@ from typing import Any
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec, utils
+from cryptography.hazmat.primitives.asymmetric import ec, utils, x25519
 
 from pynq_driver.errors import InvalidArgument, InvalidKey
 from pynq_driver.keys.private import PrivateKey
+from pynq_driver.keys.x25519 import X25519PrivateKey
 
 
-class DeviceKey(ec.EllipticCurvePrivateKey):
+class _Immutable:
+    def __copy__(self) -> Any:
+        return self
+
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Any:
+        return self
+
+
+class DeviceKey(_Immutable, ec.EllipticCurvePrivateKey):
     """Signs and exchanges on the key's device. Only exporting it shows the scalar to OpenSSL."""
 
     def __init__(self, key: PrivateKey) -> None:
@@ -55,11 +64,28 @@ class DeviceKey(ec.EllipticCurvePrivateKey):
         exported = self.private_numbers().private_key()
         return exported.private_bytes(encoding, format, encryption_algorithm)
 
-    def __copy__(self) -> "DeviceKey":
-        return self
 
-    def __deepcopy__(self, memo: dict[Any, Any]) -> "DeviceKey":
-        return self
+class DeviceX25519Key(_Immutable, x25519.X25519PrivateKey):
+    """Exchanges on the key's device."""
+
+    def __init__(self, key: X25519PrivateKey) -> None:
+        self._key = key
+
+    def public_key(self) -> x25519.X25519PublicKey:
+        return self._key.public_key().to_cryptography()
+
+    def exchange(self, peer_public_key: x25519.X25519PublicKey) -> bytes:
+        if not isinstance(peer_public_key, x25519.X25519PublicKey):
+            raise TypeError("the peer's key must be an X25519PublicKey")
+        raw = serialization.Encoding.Raw, serialization.PublicFormat.Raw
+        return self._key.exchange(peer_public_key.public_bytes(*raw))
+
+    def private_bytes_raw(self) -> bytes:
+        return self._key._scalar
+
+    def private_bytes(self, encoding: Any, format: Any, encryption_algorithm: Any) -> bytes:
+        exported = x25519.X25519PrivateKey.from_private_bytes(self.private_bytes_raw())
+        return exported.private_bytes(encoding, format, encryption_algorithm)
 
 
 def key_file_of(key: Any) -> bytes:

@@ -76,3 +76,21 @@ class OpenSslKey:
         algorithm = self._ec.ECDSA(utils.Prehashed(hashes.SHA512()))
         signature = self.key.sign(padded.to_bytes(_LONGEST_DIGEST_BITS // 8, "big"), algorithm)
         return utils.decode_dss_signature(signature)
+
+
+def serves_x25519() -> bool:
+    if not has_cryptography():
+        return False
+    from cryptography.hazmat.backends.openssl import backend
+
+    return getattr(backend, "x25519_supported", lambda: True)()
+
+
+def openssl_x25519(scalar: bytes, u: bytes) -> bytes:
+    from cryptography.hazmat.primitives.asymmetric import x25519
+
+    key = x25519.X25519PrivateKey.from_private_bytes(scalar)
+    try:
+        return key.exchange(x25519.X25519PublicKey.from_public_bytes(u))
+    except ValueError:  # OpenSSL withholds a result of zero.
+        return bytes(len(u))

@@ -24,7 +24,7 @@ def job_runner(supervisor: Supervisor, partition: str) -> RunJob:
     """What runs one routine on its inputs: the host, the core's units, or the core."""
 
     def on_core(kind: Kind, modulus: int, *operands: int) -> int:
-        return supervisor.run(field_operation(kind, int(modulus)), *map(int, operands)).values[0]
+        return supervisor.run(field_operation(kind, modulus), *map(int, operands)).values[0]
 
     def in_software(routine: Routine, *inputs: int) -> Outcome:
         supervisor.tally.used_software = True
@@ -60,7 +60,7 @@ class Walk:
                 operands = [held[source] for source in step.sources]
                 held[step.target] = self._step(step._replace(dummy=False), operands)
         found = held[steps[-1].target] if steps and steps[-1].action is Action.LEAVE else None
-        return found and (found[0], found[1])
+        return (found[0], found[1]) if found else None
 
     def doublings(self, point: Point) -> Iterator[Point]:
         """2P, 4P and so on, until one is infinity."""

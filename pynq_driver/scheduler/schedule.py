@@ -16,7 +16,7 @@ from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.programs.arithmetic import INVERSIONS
 from pynq_driver.programs.coordinates import COORDINATES
-from pynq_driver.scheduler.layout import SHAPES, Layout
+from pynq_driver.scheduler.layout import LOOPS, SHAPES, Layout
 from pynq_driver.scheduler.methods import METHODS
 from pynq_driver.scheduler.partitions import Walk, job_runner
 from pynq_driver.scheduler.steps import Action, Step
@@ -24,6 +24,7 @@ from pynq_driver.supervisor import SoftwareSupervisor, Supervisor
 
 WINDOWS = range(2, 9)
 _DEFAULT_WINDOW = 4
+_BY_BITS = ("binary-rl", "binary-lr", "unified")
 _KEPT_TABLES = 16
 _tables: "WeakKeyDictionary[Supervisor, dict[Any, list[Point]]]" = WeakKeyDictionary()
 _HOST = SoftwareSupervisor()
@@ -77,9 +78,13 @@ class Schedule:
         if len(scalars) > 1 and not chosen.joint:
             joint = ", ".join(name for name, each in METHODS.items() if each.joint)
             raise InvalidArgument(f"{method} cannot compute kP + lQ: choose from {joint}")
-        if coordinates is None:
+        if coordinates is None and curve.binary:
+            coordinates = "affine"
+        elif coordinates is None:
             coordinates = "jacobian" if "jacobian" in chosen.coordinates else chosen.coordinates[0]
         coordinates = one_of("coordinates", coordinates, COORDINATES)
+        if curve.binary and coordinates != "affine":
+            raise InvalidArgument(f"binary curves have only affine coordinates, not {coordinates}")
         if coordinates not in chosen.coordinates:
             raise InvalidArgument(
                 f"{method} does not work in {coordinates} coordinates: "
@@ -92,6 +97,8 @@ class Schedule:
         elif not isinstance(window, int) or window not in WINDOWS:
             raise InvalidArgument(f"window is {window!r}: choose {WINDOWS[0]} to {WINDOWS[-1]}")
         shape = one_of("shape", "calls" if shape is None else shape, SHAPES)
+        if shape in LOOPS and (method not in _BY_BITS or len(scalars) > 1):
+            raise InvalidArgument(f"the shape {shape} is for kP by {', '.join(_BY_BITS)}")
         digits = tuple(tuple(chosen.digits(k, window, curve.order.bit_length())) for k in scalars)
         plan = chosen.plan(digits, coordinates, window)
         inversion = settle_inversion(inversion, core)
@@ -99,10 +106,9 @@ class Schedule:
         return cls(curve, core, *options, digits, tuple(plan.steps), plan.table_steps)
 
     @property
-    def regular(self) -> bool:
-        """Whether every k from 1 to the order less 1 takes the same operations. If not, the time
-        depends on k."""
-        return METHODS[self.method].regular
+    def variable_time(self) -> bool:
+        """False if every k in 1..order-1 takes the same cycles."""
+        return not (METHODS[self.method].regular and self.core and self.core.constant_time)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -112,7 +118,7 @@ class Schedule:
     @property
     def cycles(self) -> int | None:
         """Predicted for the `scalar` partition, as one piece. None without a core."""
-        return self.core and self._layout.cycles
+        return self._layout.cycles if self.core else None
 
     def cycles_of(self, step: Step) -> int:
         return self._layout.cycles_of(step)
@@ -121,14 +127,14 @@ class Schedule:
     def _layout(self) -> Layout:
         if self.core is None:
             raise InvalidArgument("in software there is no core to compile for")
-        return Layout(self.steps, self.curve, self.inversion, self.core)
+        return Layout(self.steps, self.curve, self.inversion, self.shape, self.core)
 
     def pieces(self, stored: Sequence[Point] = ()) -> Iterator[Piece]:
-        return self._layout.pieces(self.shape, stored)
+        return self._layout.pieces(stored)
 
     def __repr__(self) -> str:
         window = f", window {self.window}" if self.window else ""
-        timing = "regular" if self.regular else "time depends on k"
+        timing = "time depends on k" if self.variable_time else "the same cycles for any k"
         return (
             f"<Schedule: {self.method}{window}, {self.coordinates}, "
             f"{len(self.steps)} steps, {timing}>"

@@ -22,6 +22,10 @@ def test_api_examples():
     exec(compile(examples("api.md", "python"), "api.md", "exec"), {})
 
 
+def test_protocol_examples():
+    exec(compile(examples("protocols.md", "python"), "protocols.md", "exec"), {})
+
+
 def test_the_api_page_names_all_that_is_public():
     words = set(re.findall(r"\w+", (ROOT / "docs" / "api.md").read_text()))
     classes = ecc.Device, ecc.PrivateKey, ecc.PublicKey, ecc.Curve

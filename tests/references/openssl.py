@@ -20,6 +20,8 @@ def openssl_name(curve):
 
 def openssl_key(curve="P-256"):
     """A fresh private key, as PKCS#8 in PEM."""
+    if curve == "X25519":
+        return openssl("genpkey", "-algorithm", curve)
     return openssl("genpkey", "-algorithm", "EC", "-pkeyopt", f"group:{openssl_name(curve)}")
 
 

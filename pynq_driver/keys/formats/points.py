@@ -77,7 +77,7 @@ def as_point(curve: Curve, value: Any) -> Point:
             x, y = map(operator.index, value)
         except (TypeError, ValueError):
             raise InvalidKey(
-                "expected a public point, as two integers or SEC 1 bytes, "
+                f"expected a public point on {curve.name}, as two integers or SEC 1 bytes, "
                 f"and got {type(value).__name__}"
             ) from None
     if not curve.contains((x, y)):

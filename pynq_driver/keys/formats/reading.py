@@ -40,7 +40,15 @@ class StoredKey:
     point: Point | None
 
 
-def read_key(data: BytesLike | str, password: BytesLike | str | None) -> StoredKey:
+@dataclass(frozen=True)
+class StoredX25519:
+    """Either a private key's scalar or a public key's u."""
+
+    scalar: bytes | None = field(repr=False)
+    u: bytes | None
+
+
+def read_key(data: BytesLike | str, password: BytesLike | str | None) -> StoredKey | StoredX25519:
     contents, password = _contents(data), password_bytes(password)
     found = _survey(contents)
     candidates = _best_candidates(found, password)
@@ -51,10 +59,14 @@ def read_key(data: BytesLike | str, password: BytesLike | str | None) -> StoredK
     first, *others = candidates
     key = _resolve(first, loose)
     for other in others:
-        twin = _resolve(other, loose)
-        if (twin.curve, twin.d or twin.point) != (key.curve, key.d or key.point):
+        if _essence(_resolve(other, loose)) != _essence(key):
             raise InvalidKey("the file holds several different keys: keep only the one to use")
     return key
+
+
+def _essence(key: StoredKey | StoredX25519) -> object:
+    """A private key is the same with or without its point."""
+    return (key.curve, key.d or key.point) if isinstance(key, StoredKey) else key
 
 
 def holds_key(contents: bytes) -> bool:
@@ -111,7 +123,7 @@ def _best_candidates(
         if kind == Kind.CERTIFICATE:
             # Later certificates are the first one's issuers, as are all beside another sort of key.
             candidates = [] if foreign else candidates[:1]
-        if usable := [held for held in candidates if held.algorithm == "ec"]:
+        if usable := [held for held in candidates if held.algorithm in ("ec", "x25519")]:
             return usable
         foreign = foreign or next((held.algorithm for held in candidates), None)
     if foreign:
@@ -145,7 +157,9 @@ def _why_no_key(contents: bytes, *, has_parameters: bool) -> str:
     return "found no key: expected PKCS#8, SEC 1, a public key or a certificate, in PEM or DER"
 
 
-def _resolve(structure: Structure, loose: tuple[Domain, ...]) -> StoredKey:
+def _resolve(structure: Structure, loose: tuple[Domain, ...]) -> StoredKey | StoredX25519:
+    if structure.algorithm == "x25519":
+        return StoredX25519(structure.scalar, structure.point)
     curves = map(_curve, structure.domains or loose)
     curve = next(curves, None)
     if curve is None:

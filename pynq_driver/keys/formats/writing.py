@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from asn1crypto import core, keys, pem
 
-from pynq_driver.curves import Curve
+from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.keys.formats.fields import write_field
@@ -13,6 +13,10 @@ from pynq_driver.keys.formats.points import encode_point
 from pynq_driver.keys.hashes import BytesLike
 
 _PRIVATE_LABELS = {"pkcs8": "PRIVATE KEY", "sec1": "EC PRIVATE KEY"}
+
+# asn1crypto will not wrap a key on a named curve that it does not know.
+_SM2 = get_curve("SM2")
+keys.NamedCurve.register("sm2", _SM2.oid, _SM2.order_bytes)
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,22 @@ def private_file(
     curve: Curve, d: int, point: Point, format: str, password: BytesLike | str | None
 ) -> KeyFile:
     der = _private_der(curve, d, point, format)
-    return KeyFile(_PRIVATE_LABELS[format], der).locked(password)
+    label = "SM2 PRIVATE KEY" if curve.sm2 and format == "sec1" else _PRIVATE_LABELS[format]
+    return KeyFile(label, der).locked(password)
+
+
+def x25519_public_file(u: bytes) -> KeyFile:
+    fields = {"algorithm": {"algorithm": "x25519"}, "public_key": u}
+    return KeyFile("PUBLIC KEY", keys.PublicKeyInfo(fields).dump())
+
+
+def x25519_private_file(scalar: bytes) -> KeyFile:
+    fields = {
+        "version": 0,
+        "private_key_algorithm": {"algorithm": "x25519"},
+        "private_key": core.OctetString(scalar),
+    }
+    return KeyFile(_PRIVATE_LABELS["pkcs8"], keys.PrivateKeyInfo(fields).dump())
 
 
 def _private_der(curve: Curve, d: int, point: Point, format: str) -> bytes:
