@@ -40,8 +40,9 @@ def _run(args: argparse.Namespace) -> int:
     output = Output(args.out, replace=args.force)
     with open_input(args.file) as file, connect_from(args) as device:
         if args.decrypting:
-            convert = load_private(device, args.key, args.password_file).decrypt
+            key = load_private(device, args.key, args.password_file)
+            output.write(key.decrypt(file.read(), format=args.format), secret=True)
         else:
-            convert = load_public(device, args.key, args.password_file).encrypt
-        output.write(convert(file.read(), format=args.format), secret=args.decrypting)
+            public = load_public(device, args.key, args.password_file)
+            output.write(public.encrypt(file.read(), format=args.format))
     return Status.DONE

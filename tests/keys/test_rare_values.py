@@ -31,9 +31,8 @@ def with_scalars(d, u1, u2):
 
 def through(x):
     """A valid signature whose point has the first x from this one up."""
-    points = (P256.p, P256.a, P256.b)
     for candidate in itertools.count(x):
-        y = pow(candidate**3 + points[1] * candidate + points[2], (P256.p + 1) // 4, P256.p)
+        y = pow(candidate**3 + P256.a * candidate + P256.b, (P256.p + 1) // 4, P256.p)
         if P256.contains((candidate, y)):
             r = candidate % N
             return multiple(P256.p, P256.a, pow(r, -1, N), (candidate, y)), r, 1, 0

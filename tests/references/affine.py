@@ -11,4 +11,4 @@ def multiple(p, a, k, point):
         total += total
         if digit == "1":
             total += base
-    return None if total == INFINITY else (total.x(), total.y())
+    return None if total == INFINITY else (int(total.x()), int(total.y()))
