@@ -24,11 +24,11 @@ P256, P521 = ecc.get_curve("P-256"), ecc.get_curve("P-521")
 def key_files():
     toy = ecc.Curve(p=23, a=1, b=4, generator=(4, 7), order=29)
     return [
-        write(curve, 1, curve.generator, format)
+        getattr(writing.private_file(curve, 1, curve.generator, format, None), encoding)
         for curve in (P256, toy)
-        for write in (writing.private_der, writing.private_pem)
+        for encoding in ("der", "pem")
         for format in ("pkcs8", "sec1")
-    ] + [writing.public_der(curve, curve.generator) for curve in (P256, toy)]
+    ] + [writing.public_file(curve, curve.generator).der for curve in (P256, toy)]
 
 
 @st.composite
@@ -57,7 +57,7 @@ def test_key_files(data):
 
 
 @quick
-@given(damaged(st.just(writing.public_der(P256, P256.generator))))
+@given(damaged(st.just(writing.public_file(P256, P256.generator).der)))
 def test_public_keys_mean_what_they_mean_to_pyca(data):
     with suppress(ValueError):
         ours, theirs = read_key(data, None), load_der_public_key(data).public_numbers()
