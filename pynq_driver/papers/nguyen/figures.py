@@ -45,7 +45,8 @@ def _field_operations() -> Table:
         assert found is not None
         return found
 
-    rows, draw = [], random.Random(0)
+    rows: list[list[Cell]] = []
+    draw = random.Random(0)
     for p in (get_curve(name).p for name in _FIELDS):
         m, duration = p.bit_length() - 1, behaviour(BINARY, Op.INVERT, p).duration
         assert duration is not None
