@@ -21,7 +21,7 @@ def checks(device: Device, curves: list[str]) -> dict[str, Callable[[], None]]:
     return {
         **(published if device.serves("P-256") else {}),
         **{f"{curve} against software": partial(_compare, device, curve) for curve in curves},
-        "a batch through memory": partial(_batch, device),
+        "a batch of signatures": partial(_batch, device),
     }
 
 
