@@ -213,8 +213,8 @@ class Device:
         options = Options("binary-lr", coordinates, partition, inversion=inversion)
         return options.run(self._supervisor, curve, [_term(curve, 2, point)])
 
-    def field(self, p: int) -> PrimeField:
-        """The operations modulo an odd prime, each as a job of its own."""
+    def field(self, p: int | str | Curve) -> PrimeField:
+        """The operations modulo an odd prime or a curve's p, each as a job of its own."""
         return PrimeField(self._supervisor, p)
 
     def schedule(self, curve: str | Curve, k: int, **options: Any) -> Schedule:

@@ -4,6 +4,7 @@ import operator
 from typing import Any
 
 from pynq_driver.compiler.graph import Kind
+from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import check_prime
 from pynq_driver.errors import DivisionByZero, InvalidArgument, InvalidCurve
 from pynq_driver.programs.arithmetic import field_operation
@@ -19,6 +20,9 @@ def as_integer(name: str, value: Any, error: type[InvalidArgument] = InvalidArgu
 
 
 def as_prime(value: Any) -> int:
+    """A curve, or its name, stands for its field's prime."""
+    if isinstance(value, str | Curve):
+        return get_curve(value).p
     p = as_integer("the modulus", value)
     try:
         check_prime("the modulus", p, above=2)
@@ -30,7 +34,7 @@ def as_prime(value: Any) -> int:
 class PrimeField:
     """The integers modulo a prime, on a device. Each operation is one job on values in 0..p-1."""
 
-    def __init__(self, supervisor: Supervisor, p: int) -> None:
+    def __init__(self, supervisor: Supervisor, p: int | str | Curve) -> None:
         self._supervisor, self.p = supervisor, as_prime(p)
 
     def add(self, a: int, b: int) -> int:

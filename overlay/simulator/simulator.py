@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import threading
 import time
 import weakref
@@ -28,6 +29,7 @@ _PATIENCE = 20_000
 """Cycles that an access may go unanswered: many times the longest wipe."""
 _SLICE = 4096
 """Cycles run between returns to Python, where Ctrl-C takes effect."""
+_NUMBERED_NAME = re.compile(r"\\(?=\S*\$\d)")
 
 _ACCESS = [c_void_p, c_uint32, c_void_p, c_uint32, c_uint32]
 _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
@@ -80,9 +82,11 @@ class Simulator:
         """CPU time spent in the simulation so far."""
         self._pages = Pages(self.memory_base, self.memory_base + self.memory.nbytes)
         self._lock = threading.RLock()
-        self._library = _load(
-            build_library(source or verilog(core), module_name(core), traced=bool(waveform))
-        )
+        source = source or verilog(core)
+        if waveform:
+            # Verilator traces no name with an underscore in front, which hides Amaranth's own.
+            source = _NUMBERED_NAME.sub(r"\\_", source)
+        self._library = _load(build_library(source, module_name(core), traced=bool(waveform)))
         self._handle = self._library.sim_open(
             self.memory.ctypes.data, self.memory_base, _MEMORY_WORDS, memory_latency
         )

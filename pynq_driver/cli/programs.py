@@ -4,12 +4,12 @@ import argparse
 import os
 from typing import Any
 
-from pynq_driver.cli.inputs import open_input
+from pynq_driver.cli.inputs import open_input, read_small
 from pynq_driver.cli.options import add_core_option, add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status
 from pynq_driver.custom.assembler import assemble
-from pynq_driver.custom.file import is_program_file, load_program
+from pynq_driver.custom.file import is_ours, is_program_file, load_program
 from pynq_driver.custom.program import CYCLE_LIMIT, Program, Result
 from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
 
@@ -31,7 +31,11 @@ def add_parser(subparsers: Any) -> None:
 
     parser = subparsers.add_parser("run", help="run a program of your own")
     parser.add_argument("file", metavar="FILE", help=_EITHER)
-    parser.add_argument("inputs", metavar="INPUT", nargs="*", help="VALUE or NAME=VALUE")
+    # With "*", argparse would refuse inputs that follow an option.
+    inputs = parser.add_argument(
+        "inputs", metavar="INPUT", nargs="+", default=[], help="VALUE or NAME=VALUE; one for each"
+    )
+    inputs.required = False
     add_device_options(parser, "best")
     parser.add_argument(
         "--cycle-limit", type=int, default=CYCLE_LIMIT, metavar="N", help="default: %(default)s"
@@ -115,10 +119,7 @@ def _load(args: argparse.Namespace) -> Program:
 
 def _holds_program(path: str) -> bool:
     """Assembling again replaces a program file, and nothing else."""
-    try:
-        return os.path.isfile(path) and bool(load_program(_read(path)))
-    except InvalidArgument:
-        return False
+    return os.path.isfile(path) and is_ours(read_small(path))
 
 
 def _inputs(program: Program, arguments: list[str]) -> list[int]:

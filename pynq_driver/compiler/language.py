@@ -190,8 +190,15 @@ class Element(_Traced):
     def __rtruediv__(self, other: int) -> Element:
         return self.field(other) / self
 
-    def __pow__(self, exponent: int) -> Element:
+    def __mod__(self, modulus: int) -> Element:
+        if not isinstance(modulus, int) or modulus != self.field.modulus:
+            raise InvalidProgram("an element can be reduced only by its own modulus")
+        return self
+
+    def __pow__(self, exponent: int, modulus: int | None = None) -> Element:
         """Square and multiply, for a public exponent. A long run of equal bits is a loop."""
+        if modulus is not None:
+            return (self % modulus) ** exponent
         if not isinstance(exponent, int):
             raise InvalidProgram("an exponent must be a Python integer: use repeat for a Word's")
         if exponent <= 0:

@@ -46,14 +46,20 @@ def link(fragments: Iterable[Fragment], core: Core, shape: RunShape, call: bool)
         if piece.main and not piece.has_room(fragment):
             yield piece.finish(replace(shape, outputs=0))
             piece, shape = _Assembly(core, call), replace(shape, inputs=0)
-        if not piece.main and not piece.has_room(fragment):
-            raise InvalidProgram(
-                f"one step needs {len(fragment.program.bundles) + 2} instructions and "
-                f"{_entries(fragment.program.segments)} table entries; the {core.name} core "
-                f"holds {core.instructions} and {core.table_entries}"
-            )
+        if not piece.main:
+            check_room(fragment, core)
         piece.add(fragment)
     yield piece.finish(shape)
+
+
+def check_room(fragment: Fragment, core: Core) -> None:
+    """A piece holds at least one fragment, a call to it and a STOP."""
+    bundles, entries = len(fragment.program.bundles) + 2, _entries(fragment.program.segments)
+    if bundles > core.instructions or entries > core.table_entries:
+        raise InvalidProgram(
+            f"one step needs {bundles} instructions and {entries} table entries; "
+            f"the {core.name} core holds {core.instructions} and {core.table_entries}"
+        )
 
 
 def _entries(segments: Iterable[Segment]) -> int:

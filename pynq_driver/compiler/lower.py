@@ -16,7 +16,10 @@ _ARITHMETIC = {Kind.ADD: Op.ADD, Kind.SUB: Op.SUB, Kind.MUL: Op.MUL}
 
 def lower(routine: Routine, core: Core, targets: Sequence[int] | None = None) -> Lowered:
     """With `targets`, each result replaces the parameter of that index."""
-    return _Lowering(routine, core, targets).lowered
+    try:
+        return _Lowering(routine, core, targets).lowered
+    except ValueError as error:  # as for a unit that the core lacks
+        raise InvalidProgram(str(error)) from None
 
 
 @lru_cache(maxsize=64)

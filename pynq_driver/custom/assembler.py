@@ -14,7 +14,7 @@ from pynq_driver.custom.flow import check_flow
 from pynq_driver.custom.operations import CONVERSIONS, Operations
 from pynq_driver.custom.program import Program, as_core
 from pynq_driver.custom.syntax import Line, Statement, Token, decode, parse
-from pynq_driver.custom.timing import Draft, with_waits
+from pynq_driver.custom.timing import Draft, signals, with_waits
 from pynq_driver.errors import AssemblyError, InvalidArgument
 
 _MNEMONICS = (*Op.__members__, *CONVERSIONS, *Control.__members__, "DELAY")
@@ -57,6 +57,7 @@ class _Assembler:
             self._line([each for each in line.statements if not each.head.text.startswith(".")])
         if len(self._drafts) == prologue:
             raise AssemblyError(1, 1, "the source has no instructions")
+        self._check_pairs()
         if self._labels or self._drafts[-1].control not in _ENDINGS:
             if declared.raw:
                 raise self._drafts[-1].place.error("a .raw program must not run on past its end")
@@ -96,6 +97,14 @@ class _Assembler:
             _lines=tuple(draft.place.line for draft in drafts),
             _source=text,
         )
+
+    def _check_pairs(self) -> None:
+        if self._open_loops and not self._declared.raw:
+            raise self._open_loops[-1].error("this LOOP has no AGAIN")
+        if not any(signals(slot.op) for draft in self._drafts for slot in draft.slots):
+            for draft in self._drafts:
+                if any(slot.op is Op.TAKE for slot in draft.slots):
+                    raise draft.place.error("TAKE has no INVERT to take from")
 
     def _add(self, *drafts: Draft) -> None:
         drafts[0].labels, self._labels = self._labels, []
@@ -154,6 +163,8 @@ class _Assembler:
         draft = self._drafts[-1]
         draft.control = control
         opened = self._open_loops.pop() if control is Control.AGAIN and self._open_loops else None
+        if opened:
+            self._operations.turns.pop()
         if control is Control.AGAIN and not operands:
             if opened is None:
                 raise head.error("AGAIN has no LOOP before it")
@@ -166,6 +177,7 @@ class _Assembler:
             if len(operands) != 1:
                 raise head.error("LOOP takes a number of turns")
             draft.argument = self._declared.ranged(operands[0], "the turns", _TURNS) - 1
+            self._operations.turns.append(draft.argument + 1)
             self._open_loops.append(replace(head, text=f"loop of line {head.line}"))
             self._labels.append(self._open_loops[-1])
         elif operands:

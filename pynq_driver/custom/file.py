@@ -47,6 +47,11 @@ def is_program_file(data: bytes) -> bool:
     return decode(data).lstrip().startswith("{")
 
 
+def is_ours(data: bytes) -> bool:
+    """Whether `dump` wrote it, for any version and core."""
+    return f'"format": "{_FORMAT}"' in decode(data[:200])
+
+
 def load_program(data: bytes | str, core: str | Core | None = None) -> Program:
     """The program in a program file's contents. `core` is needed only for one of your own."""
     if not isinstance(data, str | bytes):

@@ -15,6 +15,7 @@ from pynq_driver.compiler import language
 from pynq_driver.compiler.compile import compile_routine
 from pynq_driver.compiler.graph import Kind, Loop, Node, Routine, nodes
 from pynq_driver.compiler.language import Element, Field, Word
+from pynq_driver.curves import Curve
 from pynq_driver.custom.program import (
     ZERO_DIVISOR,
     Program,
@@ -23,6 +24,7 @@ from pynq_driver.custom.program import (
     checked_inputs,
     default_bits,
     result_of,
+    supervisor_of,
 )
 from pynq_driver.errors import InvalidArgument, InvalidProgram
 from pynq_driver.field import as_integer, as_prime
@@ -36,7 +38,7 @@ _field: ContextVar[Field] = ContextVar("field")
 
 
 def program(
-    modulus: int, *, bits: int | None = None, secret: bool = False
+    modulus: int | str | Curve, *, bits: int | None = None, secret: bool = False
 ) -> Callable[[Callable[..., Any]], Function]:
     """Trace a function over the integers modulo a prime, to be called as `f(device, *inputs)`.
 
@@ -84,13 +86,8 @@ class Function:
 
     def __call__(self, device: Device, *inputs: int) -> Result:
         routine = self._routine
-        if not hasattr(device, "_supervisor_for"):
-            raise InvalidArgument(
-                f"call it as {routine.name}(device, ...); to share code between programs, "
-                "use a plain function"
-            )
+        supervisor = supervisor_of(device, routine.name, routine.secret)
         values = checked_inputs(self.inputs, inputs, routine.bits)
-        supervisor = device._supervisor_for(secret=routine.secret)
         with supervisor.call():
             return result_of(supervisor.run(routine, *values))
 

@@ -25,6 +25,8 @@ class Operations:
         self._declared, self._core = declared, declared.core
         self.kinds: dict[int, list[Kind]] = defaultdict(list)
         """What the source writes to each register, in order."""
+        self.turns = [1]
+        """Of each loop that is open at this point of the source."""
         self._reads: list[Operand] = []
         self._constants: dict[int, int] = {}
         self._scratch: list[int] = []
@@ -218,8 +220,10 @@ class Operations:
         if name not in tables:
             raise operands[1].error(f"expected the name of a .table{suggestion(str(name), tables)}")
         kind, values = tables[name]
-        if options["base"] + (1 << options["width"]) > len(values):
-            raise operands[1].error(f"this reads beyond the {len(values)} entries of {name}")
+        turns = self.turns[-1] if options["width"] and not self._declared.raw else 1
+        if options["base"] + (turns << options["width"]) > len(values):
+            why = ": each turn of a loop has entries of its own" if turns > 1 else ""
+            raise operands[1].error(f"this reads beyond the {len(values)} entries of {name}{why}")
         if bool(options["width"]) != (len(operands) == 3) and not self._declared.raw:
             raise self._place.error("an index and its width go together: LOAD d, TABLE, c, width=2")
         index = self._source(operands[2], None) if len(operands) == 3 else 0

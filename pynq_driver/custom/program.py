@@ -13,7 +13,7 @@ from pynq_driver.compiler import program as compiled
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.errors import DivisionByZero, InvalidArgument, ProgramFault
 from pynq_driver.field import as_integer
-from pynq_driver.supervisor import Outcome
+from pynq_driver.supervisor import Outcome, Supervisor
 
 if TYPE_CHECKING:
     from pynq_driver.custom.stepper import Stepper
@@ -48,6 +48,14 @@ def checked_inputs(names: Sequence[str], values: Sequence[Any], bits: int) -> li
         if value < 0 or value >> bits:
             raise InvalidArgument(f"{name} must be from 0 to 2^{bits} - 1")
     return inputs
+
+
+def supervisor_of(device: Device, name: str, secret: bool) -> Supervisor:
+    if not hasattr(device, "_supervisor_for"):
+        raise InvalidArgument(
+            f"call it as {name}(device, ...); to share code between programs, use a plain function"
+        )
+    return device._supervisor_for(secret=secret)
 
 
 def checked_limit(cycle_limit: Any) -> int:
@@ -85,8 +93,8 @@ class Program:
 
     def __call__(self, device: Device, *inputs: int, cycle_limit: int = CYCLE_LIMIT) -> Result:
         """Run one job. If it has not stopped at `cycle_limit`, the core is reset."""
+        supervisor = supervisor_of(device, "program", bool(self._code.shape.secret))
         values = checked_inputs(self.inputs, inputs, self.bits)
-        supervisor = device._supervisor_for(secret=bool(self._code.shape.secret))
         if (hardware := supervisor.hardware) is None:
             raise InvalidArgument("instructions need a core, and software has none: try model")
         if hardware.core != self.core:

@@ -11,7 +11,7 @@ from hw.spec.isa import Op, Slot
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
 from pynq_driver.compiler.blocks import Segment
-from pynq_driver.compiler.link import Fragment, Piece, link
+from pynq_driver.compiler.link import Fragment, Piece, check_room, link
 from pynq_driver.compiler.loops import LOOP_REGISTERS, bit_loop, built_in
 from pynq_driver.compiler.lower import load_format
 from pynq_driver.compiler.profile import timeline
@@ -150,7 +150,9 @@ def _fragment(
         subroutine = compile_subroutine(routine, targets, core, frugal)
         if used + subroutine.scratch <= core.registers:
             program = bind(subroutine, (*registers, *range(used, used + subroutine.scratch)))
-            return Fragment(program, timeline(subroutine.program, core, 1).cycles)
+            fragment = Fragment(program, timeline(subroutine.program, core, 1).cycles)
+            check_room(fragment, core)
+            return fragment
     raise InvalidProgram(
         f"the method needs {used} registers for its points and {subroutine.scratch} more for one "
         f"{routine.name}; the {core.name} core has {core.registers}"

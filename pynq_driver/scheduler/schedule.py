@@ -146,7 +146,7 @@ def run(
     with supervisor.call():
         supervisor.tally.used_software |= hardware is None or partition == "software"
         needed = max((step.power + 1 for step in steps if step.action is Action.RECALL), default=0)
-        stored = _stored(supervisor, walk, schedule.curve, points[0], needed) if needed else []
+        stored = _stored(supervisor, partition, schedule, points[0], needed) if needed else []
         if steps and partition == "scalar" and hardware is not None and len(stored) >= needed:
             inputs = [] if needed else [value for point in points for value in point]
             outcome = hardware.run_pieces(schedule.pieces(stored), inputs)
@@ -157,12 +157,14 @@ def run(
 
 
 def _stored(
-    supervisor: Supervisor, walk: Walk, curve: Curve, point: Point, needed: int
+    supervisor: Supervisor, partition: str, schedule: Schedule, point: Point, needed: int
 ) -> list[Point]:
     """P, 2P, 4P and so on: `needed` or more of them, unless they end in infinity."""
-    if point == curve.generator:
-        # These are public constants of the curve, like the table that signing uses.
-        supervisor, walk = _HOST, Walk(job_runner(_HOST, "software"), curve, "unit")
+    curve, inversion = schedule.curve, schedule.inversion
+    # The generator's are public constants of the curve, like the table that signing uses.
+    if point == curve.generator or partition == "software":
+        supervisor, partition, inversion = _HOST, "software", "unit"
+    walk = Walk(job_runner(supervisor, partition), curve, inversion)
     tables = _tables.setdefault(supervisor, {})
     table = tables.pop((curve, point), None) or [point]
     needed = max(needed, curve.order.bit_length())

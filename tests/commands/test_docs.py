@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import pynq_driver as ecc
 
 ROOT = Path(__file__).parents[2]
@@ -18,8 +20,9 @@ def examples(page, language):
     return "\n".join(found)
 
 
-def test_api_examples():
-    exec(compile(examples("api.md", "python"), "api.md", "exec"), {})
+@pytest.mark.parametrize("page", ["api.md", "methods.md", "programming.md"])
+def test_python_examples(page):
+    exec(compile(examples(page, "python"), page, "exec"), {})
 
 
 def test_the_api_page_names_all_that_is_public():
@@ -29,9 +32,8 @@ def test_the_api_page_names_all_that_is_public():
     assert {*ecc.__all__, *members} <= words
 
 
-def test_command_examples(tmp_path):
-    script = f'pynq-ecc() {{ "{sys.executable}" -m pynq_driver "$@"; }}\n' + examples(
-        "cli.md", "sh"
-    )
+@pytest.mark.parametrize("page", ["cli.md", "programming.md"])
+def test_command_examples(tmp_path, page):
+    script = f'pynq-ecc() {{ "{sys.executable}" -m pynq_driver "$@"; }}\n' + examples(page, "sh")
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     subprocess.run(["bash", "-e", "-c", script], cwd=tmp_path, env=environment, check=True)
