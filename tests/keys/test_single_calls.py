@@ -4,7 +4,6 @@ import hashlib
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import ecdsa
 import pytest
@@ -175,11 +174,12 @@ def test_a_private_key_does_not_show_itself(key):
 
 
 def test_a_variable_time_core_refuses_private_keys():
-    supervisor = SimpleNamespace(core=SimpleNamespace(name="leaky", constant_time=False))
-    with pytest.raises(ecc.InvalidArgument, match="allow_variable_time"):
-        ecc.Device(supervisor).generate_key("P-256")
-    assert ecc.Device(supervisor).public_key("P-256", (X, Y)).point == (X, Y)
-    assert ecc.Device(supervisor, allow_variable_time=True).generate_key("P-256").curve is P256
+    with ecc.connect("model", "nist") as device:
+        with pytest.raises(ecc.InvalidArgument, match="allow_variable_time"):
+            device.generate_key("P-256")
+        assert device.public_key("P-256", (X, Y)).point == (X, Y)
+    with ecc.connect("model", "nist", allow_variable_time=True) as device:
+        assert device.generate_key("P-256").curve is P256
 
 
 def run_python(script):
