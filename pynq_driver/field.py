@@ -5,6 +5,7 @@ from typing import Any
 
 from hw.spec.polynomials import Polynomial
 from pynq_driver.compiler.graph import Kind
+from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import check_prime
 from pynq_driver.errors import DivisionByZero, InvalidArgument, InvalidCurve
 from pynq_driver.programs.arithmetic import field_operation
@@ -20,8 +21,13 @@ def as_integer(name: str, value: Any, error: type[InvalidArgument] = InvalidArgu
 
 
 def as_prime(value: Any) -> int:
+    """A curve, or its name, stands for its field's prime."""
+    named = isinstance(value, str | Curve)
+    value = get_curve(value).p if named else value
     if isinstance(value, Polynomial):
         raise InvalidArgument("the modulus must be a prime, not a binary field's polynomial")
+    if named:
+        return value
     p = as_integer("the modulus", value)
     try:
         check_prime("the modulus", p, above=2)
@@ -33,7 +39,7 @@ def as_prime(value: Any) -> int:
 class PrimeField:
     """The integers modulo a prime, on a device. Each operation is one job on values in 0..p-1."""
 
-    def __init__(self, supervisor: Supervisor, p: int) -> None:
+    def __init__(self, supervisor: Supervisor, p: int | str | Curve) -> None:
         self._supervisor, self.p = supervisor, as_prime(p)
 
     def add(self, a: int, b: int) -> int:
