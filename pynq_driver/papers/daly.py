@@ -14,7 +14,7 @@ from pynq_driver.compiler.language import Element
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.number_theory import is_odd_prime
-from pynq_driver.papers.table import Effort, Table
+from pynq_driver.papers.table import Cell, Effort, Table
 from pynq_driver.papers.timing import step_cycles
 from pynq_driver.scheduler import Schedule, run
 from pynq_driver.supervisor import Supervisor
@@ -89,7 +89,7 @@ def _two_dividers() -> Table:
     def gain(basic: float, selecting: float) -> str:
         return f"{selecting / basic - 1:+.0%}"
 
-    rows = []
+    rows: list[tuple[Cell, ...]] = []
     for bits, ((slices, mhz), (more_slices, more_mhz)) in _VIRTEX_II.items():
         cores = [divider(bits, carry_select=option) for option in (False, True)]
         basic, selecting = (

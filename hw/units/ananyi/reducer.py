@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 from hw.spec.units.nist_primes import PRIMES, NistPrime, Term
 from hw.units.ananyi.lanes import Stage, choose, pass_codes
 
-PRODUCT_BITS = 2 * PRIMES[-1].factor_bits
+_PRODUCT_BITS = 2 * PRIMES[-1].factor_bits
 _ADDED, _SUBTRACTED = 8, 4
 _GUARD = 4
 """Eight terms less four lie between -4 and 8 times 2^m."""
@@ -22,11 +22,16 @@ class Reducer(wiring.Component):
     `product` must hold from `start` until the cycle after it.
     """
 
-    start: In(1)
-    prime: In(range(len(PRIMES)))
-    product: In(PRODUCT_BITS)
-    done: Out(1)
-    residue: Out(PRIMES[-1].bits)
+    def __init__(self) -> None:
+        super().__init__(
+            {
+                "start": In(1),
+                "prime": In(range(len(PRIMES))),
+                "product": In(_PRODUCT_BITS),
+                "done": Out(1),
+                "residue": Out(PRIMES[-1].bits),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

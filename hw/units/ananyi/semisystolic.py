@@ -20,10 +20,10 @@ class Semisystolic(wiring.Component):
     cycles later, and leave the cells empty. A cell whose bit of `lanes` is low stays still.
     """
 
-    x: In(PART_BITS)
-    y: In(WORD_BITS)
-    lanes: In(CELLS)
-    word: Out(WORD_BITS)
+    def __init__(self) -> None:
+        super().__init__(
+            {"x": In(PART_BITS), "y": In(WORD_BITS), "lanes": In(CELLS), "word": Out(WORD_BITS)}
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
