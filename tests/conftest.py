@@ -20,6 +20,13 @@ def opened_device(backend, *arguments, **options):
 
 @pytest.fixture(scope="session")
 def software():
+    """The traced formulas on the host, with nothing left to OpenSSL."""
+    yield from opened_device("software", use_openssl=False)
+
+
+@pytest.fixture(scope="session")
+def openssl_software():
+    """`software` as users get it."""
     yield from opened_device("software")
 
 

@@ -27,11 +27,17 @@ def get_curve(curve: str | Curve) -> Curve:
     if not isinstance(curve, str):
         raise InvalidCurve(f"a curve is a name or a Curve, not {type(curve).__name__}")
     found = _by_name().get(_normalize(curve))
+    if is_x25519(curve):
+        raise InvalidCurve("X25519 has keys that exchange and encrypt, but no points or signatures")
     if found is None:
         # Anything longer than a name may be a key passed in the wrong place.
         shown = repr(curve) if len(curve) <= 32 else "name"
         raise InvalidCurve(f"unknown curve {shown}; known: {', '.join(curve_names())}")
     return found
+
+
+def is_x25519(curve: object) -> bool:
+    return isinstance(curve, str) and _normalize(curve) in ("x25519", "curve25519")
 
 
 def _normalize(name: str) -> str:

@@ -46,6 +46,8 @@ class Structure:
     domains: tuple[Domain, ...] = ()
     d: int | None = field(default=None, repr=False)
     point: bytes | None = None
+    scalar: bytes | None = field(default=None, repr=False)
+    """X25519's private key, in place of `d`."""
 
 
 def recognize(block: Armored) -> Structure | None:
@@ -93,6 +95,8 @@ def _sec1(der: bytes, outer: tuple[Domain, ...] = ()) -> Structure:
 def _pkcs8(der: bytes) -> Structure:
     info = _load(keys.PrivateKeyInfo, der, "version")
     algorithm = info["private_key_algorithm"]
+    if algorithm["algorithm"].native == "x25519":
+        return Structure(Kind.PRIVATE, "x25519", scalar=info["private_key"].parsed.native)
     if algorithm["algorithm"].native != "ec":
         return Structure(Kind.PRIVATE, algorithm["algorithm"].native)
     return _sec1(bytes(info["private_key"]), _domains(algorithm["parameters"]))
@@ -106,6 +110,8 @@ def _encrypted_pkcs8(der: bytes) -> Structure:
 def _public_key_info(der: bytes, kind: Kind = Kind.PUBLIC) -> Structure:
     info = keys.PublicKeyInfo.load(der)
     algorithm = info["algorithm"]
+    if algorithm["algorithm"].native == "x25519":
+        return Structure(kind, "x25519", point=info["public_key"].native)
     if algorithm["algorithm"].native != "ec":
         return Structure(kind, algorithm["algorithm"].native)
     point = info["public_key"].native
