@@ -19,7 +19,6 @@ from pynq_driver.errors import InvalidProgram
 from pynq_driver.papers import nguyen
 from pynq_driver.papers.table import Effort
 from pynq_driver.scheduler.methods import METHODS
-from pynq_driver.scheduler.partitions import PARTITIONS
 from tests.keys.test_binary_curves import BINARY_SUITES
 from tests.keys.test_openssl import cross
 from tests.keys.test_vectors import SUITES, passes
@@ -121,7 +120,7 @@ def test_the_schedulers_methods(method):
             assert device.multiply(curve, k, point, method=method) == toy.multiply(k, point)
 
 
-@pytest.mark.parametrize("partition", PARTITIONS)
+@pytest.mark.parametrize("partition", ["field", "point", "scalar"])
 @pytest.mark.parametrize("inversion", ["unit", "fermat"])
 def test_partitions(small, partition, inversion):
     toy, options = TOYS[1], {"method": "naf", "partition": partition, "inversion": inversion}
