@@ -8,7 +8,7 @@ from pynq_driver.curves import checks
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidCurve
 
-_SM2_OID = "1.2.156.10197.1.301"
+SM2_OID = "1.2.156.10197.1.301"
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -71,7 +71,7 @@ class Curve:
     @property
     def sm2(self) -> bool:
         """Whether its keys sign and encrypt as SM2 does, in place of ECDSA and ECIES."""
-        return self.oid == _SM2_OID
+        return self.oid == SM2_OID
 
     @property
     def default_hash(self) -> str:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from pynq_driver.curves.curve import SM2_OID
+
 
 class Parameters(NamedTuple):
     names: tuple[str, ...]
@@ -148,7 +150,7 @@ STANDARD_CURVES = (
     ),
     Parameters(
         names=("SM2", "sm2p256v1"),
-        oid="1.2.156.10197.1.301",
+        oid=SM2_OID,
         p=0xFFFFFFFEFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFF00000000FFFFFFFFFFFFFFFF,
         a=-3,
         b=0x28E9FA9E9D9F5E344D5A9E4BCF6509A7F39789F515AB8F92DDBCBD414D940E93,

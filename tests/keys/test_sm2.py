@@ -7,6 +7,7 @@ import itertools
 
 import numpy as np
 import pytest
+from asn1crypto import core, parser
 
 import pynq_driver as ecc
 from pynq_driver import programs
@@ -201,6 +202,15 @@ def test_layouts_are_never_guessed(key, monkeypatch, given, asked):
     else:
         with pytest.raises(ecc.InvalidCiphertext, match=f"is {given}, not {asked}"):
             key.decrypt(ciphertext, format=asked)
+
+
+def test_keys_that_name_sm2_as_their_algorithm(software, key):
+    usual, odd = "301306072a8648ce3d0201", "301406082a811ccf5501822d"
+    for original in (key, key.public_key()):
+        fields = core.Sequence.load(original.to_der()).contents
+        fields = fields.replace(bytes.fromhex(usual), bytes.fromhex(odd))
+        assert bytes.fromhex(odd) in fields
+        assert software.load_key(parser.emit(0, 1, 16, fields)).to_der() == original.to_der()
 
 
 def test_other_writers_points(key):

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import Any, NamedTuple, TypeAlias
 
-from asn1crypto import keys
+from asn1crypto import core, keys
 
+from pynq_driver.curves.curve import SM2_OID
 from pynq_driver.keys.formats.armor import Armored
 from pynq_driver.keys.formats.fields import read_field
 
@@ -118,6 +119,18 @@ def _public_key_info(der: bytes, kind: Kind = Kind.PUBLIC) -> Structure:
     return Structure(kind, domains=_domains(algorithm["parameters"]), point=point)
 
 
+def _with_sm2_as_algorithm(der: bytes) -> Structure:
+    """Some tools put the curve's identifier where the algorithm's belongs."""
+    fields = core.Sequence.load(der)
+    private = isinstance(fields[0], core.Integer)
+    algorithm, key = fields[int(private)], fields[1 + private]
+    if algorithm[0].dotted != SM2_OID:
+        raise ValueError
+    if private:
+        return _sec1(bytes(key), (SM2_OID,))
+    return Structure(Kind.PUBLIC, domains=(SM2_OID,), point=key.contents[1:])
+
+
 def _pkcs1(der: bytes) -> Structure:
     _load(keys.RSAPrivateKey, der, "version", "coefficient")
     return Structure(Kind.PRIVATE, "rsa")
@@ -136,6 +149,7 @@ def _parameters(der: bytes) -> Structure:
 
 
 _PARSERS: tuple[Callable[[bytes], Structure], ...] = (
+    _with_sm2_as_algorithm,
     _pkcs8,
     _sec1,
     _encrypted_pkcs8,  # It begins as a public key does.
