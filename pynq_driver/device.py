@@ -1,33 +1,42 @@
 """The entry point: a back end, and the keys and point arithmetic that run on it."""
 
-import secrets
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Literal, TypeAlias, overload
 
 from hw.spec.core import Core
+from hw.spec.unit import Modulus
 from pynq_driver import group
 from pynq_driver.activity import Activity, measure
 from pynq_driver.backends.selection import open_supervisor, swap_core
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
+from pynq_driver.curves.named import is_x25519
 from pynq_driver.curves.served import serves
+from pynq_driver.custom.x25519 import PRIME
 from pynq_driver.errors import InvalidArgument, InvalidKey
 from pynq_driver.field import PrimeField, as_integer
 from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.keys.batch import in_step
 from pynq_driver.keys.formats.points import as_point, pack_point
-from pynq_driver.keys.formats.reading import read_key
+from pynq_driver.keys.formats.reading import StoredX25519, read_key
 from pynq_driver.keys.formats.signatures import choose_format
-from pynq_driver.keys.hashes import BytesLike, choose_hash
+from pynq_driver.keys.hashes import BytesLike, Identity, choose_hash
+from pynq_driver.keys.identity import choose_id
+from pynq_driver.keys.optional import require_cryptography
 from pynq_driver.keys.public import PublicLike, validated_point
+from pynq_driver.keys.secret import random_scalar
 from pynq_driver.keys.verifying import Verifier
+from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
 from pynq_driver.papers.ananyi.loader import run_image
 from pynq_driver.profile import Profile, profile
 from pynq_driver.scheduler import Schedule
 from pynq_driver.scheduler.choice import Choice
 from pynq_driver.scheduler.options import Options
 from pynq_driver.supervisor import BusCost, Run, Supervisor
+
+Key: TypeAlias = PrivateKey | PublicKey | X25519PrivateKey | X25519PublicKey
+_X25519: TypeAlias = Literal["X25519"]
 
 
 def connect(
@@ -36,6 +45,7 @@ def connect(
     *,
     overlay: Any = None,
     allow_variable_time: bool = False,
+    use_openssl: bool = True,
     **options: Any,
 ) -> "Device":
     """Open a device. Close it when done, or use it in a `with` block.
@@ -44,9 +54,11 @@ def connect(
     software) or "best" (the first of board, rtl and model). Where PYNQ is involved, `overlay` is a
     bitstream's path, a loaded `pynq.Overlay` or one block of it, and the option `completion` is
     "polling" or "interrupt". A core whose timing depends on secrets refuses private keys unless
-    `allow_variable_time` is set.
+    `allow_variable_time` is set. In software, private keys go to OpenSSL where pyca/cryptography
+    serves their curve; `use_openssl=False` keeps them in the formulas that the core runs.
     """
     supervisor = open_supervisor(backend, core, overlay, **options)
+    supervisor.use_openssl = use_openssl
     return Device(
         supervisor, allow_variable_time=allow_variable_time, overlay=overlay, options=options
     )
@@ -95,6 +107,8 @@ class Device:
 
     def serves(self, curve: str | Curve) -> bool:
         """Whether the core has the curve's field. Software has every one."""
+        if is_x25519(curve):
+            return self.core is None or self.core.serves(Modulus(PRIME, PRIME.bit_length()))
         curve = get_curve(curve)
         return self.core is None or serves(self.core, curve)
 
@@ -109,12 +123,24 @@ class Device:
             raise InvalidArgument(f"bus_cost must be a BusCost, not {type(cost).__name__}")
         self._supervisor.bus_cost = cost
 
-    def generate_key(self, curve: str | Curve) -> PrivateKey:
+    @overload
+    def generate_key(self, curve: _X25519) -> X25519PrivateKey: ...  # type: ignore[overload-overlap]
+    @overload
+    def generate_key(self, curve: str | Curve) -> PrivateKey: ...
+    def generate_key(self, curve: str | Curve) -> PrivateKey | X25519PrivateKey:
+        if is_x25519(curve):
+            return X25519PrivateKey._random(self)
         curve = get_curve(curve)
-        return self.private_key(curve, 1 + secrets.randbelow(curve.order - 1))
+        return self.private_key(curve, random_scalar(curve))
 
-    def private_key(self, curve: str | Curve, d: int) -> PrivateKey:
-        """The key with the secret scalar d, in 1..order-1."""
+    @overload
+    def private_key(self, curve: _X25519, d: BytesLike) -> X25519PrivateKey: ...
+    @overload
+    def private_key(self, curve: str | Curve, d: int) -> PrivateKey: ...
+    def private_key(self, curve: str | Curve, d: Any) -> PrivateKey | X25519PrivateKey:
+        """The key with the secret scalar d, in 1..order-1. X25519's is 32 bytes."""
+        if is_x25519(curve):
+            return X25519PrivateKey(self, d)
         supervisor = self._supervisor_for(secret=True)
         return PrivateKey(supervisor, get_curve(curve), as_integer("d", d, InvalidKey))
 
@@ -123,16 +149,24 @@ class Device:
             self._supervisor.check_private_use()
         return self._supervisor
 
-    def public_key(self, curve: str | Curve, point: PublicLike) -> PublicKey:
-        """The key with this point, given as (x, y) or as SEC 1 bytes."""
+    @overload
+    def public_key(self, curve: _X25519, point: BytesLike) -> X25519PublicKey: ...  # type: ignore[overload-overlap]
+    @overload
+    def public_key(self, curve: str | Curve, point: PublicLike) -> PublicKey: ...
+    def public_key(self, curve: str | Curve, point: PublicLike) -> PublicKey | X25519PublicKey:
+        """The key with this point, given as (x, y) or as SEC 1 bytes. X25519's is 32 bytes."""
+        if is_x25519(curve):
+            return X25519PublicKey(self, point)
         curve = get_curve(curve)
         return PublicKey(self._supervisor, curve, validated_point(self._supervisor, curve, point))
 
-    def load_key(
-        self, data: BytesLike | str, password: BytesLike | str | None = None
-    ) -> PrivateKey | PublicKey:
+    def load_key(self, data: BytesLike | str, password: BytesLike | str | None = None) -> Key:
         """The key in a file's contents: private, public or a certificate's, in PEM or DER."""
         stored = read_key(data, password)
+        if isinstance(stored, StoredX25519):
+            if stored.scalar is None:
+                return X25519PublicKey(self, stored.u)
+            return X25519PrivateKey(self, stored.scalar)
         if stored.d is None:
             assert stored.point is not None
             return self.public_key(stored.curve, stored.point)
@@ -140,6 +174,13 @@ class Device:
         if stored.point is not None and stored.point != key.public_key().point:
             raise InvalidKey("the public key stored in the file does not belong to its private key")
         return key
+
+    def from_cryptography(self, key: Any) -> Key:
+        """A private key, a public key or a certificate's key of pyca/cryptography, as ours."""
+        require_cryptography("convert a key")
+        from pynq_driver.keys.adapter import key_file_of
+
+        return self.load_key(key_file_of(key))
 
     def verify_many(
         self,
@@ -150,6 +191,7 @@ class Device:
         *,
         hash: str | None = None,
         format: str = "der",
+        id: Identity = None,
     ) -> list[bool]:
         """`PublicKey.verify_many`, with a key of its own for each signature."""
         supervisor, chosen = self._supervisor, get_curve(curve)
@@ -158,6 +200,7 @@ class Device:
             lambda public: pack_point(chosen, validated_point(supervisor, chosen, public)),
             choose_hash(hash, chosen),
             choose_format(format),
+            choose_id(id, chosen),
         )
 
     def multiply(

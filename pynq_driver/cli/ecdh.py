@@ -27,5 +27,6 @@ def _ecdh(args: argparse.Namespace) -> int:
     check_one_reads_stdin(args.key, args.password_file, args.peer)
     with connect_from(args) as device:
         key = load_private(device, args.key, args.password_file)
-        print(key.exchange(load_public(device, args.peer)).hex())
+        peer: Any = load_public(device, args.peer)  # Each kind of key refuses the other itself.
+        print(key.exchange(peer).hex())
     return Status.DONE

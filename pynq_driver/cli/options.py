@@ -8,8 +8,8 @@ from pynq_driver.curves import curve_names
 from pynq_driver.device import Device, connect
 
 
-def add_curve_option(parser: argparse.ArgumentParser) -> None:
-    known = ", ".join(curve_names())
+def add_curve_option(parser: argparse._ActionsContainer, *others: str) -> None:
+    known = ", ".join((*curve_names(), *others))
     parser.add_argument("--curve", default="P-256", help=f"{known}; default: %(default)s")
 
 

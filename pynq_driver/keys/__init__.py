@@ -1,4 +1,4 @@
-"""Keys, and the ECDSA and ECDH that they run on a device. The submodules are internal."""
+"""Keys, and the protocols that they run on a device. The submodules are internal."""
 
 from pynq_driver.keys.private import PrivateKey
 from pynq_driver.keys.public import PublicKey

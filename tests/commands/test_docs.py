@@ -25,6 +25,10 @@ def test_python_examples(page):
     exec(compile(examples(page, "python"), page, "exec"), {})
 
 
+def test_protocol_examples():
+    exec(compile(examples("protocols.md", "python"), "protocols.md", "exec"), {})
+
+
 def test_the_api_page_names_all_that_is_public():
     words = set(re.findall(r"\w+", (ROOT / "docs" / "api.md").read_text()))
     classes = ecc.Device, ecc.PrivateKey, ecc.PublicKey, ecc.Curve

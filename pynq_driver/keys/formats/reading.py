@@ -12,7 +12,7 @@ from pynq_driver.curves.binary import check_field
 from pynq_driver.curves.checks import Point, check_prime
 from pynq_driver.errors import InvalidCurve, InvalidKey, InvalidPassword
 from pynq_driver.keys.formats.armor import Armored, find_blocks
-from pynq_driver.keys.formats.passwords import decrypt
+from pynq_driver.keys.formats.passwords import WRONG_PASSWORD, decrypt, password_bytes
 from pynq_driver.keys.formats.points import as_point, decode_point
 from pynq_driver.keys.formats.structures import Domain, Kind, Structure, recognize
 from pynq_driver.keys.hashes import BytesLike
@@ -40,16 +40,18 @@ class StoredKey:
     point: Point | None
 
 
-def read_key(data: BytesLike | str, password: BytesLike | str | None) -> StoredKey:
-    if not isinstance(data, BytesLike | str):
-        raise InvalidKey(f"a key is loaded from a file's contents, not from {type(data).__name__}")
-    if not isinstance(password, BytesLike | str | None):
-        raise InvalidPassword(f"a password is bytes or str, not {type(password).__name__}")
-    if len(data) > MAX_KEY_FILE_BYTES:
-        raise InvalidKey("this is no key file: it is larger than 1 MB")
-    contents = _as_bytes(data)
+@dataclass(frozen=True)
+class StoredX25519:
+    """Either a private key's scalar or a public key's u."""
+
+    scalar: bytes | None = field(repr=False)
+    u: bytes | None
+
+
+def read_key(data: BytesLike | str, password: BytesLike | str | None) -> StoredKey | StoredX25519:
+    contents, password = _contents(data), password_bytes(password)
     found = _survey(contents)
-    candidates = _best_candidates(found, None if password is None else _as_bytes(password))
+    candidates = _best_candidates(found, password)
     if not candidates:
         raise InvalidKey(_why_no_key(contents, has_parameters=bool(found)))
     # `openssl ecparam -genkey` writes the curve in a block of its own.
@@ -57,10 +59,14 @@ def read_key(data: BytesLike | str, password: BytesLike | str | None) -> StoredK
     first, *others = candidates
     key = _resolve(first, loose)
     for other in others:
-        twin = _resolve(other, loose)
-        if (twin.curve, twin.d or twin.point) != (key.curve, key.d or key.point):
+        if _essence(_resolve(other, loose)) != _essence(key):
             raise InvalidKey("the file holds several different keys: keep only the one to use")
     return key
+
+
+def _essence(key: StoredKey | StoredX25519) -> object:
+    """A private key is the same with or without its point."""
+    return (key.curve, key.d or key.point) if isinstance(key, StoredKey) else key
 
 
 def holds_key(contents: bytes) -> bool:
@@ -72,8 +78,20 @@ def holds_key(contents: bytes) -> bool:
     return _other_format(contents) is not None
 
 
-def _as_bytes(value: BytesLike | str) -> bytes:
-    return value.encode(errors="replace") if isinstance(value, str) else bytes(value)
+def read_curve(data: bytes) -> Curve:
+    """The curve of a file of parameters, or of the key that it holds."""
+    for _, held in _survey(_contents(data)):
+        if held.domains:
+            return _curve(held.domains[0])
+    raise InvalidCurve("found no curve: expected EC parameters or an unencrypted key")
+
+
+def _contents(data: BytesLike | str) -> bytes:
+    if not isinstance(data, BytesLike | str):
+        raise InvalidKey(f"a key is loaded from a file's contents, not from {type(data).__name__}")
+    if len(data) > MAX_KEY_FILE_BYTES:
+        raise InvalidKey("this is no key file: it is larger than 1 MB")
+    return data.encode(errors="replace") if isinstance(data, str) else bytes(data)
 
 
 def _survey(contents: bytes) -> list[tuple[Armored, Structure]]:
@@ -105,7 +123,7 @@ def _best_candidates(
         if kind == Kind.CERTIFICATE:
             # Later certificates are the first one's issuers, as are all beside another sort of key.
             candidates = [] if foreign else candidates[:1]
-        if usable := [held for held in candidates if held.algorithm == "ec"]:
+        if usable := [held for held in candidates if held.algorithm in ("ec", "x25519")]:
             return usable
         foreign = foreign or next((held.algorithm for held in candidates), None)
     if foreign:
@@ -114,9 +132,11 @@ def _best_candidates(
 
 
 def _unlock(block: Armored, password: bytes | None) -> Structure:
+    if block.encryption and block.label.startswith(("RSA ", "DSA ")):
+        return Structure(Kind.PRIVATE, block.label[:3])
     structure = recognize(Armored(block.label, decrypt(block, password)))
-    if structure is None:
-        raise InvalidKey("the decrypted key is of an unknown sort")
+    if structure is None or structure.kind != Kind.PRIVATE:
+        raise InvalidPassword(WRONG_PASSWORD)
     return structure
 
 
@@ -137,7 +157,9 @@ def _why_no_key(contents: bytes, *, has_parameters: bool) -> str:
     return "found no key: expected PKCS#8, SEC 1, a public key or a certificate, in PEM or DER"
 
 
-def _resolve(structure: Structure, loose: tuple[Domain, ...]) -> StoredKey:
+def _resolve(structure: Structure, loose: tuple[Domain, ...]) -> StoredKey | StoredX25519:
+    if structure.algorithm == "x25519":
+        return StoredX25519(structure.scalar, structure.point)
     curves = map(_curve, structure.domains or loose)
     curve = next(curves, None)
     if curve is None:
