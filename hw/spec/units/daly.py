@@ -73,12 +73,15 @@ class Divider(Unit):
             return Behaviour(READ_CYCLES + 1, bound=p)
         if op is Op.DIVIDE and radix != 1:
             return None  # a quotient would lose the multiplier's factor
-        fixed = (numerator,) if op is Op.INVERT else ()
+
+        def run(a: int, b: int = 0) -> tuple[int, int]:
+            return divide(numerator, a, p) if op is Op.INVERT else divide(a, b, p)
+
         return Behaviour(
             READ_CYCLES + 2,
-            lambda *operands: divide(*fixed, *operands, modulus=p)[0],
+            lambda *operands: run(*operands)[0],
             limit=p,
-            duration=lambda *operands: divide(*fixed, *operands, modulus=p)[1],
+            duration=lambda *operands: run(*operands)[1],
             longest=2 * (p.bit_length() - 1),
         )
 
