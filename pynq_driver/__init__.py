@@ -17,6 +17,8 @@ from pynq_driver.errors import (
     Error,
     HardwareError,
     InvalidArgument,
+    InvalidCiphertext,
+    InvalidConfirmation,
     InvalidCurve,
     InvalidKey,
     InvalidPassword,
@@ -25,6 +27,9 @@ from pynq_driver.errors import (
     ProgramFault,
 )
 from pynq_driver.keys import PrivateKey, PublicKey
+from pynq_driver.keys.elgamal import ElGamal
+from pynq_driver.keys.sm2_exchange import Sm2Initiator, Sm2Responder
+from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
 from pynq_driver.profile import Profile
 from pynq_driver.supervisor import BusCost
 
@@ -40,11 +45,14 @@ __all__ = [
     "CycleLimitReached",
     "Device",
     "DivisionByZero",
+    "ElGamal",
     "Element",
     "Error",
     "Function",
     "HardwareError",
     "InvalidArgument",
+    "InvalidCiphertext",
+    "InvalidConfirmation",
     "InvalidCurve",
     "InvalidKey",
     "InvalidPassword",
@@ -55,7 +63,11 @@ __all__ = [
     "Program",
     "ProgramFault",
     "PublicKey",
+    "Sm2Initiator",
+    "Sm2Responder",
     "Word",
+    "X25519PrivateKey",
+    "X25519PublicKey",
     "assemble",
     "connect",
     "curve_names",

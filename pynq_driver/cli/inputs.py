@@ -6,10 +6,11 @@ import sys
 from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO
 
-from pynq_driver.device import Device
+from pynq_driver.device import Device, Key
 from pynq_driver.errors import InvalidArgument, InvalidKey, InvalidPassword
 from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.keys.formats.reading import MAX_KEY_FILE_BYTES
+from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
 
 STANDARD_STREAM = "-"
 
@@ -39,21 +40,25 @@ def add_key_options(parser: argparse.ArgumentParser, help: str) -> None:
     )
 
 
-def load_private(device: Device, path: str, password_file: str | None) -> PrivateKey:
+def load_private(
+    device: Device, path: str, password_file: str | None
+) -> PrivateKey | X25519PrivateKey:
     key = _load(device, path, password_file)
-    if isinstance(key, PublicKey):
+    if isinstance(key, PublicKey | X25519PublicKey):
         raise InvalidKey(f"{path}: this is a public key, and the private key is needed")
     return key
 
 
-def load_public(device: Device, path: str, password_file: str | None = None) -> PublicKey:
+def load_public(
+    device: Device, path: str, password_file: str | None = None
+) -> PublicKey | X25519PublicKey:
     key = _load(device, path, password_file)
-    return key.public_key() if isinstance(key, PrivateKey) else key
+    return key.public_key() if isinstance(key, PrivateKey | X25519PrivateKey) else key
 
 
-def _load(device: Device, path: str, password_file: str | None) -> PrivateKey | PublicKey:
+def _load(device: Device, path: str, password_file: str | None) -> Key:
     data = read_small(path)
-    password = _first_line(read_small(password_file)) if password_file else None
+    password = read_password(password_file)
     try:
         try:
             return device.load_key(data, password)
@@ -66,8 +71,17 @@ def _load(device: Device, path: str, password_file: str | None) -> PrivateKey | 
         raise InvalidKey(f"{path}: {error}{' (see --password-file)' * unasked}") from None
 
 
-def _first_line(data: bytes) -> bytes:
-    return next(iter(data.removeprefix(b"\xef\xbb\xbf").splitlines()), b"")
+def read_password(path: str | None) -> bytes | None:
+    if path is None:
+        return None
+    return next(iter(read_small(path).removeprefix(b"\xef\xbb\xbf").splitlines()), b"")
+
+
+def ask_new_password(path: str) -> str:
+    password = _ask_password(path)
+    if _ask_password(f"{path}, again") != password:
+        raise InvalidArgument("the two passwords differ")
+    return password
 
 
 def _ask_password(path: str) -> str:

@@ -3,6 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.language import Element, Word
 from pynq_driver.custom.function import Function, program, repeat, select
 from pynq_driver.errors import InvalidKey
@@ -10,7 +11,8 @@ from pynq_driver.errors import InvalidKey
 if TYPE_CHECKING:
     from pynq_driver.device import Device
 
-_BASE_POINT = (9).to_bytes(32, "little")
+PRIME = 2**255 - 19
+BASE_POINT = (9).to_bytes(32, "little")
 
 
 def _ladder(k: Word, u: Element) -> Element:
@@ -33,21 +35,28 @@ def _ladder(k: Word, u: Element) -> Element:
 
 @cache
 def _traced() -> Function:
-    return program(2**255 - 19, secret=True)(_ladder)
+    return program(PRIME, secret=True)(_ladder)
 
 
-def x25519(device: "Device", scalar: bytes, u: bytes = _BASE_POINT) -> bytes:
+def ladder_routine() -> Routine:
+    return _traced()._routine
+
+
+def x25519(device: "Device", scalar: bytes, u: bytes = BASE_POINT) -> bytes:
     """RFC 7748's function of two strings of 32 bytes. Without `u`, the scalar's public key.
 
     A peer's point of small order gives 32 zero bytes, which a key exchange should refuse.
     """
-    k, x = (_decode(name, value) for name, value in (("scalar", scalar), ("u", u)))
+    k, x = (
+        int.from_bytes(as_string(name, value), "little")
+        for name, value in (("scalar", scalar), ("u", u))
+    )
     result = _traced()(device, k % 2**255 & ~7 | 2**254, x % 2**255)
     assert isinstance(result, int)
     return result.to_bytes(32, "little")
 
 
-def _decode(name: str, value: bytes) -> int:
+def as_string(name: str, value: Any) -> bytes:
     if not isinstance(value, bytes | bytearray | memoryview) or len(bytes(value)) != 32:
         raise InvalidKey(f"X25519's {name} is 32 bytes")
-    return int.from_bytes(value, "little")
+    return bytes(value)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import Any, NamedTuple, TypeAlias
 
-from asn1crypto import keys
+from asn1crypto import core, keys
 
+from pynq_driver.curves.curve import SM2_OID
 from pynq_driver.keys.formats.armor import Armored
 from pynq_driver.keys.formats.fields import read_field
 
@@ -46,6 +47,8 @@ class Structure:
     domains: tuple[Domain, ...] = ()
     d: int | None = field(default=None, repr=False)
     point: bytes | None = None
+    scalar: bytes | None = field(default=None, repr=False)
+    """X25519's private key, in place of `d`."""
 
 
 def recognize(block: Armored) -> Structure | None:
@@ -93,6 +96,8 @@ def _sec1(der: bytes, outer: tuple[Domain, ...] = ()) -> Structure:
 def _pkcs8(der: bytes) -> Structure:
     info = _load(keys.PrivateKeyInfo, der, "version")
     algorithm = info["private_key_algorithm"]
+    if algorithm["algorithm"].native == "x25519":
+        return Structure(Kind.PRIVATE, "x25519", scalar=info["private_key"].parsed.native)
     if algorithm["algorithm"].native != "ec":
         return Structure(Kind.PRIVATE, algorithm["algorithm"].native)
     return _sec1(bytes(info["private_key"]), _domains(algorithm["parameters"]))
@@ -106,10 +111,24 @@ def _encrypted_pkcs8(der: bytes) -> Structure:
 def _public_key_info(der: bytes, kind: Kind = Kind.PUBLIC) -> Structure:
     info = keys.PublicKeyInfo.load(der)
     algorithm = info["algorithm"]
+    if algorithm["algorithm"].native == "x25519":
+        return Structure(kind, "x25519", point=info["public_key"].native)
     if algorithm["algorithm"].native != "ec":
         return Structure(kind, algorithm["algorithm"].native)
     point = info["public_key"].native
     return Structure(kind, domains=_domains(algorithm["parameters"]), point=point)
+
+
+def _with_sm2_as_algorithm(der: bytes) -> Structure:
+    """Some tools put the curve's identifier where the algorithm's belongs."""
+    fields = core.Sequence.load(der)
+    private = isinstance(fields[0], core.Integer)
+    algorithm, key = fields[int(private)], fields[1 + private]
+    if algorithm[0].dotted != SM2_OID:
+        raise ValueError
+    if private:
+        return _sec1(bytes(key), (SM2_OID,))
+    return Structure(Kind.PUBLIC, domains=(SM2_OID,), point=key.contents[1:])
 
 
 def _pkcs1(der: bytes) -> Structure:
@@ -130,6 +149,7 @@ def _parameters(der: bytes) -> Structure:
 
 
 _PARSERS: tuple[Callable[[bytes], Structure], ...] = (
+    _with_sm2_as_algorithm,
     _pkcs8,
     _sec1,
     _encrypted_pkcs8,  # It begins as a public key does.
