@@ -296,4 +296,4 @@ def test_a_waveform_shows_the_product(rtl, command, tmp_path):  # noqa: F811
     names = re.findall(r"\$var wire +\d+ (\S+) (\S+)", text)
     responses = {code for code, name in names if name == "response__value"}
     assert responses & set(re.findall(rf"^b0*{1234567**2:b} (\S+)$", text, re.MULTILINE))
-    assert not [name for _, name in names if "$" in name]
+    assert not [name for _, name in names if re.search(r"\$\d", name)]

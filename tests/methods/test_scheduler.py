@@ -126,9 +126,10 @@ def test_a_small_core(registers, method, coordinates):
 
 
 def test_a_step_that_cannot_fit_is_refused_before_any_piece_runs():
-    with ecc.connect("model", replace(FAST, name="small", instructions=32)) as device:
+    curve = ecc.get_curve("brainpoolP256r1")
+    with ecc.connect("model", replace(FAST, name="small", instructions=64)) as device:
         with pytest.raises(ecc.InvalidProgram, match=r"one step needs \d+ instructions"):
-            device.multiply(P256, K, G, method="naf", coordinates="mixed", inversion="fermat")
+            device.multiply(curve, K, curve.generator, method="naf", inversion="fermat")
         assert device.last_run.bus_calls == 0
 
 

@@ -11,8 +11,10 @@ from tests.programs.toys import GF23, points_of, textbook_sum
 
 # a = -3 and a prime order; and other values of a, with points of order 2, 3 and 6, then 4 and 12.
 PRIME = ecc.Curve(p=7, a=-3, b=1, generator=(4, 5), order=5)
-EVEN = ecc.Curve(p=7, a=1, b=3, generator=(6, 1), order=3)
+EVEN = ecc.Curve(p=7, a=3, b=3, generator=(3, 5), order=3)
 TWELVE = ecc.Curve(p=7, a=3, b=1, generator=(6, 5), order=3)
+# It has a horizontal tangent, where python-ecdsa's affine doubling wrongly gives infinity.
+FLAT = ecc.Curve(p=7, a=1, b=3, generator=(6, 1), order=3)
 
 
 def size(curve):
@@ -65,11 +67,11 @@ def test_shapes(model, method, shape):
 @pytest.mark.parametrize("inversion", ["unit", "fermat"])
 def test_addition_and_doubling_on_their_own(model, coordinates, inversion):
     options = {"coordinates": coordinates, "inversion": inversion}
-    everything = [None, *points(EVEN)]
+    everything = [None, *points(FLAT)]
     for first in everything:
-        assert model.double(EVEN, first, **options) == textbook_sum(7, 1, first, first)
+        assert model.double(FLAT, first, **options) == textbook_sum(7, 1, first, first)
         for second in everything:
-            assert model.add(EVEN, first, second, **options) == textbook_sum(7, 1, first, second)
+            assert model.add(FLAT, first, second, **options) == textbook_sum(7, 1, first, second)
 
 
 @pytest.mark.parametrize("method", ["binary-lr", "naf", "wnaf", "sliding", "auto"])
