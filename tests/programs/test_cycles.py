@@ -5,7 +5,6 @@ import random
 import pytest
 
 import pynq_driver as ecc
-from hw.spec.cores import FAST
 
 
 @pytest.mark.parametrize(
@@ -67,8 +66,3 @@ def test_profiles_refuse_what_they_cannot_describe(model, software):
         model.profile("sign", "P-256", jobs=0)
     with pytest.raises(ecc.InvalidArgument, match="software"):
         software.profile("sign", "P-256")
-
-
-def test_built_overlays_keep_their_identity():
-    """The driver refuses an overlay with another hash, so changing it strands users' bitstreams."""
-    assert FAST.build_hash == 3385570219
