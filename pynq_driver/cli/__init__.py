@@ -49,6 +49,7 @@ _COMMAND_MODULES = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    _stand_in_for_closed_streams()
     args = _parser().parse_args(argv)
     try:
         status = args.run(args)
@@ -60,15 +61,34 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (Error, ToolError) as error:
         return _fail(str(error), Status.FAULT)
     except BrokenPipeError:
-        # Python flushes once more as it exits, and would report the closed pipe again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return Status.BROKEN_PIPE
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         return _fail(f"{where}{error.strerror or error}", Status.BAD_INPUT)
     except KeyboardInterrupt:
         return _fail("interrupted", Status.INTERRUPTED)
+    finally:
+        _drop_unwritable_output()
     return status
+
+
+def _stand_in_for_closed_streams() -> None:
+    """Python has None for them. Opened the wrong way round, input and output fail when used."""
+    for name, flags, mode in (
+        ("stdin", os.O_WRONLY, "r"),
+        ("stdout", os.O_RDONLY, "w"),
+        ("stderr", os.O_WRONLY, "w"),
+    ):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode))
+
+
+def _drop_unwritable_output() -> None:
+    """Python flushes once more as it exits, and a failure then would replace the exit status."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _parser() -> argparse.ArgumentParser:

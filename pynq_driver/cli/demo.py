@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pynq_driver.backends.selection import chosen_core, why_not_rtl
+from pynq_driver.cli.inputs import open_input
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.status import Status
 from pynq_driver.curves import get_curve
@@ -31,9 +32,8 @@ def add_parser(subparsers: Any) -> None:
         "file",
         metavar="FILE",
         nargs="?",
-        type=Path,
-        default=Path(__file__),
-        help="the file to sign; default: the demo's own source",
+        default=__file__,
+        help="the file to sign, or - for standard input; default: the demo's own source",
     )
     parser.add_argument("--curve", help="default: P-256, or one that the core serves")
     add_device_options(parser, "best")
@@ -42,7 +42,7 @@ def add_parser(subparsers: Any) -> None:
 
 def _demo(args: argparse.Namespace) -> int:
     curve = get_curve(args.curve) if args.curve else usual_curve(chosen_core(args.core))
-    with args.file.open("rb") as file, connect_from(args) as device:
+    with open_input(args.file) as file, connect_from(args) as device:
         _introduce(device, args.backend)
         print(f"Signing {args.file} with {curve.name} and {curve.default_hash}.\n")
         key = device.generate_key(curve)

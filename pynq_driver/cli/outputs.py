@@ -31,17 +31,20 @@ class Output:
         self._replace = replace or (self._path.is_file() and self._path.stat().st_size == 0)
         if self._is_stdout():
             return
-        if self._path.is_dir():
+        if self._path.is_dir() or name.endswith(os.sep):
             raise InvalidArgument(f"{name} is a directory")
         if self._path.is_file() and not self._replace:
             raise self._refusal()
 
     @classmethod
-    def for_signature(cls, name: str, *, signed: str, force: bool) -> "Output":
-        """Signing again replaces the old signature, but never a key or the signed file."""
+    def for_signature(
+        cls, name: str, *, signed: str, password_file: str | None, force: bool
+    ) -> "Output":
+        """Signing again replaces the old signature, but never a key or a file that it reads."""
         if name != STANDARD_STREAM and os.path.isfile(name) and not force:
-            if os.path.exists(signed) and os.path.samefile(name, signed):
-                raise InvalidArgument(f"{name} is the file to sign; --force replaces it")
+            for what, source in (("file to sign", signed), ("password file", password_file)):
+                if source is not None and _is_read_as(name, source):
+                    raise InvalidArgument(f"{name} is the {what}; --force replaces it")
             if holds_key(read_small(name)):
                 raise InvalidArgument(f"{name} holds a key; --force replaces it")
         return cls(name, replace=True)
@@ -87,3 +90,11 @@ class Output:
 
     def _refusal(self) -> InvalidArgument:
         return InvalidArgument(f"{self._name} exists; --force replaces it")
+
+
+def _is_read_as(name: str, source: str) -> bool:
+    try:
+        read = os.stat(sys.stdin.fileno() if source == STANDARD_STREAM else source)
+    except OSError:
+        return False
+    return os.path.samestat(os.stat(name), read)

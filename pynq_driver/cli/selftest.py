@@ -10,7 +10,7 @@ from pynq_driver.cli.status import Status
 from pynq_driver.curves import curve_names, get_curve
 from pynq_driver.curves.served import serves, usual_curve
 from pynq_driver.device import Device
-from pynq_driver.errors import Error, HardwareError, InvalidArgument
+from pynq_driver.errors import Error, HardwareError, InvalidArgument, InvalidProgram
 from pynq_driver.selftest import answers, timing
 from pynq_driver.selftest.system import describe_system
 
@@ -78,6 +78,8 @@ def _check(device: Device, curves: list[str]) -> int:
         try:
             check()
         except Error as error:
+            if isinstance(error, InvalidProgram) and not all(map(device.serves, curves)):
+                raise  # Asking for a curve that the core lacks is no fault of the board.
             _row(name, f"FAILED: {error}")
             failures += 1
         else:

@@ -63,7 +63,9 @@ def _add_message_options(parser: argparse.ArgumentParser) -> None:
 
 def _sign(args: argparse.Namespace) -> int:
     check_one_reads_stdin(args.key, args.password_file, args.file)
-    output = Output.for_signature(args.out, signed=args.file, force=args.force)
+    output = Output.for_signature(
+        args.out, signed=args.file, password_file=args.password_file, force=args.force
+    )
     with open_input(args.file) as message, connect_from(args) as device:
         key = load_private(device, args.key, args.password_file)
         if not isinstance(key, PrivateKey):

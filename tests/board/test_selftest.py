@@ -44,3 +44,9 @@ def test_a_wrong_result_fails_and_the_other_checks_still_run(monkeypatch, capsys
 def test_bad_options_are_bad_input():
     assert main(["selftest", "--curve", "P-255"]) == 2
     assert main(["selftest", "--batch", "0"]) == 2
+
+
+def test_a_curve_that_the_core_lacks_is_bad_input(capsys):
+    assert main(["selftest", "--backend", "model", "--curve", "K-163"]) == 2
+    report, error = capsys.readouterr()
+    assert "FAILED" not in report and "the binary core serves it" in error

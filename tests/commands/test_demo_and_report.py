@@ -1,3 +1,4 @@
+import io
 import json
 import re
 from pathlib import Path
@@ -25,6 +26,12 @@ def test_demo_says_what_is_missing(command, monkeypatch, tmp_path):
     assert status == 0
     assert re.search(rb"Back end: model.*\n.*cannot be simulated: .*verilator", out, re.IGNORECASE)
     assert b"Signing letter" in out and b"openssl command is not installed" in out
+
+
+def test_demo_signs_standard_input(command, monkeypatch):
+    letter = io.BytesIO(b"Dear reader")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(letter))
+    assert command("demo -").status == 0 and letter.read() == b""
 
 
 def test_demo_fails_if_openssl_refuses(command, monkeypatch):

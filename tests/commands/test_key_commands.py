@@ -15,6 +15,10 @@ from pynq_driver.cli import inputs, options
 from tests.references.openssl import openssl, openssl_key, openssl_public
 
 MESSAGE = b"\x00 a file\r\n"
+ENVIRONMENT = os.environ | {
+    "PYTHONPATH": str(Path(ecc.__file__).parents[1]),
+    "PYTHONUNBUFFERED": "",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -57,11 +61,9 @@ def test_deterministic_raw_signatures(command):
 
 
 def test_standard_streams_in_a_real_process():
-    environment = os.environ | {"PYTHONPATH": str(Path(ecc.__file__).parents[1])}
-
     def run(line, input):
         arguments = [sys.executable, "-m", "pynq_driver", *line.split()]
-        return subprocess.run(arguments, input=input, capture_output=True, env=environment)
+        return subprocess.run(arguments, input=input, capture_output=True, env=ENVIRONMENT)
 
     signed = run("sign --key key.pem --out - -", MESSAGE)
     Path("piped.sig").write_bytes(signed.stdout)
@@ -69,6 +71,24 @@ def test_standard_streams_in_a_real_process():
     assert signed.stderr.count(b"software") == 1
     refused = run("verify --key public.pem --signature piped.sig -", b"another")
     assert refused.returncode == 1 and b"Traceback" not in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("sign --key key.pem --out /dev/null file <&- >&- 2>&-", 0),
+        ("sign --key key.pem --out new - <&-", 2),
+        ("ecdh --key key.pem --peer public.pem >&-", 2),
+        ("verify --key public.pem --signature file.sig file >/dev/full", 2),
+        ("sign --key key.pem --out file - <file", 2),
+    ],
+)
+def test_redirected_and_closed_streams(line, status):
+    before = snapshot()
+    arguments = ["sh", "-c", f'"$0" -m pynq_driver {line}', sys.executable]
+    finished = subprocess.run(arguments, capture_output=True, env=ENVIRONMENT)
+    assert finished.returncode == status and b"Traceback" not in finished.stderr
+    assert snapshot() == before
 
 
 def test_a_large_file_is_hashed_as_a_stream(command):
@@ -103,10 +123,12 @@ def test_a_large_file_is_hashed_as_a_stream(command):
         ("keygen --core slow --out new", 2, "unknown core"),
         ("keygen --out key.pem", 2, "--force"),
         ("keygen --out file", 2, "--force"),
+        ("keygen --out keys/", 2, "is a directory"),
         ("pubkey --key key.pem --out key.pem", 2, "--force"),
         ("sign --key key.pem --out key.pem file", 2, "holds a key"),
         ("sign --key key.pem --out public.pem file", 2, "holds a key"),
         ("sign --key key.pem --out ./file file", 2, "file to sign"),
+        ("sign --key key.pem --password-file file --out file file.sig", 2, "password file"),
     ],
 )
 def test_failures_say_why_and_change_nothing(command, line, status, message):
