@@ -47,13 +47,17 @@ def x25519(device: "Device", scalar: bytes, u: bytes = BASE_POINT) -> bytes:
 
     A peer's point of small order gives 32 zero bytes, which a key exchange should refuse.
     """
-    k, x = (
-        int.from_bytes(as_string(name, value), "little")
-        for name, value in (("scalar", scalar), ("u", u))
-    )
-    result = _traced()(device, k % 2**255 & ~7 | 2**254, x % 2**255)
+    result = _traced()(device, decode_scalar(scalar), decode_u(u))
     assert isinstance(result, int)
     return result.to_bytes(32, "little")
+
+
+def decode_scalar(scalar: bytes) -> int:
+    return int.from_bytes(as_string("scalar", scalar), "little") % 2**255 & ~7 | 2**254
+
+
+def decode_u(u: bytes) -> int:
+    return int.from_bytes(as_string("u", u), "little") % 2**255
 
 
 def as_string(name: str, value: Any) -> bytes:

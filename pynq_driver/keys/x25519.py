@@ -4,16 +4,30 @@ from __future__ import annotations
 
 import hmac
 import secrets
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from pynq_driver.custom.x25519 import BASE_POINT, as_string, ladder_routine, x25519
+from pynq_driver.backends.bus import Words
+from pynq_driver.backends.words import to_words
+from pynq_driver.custom.x25519 import (
+    BASE_POINT,
+    as_string,
+    decode_scalar,
+    decode_u,
+    ladder_routine,
+    x25519,
+)
 from pynq_driver.errors import InvalidKey
 from pynq_driver.keys import ecies
+from pynq_driver.keys.background import batch_in_background, in_background
+from pynq_driver.keys.batch import Batch, Block, iterate
+from pynq_driver.keys.faults import fault_error
 from pynq_driver.keys.formats import writing
 from pynq_driver.keys.hashes import BytesLike, as_bytes
 from pynq_driver.keys.openssl import openssl_x25519, serves_x25519
 from pynq_driver.keys.optional import require_cryptography
 from pynq_driver.keys.public import PublicKey
+from pynq_driver.keys.rows import Octets, as_jobs, split_rows
 
 if TYPE_CHECKING:
     from pynq_driver.device import Device
@@ -87,9 +101,40 @@ class X25519PrivateKey:
     def exchange(self, public: X25519PublicKey | BytesLike) -> bytes:
         """The shared 32 bytes. Pass them to a KDF."""
         shared = self._times(_coordinate(public))
-        if hmac.compare_digest(shared, bytes(_KEY_BYTES)):
-            raise InvalidKey("the peer's point has small order, so the secret would be zero")
+        if error := _zero_error(shared):
+            raise error
         return shared
+
+    def exchange_many(self, publics: Iterable[X25519PublicKey | BytesLike]) -> list[bytes]:
+        """A secret for each peer. If some fail, `BatchError` carries the others."""
+        batch = Batch(self._device._supervisor_for(secret=True), [])
+        blocks = batch.gather(iterate("publics", publics), _coordinate)
+        if self._uses_openssl():
+            return batch.run_singly(blocks, self.exchange)
+        routine = ladder_routine()
+        k = to_words([decode_scalar(self._scalar)], routine.words)
+
+        def prepare(points: Octets) -> Words:
+            return as_jobs(k, to_words(map(decode_u, split_rows(points)), routine.words))
+
+        def collect(block: Block, status: Words, outputs: Words) -> None:
+            shared = [row.tobytes() for row in outputs]
+            batch.store(block.indices, shared)
+            for index, fault, secret in zip(block.indices, status.tolist(), shared, strict=True):
+                if error := fault_error(fault) if fault else _zero_error(secret):
+                    batch.fail(index, error)
+
+        return batch.run(routine, blocks, prepare, collect)
+
+    async def exchange_async(self, public: X25519PublicKey | BytesLike) -> bytes:
+        """`exchange`, without blocking the event loop."""
+        return await in_background(self.exchange, public)
+
+    async def exchange_many_async(
+        self, publics: Iterable[X25519PublicKey | BytesLike]
+    ) -> list[bytes]:
+        """`exchange_many`, without blocking the event loop."""
+        return await batch_in_background(self.exchange_many, publics)
 
     def decrypt(self, ciphertext: BytesLike, *, format: str | None = None) -> bytes:
         """The message that `X25519PublicKey.encrypt` was given, or raise `InvalidCiphertext`."""
@@ -111,15 +156,24 @@ class X25519PrivateKey:
 
         return DeviceX25519Key(self)
 
+    def _uses_openssl(self) -> bool:
+        return self._device._supervisor.prefers_openssl(ladder_routine) and serves_x25519()
+
     def _times(self, u: bytes) -> bytes:
         supervisor = self._device._supervisor
         with supervisor.call():
-            if supervisor.prefers_openssl(ladder_routine) and serves_x25519():
+            if self._uses_openssl():
                 return supervisor.in_openssl(lambda: openssl_x25519(self._scalar, u))
             return x25519(self._device, self._scalar, u)
 
     def __repr__(self) -> str:
         return "<X25519PrivateKey>"
+
+
+def _zero_error(shared: bytes) -> InvalidKey | None:
+    if hmac.compare_digest(shared, bytes(_KEY_BYTES)):
+        return InvalidKey("the peer's point has small order, so the secret would be zero")
+    return None
 
 
 def _coordinate(public: Any) -> bytes:

@@ -1,5 +1,7 @@
 """X25519 keys, against the openssl command."""
 
+import asyncio
+
 import pytest
 
 import pynq_driver as ecc
@@ -46,3 +48,29 @@ def test_mix_ups(software):
     }.items():
         with pytest.raises(ecc.InvalidKey, match=cause):
             call()
+
+
+@pytest.mark.parametrize("backend", ["openssl_software", "software", "model"])
+def test_batches_and_asyncio(request, backend, openssl_software):
+    device = request.getfixturevalue(backend)
+    key = device.generate_key("X25519")
+    peers = [openssl_software.generate_key("X25519") for _ in range(5)]
+    expected = [peer.exchange(key.public_key()) for peer in peers]
+    first, *others = (peer.public_key() for peer in peers)
+    # RFC 7748 ignores the top bit.
+    marked = first.to_bytes()[:31] + bytes([first.to_bytes()[31] | 0x80])
+    assert key.exchange_many(iter([marked, *others])) == expected
+    run = device.last_run
+    assert (run.backend, run.by_openssl) == (device.backend, backend == "openssl_software")
+    assert asyncio.run(key.exchange_async(first)) == expected[0]
+    with pytest.raises(ecc.BatchError, match="small order") as caught:
+        asyncio.run(key.exchange_many_async([bytes(32), first, b"short"]))
+    assert caught.value.results == [None, expected[0], None]
+
+
+def test_a_batch_is_refused_on_a_variable_time_core():
+    with ecc.connect("model") as device:
+        key = device.generate_key("X25519")
+        device.swap_core("divider")
+        with pytest.raises(ecc.InvalidArgument, match="refuses private keys"):
+            key.exchange_many([bytes([9]) + bytes(31)])
