@@ -24,7 +24,7 @@ from pynq_driver.keys.hashes import (
 )
 from pynq_driver.keys.identity import choose_id, owner_hash
 from pynq_driver.keys.optional import require_cryptography
-from pynq_driver.keys.public import PublicKey, PublicLike, validated_point
+from pynq_driver.keys.public import PublicKey, PublicLike, check_subgroup, point_on, validated_point
 from pynq_driver.keys.rows import Octets, as_rows
 from pynq_driver.keys.secret import Secret
 from pynq_driver.keys.signing import Signer
@@ -153,8 +153,10 @@ class PrivateKey:
 
         On binary curves this is cofactor ECDH.
         """
-        peer = validated_point(self._supervisor, self._curve, public)
-        return self._secret.exchange(peer)
+        peer = point_on(self._curve, public)
+        with self._supervisor.call():
+            check_subgroup(self._supervisor, self._curve, public, peer)
+            return self._secret.exchange(peer)
 
     def exchange_many(self, publics: Iterable[PublicLike]) -> list[bytes]:
         """A secret for each peer. If some fail, `BatchError` carries the others."""

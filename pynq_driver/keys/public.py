@@ -206,15 +206,25 @@ PublicLike: TypeAlias = PublicKey | Point | BytesLike
 
 def validated_point(supervisor: Supervisor, curve: Curve, public: PublicLike) -> Point:
     """The point of a key on this curve, or of coordinates or SEC 1 bytes that make a valid key."""
-    if isinstance(public, PublicKey):
-        if public.curve is not curve and public.curve != curve:
-            raise InvalidKey(f"the public key is on {public.curve.name}, not on {curve.name}")
-        return public.point
-    point = as_point(curve, public)
-    if curve.cofactor != 1:
+    point = point_on(curve, public)
+    check_subgroup(supervisor, curve, public, point)
+    return point
+
+
+def point_on(curve: Curve, public: PublicLike) -> Point:
+    """The half of validation that needs no device."""
+    if not isinstance(public, PublicKey):
+        return as_point(curve, public)
+    if public.curve is not curve and public.curve != curve:
+        raise InvalidKey(f"the public key is on {public.curve.name}, not on {curve.name}")
+    return public.point
+
+
+def check_subgroup(supervisor: Supervisor, curve: Curve, public: PublicLike, point: Point) -> None:
+    """The other half, which a `PublicKey` has been through already."""
+    if curve.cofactor != 1 and not isinstance(public, PublicKey):
         with supervisor.call():
             status = supervisor.run(programs.multiply(curve), curve.order, *point).faults
         if status != programs.Fault.INFINITY:
             check_status(status)
             raise InvalidKey("the point is on the curve, but outside the generator's subgroup")
-    return point

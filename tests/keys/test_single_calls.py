@@ -205,3 +205,13 @@ def test_signing_needs_neither_gmpy2_nor_cryptography():
         "signature = key.sign(b'hello', deterministic=True, format='raw')\n"
         f"assert signature == {expected.sign_deterministic(b'hello')}"
     )
+
+
+def test_the_cycles_of_an_exchange_include_checking_its_peer(model):
+    curve = ecc.Curve(p=23, a=1, b=1, generator=(17, 3), order=7, cofactor=4)
+    key, peer = model.private_key(curve, 3), model.public_key(curve, curve.generator)
+    checking = model.last_run.cycles
+    key.exchange(peer)
+    exchanging = model.last_run.cycles
+    key.exchange(peer.point)
+    assert checking > 0 and model.last_run.cycles == checking + exchanging
