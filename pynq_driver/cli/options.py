@@ -13,9 +13,12 @@ def add_curve_option(parser: argparse._ActionsContainer, *others: str) -> None:
     parser.add_argument("--curve", default="P-256", help=f"{known}; default: %(default)s")
 
 
-def add_core_option(parser: argparse.ArgumentParser) -> None:
+def add_core_option(parser: argparse.ArgumentParser, *, from_file: bool = False) -> None:
+    default = "a program file's own, else fast" if from_file else "fast"
     parser.add_argument(
-        "--core", default="fast", help=f"{', '.join(CORES)} or file.py:NAME; default: %(default)s"
+        "--core",
+        default=None if from_file else "fast",
+        help=f"{', '.join(CORES)} or file.py:NAME; default: {default}",
     )
 
 
@@ -23,7 +26,9 @@ def add_unit_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--unit", metavar="ROLE", help="size only this unit, such as multiplier")
 
 
-def add_device_options(parser: argparse.ArgumentParser, default_backend: str = "auto") -> None:
+def add_device_options(
+    parser: argparse.ArgumentParser, default_backend: str = "auto", *, core_from_file: bool = False
+) -> None:
     parser.add_argument(
         "--backend",
         type=str.lower,
@@ -31,7 +36,7 @@ def add_device_options(parser: argparse.ArgumentParser, default_backend: str = "
         default=default_backend,
         help="default: %(default)s",
     )
-    add_core_option(parser)
+    add_core_option(parser, from_file=core_from_file)
     parser.add_argument("--overlay", metavar="BITSTREAM", help="the .bit file, beside its .hwh")
     parser.add_argument("--completion", choices=COMPLETIONS, help="how to wait for the board")
     parser.add_argument(

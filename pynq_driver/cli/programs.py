@@ -20,13 +20,13 @@ _EITHER = "assembly, or a program file"
 def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser("asm", help="assemble a program")
     parser.add_argument("file", metavar="FILE", help="assembly")
-    add_core_option(parser)
+    add_core_option(parser, from_file=True)
     add_output_options(parser, required=False)
     parser.set_defaults(run=_asm)
 
     parser = subparsers.add_parser("disasm", help="list a program's instructions")
     parser.add_argument("file", metavar="FILE", help=_EITHER)
-    add_core_option(parser)
+    add_core_option(parser, from_file=True)
     parser.set_defaults(run=_disasm)
 
     parser = subparsers.add_parser("run", help="run a program of your own")
@@ -36,7 +36,7 @@ def add_parser(subparsers: Any) -> None:
         "inputs", metavar="INPUT", nargs="+", default=[], help="VALUE or NAME=VALUE; one for each"
     )
     inputs.required = False
-    add_device_options(parser, "best")
+    add_device_options(parser, "best", core_from_file=True)
     parser.add_argument(
         "--cycle-limit", type=int, default=CYCLE_LIMIT, metavar="N", help="default: %(default)s"
     )
@@ -60,6 +60,7 @@ def _disasm(args: argparse.Namespace) -> int:
 
 def _run(args: argparse.Namespace) -> int:
     program = _load(args)
+    args.core = program.core
     inputs = _inputs(program, args.inputs)
     if args.trace:
         if args.backend not in ("best", "model"):
@@ -110,7 +111,9 @@ def _read(path: str) -> bytes:
 def _load(args: argparse.Namespace) -> Program:
     data = _read(args.file)
     try:
-        return load_program(data, args.core) if is_program_file(data) else assemble(data, args.core)
+        if is_program_file(data):
+            return load_program(data, args.core)
+        return assemble(data, "fast" if args.core is None else args.core)
     except AssemblyError as error:
         raise InvalidProgram(f"{args.file}:{error.line}:{error.column}: {error.cause}") from None
     except InvalidProgram as error:

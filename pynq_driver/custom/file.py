@@ -6,6 +6,7 @@ from typing import Any
 
 from hw.spec import isa
 from hw.spec.core import Core
+from hw.spec.cores import CORES
 from hw.spec.isa import Bundle
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
@@ -64,7 +65,7 @@ def load_program(data: bytes | str, core: str | Core | None = None) -> Program:
         raise InvalidProgram("this is not a program file")
     if (version := contents.get("version")) != _VERSION:
         raise InvalidProgram(f"the program file has version {version}, and this reads {_VERSION}")
-    chosen = as_core(core or str(contents.get("core")))
+    chosen = as_core(core) if core else _named_core(str(contents.get("core")))
     if (contents.get("core"), contents.get("build")) != (chosen.name, _build(chosen)):
         raise InvalidProgram(
             f"the program is for build {contents.get('build')} of the {contents.get('core')} core, "
@@ -82,6 +83,16 @@ def load_program(data: bytes | str, core: str | Core | None = None) -> Program:
         raise InvalidProgram("the program file is damaged: an instruction is not well formed")
     names: dict[str, Any] = {"inputs": unchecked.inputs, "outputs": unchecked.outputs}
     return replace(program, _lines=(), _source="", labels=unchecked.labels, **names)
+
+
+def _named_core(name: str) -> Core:
+    """A file is data: unlike a caller, it may not name Python to run, as `file.py:NAME`."""
+    if name not in CORES:
+        raise InvalidProgram(
+            f"the program is for the core {name!r}, which is not one of the package's: "
+            "give that core too (--core file.py:NAME)"
+        )
+    return CORES[name]
 
 
 def _build(core: Core) -> str:

@@ -238,6 +238,22 @@ def test_bad_program_files(change, cause):
         ecc.load_program(data[:-9])
 
 
+def test_a_program_file_cannot_name_python_to_run(tmp_path):
+    (tmp_path / "own.py").write_text("open(__file__ + '.ran', 'w').close()\n")
+    contents = json.loads(ecc.assemble(POWER).to_bytes()) | {"core": f"{tmp_path}/own.py:X"}
+    with pytest.raises(ecc.InvalidProgram, match="not one of the package's"):
+        ecc.load_program(json.dumps(contents))
+    assert not (tmp_path / "own.py.ran").exists()
+
+
+def test_commands_take_the_core_from_a_program_file(command, tmp_path):  # noqa: F811
+    (tmp_path / "power.s").write_text(POWER)
+    assert command("asm power.s --core divider --out power.json", None).status == 0
+    assert command("run power.json 2 3", "model").out.startswith(b"r = 8\n")
+    assert command("disasm power.json", None).status == 0
+    assert "of the divider core" in command("run power.json 2 3 --core fast", "model").err
+
+
 def test_stepping(model):
     program = ecc.assemble(POWER)
     stepper = program.stepper(5, 0b11000001)
