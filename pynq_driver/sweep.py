@@ -5,7 +5,7 @@ from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.isa import Op
-from hw.spec.polynomials import field_size
+from hw.spec.polynomials import Polynomial, field_size
 from hw.spec.unit import Modulus, Unit
 from pynq_driver.compiler.lower import behaviour_of, setups_for
 from pynq_driver.curves import Curve
@@ -27,12 +27,12 @@ def unit_of(core: Core, role: str) -> Unit:
 def cycles(core: Core, curve: Curve, backend: str) -> dict[str, Any]:
     """Each operation's declared worst case, and a measured kP if the core serves the curve.
 
-    If it does not, the operations are on the largest prime that fits.
+    If it does not, the operations are in the largest field that fits.
     """
     modulus = Modulus(curve.p, curve.p.bit_length())
     served = core.serves(modulus)
     if not served:
-        widest = Modulus(_largest_prime(core.modulus_bits), core.modulus_bits)
+        widest = Modulus(_largest_modulus(core), core.modulus_bits)
         modulus = widest if core.serves(widest) else modulus
     setups_for(core, modulus)
     return {
@@ -42,7 +42,10 @@ def cycles(core: Core, curve: Curve, backend: str) -> dict[str, Any]:
     }
 
 
-def _largest_prime(bits: int) -> int:
+def _largest_modulus(core: Core) -> int:
+    bits = core.modulus_bits
+    if any(unit.binary for unit in core.units):
+        return Polynomial.of(bits - 1, 1, 0)  # nothing is computed, so only its degree matters
     return next(filter(is_odd_prime, range((1 << bits) - 1, 1, -2)))
 
 

@@ -17,7 +17,7 @@ class Interleaved(cores.Unit):
     ops = frozenset({Op.MUL})
 
     def setup(self, core, modulus):
-        if core.width % self.step:
+        if self.step < 1 or core.width % self.step:
             raise ValueError(f"a step of {self.step} does not divide the width, {core.width}")
         return (modulus.value,)
 

@@ -36,7 +36,7 @@ def _values(text: str) -> list[Any]:
         try:
             return ast.literal_eval(word)
         except (ValueError, SyntaxError):
-            return word
+            return {"true": True, "false": False}.get(word.lower(), word)
 
     return [value(word.strip()) for word in text.split(",")]
 

@@ -84,6 +84,19 @@ def test_a_sweep_shows_cycles(parameter, capsys):
     assert 1.7 < int(rows[0]["kp_cycles"]) / int(rows[1]["kp_cycles"]) < 2
 
 
+def test_a_sweep_reads_a_flag_in_any_case(capsys):
+    options = ["--parameter", "carry_select", "--values", "false,TRUE", "--curve", "P-521"]
+    rows = sweep(capsys, "--core", "divider", *options, "--no-synthesis")
+    assert [row["carry_select"] for row in rows] == ["False", "True"]
+
+
+def test_a_sweep_of_binary_fields_below_any_curve(capsys):
+    options = ["--parameter", "degree", "--values", "32,64", "--no-synthesis"]
+    rows = sweep(capsys, "--core", "binary", *options)
+    assert [(row["field_bits"], row["kp_cycles"]) for row in rows] == [("32", ""), ("64", "")]
+    assert int(rows[1]["multiply_cycles"]) - int(rows[0]["multiply_cycles"]) == 32
+
+
 def test_a_sweep_and_a_report_size_one_unit(narrow, capsys):
     options = ["--core", narrow, "--unit", "multiplier"]
     (row,) = sweep(capsys, *options, "--parameter", "multiplier.step", "--values", "4")
@@ -107,6 +120,10 @@ def test_a_sweep_and_a_report_size_one_unit(narrow, capsys):
         ("sweep --core own.py:mine --parameter depth --values 1", "it has bits, step, width"),
         ("sweep --core own.py:mine --parameter step --values 7", "7 does not divide"),
         ("sweep --core own.py:mine --parameter bits --values many", "bits cannot be 'many'"),
+        ("sweep --core own.py:mine --parameter step --values 0", "0 does not divide"),
+        ("sweep --core own.py:mine --parameter multiplier.step --values x", "an integer"),
+        ("sweep --core divider --parameter width --values 32.5", "an integer"),
+        ("sweep --core divider --parameter carry_select --values no", "True or False"),
         ("sweep --parameter width --values 256", "modulus_bits is 521, outside 2 to 256"),
         ("sweep --parameter registers --values 64 --out own.py", "--force"),
         ("demo --core own.py:mine --backend model --curve P-384", "the fast core serves it"),

@@ -14,9 +14,18 @@ from hw.spec.cores.files import is_file_reference, referenced
 def variant(name: str, parameter: str, value: Any) -> Core:
     """The parameter is one of the function that makes the core, its own, or a unit's ROLE.FIELD."""
     core, make = get_core(name), _maker(name)
-    makers = list(inspect.signature(make).parameters) if make else []
-    own = [field.name for field in fields(core) if type(getattr(core, field.name)) is int]
-    of_units = [f"{unit.role}.{field.name}" for unit in core.units for field in fields(unit)]
+    parameters = inspect.signature(make).parameters.values() if make else ()
+    makers = {each.name: each.default for each in parameters}
+    own = {name: held for name, held in _fields(core).items() if type(held) is int}
+    of_units = {
+        f"{unit.role}.{name}": held for unit in core.units for name, held in _fields(unit).items()
+    }
+    present = (of_units | own | makers).get(parameter)
+    # Any word would pass for a flag that is set, and a fraction would fail far from here.
+    if isinstance(present, bool) and value not in (True, False):
+        raise ValueError(f"{parameter} cannot be {value!r}: it is True or False")
+    if isinstance(present, int) and not isinstance(value, int):
+        raise ValueError(f"{parameter} cannot be {value!r}: it is an integer")
     try:
         if make and parameter in makers:
             return make(**{parameter: value})
@@ -30,6 +39,10 @@ def variant(name: str, parameter: str, value: Any) -> Core:
     role, field = parameter.split(".")
     units = (replace(each, **{field: value}) if each.role == role else each for each in core.units)
     return replace(core, units=tuple(units))
+
+
+def _fields(holder: Any) -> dict[str, Any]:
+    return {field.name: getattr(holder, field.name) for field in fields(holder)}
 
 
 def _maker(name: str) -> Callable[..., Core] | None:
