@@ -10,11 +10,11 @@ from hw.spec.isa import Bundle, Control, Op, Slot
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
 from pynq_driver.compiler.blocks import Segment
-from pynq_driver.compiler.compile import padded
+from pynq_driver.compiler.compile import check_fits, padded
 from pynq_driver.compiler.lower import setups_for
 from pynq_driver.compiler.program import Program
 from pynq_driver.curves.checks import Point
-from pynq_driver.errors import InvalidArgument
+from pynq_driver.errors import InvalidArgument, InvalidProgram
 from pynq_driver.keys.faults import check_status
 from pynq_driver.programs import Fault
 from pynq_driver.supervisor.hardware import HardwareSupervisor
@@ -42,7 +42,14 @@ def bit(target: int, source: int, offset: int = 0) -> Step:
 class Listing:
     """A program for one job in one field, written from top to bottom."""
 
-    def __init__(self, core: Core, modulus: Modulus) -> None:
+    def __init__(self, core: Core, modulus: Modulus, *, written_for: Core) -> None:
+        # Unlike a compiled program, it relies on the ranges and timing of particular units.
+        for unit in written_for.units:
+            if not any(isinstance(each, type(unit)) for each in core.units):
+                raise InvalidProgram(
+                    f"the kP of {written_for.name} needs a {type(unit).__name__}: "
+                    "a core with other units takes scalar_method=None"
+                )
         self._core, self._modulus, self._setups = core, modulus, setups_for(core, modulus)
         self._size = sum(core.words > kept for kept in isa.LOAD_WORDS)
         self._bundles: list[Bundle] = []
@@ -122,13 +129,22 @@ class Listing:
             bundles[address] = replace(bundles[address], argument=self._labels[name])
         words = min(isa.LOAD_WORDS[self._size], self._core.words)
         loads = [address for address, each in enumerate(bundles) if each.slots[-1].op is Op.LOAD]
-        return Program(
+        program = Program(
             RunShape(0, 1, True, inputs, len(outputs), outputs.start, -(-bits // 32)),
             tuple(bundles),
             (self._modulus,),
             (Segment(tuple(self._constants), words),),
             dict.fromkeys(loads, 0),
         )
+        core, slots = self._core, [slot for bundle in bundles for slot in bundle.slots]
+        check_fits("kP", program, core)
+        used = [getattr(slot, name) for slot in slots for name in slot.op.fields]
+        needed = 1 + max(used, default=0)
+        if needed > core.registers:
+            raise InvalidProgram(
+                f"kP needs {needed} registers; the {core.name} core has {core.registers}"
+            )
+        return program
 
 
 def run_multiplication(

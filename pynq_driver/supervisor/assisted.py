@@ -21,6 +21,7 @@ from pynq_driver.compiler.lower import setups_for
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidProgram
+from pynq_driver.papers import PAPERS
 from pynq_driver.programs import Fault
 from pynq_driver.programs.ladder import has_regular_order
 from pynq_driver.supervisor.base import Outcome
@@ -40,6 +41,10 @@ def needs_host(routine: Routine, core: Core) -> bool:
     if curve is None:
         compile_routine(routine, core, 1)
         return False
+    if core.scalar_method not in (None, *PAPERS):
+        raise InvalidProgram(
+            f"scalar_method is {core.scalar_method!r}: choose None, or from {', '.join(PAPERS)}"
+        )
     setups_for(core, Modulus(curve.p, curve.p.bit_length()))
     if core.scalar_method is None or routine.name in ("add_points", "fold_scalar", "mix_secrets"):
         try:

@@ -1,6 +1,7 @@
 """What holds for every named core."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -26,6 +27,24 @@ def test_a_papers_core_takes_private_keys_only_when_allowed(name, software):
         assert device.last_run.backend == "model"
         assert device.last_run.in_software == ("point checks",)
         assert not any(device._supervisor.bus._engine.data), "the registers are wiped"
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "cause"),
+    [
+        ("lowpower", {"registers": 4}, "kP needs 8 registers; the lowpower core has 4"),
+        ("lowpower", {"instructions": 16}, "instructions; the lowpower core holds 16"),
+        ("lowpower", {"units": CORES["divider"].units}, "needs a SerialArithmetic"),
+        ("sm2", {"registers": 8}, "registers; the sm2 core has 8"),
+        ("sm2", {"instructions": 64}, "instructions; the sm2 core holds 64"),
+        ("fast", {"scalar_method": "gauss"}, "scalar_method is 'gauss'"),
+    ],
+)
+def test_a_variant_that_cannot_run_its_papers_kp_is_refused_by_name(name, changes, cause):
+    curve = usual_curve(CORES[name])
+    with ecc.connect("model", replace(CORES[name], **changes)) as device:
+        with pytest.raises(ecc.InvalidProgram, match=cause):
+            device.multiply(curve, 3, curve.generator)
 
 
 def test_a_table_is_aligned_markdown():

@@ -4,6 +4,7 @@ from enum import Enum
 from functools import lru_cache
 
 from hw.spec.core import Core
+from hw.spec.cores.lowpower import LOWPOWER
 from hw.spec.isa import Control, Op
 from hw.spec.unit import Modulus
 from pynq_driver.compiler.lower import behaviour_of
@@ -63,7 +64,7 @@ class _Multiplication(Listing):
 
     def __init__(self, core: Core, p: int, a: int, defence: Defence) -> None:
         modulus = Modulus(p, p.bit_length())
-        super().__init__(core, modulus)
+        super().__init__(core, modulus, written_for=LOWPOWER)
         radix = core.radix(modulus)
         self._a, self._defence = a * radix % p, defence
 

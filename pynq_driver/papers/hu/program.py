@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from hw.spec.core import Core
+from hw.spec.cores.sm2 import SM2
 from hw.spec.isa import Control, Op
 from hw.spec.unit import Modulus
 from hw.spec.units.hu import FIELD_BITS, NAF_WIDTH, PRODUCT_CYCLES, SM2_PRIME
@@ -25,7 +26,7 @@ _3P, _5P, _7P = (s.X3, s.Y3, s.Z3), (s.X5, s.Y5, s.Z5), (s.X7, s.Y7, s.Z7)
 
 class Sm2Listing(Listing):
     def __init__(self, core: Core) -> None:
-        super().__init__(core, Modulus(SM2_PRIME, FIELD_BITS))
+        super().__init__(core, Modulus(SM2_PRIME, FIELD_BITS), written_for=SM2)
 
     def double(self) -> None:
         self.at_cycles(s.DOUBLING_CYCLES, s.DOUBLING)
