@@ -15,7 +15,7 @@ from pynq_driver.curves.named import is_x25519
 from pynq_driver.curves.served import serves
 from pynq_driver.custom.x25519 import PRIME
 from pynq_driver.errors import InvalidArgument, InvalidKey
-from pynq_driver.field import PrimeField, as_integer
+from pynq_driver.field import FiniteField, as_integer
 from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.keys.batch import in_step
 from pynq_driver.keys.formats.points import as_point, pack_point
@@ -272,9 +272,9 @@ class Device:
         options = Options("binary-lr", coordinates, partition, inversion=inversion)
         return options.run(self._supervisor, curve, [_term(curve, 2, point)])
 
-    def field(self, p: int | str | Curve) -> PrimeField:
-        """The operations modulo an odd prime or a curve's p, each as a job of its own."""
-        return PrimeField(self._supervisor, p)
+    def field(self, p: int | str | Curve) -> FiniteField:
+        """The operations modulo an odd prime or in a curve's field, each as a job of its own."""
+        return FiniteField(self._supervisor, p)
 
     def schedule(self, curve: str | Curve, k: int, **options: Any) -> Schedule:
         """The steps of k times the generator under the options of `multiply`. Nothing runs."""

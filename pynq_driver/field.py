@@ -3,7 +3,7 @@
 import operator
 from typing import Any
 
-from hw.spec.polynomials import Polynomial
+from hw.spec.polynomials import Polynomial, field_size
 from pynq_driver.compiler.graph import Kind
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import check_prime
@@ -36,11 +36,12 @@ def as_prime(value: Any) -> int:
     return p
 
 
-class PrimeField:
-    """The integers modulo a prime, on a device. Each operation is one job on values in 0..p-1."""
+class FiniteField:
+    """The integers modulo a prime, or a curve's field, on a device. Each operation is one job."""
 
     def __init__(self, supervisor: Supervisor, p: int | str | Curve) -> None:
-        self._supervisor, self.p = supervisor, as_prime(p)
+        self._supervisor = supervisor
+        self.p = get_curve(p).p if isinstance(p, str | Curve) else as_prime(p)
 
     def add(self, a: int, b: int) -> int:
         return self._run(Kind.ADD, a, b)
@@ -58,7 +59,7 @@ class PrimeField:
         return self._run(Kind.DIVIDE, a, b)
 
     def invert(self, a: int, *, inversion: str | None = None) -> int:
-        """By the core's "unit", or by "fermat": as a^(p - 2)."""
+        """By the core's "unit", or by "fermat": as a^(q - 2) in a field of q elements."""
         inversion = settle_inversion(inversion, self._supervisor.core)
         if as_integer("an operand", a) == 0:
             raise DivisionByZero("zero has no inverse")
@@ -66,10 +67,15 @@ class PrimeField:
 
     def _run(self, kind: Kind, *operands: int, inversion: str = "unit") -> int:
         values = [as_integer("an operand", operand) for operand in operands]
-        if not all(0 <= value < self.p for value in values):
-            raise InvalidArgument("an operand must lie in 0..p-1")
+        if not all(0 <= value < field_size(self.p) for value in values):
+            size = self._size if isinstance(self.p, Polynomial) else "p"
+            raise InvalidArgument(f"an operand must lie in 0..{size}-1")
         with self._supervisor.call():
             return self._supervisor.run(field_operation(kind, self.p, inversion), *values).values[0]
 
+    @property
+    def _size(self) -> str:
+        return f"2^{self.p.degree}" if isinstance(self.p, Polynomial) else str(self.p)
+
     def __repr__(self) -> str:
-        return f"<GF({self.p}) on {self._supervisor.backend}>"
+        return f"<GF({self._size}) on {self._supervisor.backend}>"

@@ -84,7 +84,7 @@ def measure_partitions(device: Device) -> Partitions:
             name: _quickest(device, CURVE, k, options or chosen)
             for name, (_, options, _) in _SCHEMES.items()
         }
-        overlaps = [_overlap(device, *stream) for stream in _STREAMS]
+        overlaps = [_overlap(device, *stream) for stream in _STREAMS if device.serves(stream[0])]
     rows, (published_software,) = [], _SCHEMES["software"][2]
     for name, run in runs.items():
         scheme, _, published = _SCHEMES[name]

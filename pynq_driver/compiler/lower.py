@@ -13,7 +13,7 @@ from hw.spec.polynomials import Polynomial, field_size
 from hw.spec.unit import Behaviour, Modulus, Setup
 from pynq_driver.compiler import substitutes
 from pynq_driver.compiler.blocks import Block, Lowered, Operation, Segment
-from pynq_driver.compiler.graph import Kind, Loop, Node, Routine, Table
+from pynq_driver.compiler.graph import Kind, Loop, Node, Routine, Table, nodes
 from pynq_driver.errors import InvalidProgram
 
 _ARITHMETIC = {Kind.ADD: Op.ADD, Kind.SUB: Op.SUB, Kind.MUL: Op.MUL}
@@ -58,6 +58,9 @@ def _table_segment(table: Table, modulus: int, radix: int, words: int) -> Segmen
 class _Lowering:
     def __init__(self, routine: Routine, core: Core, targets: Sequence[int] | None) -> None:
         if routine.bits > core.width:
+            # If the field is the cause, say so, and which core has it.
+            for modulus in filter(None, (node.modulus for node in nodes(routine.body))):
+                setups_for(core, Modulus(modulus, modulus.bit_length()))
             raise InvalidProgram(
                 f"{routine.name} has values of {routine.bits} bits, "
                 f"and the {core.name} core's registers hold {core.width}"

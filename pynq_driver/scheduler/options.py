@@ -9,6 +9,7 @@ from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.scheduler.choice import Choice, choose
+from pynq_driver.scheduler.layout import LOOPS, SHAPES
 from pynq_driver.scheduler.methods import METHODS
 from pynq_driver.scheduler.partitions import PARTITIONS
 from pynq_driver.scheduler.schedule import Schedule, one_of, run
@@ -29,8 +30,11 @@ class Options:
     inversion: str | None = None
     shape: str | None = None
 
+    def __post_init__(self) -> None:
+        if self._partition != "scalar" and self.shape is not None:
+            raise InvalidArgument("shape applies only to the scalar partition")
+
     def run(self, supervisor: Supervisor, curve: Curve, terms: Terms) -> Point | None:
-        partition = self._partition
         with supervisor.call():
             options = self._settled(curve, terms, supervisor.core)
             if len(terms) == 1 and options.method == "ladder" and options._admit_built_in:
@@ -38,7 +42,7 @@ class Options:
                 return point and group.multiply(supervisor, curve, k, point)
             points = [point or curve.generator for _, point in terms]
             schedule = options.schedule(curve, terms, supervisor.core)
-            return run(supervisor, schedule, points, partition)
+            return run(supervisor, schedule, points, self._partition)
 
     def schedule(self, curve: Curve, terms: Terms, core: Core | None) -> Schedule:
         options = self._settled(curve, terms, core, built_in=False)
@@ -55,7 +59,9 @@ class Options:
         )
 
     def choice(self, curve: Curve, terms: Terms, core: Core, built_in: bool = True) -> Choice:
-        if self.shape not in (None, "calls", "unrolled"):
+        if self.method is not None:
+            one_of("method", self.method, ["auto"])
+        if self.shape is not None and one_of("shape", self.shape, SHAPES) in LOOPS:
             raise InvalidArgument("a method can be chosen only for the shapes calls and unrolled")
         return choose(
             curve,
@@ -71,10 +77,7 @@ class Options:
     @property
     def _partition(self) -> str:
         partition = "scalar" if self.partition is None else self.partition
-        partition = one_of("partition", partition, PARTITIONS)
-        if self.shape is not None and partition != "scalar":
-            raise InvalidArgument("shape applies only to the scalar partition")
-        return partition
+        return one_of("partition", partition, PARTITIONS)
 
     @property
     def _admit_built_in(self) -> bool:

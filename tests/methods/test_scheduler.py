@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import pynq_driver as ecc
 from hw.spec.cores import FAST
+from pynq_driver.bench import partitions
 from pynq_driver.bench.methods import operation_counts
 from pynq_driver.cli import main
 from pynq_driver.scheduler import recoding
@@ -215,6 +216,45 @@ def test_other_bad_input(model, software):
         software.choose(P256, 5, G)
     with pytest.raises(ecc.InvalidArgument, match="from 0 up"):
         ecc.BusCost(word=-1)
+
+
+def test_schedule_and_choose_ignore_no_bad_option(model):
+    with pytest.raises(ecc.InvalidArgument, match="partition is 'half'"):
+        model.schedule(P256, 5, partition="half")
+    with pytest.raises(ecc.InvalidArgument, match="method is 'naf': choose from auto"):
+        model.choose(P256, 5, G, method="naf")
+    options = {"method": "AUTO", "shape": "UNROLLED", "coordinates": "jacobian"}
+    assert model.schedule(P256, 5, **options).shape == "unrolled"
+
+
+@pytest.mark.parametrize("partition", ["field", "point", "scalar"])
+def test_a_curve_too_wide_is_refused_with_a_core_that_has_it(partition):
+    curve = ecc.get_curve("P-384")
+    with ecc.connect("model", "divider") as device:
+        with pytest.raises(ecc.InvalidProgram, match=r"384 bits is wider.*the fast core serves"):
+            device.multiply(curve, 3, curve.generator, method="naf", partition=partition)
+
+
+@pytest.mark.parametrize("backend", ["model", "software"])
+def test_the_operations_of_a_binary_field(backend):
+    # Modulo x^163 + x^7 + x^6 + x^3 + 1, where 2 stands for x.
+    top, rest = 1 << 162, 0b11001001
+    with ecc.connect(backend, "binary") as device:
+        field = device.field("K-163")
+        assert field.add(0b110, 0b011) == field.subtract(0b110, 0b011) == 0b101
+        assert (field.multiply(top, 2), field.divide(rest, 2)) == (rest, top)
+        assert field.invert(2) == field.invert(2, inversion="fermat") == top | rest >> 1
+        assert device.last_run.backend == backend
+        with pytest.raises(ecc.InvalidArgument, match=r"0\.\.2\^163-1"):
+            field.add(2 * top, 1)
+
+
+def test_bench_partitions_leaves_out_a_curve_that_the_core_lacks(monkeypatch):
+    monkeypatch.setattr(partitions, "_SCHEMES", {"software": partitions._SCHEMES["software"]})
+    monkeypatch.setattr(partitions, "_STREAMS", partitions._STREAMS[::2])
+    with ecc.connect("model", "divider") as device:
+        found = partitions.measure_partitions(device)
+    assert [row.job for row in found.overlaps] == ["P-256 jacobian"]
 
 
 def test_bench_partitions(capsys, monkeypatch):
