@@ -194,6 +194,8 @@ def test_tables():
     assert all(1.3 < speed_up < 1.6 for name, _, _, speed_up, _ in sets.rows if "cycles" in name)
     calls = [row[2] for row in partitions.rows]
     assert calls[0] > calls[1] > 10 * calls[3]
+    assert partitions.rows[1][0] == "a job for each point operation"
+    assert partitions.rows[1][3:] == ["HML", 0.31]
 
 
 @pytest.mark.full

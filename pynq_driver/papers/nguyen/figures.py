@@ -24,8 +24,8 @@ _ONE_AND_TWO_CHIPS_US = {"0HM": (4565, 3154), "0HL": (6794, 3544)}
 _ONE_AND_TWO_CHIPS_PERCENT = {"LUTs": (23, 26), "flip-flops": (36, 42)}
 """For 0HM."""
 _PARTITIONS: tuple[tuple[str, str, float, dict[str, Any]], ...] = (
-    ("HML", "a job for each field operation", 0.31, {"method": "binary-rl", "partition": "field"}),
-    ("", "a job for each point operation", 0, {"method": "binary-rl", "partition": "point"}),
+    ("", "a job for each field operation", 0, {"method": "binary-rl", "partition": "field"}),
+    ("HML", "a job for each point operation", 0.31, {"method": "binary-rl", "partition": "point"}),
     ("0HM, one chip", "one job that calls point operations", 6.29, {"method": "binary-rl"}),
     ("00H", "one job, adding and doubling at once", 9.27, {}),
 )
