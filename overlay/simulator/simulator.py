@@ -4,7 +4,6 @@ import ctypes
 import os
 import re
 import threading
-import time
 import weakref
 from collections.abc import Sequence
 from ctypes import c_bool, c_char_p, c_uint32, c_uint64, c_void_p
@@ -83,8 +82,6 @@ class Simulator:
             raise ValueError(f"a memory cannot have a latency of {memory_latency} cycles")
         self.memory_latency = memory_latency
         self.memory: Words = np.zeros(_MEMORY_WORDS, np.uint32)
-        self.seconds = 0.0
-        """CPU time spent in the simulation so far."""
         self._pages = Pages(self.memory_base, self.memory_base + self.memory.nbytes)
         self._lock = threading.RLock()
         self._watched = 0
@@ -115,11 +112,9 @@ class Simulator:
 
     def run(self, cycles: int) -> int:
         """Let up to `cycles` pass while `irq` is low, and return how many did."""
-        passed, since = 0, time.thread_time() - self.seconds
+        passed = 0
         while passed < cycles and not self.irq:
             passed += self._call("sim_run", min(cycles - passed, _SLICE))
-        # This loop is the simulator's work too, though it is in Python.
-        self.seconds = time.thread_time() - since
         return passed
 
     @property
@@ -196,10 +191,7 @@ class Simulator:
         with self._lock:
             if not self._release.alive:
                 raise ToolError("the simulator is closed")
-            started = time.thread_time()
-            result = getattr(self._library, function)(self._handle, *arguments)
-            self.seconds += time.thread_time() - started
-        return result
+            return getattr(self._library, function)(self._handle, *arguments)
 
 
 def _load(path: Path) -> ctypes.CDLL:

@@ -52,19 +52,20 @@ def measure_host(device: Device, pyca_microseconds: float | None) -> list[HostCo
     """The whole call on the device, less the simulator's time. Only `rtl` and `board` tell that."""
     if device.backend not in ("rtl", "board"):
         return []
-    simulator = getattr(getattr(device._supervisor, "bus", None), "simulator", None)
-
-    def host_seconds() -> float:
-        return time.process_time() - (simulator.seconds if simulator else 0)
 
     def once(call: Callable[[], object]) -> float:
-        start = host_seconds()
+        start = time.process_time()
         call()
-        return (host_seconds() - start) / BATCH * 1e6
+        seconds = time.process_time() - start
+        if device.backend == "rtl":
+            # Here the bus is the simulator. A board's bus accesses are the host's own work.
+            traffic = device._supervisor.tally.traffic
+            seconds -= traffic.reads.seconds + traffic.writes.seconds + traffic.paused
+        return seconds / BATCH * 1e6
 
     costs = []
     for name, call in _batch_calls(device, BATCH).items():
-        each = median(once(call) for _ in range(3))
+        each = median(once(call) for _ in range(5))
         share = each / pyca_microseconds if pyca_microseconds else None
         costs.append(HostCost(name, each, share, _TARGET_SHARES[name]))
     return costs

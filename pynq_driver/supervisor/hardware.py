@@ -229,8 +229,9 @@ class HardwareSupervisor(Supervisor):
 
     def _heed(self, faults: Words) -> None:
         """A wrong result from a good point may mean that a resident program or table is damaged."""
-        if ((faults & int(Fault.CORRUPT | Fault.BAD_POINT)) == int(Fault.CORRUPT)).any():
-            self._needs_reset = True
+        for bits in faults[faults.nonzero()].tolist():
+            if bits & Fault.CORRUPT and not bits & Fault.BAD_POINT:
+                self._needs_reset = True
 
     def _buffers_for(self, shape: RunShape) -> list[Buffer]:
         words = self.BLOCK_JOBS * max(shape.job_words, shape.result_words)

@@ -26,7 +26,7 @@ class Loader:
 
     def forget(self) -> None:
         """Trust nothing that the core holds."""
-        self._entries: dict[Program, int] = {}
+        self._shapes: dict[Program, RunShape] = {}
         self._slots: dict[Modulus, int] = {}
         self._bases: dict[Segment, int] = {}
         self._selected: RunShape | None = None
@@ -37,7 +37,7 @@ class Loader:
         self.stage(program)
         while self._staged:
             self._port.write(*self._staged.pop(0))
-        shape = replace(program.shape, entry=self._entries[program] + program.shape.entry)
+        shape = self._shapes[program]
         if shape != self._selected:
             self._port.write(Register.PROGRAM, shape.pack())
             self._selected = shape
@@ -45,11 +45,11 @@ class Loader:
 
     def stage(self, program: Program) -> None:
         """Do all of loading but the writes, which wait for `select`. The core may be busy."""
-        if program in self._entries:
+        if program in self._shapes:
             return
         core = self._core
-        if sum(len(each.bundles) for each in (*self._entries, program)) > core.instructions:
-            self._entries.clear()
+        if sum(len(each.bundles) for each in (*self._shapes, program)) > core.instructions:
+            self._shapes.clear()
         if (
             len({*self._slots, *program.moduli}) > isa.MODULUS_SLOTS
             or sum(len(each.values) for each in {*self._bases, *program.segments})
@@ -58,11 +58,11 @@ class Loader:
             self.forget()
         slots = [self._slot(modulus) for modulus in program.moduli]
         bases = [self._base(segment) for segment in program.segments]
-        entry = sum(len(each.bundles) for each in self._entries)
+        entry = sum(len(each.bundles) for each in self._shapes)
         index = registers.INSTRUCTIONS_INDEX.pack(address=entry)
         instructions = to_words(program.encode(entry, slots, bases), _INSTRUCTION_WORDS)
         self._later(registers.INSTRUCTIONS.offset + 4 * index, instructions)
-        self._entries[program] = entry
+        self._shapes[program] = replace(program.shape, entry=entry + program.shape.entry)
 
     def _later(self, offset: int, words: Words) -> None:
         self._staged.append((offset, words))

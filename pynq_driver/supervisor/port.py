@@ -1,6 +1,7 @@
 """The coprocessor's control registers: who it is, commands, and waiting with a time-out."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from pynq_driver.errors import CycleLimitReached, HardwareError
 from pynq_driver.supervisor.base import Tally
 from pynq_driver.supervisor.breakdown import host_clock
 
+# Arithmetic on flags costs many times that on integers, and every call pays for it.
+_BUSY, _DONE, _REFUSED, _MEMORY_ERROR = map(
+    int, (Status.BUSY, Status.DONE, Status.REFUSED, Status.MEMORY_ERROR)
+)
 _REBUILD = "build it again with `pynq-ecc build`"
 _HANDSHAKE_CYCLES = 16
 """For a command to reach the engine, and its end to reach the status."""
@@ -44,6 +49,11 @@ def identify(bus: Bus, expected: Core | None = None) -> Core:
     return core
 
 
+@lru_cache(maxsize=1024)
+def _command_word(command: Command, jobs: int) -> Words:
+    return np.array([registers.COMMAND.pack(command=command, jobs=jobs)], np.uint32)
+
+
 class Port:
     """Every access goes through here, and is counted."""
 
@@ -64,16 +74,16 @@ class Port:
         self._tally.traffic.writes.count(len(flat), host_clock() - began)
 
     def command(self, command: Command, jobs: int = 0) -> None:
-        self.write(Register.COMMAND, [registers.COMMAND.pack(command=command, jobs=jobs)])
+        self.write(Register.COMMAND, _command_word(command, jobs))
 
     def finish(self, expected_cycles: int, cycle_limit: int | None = None) -> int:
         """Wait for a run, and return the cycles that the core counted."""
         status, cycles = self._wait(expected_cycles, cycle_limit)
-        if status & Status.MEMORY_ERROR:
+        if status & _MEMORY_ERROR:
             raise HardwareError("the coprocessor got an error from memory while moving a block")
-        if status & Status.REFUSED:
+        if status & _REFUSED:
             raise HardwareError("the coprocessor refused an access: is something else using it?")
-        if not status & Status.DONE:
+        if not status & _DONE:
             raise HardwareError(
                 "the coprocessor lost its job: was it reset or its overlay replaced?"
             )
@@ -84,7 +94,7 @@ class Port:
         self.command(Command.RESET)
         self._wait(full_wipe_cycles(self._core))
 
-    def _wait(self, expected_cycles: int, cycle_limit: int | None = None) -> tuple[Status, int]:
+    def _wait(self, expected_cycles: int, cycle_limit: int | None = None) -> tuple[int, int]:
         """With a `cycle_limit`, it is the program that is at fault if it runs longer."""
         limit = 4 * max(expected_cycles, cycle_limit or 0) + _GRACE_CYCLES
         pause, waited = expected_cycles + _HANDSHAKE_CYCLES, 0
@@ -93,15 +103,15 @@ class Port:
             self._bus.pause(pause)
             self._tally.traffic.paused += host_clock() - began
             waited += pause
-            status, low, high = map(int, self.read(Register.STATUS, 3))
+            status, low, high = self.read(Register.STATUS, 3).tolist()
             if cycle_limit is not None and high << 32 | low > cycle_limit:
                 raise CycleLimitReached(
                     f"the program had not stopped after {cycle_limit:,} cycles: "
                     "mend its endless loop, or raise the cycle limit"
                 )
-            if not status & Status.BUSY:
+            if not status & _BUSY:
                 self.command(Command.CLEAR)
-                return Status(status), high << 32 | low
+                return status, high << 32 | low
             pause = waited // 8 + _HANDSHAKE_CYCLES
         raise HardwareError(
             f"the coprocessor timed out: it was still busy after {waited:,} cycles, "

@@ -20,13 +20,12 @@ def examples(page, language):
     return "\n".join(found)
 
 
-@pytest.mark.parametrize("page", ["api.md", "methods.md", "programming.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["../README.md", "api.md", "methods.md", "performance.md", "programming.md", "protocols.md"],
+)
 def test_python_examples(page):
     exec(compile(examples(page, "python"), page, "exec"), {})
-
-
-def test_protocol_examples():
-    exec(compile(examples("protocols.md", "python"), "protocols.md", "exec"), {})
 
 
 def test_the_api_page_names_all_that_is_public():

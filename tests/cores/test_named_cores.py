@@ -77,7 +77,7 @@ def test_reproduce_prints_a_papers_tables(paper, capsys):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", PAPERS.values())
+@pytest.mark.parametrize("name", CORES)
 def test_each_builds_and_fits_at_its_clock(name, tmp_path, capsys):
     assert main(["report", "--core", name, "--json"]) == 0
     found = json.loads(capsys.readouterr().out)

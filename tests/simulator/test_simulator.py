@@ -60,7 +60,6 @@ def test_writes_take_a_cycle_each_and_read_back(simulator):
     simulator.write(JOBS.offset, words)
     assert simulator.cycle == JOBS.words + 2
     assert np.array_equal(simulator.read(JOBS.offset, JOBS.words), words)
-    assert simulator.seconds > 0
 
 
 @pytest.mark.parametrize("latency", [1, 2, 17, MEMORY_LATENCY, 47, 48, 300])
@@ -152,13 +151,8 @@ def test_offsets_outside_the_map_are_refused(simulator, offset, count):
 
 
 def test_ctrl_c_ends_a_run_and_leaves_the_simulator_usable(simulator):
-    def interrupt():
-        while not simulator.seconds:
-            pass
-        _thread.interrupt_main()
-
     with pytest.raises(KeyboardInterrupt):
-        threading.Thread(target=interrupt).start()
+        threading.Timer(0.2, _thread.interrupt_main).start()
         simulator.run(1 << 60)
     simulator.write(JOBS.offset, [7])
     assert simulator.read(JOBS.offset, 1) == 7
