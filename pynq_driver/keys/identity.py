@@ -18,7 +18,10 @@ def choose_id(id: Identity, curve: Curve) -> bytes | None:
         raise InvalidArgument(f"an ID belongs to SM2, and this key is on {curve.name}")
     if not isinstance(id, BytesLike | str):
         raise InvalidArgument(f"an ID is bytes or str, not {type(id).__name__}")
-    encoded = id.encode(errors="surrogateescape") if isinstance(id, str) else bytes(id)
+    try:
+        encoded = id.encode(errors="surrogateescape") if isinstance(id, str) else bytes(id)
+    except UnicodeEncodeError:
+        raise InvalidArgument("the ID is not valid Unicode: give it as bytes") from None
     if len(encoded) > _LONGEST_ID:
         raise InvalidArgument(f"an ID has at most {_LONGEST_ID} bytes, not {len(encoded)}")
     return encoded

@@ -304,3 +304,8 @@ def test_signing_where_hashlib_lacks_sm3(key, monkeypatch, request):
     request.addfinalizer(hashes.load_hash.cache_clear)
     assert key.sign(MESSAGE, deterministic=True) == expected
     assert hashes.load_hash("sm3").new is Sm3
+
+
+def test_an_id_that_cannot_be_encoded_is_named(software):
+    with pytest.raises(ecc.InvalidArgument, match="not valid Unicode"):
+        software.generate_key("SM2").sign(b"message", id="\ud800")
