@@ -30,6 +30,7 @@ TEST = [
     "pyjwt",
     "pytest>=8",
     "pytest-xdist>=3.2",
+    "z3-solver",
 ]
 # Exact, so that a new release cannot fail code that has not changed.
 LINT = ["mypy==2.5.0", "ruff==0.17.8"]
