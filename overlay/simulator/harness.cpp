@@ -18,6 +18,9 @@
 #include "verilated_vcd_c.h"
 #endif
 
+// Recomputes all logic from the registers. It is no documented part of Verilator, so it may go.
+__attribute__((weak)) void Vdesign___024root___eval_settle(Vdesign___024root*);
+
 namespace {
 
 enum Response : uint8_t { OKAY = 0, SLVERR = 2, DECERR = 3 };
@@ -102,6 +105,17 @@ class Memory {
     }
 };
 
+// Verilator has named a variable's width in two ways.
+template <typename Variable>
+auto widthOf(const Variable& variable, int) -> decltype(uint32_t(variable.entBits())) {
+    return variable.entBits();
+}
+
+template <typename Variable>
+uint32_t widthOf(const Variable& variable, long) {
+    return variable.packed().elements();
+}
+
 // Counts the bits that change in the variables that the Verilog marks as public.
 class Watch {
   public:
@@ -109,6 +123,7 @@ class Watch {
         std::string name;
         const uint8_t* now;
         std::vector<uint8_t> before;
+        uint32_t width, entryBytes;
         uint64_t toggles;
     };
     std::vector<Variable> variables;
@@ -122,8 +137,12 @@ class Watch {
             if (!scope->varsp()) continue;
             for (const auto& [name, variable] : *scope->varsp()) {
                 const auto* now = static_cast<const uint8_t*>(variable.datap());
-                variables.push_back(
-                    {std::string(path) + "." + name, now, {now, now + variable.totalSize()}, 0});
+                variables.push_back({std::string(path) + "." + name,
+                                     now,
+                                     {now, now + variable.totalSize()},
+                                     widthOf(variable, 0),
+                                     variable.entSize(),
+                                     0});
             }
         }
         running = true;
@@ -306,6 +325,21 @@ const char* sim_watch_name(void* handle, uint32_t index) {
 
 uint64_t sim_watch_toggles(void* handle, uint32_t index) {
     return static_cast<Simulation*>(handle)->watch.variables[index].toggles;
+}
+
+// `layout` gets the bits of an entry, the bytes that hold them, and the number of entries.
+const void* sim_watch_storage(void* handle, uint32_t index, uint32_t* layout) {
+    const Watch::Variable& variable = static_cast<Simulation*>(handle)->watch.variables[index];
+    layout[0] = variable.width;
+    layout[1] = variable.entryBytes;
+    layout[2] = variable.before.size() / variable.entryBytes;
+    return variable.now;
+}
+
+bool sim_settle(void* handle) {
+    if (!Vdesign___024root___eval_settle) return false;
+    Vdesign___024root___eval_settle(static_cast<Simulation*>(handle)->design.rootp);
+    return true;
 }
 
 // The design is flattened, so its root holds every register and memory.

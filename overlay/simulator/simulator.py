@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ctypes import c_bool, c_char_p, c_uint32, c_uint64, c_void_p
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -45,6 +45,8 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "sim_watch_trace": (c_void_p, [c_void_p]),
     "sim_watch_name": (c_char_p, [c_void_p, c_uint32]),
     "sim_watch_toggles": (c_uint64, [c_void_p, c_uint32]),
+    "sim_watch_storage": (c_void_p, [c_void_p, c_uint32, c_void_p]),
+    "sim_settle": (c_bool, [c_void_p]),
     "sim_state": (c_void_p, [c_void_p]),
     "sim_state_size": (c_uint64, [c_void_p]),
 }
@@ -58,6 +60,14 @@ class MemoryMode(IntEnum):
     """It takes nothing and answers nothing, and goes on from there if the mode changes."""
     FAILING = 2
     """It answers everything with SLVERR, and stores nothing."""
+
+
+class Storage(NamedTuple):
+    """A register or a memory inside the design."""
+
+    path: str
+    width: int
+    entries: int
 
 
 class Simulator:
@@ -159,6 +169,41 @@ class Simulator:
                 for index in range(self._watched)
             }
         return toggles, np.frombuffer(trace, np.uint32)
+
+    def storage(self) -> list[Storage]:
+        """What `watching.watched` has marked. `peek` and `flip` take an index into this."""
+        with self._lock:
+            self.start_watching()
+            self._call("sim_watch_stop")
+            paths = (self._call("sim_watch_name", index).decode() for index in range(self._watched))
+            return [
+                Storage(path, self._stored(index)[0], len(self._stored(index)[1]))
+                for index, path in enumerate(paths)
+            ]
+
+    def peek(self, index: int) -> Any:
+        """A row of bytes for each entry, lowest byte first."""
+        with self._lock:
+            return self._stored(index)[1].copy()
+
+    def flip(self, index: int, entry: int, bit: int) -> None:
+        """Invert one stored bit between two clock edges, as a fault would."""
+        with self._lock:
+            width, rows = self._stored(index)
+            if not 0 <= bit < width:
+                raise ValueError(f"a value of {width} bits has no bit {bit}")
+            rows[entry, bit // 8] ^= 1 << bit % 8
+            if not self._call("sim_settle"):
+                raise ToolError("this version of Verilator cannot inject faults")
+
+    def _stored(self, index: int) -> tuple[int, Any]:
+        if not 0 <= index < self._watched:
+            raise ValueError(f"there is no watched storage {index}")
+        layout = np.zeros(3, np.uint32)
+        address = self._call("sim_watch_storage", index, layout.ctypes.data)
+        width, size, entries = layout.tolist()
+        pointer = ctypes.cast(address, ctypes.POINTER(ctypes.c_uint8))
+        return width, np.ctypeslib.as_array(pointer, (entries, size))
 
     def snapshot(self) -> bytes:
         """Every register and memory of the design, to search for what a wipe left behind.
