@@ -1,0 +1,57 @@
+"""HTML for the `_repr_html_` methods. It has no colours, so it suits any theme of Jupyter."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+
+# Longer integers are keys' and curves' values, which are written in hexadecimal.
+_DECIMAL_BITS = 48
+
+
+def facts(title: str, values: Mapping[str, object]) -> str:
+    """A row for each name and its value. Those that are None are left out."""
+    return table(title, (), [row for row in values.items() if row[1] is not None], align=False)
+
+
+def table(
+    title: str, header: Sequence[str], rows: Iterable[Sequence[object]], *, align: bool = True
+) -> str:
+    """With `align`, a column of figures stands to the right."""
+    rows = list(rows)
+    columns = zip(*rows, strict=True) if rows else [()] * len(header)
+    sides = ["right" if align and _are_figures(column) else "left" for column in columns]
+
+    def line(tag: str, row: Sequence[object]) -> str:
+        cells = (
+            f'<{tag} style="text-align:{side}">{_cell(value)}</{tag}>'
+            for side, value in zip(sides, row, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    heading = f"<p><b>{escape(title)}</b></p>" if title else ""
+    head = f"<thead>{line('th', header)}</thead>" if header else ""
+    body = "".join(line("td", row) for row in rows)
+    return f'{heading}<table style="margin-left:0">{head}<tbody>{body}</tbody></table>'
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e6:.3g} µs"
+
+
+def _are_figures(column: Iterable[object]) -> bool:
+    texts = [str(value) for value in column if value not in (None, "")]
+    return all(text.lstrip("+-")[:1].isdigit() for text in texts)
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        if value.bit_length() > _DECIMAL_BITS:
+            return f'<code style="word-break:break-all">{value:#x}</code>'
+        return f"{value:,}"
+    return escape(f"{value:,.2f}" if isinstance(value, float) else str(value))
