@@ -4,13 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hw.spec.core import Core
-from hw.spec.cores import CORES
+from hw.spec.cores import CORES, FAST
 from hw.spec.isa import Op
 from hw.spec.unit import READ_CYCLES, Behaviour, Modulus, Unit
 from hw.spec.units.adder import LazyAdder
 from hw.spec.units.inverter import DivstepInverter
 from hw.spec.units.multiplier import RingMultiplier
 from pynq_driver.backends.selection import chosen_core as get_core
+from pynq_driver.errors import InvalidArgument
 
 if TYPE_CHECKING:
     from hw.check import UnitBench, UnitMismatch, check_unit
@@ -32,11 +33,36 @@ __all__ = [
     "check_unit",
     "core_names",
     "get_core",
+    "toy_core",
 ]
 
 
 def core_names() -> list[str]:
     return list(CORES)
+
+
+def toy_core(*units: Unit) -> Core:
+    """`fast`, narrow enough for the `amaranth` back end. Units replace those with their ops."""
+    if not all(isinstance(unit, Unit) for unit in units):
+        raise InvalidArgument("toy_core takes units, such as MyMultiplier(lane=0)")
+    # No modulus that fits is as wide as this sparse prime, so all take Montgomery's method.
+    usual = (RingMultiplier(lane=0, sparse_prime=2**32 - 5), LazyAdder(1), DivstepInverter(1))
+    replaced = {op for unit in units for op in unit.ops}
+    try:
+        return Core(
+            name="toy",
+            width=64,
+            modulus_bits=28,
+            addend_bits=32,
+            registers=64,
+            contexts=1,
+            instructions=1024,
+            table_entries=64,
+            units=(*units, *(unit for unit in usual if not unit.ops & replaced)),
+            clock_mhz=FAST.clock_mhz,
+        )
+    except ValueError as error:
+        raise InvalidArgument(str(error)) from None
 
 
 def __getattr__(name: str) -> Any:

@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     from pynq_driver.backends.bus import Bus
     from pynq_driver.supervisor import Supervisor
 
-BACKENDS = ("auto", "best", "board", "virtual", "rtl", "model", "software")
+BACKENDS = ("auto", "best", "board", "virtual", "rtl", "amaranth", "model", "software")
 COMPLETIONS = ("polling", "interrupt")
 _THROUGH_PYNQ = ("auto", "best", "board", "virtual")
-_ON_RTL = ("waveform", "activity")
+_OBSERVING = {"waveform": ("rtl", "amaranth"), "activity": ("best", "rtl", "model")}
+"""The options that look inside a simulation, and the back ends that take each."""
 
 _log = logging.getLogger(__name__)
 
@@ -30,8 +31,8 @@ def open_supervisor(
     """Open a back end. Only `auto` and `best` ever give another than the one named.
 
     `overlay` is a bitstream's path, a loaded `pynq.Overlay`, or one block of it, and the option
-    `completion` is "polling" or "interrupt". Both apply only where PYNQ is involved. On `rtl`,
-    the option `waveform` names a VCD file to record to, and `activity` has it counted.
+    `completion` is "polling" or "interrupt". Both apply only where PYNQ is involved. In a
+    simulation, the option `waveform` names a VCD file to record to, and `activity` has it counted.
     """
     _check_arguments(backend, overlay, options)
     core = chosen_core(core)
@@ -46,6 +47,8 @@ def open_supervisor(
         return opened(backend)
 
     try:
+        if options.get("activity"):
+            raise BackendUnavailable("only a simulation can count activity")
         board = opened("board", replace=False)
     except HardwareError as error:
         if backend == "auto":
@@ -86,10 +89,14 @@ def swap_core(
     )
 
 
+def why_not_amaranth() -> str | None:
+    return "Amaranth is not installed" if find_spec("amaranth") is None else None
+
+
 def why_not_rtl() -> str | None:
     """What this machine lacks to simulate the Verilog, or None if it lacks nothing."""
-    if find_spec("amaranth") is None:
-        return "Amaranth is not installed"
+    if reason := why_not_amaranth():
+        return reason
     from overlay.simulator import missing_tools
 
     missing = missing_tools()
@@ -99,11 +106,12 @@ def why_not_rtl() -> str | None:
 def _check_arguments(backend: str, overlay: Any, options: dict[str, Any]) -> None:
     if backend not in BACKENDS:
         raise InvalidArgument(f"unknown back end {backend!r}: choose from {', '.join(BACKENDS)}")
-    if unknown := sorted(options.keys() - {"completion", *_ON_RTL}):
+    if unknown := sorted(options.keys() - {"completion", *_OBSERVING}):
         raise InvalidArgument(f"unknown option {', '.join(unknown)}")
-    for name in _ON_RTL:
-        if options.get(name) not in (None, False) and backend != "rtl":
-            raise InvalidArgument(f"{name} does not apply to {backend}, only to rtl")
+    for name, backends in _OBSERVING.items():
+        if options.get(name) not in (None, False) and backend not in backends:
+            takers = ", ".join(backends)
+            raise InvalidArgument(f"{name} does not apply to {backend}, only to {takers}")
     completion = options.get("completion")
     if completion is not None and completion not in COMPLETIONS:
         raise InvalidArgument(f"completion is {completion!r}: choose {' or '.join(COMPLETIONS)}")
@@ -125,7 +133,13 @@ def _open_bus(
     if backend == "model":
         from pynq_driver.backends.model import ModelBus
 
-        return ModelBus(core)
+        return ModelBus(core, activity=bool(options.get("activity")))
+    if backend == "amaranth":
+        if reason := why_not_amaranth():
+            raise BackendUnavailable(f"amaranth cannot run here: {reason}")
+        from pynq_driver.backends.amaranth import AmaranthBus
+
+        return AmaranthBus(core, waveform=options.get("waveform"))
     _require_simulator(backend)
     if backend == "virtual":
         from pynq_driver.backends import virtual

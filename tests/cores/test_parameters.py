@@ -92,8 +92,8 @@ def test_activity_follows_the_data_and_the_busy_units():
 def test_activity_is_refused_where_it_cannot_be_counted(model):
     with pytest.raises(ecc.InvalidArgument, match="activity=True"), model.activity():
         pass
-    with pytest.raises(ecc.InvalidArgument, match="only to rtl"):
-        ecc.connect("model", activity=True)
+    with pytest.raises(ecc.InvalidArgument, match="only to best, rtl, model"):
+        ecc.connect("software", activity=True)
 
 
 def test_two_sets_of_units_work_side_by_side():

@@ -10,6 +10,7 @@ from hw.spec.transfer import MEMORY_LATENCY
 from pynq_driver.backends.bus import Buffer, Bus, Words
 from pynq_driver.backends.model.engine import Activity, Engine
 from pynq_driver.backends.model.memory import Memory
+from pynq_driver.backends.model.toggles import Toggles
 
 _SETTING_BITS = {
     Register.INTERRUPT_ENABLE: 1,
@@ -25,8 +26,10 @@ class ModelBus(Bus):
 
     name = "model"
 
-    def __init__(self, core: Core, memory_latency: int = MEMORY_LATENCY) -> None:
-        self._core = core
+    def __init__(
+        self, core: Core, memory_latency: int = MEMORY_LATENCY, *, activity: bool = False
+    ) -> None:
+        self._core, self.counts_activity = core, activity
         self._memory = Memory(memory_latency)
         self._engine = Engine(core, self._memory)
         self._settings: dict[int, int] = dict.fromkeys(_SETTING_BITS, 0)
@@ -136,6 +139,16 @@ class ModelBus(Bus):
             else:
                 self._cycles += piece
                 self._cycles_ahead += piece
+                if toggles := self._engine.toggles:
+                    toggles.advance(piece)
+
+    def start_counting(self) -> None:
+        self._engine.toggles = Toggles(self._core, self._engine.data)
+
+    def stop_counting(self) -> tuple[dict[str, int], Words]:
+        toggles, self._engine.toggles = self._engine.toggles, None
+        assert toggles is not None
+        return toggles.totals()
 
     def allocate(self, words: int) -> Buffer:
         return self._memory.allocate(words)

@@ -13,6 +13,7 @@ from hw.spec.unit import SETUP_ENTRIES, SETUP_ENTRY_WORDS, Setup
 from pynq_driver.backends.bus import Words
 from pynq_driver.backends.model.machine import Machine, Memories
 from pynq_driver.backends.model.memory import Memory
+from pynq_driver.backends.model.toggles import Toggles
 from pynq_driver.backends.words import from_words, to_words
 
 Activity: TypeAlias = Iterator[int]
@@ -37,12 +38,13 @@ class Engine:
         }
         self.data = [0] * core.data_entries
         self.memory_error = False
+        self.toggles: Toggles | None = None
 
     def run(self, shape: RunShape, jobs: int) -> Activity:
         yield from self._group(shape, jobs)
         if shape.secret:
             self.windows[registers.JOBS][: jobs * shape.job_words] = 0
-            self.data = [0] * len(self.data)
+            self._clear_registers()
         yield shape.closing_cycles(self._core, block=False)
 
     def run_block(self, shape: RunShape, jobs: int, source: int, target: int) -> Activity:
@@ -62,10 +64,15 @@ class Engine:
             yield from self.wipe()
 
     def wipe(self) -> Activity:
-        self.data = [0] * len(self.data)
+        self._clear_registers()
         self.windows[registers.JOBS][:] = 0
         self.windows[registers.RESULTS][:] = 0
         yield full_wipe_cycles(self._core)
+
+    def _clear_registers(self) -> None:
+        self.data = [0] * len(self.data)
+        if self.toggles:
+            self.toggles.wipe()
 
     def _group(self, shape: RunShape, jobs: int) -> Activity:
         core, count = self._core, self._core.registers
@@ -76,7 +83,8 @@ class Engine:
 
         columns = [self.data[number : jobs * count : count] for number in range(count)]
         memories = Memories(self._instruction, cache(self._table_entry), cache(self._setups))
-        machine = Machine(core, memories, columns, shape.entry % core.instructions, shape.contexts)
+        arguments = core, memories, columns, shape.entry % core.instructions, shape.contexts
+        machine = self.toggles.machine(shape, *arguments) if self.toggles else Machine(*arguments)
         while not machine.stopped:
             before = machine.cycles
             machine.run(before + _PIECE_CYCLES)

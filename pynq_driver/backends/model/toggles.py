@@ -1,0 +1,82 @@
+"""The model's switching activity: the bits that change in its registers and its units' operands."""
+
+import heapq
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from functools import partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from hw.spec.core import Core
+from hw.spec.jobs import PLAN_CYCLES, START_CYCLES, RunShape
+from hw.spec.unit import READ_CYCLES
+from pynq_driver.backends.bus import Words
+from pynq_driver.backends.model.machine import Column, Machine, Memories
+from pynq_driver.backends.model.observed import ObservedMachine, Operation
+
+
+class Toggles:
+    """Each unit holds its last operands, which are zero when counting starts and after a wipe.
+
+    The model has no pipeline stages, so nothing changes between an operand and its result.
+    """
+
+    def __init__(self, core: Core, registers: Sequence[int]) -> None:
+        self._core = core
+        self._held: dict[tuple[str, Hashable], int] = {
+            ("registers", entry): value for entry, value in enumerate(registers)
+        }
+        self._due: list[tuple[int, int, str, Hashable, int]] = []
+        self._order = count()
+        self._parts: Counter[str] = Counter()
+        self._trace: list[Words] = []
+        self._now = 0
+
+    def machine(
+        self, shape: RunShape, core: Core, memories: Memories, columns: list[Column], *rest: Any
+    ) -> Machine:
+        """For a group whose jobs are in `columns`. They arrive a word in each cycle."""
+        cycle = self._now + PLAN_CYCLES
+        for context in range(len(columns[0])):
+            for number, column in enumerate(columns[: shape.inputs]):
+                cycle += shape.words
+                self._set(cycle, "registers", context * core.registers + number, column[context])
+        return ObservedMachine(
+            partial(self._note, cycle + START_CYCLES), core, memories, columns, *rest
+        )
+
+    def wipe(self) -> None:
+        """A register in each cycle. What was still on its way is dropped."""
+        self._due.clear()
+        for part, place in self._held:
+            self._set(self._now + (place if isinstance(place, int) else 0), part, place, 0)
+
+    def advance(self, cycles: int) -> None:
+        changes, due = np.zeros(cycles, np.uint32), self._due
+        while due and due[0][0] < self._now + cycles:
+            cycle, _, part, place, value = heapq.heappop(due)
+            changed = (int(value) ^ self._held.get((part, place), 0)).bit_count()
+            self._held[part, place] = int(value)
+            self._parts[part] += changed
+            changes[cycle - self._now] += changed
+        self._trace.append(changes)
+        self._now += cycles
+
+    def totals(self) -> tuple[dict[str, int], Words]:
+        """The changes in each part, and in each cycle."""
+        return self._parts, np.concatenate([np.zeros(0, np.uint32), *self._trace])
+
+    def _note(self, start: int, operation: Operation) -> None:
+        slot, registers = operation.slot, self._core.registers
+        part = "other" if slot.op.built_in else operation.unit
+        for name, column in zip(slot.op.fields.lstrip("d"), operation.operands, strict=True):
+            for cycle, value in enumerate(column, start + operation.cycle + READ_CYCLES):
+                self._set(cycle, part, (operation.lane, name), value)
+        for context, value in enumerate(operation.result or ()):
+            entry = context * registers + slot.d % registers
+            self._set(start + operation.done + context, "registers", entry, value)
+
+    def _set(self, cycle: int, part: str, place: Hashable, value: int) -> None:
+        heapq.heappush(self._due, (cycle, next(self._order), part, place, value))
