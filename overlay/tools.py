@@ -20,7 +20,7 @@ def run_tool(name: str, command: Sequence[str], directory: Path | None = None) -
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            text=True,
+            encoding="utf-8",
             errors="replace",
         )
     except OSError as error:

@@ -18,7 +18,8 @@ def _workers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_name_prefix="pynq-ecc")
 
 
-os.register_at_fork(after_in_child=_workers.cache_clear)
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_workers.cache_clear)
 
 
 async def in_background(call: Callable[..., Result], *args: Any, **options: Any) -> Result:
