@@ -3,23 +3,32 @@
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 CORE ?= fast
+NOTEBOOKS ?= my-notebooks
 PYTEST := "$(BIN)/python" -m pytest -n auto --maxprocesses 4 --dist worksteal
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help demo test test-full lint bench bitstream simulator-tools test-tools
+.PHONY: help demo notebook notebook-outputs test test-full lint bench bitstream simulator-tools test-tools browser
 .NOTPARALLEL:
 
 help:
-	@echo "make demo       sign, verify and agree on a key, on the simulated Verilog"
-	@echo "make test       lint, then the tests"
-	@echo "make test-full  the same, with the long tests too"
-	@echo "make lint       ruff and mypy"
-	@echo "make bench      cycles and estimated times, beside software"
-	@echo "make bitstream  with Vivado: the overlay, and wheels for the board in dist/"
+	@echo "make demo              sign, verify and agree on a key, on the simulated Verilog"
+	@echo "make notebook          JupyterLab, on your own copy of the notebooks in $(NOTEBOOKS)/"
+	@echo "make test              lint, then the tests"
+	@echo "make test-full         the same, with the long tests too"
+	@echo "make lint              ruff and mypy"
+	@echo "make bench             cycles and estimated times, beside software"
+	@echo "make bitstream         with Vivado: the overlay, and wheels for the board in dist/"
+	@echo "make notebook-outputs  run notebooks/ to refresh their outputs; ARGS='03 07' for some"
 	@echo "ARGS=... is passed on to the command."
 
 demo: $(VENV)/.base simulator-tools
 	"$(BIN)/pynq-ecc" demo $(ARGS)
+
+notebook: $(VENV)/.notebooks simulator-tools
+	"$(BIN)/pynq-ecc" notebooks "$(NOTEBOOKS)" --open $(ARGS)
+
+notebook-outputs: $(VENV)/.notebooks simulator-tools
+	"$(BIN)/python" scripts/notebook_outputs.py $(ARGS)
 
 bench: $(VENV)/.bench simulator-tools
 	"$(BIN)/pynq-ecc" bench $(ARGS)
@@ -32,7 +41,7 @@ lint: $(VENV)/.dev
 test: test-tools lint
 	$(PYTEST) $(ARGS)
 
-test-full: test-tools lint
+test-full: test-tools browser lint
 	$(PYTEST) -m "full or not full" $(ARGS)
 
 bitstream: $(VENV)/.base
@@ -48,6 +57,9 @@ simulator-tools:
 test-tools:
 	@sh scripts/install-tools.sh c++ verilator iverilog tclsh openssl git
 
+browser:
+	@sh scripts/install-tools.sh chromium || echo "Going on without a browser."
+
 $(VENV)/.created:
 	@sh scripts/create-venv.sh "$(VENV)"
 	@touch $@
@@ -57,7 +69,7 @@ $(VENV)/.base: setup.py $(VENV)/.created
 	@"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-$(VENV)/.bench $(VENV)/.dev: $(VENV)/.%: setup.py $(VENV)/.created
+$(VENV)/.bench $(VENV)/.dev $(VENV)/.notebooks: $(VENV)/.%: setup.py $(VENV)/.created
 	@echo "Installing pynq-ecc[$*] and its Python packages in $(VENV)"
 	@"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
 	@touch $@ $(VENV)/.base

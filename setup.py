@@ -17,7 +17,10 @@ BENCH = ["ecdsa>=0.18"]
 # PYNQ 4 dropped the Z1 and Z2. PYNQ 3 needs numpy 1, which ends at Python 3.12, and imports a
 # module that pycparser 3 removed.
 VIRTUAL = ['pynq>=3.0.1,<4; python_version < "3.13"', "pycparser<3"]
+# The oldest are those of the PYNQ 3.0.1 image, so that nothing is upgraded there.
+NOTEBOOKS = ["ipywidgets>=7.7", "jupyterlab>=3.4", "matplotlib>=3.5", "pyjwt"]
 TEST = [
+    *NOTEBOOKS,
     *REPORT,
     *BENCH,
     *VIRTUAL,
@@ -27,7 +30,7 @@ TEST = [
     "hypothesis",
     "ipykernel",
     "nbclient",
-    "pyjwt",
+    "playwright",
     "pytest>=8",
     "pytest-xdist>=3.2",
     "z3-solver",
@@ -50,7 +53,7 @@ setup(
     package_data={
         "": ["*.cpp", "*.tcl", "*.v", "*.vlt"],
         "pynq_driver.bitstreams": ["*.bit", "*.hwh", "*.bit.d/*"],
-        "pynq_driver.notebooks": ["*.ipynb"],
+        "pynq_driver.notebooks": ["*.ipynb", "solutions/*.md"],
     },
     zip_safe=False,
     install_requires=[
@@ -63,6 +66,7 @@ setup(
     ],
     extras_require={
         "bench": BENCH,
+        "notebooks": NOTEBOOKS,
         "report": REPORT,
         "virtual": VIRTUAL,
         "test": TEST,

@@ -15,6 +15,7 @@ have() {
         [ "${major:-0}" -ge $oldest_verilator ]
         ;;
     c++) command -v c++ || command -v g++ || command -v clang++ ;;
+    chromium) command -v chromium || command -v chromium-browser ;;
     venv) python3 -c "import ensurepip" ;;
     *) command -v "$1" ;;
     esac >/dev/null 2>&1
@@ -60,7 +61,7 @@ from_conda_forge() {
         c++) package=cxx-compiler ;;
         iverilog) programs="iverilog vvp" ;;
         tclsh) package=tk ;;
-        venv) continue ;;
+        chromium | venv) continue ;;
         verilator) package="verilator>=$oldest_verilator" ;;
         esac
         echo "Installing from conda-forge into $tools: $package"

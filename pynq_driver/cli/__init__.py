@@ -18,6 +18,7 @@ from pynq_driver.cli import (
     ecdh,
     encryption,
     keys,
+    notebooks,
     programs,
     report,
     reproduce,
@@ -33,6 +34,7 @@ __all__ = ["main"]
 _PROGRAM = "pynq-ecc"
 _COMMAND_MODULES = (
     demo,
+    notebooks,
     keys,
     signatures,
     ecdh,
@@ -80,7 +82,7 @@ def _stand_in_for_closed_streams() -> None:
         ("stderr", os.O_WRONLY, "w"),
     ):
         if getattr(sys, name) is None:
-            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode))
+            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode, encoding="utf-8"))
 
 
 def _drop_unwritable_output() -> None:

@@ -1,0 +1,81 @@
+"""Runs the notebooks, and stores their outputs in them. `03 07` runs only those."""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import nbclient
+import nbformat
+from nbformat import NotebookNode
+
+NOTEBOOKS = Path(__file__).resolve().parents[1] / "notebooks"
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+_METADATA = {
+    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+    "language_info": {"name": "python"},
+}
+
+
+def notebook_paths() -> list[Path]:
+    return sorted(NOTEBOOKS.glob("*.ipynb"))
+
+
+def execute(notebook: NotebookNode, environment: Mapping[str, str] | None = None) -> None:
+    """In a new kernel and an empty directory. The first error ends it."""
+    with tempfile.TemporaryDirectory() as directory:
+        client = nbclient.NotebookClient(
+            notebook,
+            kernel_name="python3",
+            startup_timeout=600,
+            record_timing=False,
+            store_widget_state=False,
+            resources={"metadata": {"path": directory}},
+        )
+        client.coalesce_streams = True
+        client.execute(env={**os.environ, **(environment or {})})
+
+
+def tidy(notebook: NotebookNode) -> None:
+    """Leaves what reads well without a kernel: no progress bar, and a widget's still picture."""
+    notebook.metadata = nbformat.from_dict(_METADATA)
+    for cell in notebook.cells:
+        cell.metadata = nbformat.from_dict(
+            {"tags": tags} if (tags := cell.metadata.get("tags")) else {}
+        )
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if _is_kept(output)]
+            for output in cell.outputs:
+                output.get("data", {}).pop(WIDGET_VIEW, None)
+
+
+def _is_kept(output: NotebookNode) -> bool:
+    is_bare_widget = set(output.get("data", ())) == {WIDGET_VIEW, "text/plain"}
+    return output.get("name") != "stderr" and not is_bare_widget
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the start of a notebook's name")
+    names = [Path(name).name for name in parser.parse_args().names]
+    for name in names:
+        if not any(path.name.startswith(name) for path in notebook_paths()):
+            parser.error(f"no notebook's name starts with {name}")
+    for path in notebook_paths():
+        if path.name.startswith(tuple(names) or ""):
+            print(path.name, end=": ", flush=True)
+            before, notebook = sum(os.times()[2:4]), nbformat.read(path, 4)
+            try:
+                execute(notebook)
+            except nbclient.exceptions.CellExecutionError as error:
+                sys.exit(f"left as it was.\n{error}")
+            tidy(notebook)
+            path.write_bytes(f"{nbformat.writes(notebook)}\n".encode())
+            seconds = sum(os.times()[2:4]) - before
+            print(f"{seconds:.1f} CPU-seconds, {path.stat().st_size // 1000} kB")
+
+
+if __name__ == "__main__":
+    main()
