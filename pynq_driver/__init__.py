@@ -3,6 +3,7 @@
 from pynq_driver.compiler.language import Element, Word
 from pynq_driver.curves import BinaryCurve, Curve, curve_names, get_curve
 from pynq_driver.custom.assembler import assemble
+from pynq_driver.custom.constant_time import TimingReport, check_constant_time
 from pynq_driver.custom.file import load_program
 from pynq_driver.custom.function import Function, fault_if, program, repeat, select
 from pynq_driver.custom.program import Program
@@ -65,10 +66,12 @@ __all__ = [
     "PublicKey",
     "Sm2Initiator",
     "Sm2Responder",
+    "TimingReport",
     "Word",
     "X25519PrivateKey",
     "X25519PublicKey",
     "assemble",
+    "check_constant_time",
     "connect",
     "curve_names",
     "fault_if",

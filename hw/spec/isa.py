@@ -71,7 +71,7 @@ class Control(IntEnum):
     AGAIN = 6
     """Go to the argument for the next turn, or close the loop after turn 0."""
     WAIT = 7
-    """Hold the next bundle until no unit is busy."""
+    """Hold the next bundle until no unit is busy. It sees none that began within ASYNC_LAG."""
     STOP = 8
 
     @property

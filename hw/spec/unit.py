@@ -46,6 +46,8 @@ class Behaviour:
     """The most that `duration` can be. It may be left out if that is constant."""
     takes_plain: bool = True
     """For MUL: whether a may be any integer of the modulus's `plain_bits` while b is reduced."""
+    replaces_result: bool = False
+    """Whether it works in the register that TAKE reads, which then gives this result instead."""
 
     def worst_duration(self, op: Op) -> int:
         assert self.duration is not None

@@ -1,4 +1,4 @@
-"""`asm`, `disasm` and `run`."""
+"""`asm`, `disasm`, `check` and `run`."""
 
 import argparse
 import os
@@ -9,12 +9,15 @@ from pynq_driver.cli.options import add_core_option, add_device_options, connect
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status
 from pynq_driver.custom.assembler import assemble
+from pynq_driver.custom.constant_time import check_constant_time
 from pynq_driver.custom.file import is_ours, is_program_file, load_program
 from pynq_driver.custom.program import CYCLE_LIMIT, Program, Result
 from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
 
 _MOST_BYTES = 4_000_000
 _EITHER = "assembly, or a program file"
+# The status of a verdict of "no", as against a file that could not be judged.
+_LEAKS = Status.INVALID_SIGNATURE
 
 
 def add_parser(subparsers: Any) -> None:
@@ -28,6 +31,18 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("file", metavar="FILE", help=_EITHER)
     add_core_option(parser, from_file=True)
     parser.set_defaults(run=_disasm)
+
+    parser = subparsers.add_parser(
+        "check",
+        help="check that a program's cycles do not depend on secrets",
+        epilog="Exit status: 0 constant time, 1 it may leak, 2 bad input.",
+    )
+    parser.add_argument("file", metavar="FILE", help=_EITHER)
+    parser.add_argument(
+        "--secret", action="append", metavar="INPUT", help="may be repeated; default: every input"
+    )
+    add_core_option(parser, from_file=True)
+    parser.set_defaults(run=_check)
 
     parser = subparsers.add_parser("run", help="run a program of your own")
     parser.add_argument("file", metavar="FILE", help=_EITHER)
@@ -56,6 +71,12 @@ def _asm(args: argparse.Namespace) -> int:
 def _disasm(args: argparse.Namespace) -> int:
     print(_load(args).disassemble(), end="")
     return Status.DONE
+
+
+def _check(args: argparse.Namespace) -> int:
+    report = check_constant_time(_load(args), secret=args.secret)
+    print(report)
+    return Status.DONE if report else _LEAKS
 
 
 def _run(args: argparse.Namespace) -> int:

@@ -101,10 +101,9 @@ class _Assembler:
     def _check_pairs(self) -> None:
         if self._open_loops and not self._declared.raw:
             raise self._open_loops[-1].error("this LOOP has no AGAIN")
-        if not any(signals(slot.op) for draft in self._drafts for slot in draft.slots):
-            for draft in self._drafts:
-                if any(slot.op is Op.TAKE for slot in draft.slots):
-                    raise draft.place.error("TAKE has no INVERT to take from")
+        starts = any(signals(slot.op) for draft in self._drafts for slot in draft.slots)
+        if self._declared.takes and not starts:
+            raise self._declared.takes[0].error("TAKE has no INVERT to take from")
 
     def _add(self, *drafts: Draft) -> None:
         drafts[0].labels, self._labels = self._labels, []

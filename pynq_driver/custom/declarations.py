@@ -44,6 +44,8 @@ class Declarations:
         statements = [statement for line in lines for statement in line.statements]
         numbered = (_NUMBERED.fullmatch(token.text) for each in statements for token in each.tokens)
         self._taken = {int(match[1]) for match in numbered if match}
+        heads = (statement.head for statement in statements)
+        self.takes = [head for head in heads if head.text.upper().partition(".")[0] == "TAKE"]
         directives = [each for each in statements if each.head.text.startswith(".")]
         for directive in sorted(directives, key=_rank):
             getattr(self, f"_{directive.head.text[1:].lower()}_directive")(directive)

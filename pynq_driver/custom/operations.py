@@ -30,6 +30,7 @@ class Operations:
         self._reads: list[Operand] = []
         self._constants: dict[int, int] = {}
         self._scratch: list[int] = []
+        self._kept: list[int] = []
         self._drafts: list[Draft] = []
         self._place = Token("name", "", 1, 1)
         self._size, self._words = load_format(-(-declared.bits // 32), self._core)
@@ -246,13 +247,24 @@ class Operations:
             self._emit(Op.FAULT, flag).immediate = isa.FAULT_IMMEDIATE.pack(
                 bits=ZERO_DIVISOR, when=1
             )
-            if targets:
-                self._emit(Op.TAKE, *targets, modulus=modulus)
+            for target in targets + self._kept_result(modulus):
+                self._emit(Op.TAKE, target, modulus=modulus)
+        elif op is Op.TAKE and (kept := self._kept_result(modulus)):
+            self._emit(Op.MOVE, *targets, *kept)
         elif op is Op.MADD and not self._declared.raw and not self._fuses(modulus):
             self._emit(Op.MUL, self._temporary(0), *sources[:2], modulus=modulus)
             self._emit(Op.ADD, *targets, self._temporary(0), sources[2], modulus=modulus)
         else:
             self._emit(op, *targets, *sources, modulus=modulus)
+
+    def _kept_result(self, modulus: int) -> list[int]:
+        """The register where a result waits for TAKE, if other work would push it from its unit."""
+        declared = self._declared
+        behaviours = (behaviour_of(self._core, op, declared.moduli[modulus]) for op in Op)
+        at_risk = declared.takes and any(each and each.replaces_result for each in behaviours)
+        if at_risk and not declared.raw and not self._kept:
+            self._kept.append(declared.unnamed(self._place))
+        return self._kept
 
     def _fuses(self, modulus: int) -> bool:
         fused = behaviour_of(self._core, Op.MADD, self._declared.moduli[modulus])

@@ -86,7 +86,8 @@ class SerialArithmetic(Unit):
         match op:
             case Op.MUL:
                 occupies = tuple(range(product_cycles))
-                return Behaviour(READ_CYCLES + product_cycles, multiply, 2 * p, 2 * p, occupies)
+                latency = READ_CYCLES + product_cycles
+                return Behaviour(latency, multiply, 2 * p, 2 * p, occupies, replaces_result=True)
             case Op.ADD:
                 return Behaviour(READ_CYCLES, lambda a, b: (a + b) % (2 * p), 2 * p, 2 * p)
             case Op.SUB:
