@@ -46,6 +46,8 @@ def connect(
     overlay: Any = None,
     allow_variable_time: bool = False,
     use_openssl: bool = True,
+    verify_results: bool = False,
+    blinding: bool = False,
     **options: Any,
 ) -> "Device":
     """Open a device. Close it when done, or use it in a `with` block.
@@ -56,9 +58,13 @@ def connect(
     "polling" or "interrupt". A core whose timing depends on secrets refuses private keys unless
     `allow_variable_time` is set. In software, private keys go to OpenSSL where pyca/cryptography
     serves their curve; `use_openssl=False` keeps them in the formulas that the core runs.
+
+    Against faults, `verify_results` verifies each signature and computes other results twice.
+    With `blinding`, the core works on fresh random shares of each key, in random coordinates.
     """
     supervisor = open_supervisor(backend, core, overlay, **options)
     supervisor.use_openssl = use_openssl
+    supervisor.verify_results, supervisor.blinding = bool(verify_results), bool(blinding)
     return Device(
         supervisor, allow_variable_time=allow_variable_time, overlay=overlay, options=options
     )

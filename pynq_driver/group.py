@@ -3,13 +3,12 @@
 from pynq_driver import programs
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
-from pynq_driver.keys.faults import check_status
+from pynq_driver.keys.faults import check_status, checked
 from pynq_driver.supervisor import Supervisor
 
 
 def add(supervisor: Supervisor, curve: Curve, first: Point, second: Point) -> Point | None:
-    with supervisor.call():
-        return _run(supervisor, programs.add_points(curve), *first, *second)
+    return _run(supervisor, programs.add_points(curve), *first, *second)
 
 
 def multiply(supervisor: Supervisor, curve: Curve, k: int, point: Point) -> Point | None:
@@ -37,16 +36,23 @@ def _fold(supervisor: Supervisor, curve: Curve, k: int) -> int:
         int.from_bytes(octets[at : at + size], "big") for at in range(0, len(octets), size)
     )
     for digit in rest:
-        outcome = supervisor.run(routine, folded, digit)
-        check_status(outcome.faults)
-        (folded,) = outcome.values
+        (folded,) = _values(supervisor, routine, folded, digit)
     return folded
 
 
 def _run(supervisor: Supervisor, routine: programs.Routine, *inputs: int) -> Point | None:
-    outcome = supervisor.run(routine, *inputs)
-    if outcome.faults == programs.Fault.INFINITY:
-        return None
-    check_status(outcome.faults)
-    x, y = outcome.values
-    return x, y
+    values = _values(supervisor, routine, *inputs)
+    return (values[0], values[1]) if values else None
+
+
+def _values(supervisor: Supervisor, routine: programs.Routine, *inputs: int) -> tuple[int, ...]:
+    """Infinity has none."""
+
+    def work() -> tuple[int, ...]:
+        outcome = supervisor.run(routine, *inputs)
+        if outcome.faults == programs.Fault.INFINITY:
+            return ()
+        check_status(outcome.faults)
+        return outcome.values
+
+    return checked(supervisor, work)

@@ -44,6 +44,14 @@ def add_device_options(
         action="store_true",
         help="use private keys on a core whose timing depends on them",
     )
+    parser.add_argument(
+        "--verify-results",
+        action="store_true",
+        help="against faults: verify each signature, and compute other results twice",
+    )
+    parser.add_argument(
+        "--blinding", action="store_true", help="give the core only random shares of a key"
+    )
 
 
 def connect_from(args: argparse.Namespace, waveform: str | None = None) -> Device:
@@ -52,6 +60,8 @@ def connect_from(args: argparse.Namespace, waveform: str | None = None) -> Devic
         args.core,
         overlay=args.overlay,
         allow_variable_time=args.allow_variable_time,
+        verify_results=args.verify_results,
+        blinding=args.blinding,
         completion=args.completion,
         waveform=waveform,
     )

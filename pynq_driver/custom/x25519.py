@@ -16,6 +16,12 @@ BASE_POINT = (9).to_bytes(32, "little")
 
 
 def _ladder(k: Word, u: Element) -> Element:
+    return lower_u(*climb(255, k, u, 1, 0, u, 1))
+
+
+def climb(bits: int, k: Word, u: Element, *start: Any) -> Any:
+    """Take k's bits into two multiples that differ by u's point, each as x and z."""
+
     def step(*state: Element) -> Any:
         lower, upper = state[:2], state[2:]
         bit = k.bit()
@@ -28,7 +34,10 @@ def _ladder(k: Word, u: Element) -> Element:
         total = (da + cb) ** 2, u * (da - cb) ** 2
         return select(bit, total + double, double + total)
 
-    x, z, _, _ = repeat(255, step, 1, 0, u, 1)
+    return repeat(bits, step, *start)
+
+
+def lower_u(x: Element, z: Element, *_upper: Element) -> Element:
     infinite = z == 0
     return select(infinite, 0, x / select(infinite, 1, z))
 
@@ -40,6 +49,17 @@ def _traced() -> Function:
 
 def ladder_routine() -> Routine:
     return _traced()._routine
+
+
+@cache
+def blinded_ladder_routine() -> Routine:
+    """From a random Z, and for a scalar of two words."""
+
+    @program(PRIME, secret=True)
+    def blinded_x25519(mask: Element, high: Word, low: Word, u: Element) -> Element:
+        return lower_u(*climb(256, low, u, *climb(256, high, u, mask, 0, u * mask, mask)))
+
+    return blinded_x25519._routine
 
 
 def x25519(device: "Device", scalar: bytes, u: bytes = BASE_POINT) -> bytes:

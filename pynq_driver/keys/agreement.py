@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
 from pynq_driver import programs
 from pynq_driver.backends.bus import Words
 from pynq_driver.backends.words import to_words
 from pynq_driver.keys.batch import Batch, Block
-from pynq_driver.keys.faults import fault_error
+from pynq_driver.keys.blinding import secret_step
+from pynq_driver.keys.faults import Faults, flagged
 from pynq_driver.keys.rows import (
     Octets,
     as_jobs,
@@ -27,16 +26,20 @@ def shared_secrets(
     """`point_of` validates a peer and packs its coordinates."""
     curve, d, batch = secret.curve, secret.exchange_scalar, Batch(secret.supervisor, [])
     blocks = batch.gather(peers, point_of)
+
+    def single(point: bytes) -> bytes:
+        return secret.exchange(unpack_pair(point))
+
     if secret.openssl(programs.exchange):
-        return batch.run_singly(blocks, lambda row: secret.exchange(unpack_pair(row)))
-    routine = programs.exchange(curve)
+        return batch.run_singly(blocks, single)
+    step = secret_step(secret.supervisor, programs.exchange, curve)
+    words = step.routine.words
 
     def prepare(points: Octets) -> Words:
-        return as_jobs(to_words([d], routine.words), *pair_to_words(points, routine.words))
+        return step.block(as_jobs(to_words([d], words), *pair_to_words(points, words)))
 
-    def collect(block: Block, status: Words, x: Words) -> None:
-        batch.store(block.indices, split_rows(words_to_rows(x, routine.words, curve.field_bytes)))
-        for row in np.flatnonzero(status):
-            batch.fail(block.indices[row], fault_error(int(status[row])))
+    def collect(block: Block, status: Words, x: Words) -> Faults:
+        batch.store(block.indices, split_rows(words_to_rows(x, words, curve.field_bytes)))
+        return flagged(status)
 
-    return batch.run(routine, blocks, prepare, collect)
+    return batch.run(step.routine, blocks, prepare, collect, single)

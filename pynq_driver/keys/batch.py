@@ -6,8 +6,11 @@ from contextlib import closing
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pynq_driver.backends.bus import Words
-from pynq_driver.errors import BatchError, Error, InvalidArgument
+from pynq_driver.errors import BatchError, Error, HardwareError, InvalidArgument
+from pynq_driver.keys.faults import Faults, disagreement
 from pynq_driver.keys.hashes import BytesLike
 from pynq_driver.keys.rows import Octets, join_rows, split_rows
 from pynq_driver.programs import Routine
@@ -18,6 +21,11 @@ class Block(NamedTuple):
     indices: Sequence[int]
     """Where each row's item stands in the batch."""
     rows: Octets
+    jobs: Any = None
+    """What the core was given for them, once it has been."""
+
+    def only(self, rows: list[int]) -> "Block":
+        return Block([self.indices[row] for row in rows], self.rows[rows])
 
 
 def iterate(name: str, items: Iterable[Any]) -> Iterator[Any]:
@@ -80,32 +88,80 @@ class Batch:
         routine: Routine,
         blocks: Iterable[Block],
         prepare: Callable[[Octets], Words],
-        collect: Callable[[Block, Words, Words], None],
+        collect: Callable[[Block, Words, Words], Faults],
+        single: Callable[[bytes], Any],
+        *,
+        repeatable: bool = True,
     ) -> Any:
-        """Run each block's jobs, and hand `collect` their status words and outputs."""
+        """Run each block's jobs, and hand `collect` their status words and outputs.
+
+        After a fault, `auto` has `single` take a row to its result. With `verify_results`,
+        `repeatable` jobs run twice and must give the same.
+        """
+        supervisor, source = self._supervisor, iter(blocks)
         running: deque[Block] = deque()
+        source_failures: list[HardwareError] = []
 
         def jobs() -> Iterator[Words]:
-            for block in blocks:
-                running.append(block)
-                yield prepare(block.rows)
+            try:
+                for block in source:
+                    running.append(block._replace(jobs=prepare(block.rows)))
+                    yield running[-1].jobs
+            except HardwareError as error:
+                source_failures.append(error)
+                raise
 
-        supervisor = self._supervisor
-        with supervisor.call(), closing(supervisor.run_blocks(routine, jobs())) as finished:
-            for outputs in finished:
-                collect(running.popleft(), outputs[:, 0], outputs[:, 1:])
-        return self._finish()
+        def settle(block: Block, results: Words) -> None:
+            faults = collect(block, results[:, 0], results[:, 1:])
+            if repeatable and supervisor.verify_results:
+                supervisor.reload()
+                (again,) = supervisor.run_blocks(routine, [prepare(block.rows)])
+                differing = np.flatnonzero((again != results).any(axis=1)).tolist()
+                faults = {row: disagreement() for row in differing} | faults
+            if faults:
+                self._recover(block, faults, single)
 
-    def run_singly(self, blocks: Iterable[Block], compute: Callable[[bytes], Any]) -> Any:
-        """`run` for work that is no job: `compute` takes a row to its result."""
+        def redo_running() -> None:
+            while running:
+                self.compute(running.popleft(), single)
+
+        with supervisor.call():
+            while True:
+                try:
+                    with closing(supervisor.run_blocks(routine, jobs())) as finished:
+                        for results in finished:
+                            settle(running[0], results)
+                            running.popleft()
+                    return self._finish()
+                except HardwareError as fault:
+                    # A source that has raised would look as if it had ended.
+                    if source_failures or not running:
+                        raise
+                    supervisor.after_fault(fault, redo_running)
+
+    def _recover(self, block: Block, faults: Faults, single: Callable[[bytes], Any]) -> None:
+        rows = list(faults)
+        spoiled = block.only(rows)
+        try:
+            self._supervisor.after_fault(faults[rows[0]], lambda: self.compute(spoiled, single))
+        except HardwareError:
+            for index, fault in zip(spoiled.indices, faults.values(), strict=True):
+                self.fail(index, fault)
+
+    def run_singly(self, blocks: Iterable[Block], single: Callable[[bytes], Any]) -> Any:
+        """`run` for work that is no job."""
         with self._supervisor.call():
             for block in blocks:
-                for index, row in zip(block.indices, split_rows(block.rows), strict=True):
-                    try:
-                        self._results[index] = compute(row)
-                    except Error as error:
-                        self.fail(index, error)
+                self.compute(block, single)
         return self._finish()
+
+    def compute(self, block: Block, single: Callable[[bytes], Any]) -> None:
+        for index, row in zip(block.indices, split_rows(block.rows), strict=True):
+            self._errors.pop(index, None)
+            try:
+                self._results[index] = single(row)
+            except Error as error:
+                self.fail(index, error)
 
     def _finish(self) -> Any:
         if self._errors:

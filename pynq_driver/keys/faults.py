@@ -1,13 +1,19 @@
-"""From a job's status word to the error that a user sees."""
+"""Noticing that a job went wrong."""
 
-from pynq_driver.errors import Error, HardwareError, InvalidKey
-from pynq_driver.programs import Fault
+from collections.abc import Callable
+from typing import TypeVar
+
+from pynq_driver.backends.bus import Words
+from pynq_driver.errors import HardwareError
+from pynq_driver.supervisor import Supervisor
+
+_Result = TypeVar("_Result")
+Faults = dict[int, HardwareError]
+"""By row."""
 
 
-def fault_error(status: int) -> Error:
-    """The error for a status that the operation has no use for itself."""
-    if status & Fault.BAD_POINT:
-        return InvalidKey("the core found that the point is not on the curve")
+def fault_error(status: int) -> HardwareError:
+    """For a status that the operation has no use for. The host has checked every input."""
     return HardwareError(
         f"the core's result failed its check and was withheld (status {status:#x})"
     )
@@ -16,3 +22,26 @@ def fault_error(status: int) -> Error:
 def check_status(status: int) -> None:
     if status:
         raise fault_error(status)
+
+
+def flagged(status: Words) -> Faults:
+    return {row: fault_error(int(status[row])) for row in status.nonzero()[0].tolist()}
+
+
+def disagreement() -> HardwareError:
+    return HardwareError("the same job gave two different results, and both were withheld")
+
+
+def checked(supervisor: Supervisor, work: Callable[[], _Result]) -> _Result:
+    """Guarded work. With `verify_results` it is done twice, and must give the same."""
+
+    def compared() -> _Result:
+        result = work()
+        if supervisor.verify_results:
+            # A flipped bit in a resident program would spoil both results alike.
+            supervisor.reload()
+            if work() != result:
+                raise disagreement()
+        return result
+
+    return supervisor.guarded(compared)

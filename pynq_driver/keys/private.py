@@ -53,8 +53,9 @@ class PrivateKey:
 
     def public_key(self) -> PublicKey:
         """The device computes it on first use."""
-        if self._public is None:
-            self._public = PublicKey(self._supervisor, self._curve, self._secret.point())
+        point = self._secret.point()
+        if self._public is None or self._public.point != point:
+            self._public = PublicKey(self._supervisor, self._curve, point)
         return self._public
 
     def sign(
@@ -73,10 +74,9 @@ class PrivateKey:
         out, and verifies the signature before returning it. `low_s` gives the smaller of ECDSA's
         two values of s. `id` is the signer's, for SM2.
         """
-        chosen, encode = choose_hash(hash, self._curve), choose_format(format).encode
-        return encode(
-            self._signer(chosen, deterministic, low_s).one(self._digester(chosen, id)(message))
-        )
+        chosen = choose_hash(hash, self._curve)
+        signer = self._signer(chosen, format, deterministic, low_s)
+        return signer.one(self._digester(chosen, id)(message))
 
     def sign_digest(
         self,
@@ -88,9 +88,9 @@ class PrivateKey:
         low_s: bool = False,
     ) -> bytes:
         """`sign` for a ready-made digest. Without `hash`, its length tells which hash made it."""
-        digest, encode = as_digest(digest), choose_format(format).encode
+        digest = as_digest(digest)
         chosen = hash_of_digest(hash, len(digest), self._curve)
-        return encode(self._signer(chosen, deterministic, low_s).one(digest))
+        return self._signer(chosen, format, deterministic, low_s).one(digest)
 
     def sign_many(
         self,
@@ -104,10 +104,8 @@ class PrivateKey:
     ) -> list[bytes]:
         """A signature for each message. If some fail, `BatchError` carries the others."""
         chosen = choose_hash(hash, self._curve)
-        signer = self._signer(chosen, deterministic, low_s)
-        return signer.many(
-            iterate("messages", messages), self._digester(chosen, id), choose_format(format)
-        )
+        signer = self._signer(chosen, format, deterministic, low_s)
+        return signer.many(iterate("messages", messages), self._digester(chosen, id))
 
     def sign_array(
         self,
@@ -119,7 +117,7 @@ class PrivateKey:
     ) -> Octets:
         """A uint8 array with a raw signature in each row, from one with a digest in each row."""
         chosen = hash_of_digest(hash, as_rows("digests", digests).shape[1], self._curve)
-        return self._signer(chosen, deterministic, low_s).array(digests)
+        return self._signer(chosen, "raw", deterministic, low_s).array(digests)
 
     def sign_stream(
         self,
@@ -138,12 +136,12 @@ class PrivateKey:
         """
         if not isinstance(max_delay, int | float) or not 0 <= max_delay <= _LONGEST_DELAY_SECONDS:
             raise InvalidArgument(f"max_delay must be 0 to {_LONGEST_DELAY_SECONDS} seconds")
-        chosen, encoding = choose_hash(hash, self._curve), choose_format(format)
-        signer = self._signer(chosen, deterministic, low_s)
+        chosen = choose_hash(hash, self._curve)
+        signer = self._signer(chosen, format, deterministic, low_s)
         return SignatureStream(
             iterate("messages", messages),
             self._digester(chosen, id),
-            lambda digests: signer.many(digests, bytes, encoding),
+            lambda digests: signer.many(digests, bytes),
             self._supervisor.BLOCK_JOBS,
             max_delay,
         )
@@ -251,8 +249,8 @@ class PrivateKey:
         packed = pack_point(self._curve, self._secret.point())
         return owner_hash(hash, self._curve, packed, chosen).digest
 
-    def _signer(self, hash: Hash, deterministic: bool, low_s: bool) -> Signer:
-        return Signer(self._secret, hash, deterministic=deterministic, low_s=low_s)
+    def _signer(self, hash: Hash, format: str, deterministic: bool, low_s: bool) -> Signer:
+        return Signer(self._secret, hash, choose_format(format), deterministic, low_s)
 
     def __repr__(self) -> str:
         return f"<PrivateKey on {self._curve.name}>"

@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from typing import Any, BinaryIO, TypeAlias
 
-from pynq_driver import programs
+from pynq_driver import group
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidCurve, InvalidKey, InvalidSignature
 from pynq_driver.keys import ecies, sm2_encryption
 from pynq_driver.keys.background import batch_in_background, in_background
 from pynq_driver.keys.batch import in_step
-from pynq_driver.keys.faults import check_status
 from pynq_driver.keys.formats import writing
 from pynq_driver.keys.formats.ciphertexts import choose_layout
 from pynq_driver.keys.formats.points import as_point, encode_point, pack_point
@@ -222,9 +221,7 @@ def point_on(curve: Curve, public: PublicLike) -> Point:
 
 def check_subgroup(supervisor: Supervisor, curve: Curve, public: PublicLike, point: Point) -> None:
     """The other half, which a `PublicKey` has been through already."""
-    if curve.cofactor != 1 and not isinstance(public, PublicKey):
-        with supervisor.call():
-            status = supervisor.run(programs.multiply(curve), curve.order, *point).faults
-        if status != programs.Fault.INFINITY:
-            check_status(status)
-            raise InvalidKey("the point is on the curve, but outside the generator's subgroup")
+    if curve.cofactor == 1 or isinstance(public, PublicKey):
+        return
+    if group.multiply(supervisor, curve, curve.order, point) is not None:
+        raise InvalidKey("the point is on the curve, but outside the generator's subgroup")

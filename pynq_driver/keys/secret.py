@@ -1,12 +1,12 @@
 """A secret scalar, long-lived or ephemeral, and the multiples that protocols take by it."""
 
 import secrets
-from collections.abc import Callable
 
 from pynq_driver import programs
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
-from pynq_driver.keys.faults import check_status
+from pynq_driver.keys.blinding import Factory, secret_step, shares
+from pynq_driver.keys.faults import check_status, checked
 from pynq_driver.keys.openssl import OpenSslKey, pyca_curve
 from pynq_driver.supervisor import Supervisor
 
@@ -27,7 +27,7 @@ class Secret:
     def random(cls, supervisor: Supervisor, curve: Curve) -> "Secret":
         return cls(supervisor, curve, random_scalar(curve))
 
-    def openssl(self, routine: Callable[[Curve], programs.Routine]) -> OpenSslKey | None:
+    def openssl(self, routine: Factory) -> OpenSslKey | None:
         """The key in OpenSSL, if that is to do this routine's work."""
         curve = self.curve
         if not (self.supervisor.prefers_openssl(lambda: routine(curve)) and pyca_curve(curve)):
@@ -38,13 +38,18 @@ class Secret:
     def point(self) -> Point:
         """d times the generator, computed on first use."""
         if self._point is None:
-            with self.supervisor.call():
-                if key := self.openssl(programs.public_point):
-                    x, y = self.supervisor.in_openssl(key.point)
-                else:
-                    x, y = self._run(programs.public_point, self.d)
-            self._point = x, y
+            self._point = checked(self.supervisor, self._compute_point)
         return self._point
+
+    def _compute_point(self) -> Point:
+        if key := self.openssl(programs.public_point):
+            return self.supervisor.in_openssl(key.point)
+        x, y = self._run(programs.public_point, self.d)
+        return x, y
+
+    def doubt_point(self) -> None:
+        """A fault in the scalar gives a wrong point that is on the curve."""
+        self._point = None
 
     @property
     def exchange_scalar(self) -> int:
@@ -53,19 +58,37 @@ class Secret:
         return self.d * curve.cofactor % curve.order if curve.binary else self.d
 
     def exchange(self, peer: Point) -> bytes:
-        with self.supervisor.call():
+        def work() -> bytes:
             if key := self.openssl(programs.exchange):
                 return self.supervisor.in_openssl(lambda: key.exchange(peer))
             (x,) = self._run(programs.exchange, self.exchange_scalar, *peer)
-        return x.to_bytes(self.curve.field_bytes, "big")
+            return x.to_bytes(self.curve.field_bytes, "big")
+
+        return checked(self.supervisor, work)
 
     def times(self, peer: Point) -> Point:
         self.supervisor.check_private_use()
-        with self.supervisor.call():
-            x, y = self._run(programs.multiply, self.d, *peer)
+        x, y = checked(self.supervisor, lambda: self._run(programs.multiply, self.d, *peer))
         return x, y
 
-    def _run(self, routine: Callable[[Curve], programs.Routine], *inputs: int) -> tuple[int, ...]:
-        outcome = self.supervisor.run(routine(self.curve), *inputs)
+    def mixed(self, weight: int, other: "Secret") -> "Secret | None":
+        """This scalar plus `weight` times the other, or None if that is zero."""
+        supervisor, curve = self.supervisor, self.curve
+
+        def mix(own: int, others: int) -> int:
+            outcome = supervisor.run(programs.mix_secrets(curve), own, weight, others)
+            check_status(outcome.faults)
+            return outcome.values[0]
+
+        def work() -> int:
+            if not supervisor.blinding:
+                return mix(self.d, other.d)
+            # The sum is linear, so it can be taken share by share.
+            return sum(map(mix, shares(curve, self.d), shares(curve, other.d))) % curve.order
+
+        return Secret(supervisor, curve, d) if (d := checked(supervisor, work)) else None
+
+    def _run(self, routine: Factory, *inputs: int) -> tuple[int, ...]:
+        outcome = secret_step(self.supervisor, routine, self.curve).run(self.supervisor, *inputs)
         check_status(outcome.faults)
         return outcome.values

@@ -1,6 +1,7 @@
 """ECDSA and SM2 signing as jobs for the core."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -10,9 +11,16 @@ import numpy as np
 from pynq_driver import programs
 from pynq_driver.backends.bus import Words
 from pynq_driver.backends.words import to_words
-from pynq_driver.errors import BatchError, Error, HardwareError, InvalidArgument, InvalidKey
+from pynq_driver.errors import (
+    BatchError,
+    HardwareError,
+    InvalidArgument,
+    InvalidKey,
+    InvalidSignature,
+)
 from pynq_driver.keys.batch import Batch, Block
-from pynq_driver.keys.faults import check_status, fault_error
+from pynq_driver.keys.blinding import Step, secret_step
+from pynq_driver.keys.faults import Faults, check_status, flagged
 from pynq_driver.keys.formats.signatures import SignatureFormat, pack_signature
 from pynq_driver.keys.hashes import Hash, digest_value, digest_values
 from pynq_driver.keys.nonces import block_nonces, rfc6979_nonces
@@ -30,17 +38,20 @@ from pynq_driver.keys.verifying import Verifier
 
 # Only on a toy curve is r or s ever zero, and only on the very smallest is it so for every nonce.
 _MAX_NONCES = 128
-_UNVERIFIED = "the core made a signature that does not verify; it was withheld"
+_ZERO_IS_A_FAULT = 1 << 128
+"""From this order up, a flipped bit is by far the likelier cause."""
 
 
 class Signer:
-    """Makes raw signatures with one key, one hash and one kind of nonce.
+    """Makes signatures with one key, one hash, one format and one kind of nonce.
 
-    Deterministic signatures are verified before they are released: a faulty one and a good one
-    with the same nonce would reveal the key.
+    Deterministic signatures are always checked before they are released: a faulty one and a good
+    one with the same nonce would reveal the key.
     """
 
-    def __init__(self, secret: Secret, hash: Hash, *, deterministic: bool, low_s: bool) -> None:
+    def __init__(
+        self, secret: Secret, hash: Hash, format: SignatureFormat, deterministic: bool, low_s: bool
+    ) -> None:
         curve = secret.curve
         if curve.sm2 and low_s:
             raise InvalidArgument("low_s belongs to ECDSA: an SM2 signature has only one s")
@@ -51,34 +62,48 @@ class Signer:
         self._curve = curve
         self._d = secret.d
         self._hash = hash
+        self._format = format
         self._deterministic = deterministic
+        self._checks = deterministic or secret.supervisor.verify_results
         self._low_s = low_s
 
     @cached_property
-    def _routine(self) -> programs.Routine:
-        return programs.sign(self._curve)
+    def _step(self) -> Step:
+        return secret_step(self._supervisor, programs.sign, self._curve)
+
+    @cached_property
+    def _nonce_check(self) -> Step:
+        return secret_step(self._supervisor, programs.check_nonce, self._curve)
+
+    @cached_property
+    def _verifier(self) -> Verifier:
+        return Verifier(self._supervisor, self._curve, once=True)
 
     def one(self, digest: bytes) -> bytes:
-        with self._supervisor.call():
+        def work() -> bytes:
             raw = self._by_openssl(digest) or self._first_nonzero(digest)
-            if self._deterministic:
-                verifier = Verifier(self._supervisor, self._curve)
-                if not verifier.accepts(self._secret.point(), raw, digest):
-                    raise HardwareError(_UNVERIFIED)
-        return self._lowered(raw) if self._low_s else raw
+            signature = self._format.encode(self._lowered(raw) if self._low_s else raw)
+            if self._checks:
+                point, raw = self._secret.point(), self._read_back(signature)
+                if not self._verifier.accepts(point, raw, digest):
+                    raise self._unverified()
+            return signature
 
-    def many(
-        self, items: Iterable[Any], digest_of: Callable[[Any], bytes], format: SignatureFormat
-    ) -> list[bytes]:
-        batch = Batch(self._supervisor, [])
+        return self._supervisor.guarded(work)
+
+    def many(self, items: Iterable[Any], digest_of: Callable[[Any], bytes]) -> list[bytes]:
+        batch, encode = Batch(self._supervisor, []), self._format.encode
         blocks = batch.gather(items, digest_of)
-        return self._run(batch, blocks, lambda raw: map(format.encode, split_rows(raw)))
+        return self._run(batch, blocks, lambda raw: list(map(encode, split_rows(raw))), self.one)
 
     def array(self, digests: Octets) -> Octets:
+        """The format is raw."""
         signatures = np.zeros((len(digests), 2 * self._curve.order_bytes), np.uint8)
         batch = Batch(self._supervisor, signatures)
         blocks = (Block(indices, digests[span]) for indices, span in batch.spans())
-        return self._run(batch, blocks, lambda raw: raw)
+        return self._run(
+            batch, blocks, lambda raw: raw, lambda row: np.frombuffer(self.one(row), np.uint8)
+        )
 
     def _nonces(self, z: int) -> Iterator[int]:
         return rfc6979_nonces(self._curve, self._d, z, self._hash, hedged=not self._deterministic)
@@ -88,6 +113,16 @@ class Signer:
         r, s = unpack_pair(raw)
         return pack_signature(self._curve, r, min(s, self._curve.order - s))
 
+    def _read_back(self, signature: Any) -> bytes:
+        """What a verifier would find in the very bytes that are returned."""
+        with suppress(InvalidSignature):
+            return self._format.decode(signature, self._curve)
+        return bytes(2 * self._curve.order_bytes)
+
+    def _unverified(self) -> HardwareError:
+        self._secret.doubt_point()
+        return HardwareError("the core made a signature that does not verify; it was withheld")
+
     def _by_openssl(self, digest: bytes) -> bytes | None:
         if (key := self._secret.openssl(programs.sign)) is None:
             return None
@@ -96,55 +131,66 @@ class Signer:
         )
         return pair and pack_signature(self._curve, *pair)
 
+    def _needs_another_nonce(self, status: int) -> bool:
+        return status == programs.Fault.ZERO_SIGNATURE and self._curve.order < _ZERO_IS_A_FAULT
+
     def _first_nonzero(self, digest: bytes) -> bytes:
         z = digest_value(digest, self._curve)
         for nonce in islice(self._nonces(z), _MAX_NONCES):
-            outcome = self._supervisor.run(self._routine, self._d, nonce, z)
-            if outcome.faults != programs.Fault.ZERO_SIGNATURE:
-                check_status(outcome.faults)
-                return pack_signature(self._curve, *outcome.values)
+            outcome = self._step.run(self._supervisor, self._d, nonce, z)
+            if self._needs_another_nonce(outcome.faults):
+                continue
+            check_status(outcome.faults)
+            if self._checks:
+                inputs = self._d, nonce, z, *outcome.values
+                check_status(self._nonce_check.run(self._supervisor, *inputs).faults)
+            return pack_signature(self._curve, *outcome.values)
         raise HardwareError("r or s was zero for every nonce: a faulty core, or too small a curve")
 
-    def _run(self, batch: Batch, blocks: Iterable[Block], encode: Callable[[Octets], Any]) -> Any:
+    def _run(
+        self,
+        batch: Batch,
+        blocks: Iterable[Block],
+        encode: Callable[[Octets], Any],
+        single: Callable[[bytes], Any],
+    ) -> Any:
         if self._secret.openssl(programs.sign):
-            return batch.run_singly(
-                blocks, lambda digest: next(iter(encode(join_rows([self.one(digest)]))))
-            )
-        words = self._routine.words
+            return batch.run_singly(blocks, single)
+        routine = self._step.routine
 
-        def collect(block: Block, status: Words, outputs: Words) -> None:
-            raw = words_to_rows(outputs, words, self._curve.order_bytes)
-            for row, error in self._settle(block.rows, status, raw).items():
-                batch.fail(block.indices[row], error)
+        def collect(block: Block, status: Words, outputs: Words) -> Faults:
+            raw = words_to_rows(outputs, routine.words, self._curve.order_bytes)
             if self._low_s:
                 raw = join_rows([self._lowered(row) for row in split_rows(raw)])
-            batch.store(block.indices, encode(raw))
+            signatures, faults = encode(raw), flagged(status)
+            if self._checks:
+                faults = self._refuted(block, outputs, signatures, status) | faults
+            batch.store(block.indices, signatures)
+            if zeros := [row for row in faults if self._needs_another_nonce(status[row])]:
+                batch.compute(block.only(zeros), single)
+            return {row: fault for row, fault in faults.items() if row not in zeros}
 
-        return batch.run(self._routine, blocks, self._jobs, collect)
+        return batch.run(routine, blocks, self._jobs, collect, single, repeatable=False)
 
     def _jobs(self, digests: Octets) -> Words:
-        curve, words = self._curve, self._routine.words
+        curve, words = self._curve, self._step.routine.words
         d = to_words([self._d], words)
         z = rows_to_words(digest_values(digests, curve), words)
         if self._deterministic:
             firsts = (next(self._nonces(digest_value(row, curve))) for row in split_rows(digests))
-            return as_jobs(d, to_words(firsts, words), z)
-        return as_jobs(d, block_nonces(curve, d, z), z)
+            k = to_words(firsts, words)
+        else:
+            k = block_nonces(curve, d, z)
+        return self._step.block(as_jobs(d, k, z))
 
-    def _settle(self, digests: Octets, status: Words, raw: Octets) -> dict[int, Error]:
-        """Sign again where r or s was zero, and return the errors of the rows that failed."""
-        errors: dict[int, Error] = {}
-        for row in status.nonzero()[0].tolist():
-            if status[row] == programs.Fault.ZERO_SIGNATURE:
-                raw[row] = np.frombuffer(self._first_nonzero(digests[row].tobytes()), np.uint8)
-            else:
-                errors[row] = fault_error(int(status[row]))
-        if self._deterministic:
-            verifier = Verifier(self._supervisor, self._curve)
-            try:
-                verified = verifier.array(self._secret.point(), raw, digests)
-            except BatchError as partial:
-                verified = partial.results
-            for row in np.flatnonzero(~verified).tolist():
-                errors.setdefault(row, HardwareError(_UNVERIFIED))
-        return errors
+    def _refuted(self, block: Block, outputs: Words, signatures: Any, status: Words) -> Faults:
+        """The signatures that used another nonce, or do not verify."""
+        jobs = np.hstack((block.jobs, outputs))
+        (nonces,) = self._supervisor.run_blocks(self._nonce_check.routine, [jobs])
+        raw = join_rows(list(map(self._read_back, signatures)))
+        try:
+            verified = self._verifier.array(self._secret.point(), raw, block.rows)
+        except BatchError as partial:
+            verified = partial.results
+        unverified = np.flatnonzero(~verified & (status == 0)).tolist()
+        return flagged(nonces[:, 0]) | {row: self._unverified() for row in unverified}

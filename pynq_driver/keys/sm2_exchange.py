@@ -3,10 +3,9 @@
 import hmac
 from typing import NamedTuple
 
-from pynq_driver import group, programs
+from pynq_driver import group
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidConfirmation, InvalidKey
-from pynq_driver.keys.faults import check_status
 from pynq_driver.keys.formats.points import encode_point, pack_point
 from pynq_driver.keys.hashes import BytesLike, Identity, as_bytes, load_hash
 from pynq_driver.keys.identity import choose_id, owner_digest
@@ -67,11 +66,10 @@ class _Side:
         top = 1 << (curve.order.bit_length() + 1) // 2 - 1
         our_weight, their_weight = (top + x % top for x, _ in (ours.point(), theirs))
         with supervisor.call():
-            mixed = supervisor.run(programs.mix_secrets(curve), self._secret.d, our_weight, ours.d)
-            check_status(mixed.faults)
+            mixed = self._secret.mixed(our_weight, ours)
             weighted = group.multiply(supervisor, curve, their_weight, theirs)
             base = weighted and group.add(supervisor, curve, self._peer, weighted)
-            shared = base and group.multiply(supervisor, curve, mixed.values[0], base)
+            shared = mixed.times(base) if mixed and base else None
         if shared is None:
             raise InvalidKey("the keys and points cancel out to infinity: begin a new exchange")
         return shared

@@ -11,7 +11,7 @@ from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidSignature
 from pynq_driver.keys.batch import Batch, Block
-from pynq_driver.keys.faults import check_status, fault_error
+from pynq_driver.keys.faults import Faults, check_status, checked, flagged
 from pynq_driver.keys.formats.points import pack_point
 from pynq_driver.keys.formats.signatures import SignatureFormat
 from pynq_driver.keys.hashes import BytesLike, Hash, digest_value, digest_values
@@ -28,9 +28,13 @@ from pynq_driver.supervisor import Supervisor
 
 
 class Verifier:
-    """Verifies on one curve. Every point given to it has been validated."""
+    """Verifies on one curve. Every point given to it has been validated.
 
-    def __init__(self, supervisor: Supervisor, curve: Curve) -> None:
+    A verdict that is itself the check on a signature needs no second one, and is reached `once`.
+    """
+
+    def __init__(self, supervisor: Supervisor, curve: Curve, *, once: bool = False) -> None:
+        self._once = once
         self._supervisor = supervisor
         self._curve = curve
         self._routine = programs.verify(curve)
@@ -38,11 +42,14 @@ class Verifier:
     def accepts(self, point: Point, raw: bytes, digest: bytes) -> bool:
         r, s = unpack_pair(raw)
         z = digest_value(digest, self._curve)
-        with self._supervisor.call():
+
+        def work() -> bool:
             status = self._supervisor.run(self._routine, *point, r, s, z).faults
-        if status != programs.Fault.BAD_SIGNATURE:
-            check_status(status)
-        return not status
+            if status != programs.Fault.BAD_SIGNATURE:
+                check_status(status)
+            return not status
+
+        return self._supervisor.guarded(work) if self._once else checked(self._supervisor, work)
 
     def many(
         self,
@@ -90,9 +97,12 @@ class Verifier:
             z = rows_to_words(digest_values(digests, curve), words)
             return as_jobs(*pair_to_words(points, words), *pair_to_words(signatures, words), z)
 
-        def collect(block: Block, status: Words, _outputs: Words) -> None:
+        def collect(block: Block, status: Words, _outputs: Words) -> Faults:
             batch.store(block.indices, (status == 0).tolist())
-            for row in np.flatnonzero(status & ~np.uint32(programs.Fault.BAD_SIGNATURE)):
-                batch.fail(block.indices[row], fault_error(int(status[row])))
+            return flagged(status & ~np.uint32(programs.Fault.BAD_SIGNATURE))
 
-        return batch.run(self._routine, blocks, prepare, collect)
+        def single(row: bytes) -> bool:
+            first, second = starts
+            return self.accepts(unpack_pair(row[:first]), row[first:second], row[second:])
+
+        return batch.run(self._routine, blocks, prepare, collect, single, repeatable=not self._once)

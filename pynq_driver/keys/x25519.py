@@ -15,13 +15,13 @@ from pynq_driver.custom.x25519 import (
     decode_scalar,
     decode_u,
     ladder_routine,
-    x25519,
 )
 from pynq_driver.errors import InvalidKey
 from pynq_driver.keys import ecies
 from pynq_driver.keys.background import batch_in_background, in_background
 from pynq_driver.keys.batch import Batch, Block, iterate
-from pynq_driver.keys.faults import fault_error
+from pynq_driver.keys.blinding import x25519_step
+from pynq_driver.keys.faults import Faults, check_status, checked, flagged
 from pynq_driver.keys.formats import writing
 from pynq_driver.keys.hashes import BytesLike, as_bytes
 from pynq_driver.keys.openssl import openssl_x25519, serves_x25519
@@ -111,20 +111,22 @@ class X25519PrivateKey:
         blocks = batch.gather(iterate("publics", publics), _coordinate)
         if self._uses_openssl():
             return batch.run_singly(blocks, self.exchange)
-        routine = ladder_routine()
-        k = to_words([decode_scalar(self._scalar)], routine.words)
+        step = x25519_step(self._device._supervisor)
+        words = step.routine.words
+        k = to_words([decode_scalar(self._scalar)], words)
 
         def prepare(points: Octets) -> Words:
-            return as_jobs(k, to_words(map(decode_u, split_rows(points)), routine.words))
+            return step.block(as_jobs(k, to_words(map(decode_u, split_rows(points)), words)))
 
-        def collect(block: Block, status: Words, outputs: Words) -> None:
+        def collect(block: Block, status: Words, outputs: Words) -> Faults:
             shared = [row.tobytes() for row in outputs]
             batch.store(block.indices, shared)
-            for index, fault, secret in zip(block.indices, status.tolist(), shared, strict=True):
-                if error := fault_error(fault) if fault else _zero_error(secret):
+            for index, secret in zip(block.indices, shared, strict=True):
+                if error := _zero_error(secret):
                     batch.fail(index, error)
+            return flagged(status)
 
-        return batch.run(routine, blocks, prepare, collect)
+        return batch.run(step.routine, blocks, prepare, collect, self.exchange)
 
     async def exchange_async(self, public: X25519PublicKey | BytesLike) -> bytes:
         """`exchange`, without blocking the event loop."""
@@ -161,10 +163,16 @@ class X25519PrivateKey:
 
     def _times(self, u: bytes) -> bytes:
         supervisor = self._device._supervisor
-        with supervisor.call():
+
+        def work() -> bytes:
             if self._uses_openssl():
                 return supervisor.in_openssl(lambda: openssl_x25519(self._scalar, u))
-            return x25519(self._device, self._scalar, u)
+            step = x25519_step(supervisor)
+            outcome = step.run(supervisor, decode_scalar(self._scalar), decode_u(u))
+            check_status(outcome.faults)
+            return outcome.values[0].to_bytes(_KEY_BYTES, "little")
+
+        return checked(supervisor, work)
 
     def __repr__(self) -> str:
         return "<X25519PrivateKey>"

@@ -14,27 +14,35 @@ def has_regular_order(curve: Curve) -> bool:
     return curve.cofactor == 1 and curve.order >= SMALLEST_REGULAR_ORDER
 
 
-def multiple(curve: Curve, scalar: Word, bits: int, point: Affine) -> Projective:
-    """scalar * point, for any point of the curve and any scalar of `bits` bits."""
+def multiple(
+    curve: Curve, scalar: Word, bits: int, point: Affine, scale: Element | int = 1
+) -> Projective:
+    """scalar * point, for any point of the curve and any scalar of `bits` bits.
+
+    The work starts from a Z of `scale`, which is not zero. Binary curves have no Z to scale.
+    """
     if curve.binary:
         return Projective(*binary.multiple(curve, scalar, bits, *point))
     if has_regular_order(curve):
-        return _prime_order_multiple(curve, Field(curve.order)(scalar), point)
-    return _any_order_multiple(curve, scalar, bits, point)
+        return _prime_order_multiple(curve, Field(curve.order)(scalar), point, scale)
+    return _any_order_multiple(curve, scalar, bits, point, scale)
 
 
-def _prime_order_multiple(curve: Curve, k: Element, point: Affine) -> Projective:
+def _prime_order_multiple(
+    curve: Curve, k: Element, point: Affine, scale: Element | int
+) -> Projective:
     # The ladder meets infinity for k = 0, 1, -1 and -2 alone. It computes 2P for those.
     zero, one, minus_one, minus_two = ((k - value).is_zero() for value in (0, 1, -1, -2))
     unit = one | minus_one
     regular = select(zero | unit | minus_two, k.field(2), k)
-    result = co_z_ladder(curve, (regular - (1 << curve.order.bit_length())).residue(), point)
+    low = (regular - (1 << curve.order.bit_length())).residue()
+    result = co_z_ladder(curve, low, point, scale)
     x, y, z = choose(unit, lift(point), result)
     signed = Projective(x, select(minus_one | minus_two, -y, y), z)
     return choose(zero, infinity(curve), signed)
 
 
-def co_z_ladder(curve: Curve, low: Word, point: Affine) -> Projective:
+def co_z_ladder(curve: Curve, low: Word, point: Affine, scale: Element | int = 1) -> Projective:
     """Hamburg's ladder (TCHES 2020), three multiplications deep for each bit.
 
     The scalar is `low` plus the power of two above the order, so it always starts from P and 2P.
@@ -42,7 +50,8 @@ def co_z_ladder(curve: Curve, low: Word, point: Affine) -> Projective:
     double. Their X counts from the base point's, and their Y is doubled, with opposite signs.
     Z is carried along, since recovering it afterwards divides by the base point's x.
     """
-    x, y = point
+    squared = scale * scale
+    x, y = point.x * squared, point.y * (squared * scale)
     bits = curve.order.bit_length()
 
     def step(*state: Element) -> tuple[Element, ...]:
@@ -63,21 +72,24 @@ def co_z_ladder(curve: Curve, low: Word, point: Affine) -> Projective:
 
     z = 2 * y
     zz = z * z
-    slope = 3 * (x * x) + curve.a
+    slope = 3 * (x * x) + curve.a * (squared * squared)
     x_double = slope * slope - 3 * x * zz
     y_point = zz * zz
     y_double = 2 * slope * x_double + y_point
-    start = (x_double, y_double, x.field(0), y_point, -x_double, x_double * x_double, z)
+    start = (x_double, y_double, x.field(0), y_point, -x_double, x_double * x_double, z * scale)
     xs, ys, xt, yt, _, _, z = repeat(bits, step, *start)
 
     odd = low.digit(1)
     # Every step negates both Y.
     half = pow(2 if bits % 2 == 0 else -2, -1, curve.p)
     zz = z * z
-    return Projective((select(odd, xs, xt) + x * zz) * z, select(odd, -ys, yt) * half, zz * z)
+    x = select(odd, xs, xt) + point.x * zz
+    return Projective(x * z, select(odd, -ys, yt) * half, zz * z)
 
 
-def _any_order_multiple(curve: Curve, scalar: Word, bits: int, point: Affine) -> Projective:
+def _any_order_multiple(
+    curve: Curve, scalar: Word, bits: int, point: Affine, scale: Element | int
+) -> Projective:
     """Montgomery's ladder on complete additions, for points whose order is not known."""
 
     def step(*state: Element) -> tuple[Element, ...]:
@@ -87,6 +99,7 @@ def _any_order_multiple(curve: Curve, scalar: Word, bits: int, point: Affine) ->
         total, double = add(curve, lower, upper), add(curve, doubled, doubled)
         return (*choose(bit, total, double), *choose(bit, double, total))
 
-    result = Projective(*repeat(bits, step, *infinity(curve), *lift(point))[:3])
+    start = (value * scale for value in (*infinity(curve), *lift(point)))
+    result = Projective(*repeat(bits, step, *start)[:3])
     # The ladder's two points differ by the base point, so one of order 2 defeats the addition.
     return choose(point.y.is_zero(), choose(scalar.digit(1), lift(point), infinity(curve)), result)

@@ -1,4 +1,8 @@
-"""ECDSA, SM2, ECDH and point arithmetic, each as one job from affine inputs to affine outputs."""
+"""ECDSA, SM2, ECDH and point arithmetic, each as one job from affine inputs to affine outputs.
+
+A blinded routine takes a random mask, nonzero in both fields, and then the inputs of its plain
+twin, with each secret as two shares that add up to it.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -40,7 +44,7 @@ class Fault(IntFlag):
     INFINITY = 4
     ZERO_SIGNATURE = 8
     CORRUPT = 16
-    """The result is not on the curve, so the computation itself went wrong."""
+    """The result failed its check, so the computation itself went wrong."""
 
 
 def _value_bits(curve: Curve) -> int:
@@ -86,16 +90,72 @@ def sign(curve: Curve, d: Word, k: Word, z: Word) -> Sequence[Word]:
     nonce = scalars(k)
     take_inverse = (scalars(d) + 1 if curve.sm2 else nonce).start_inverse()
     point = add_generator_multiple(curve, infinity(curve), nonce)
-    inverse = take_inverse()
-    r = scalars(_checked_result(curve, point).x.residue())
+    return _signature(curve, point, take_inverse(), scalars(d), nonce, scalars(z))
+
+
+@_routine(secret=True, step=False)
+def blinded_public_point(curve: Curve, mask: Word, d1: Word, d2: Word) -> Sequence[Word]:
+    point = _generator_by_shares(curve, mask, d1, d2)
+    return [coordinate.residue() for coordinate in _checked_result(curve, point)]
+
+
+@_routine(secret=True, step=False)
+def blinded_sign(
+    curve: Curve, mask: Word, d1: Word, d2: Word, k1: Word, k2: Word, z: Word
+) -> Sequence[Word]:
+    scalars = Field(curve.order)
+    unit = scalars(mask)
+    d, k = _joined(unit, d1, d2), _joined(unit, k1, k2)
+    take_inverse = (d + unit if curve.sm2 else k).start_inverse()
+    point = _generator_by_shares(curve, mask, k1, k2)
+    return _signature(curve, point, take_inverse(), d, k, scalars(z), unit)
+
+
+def _joined(mask: Element, first: Word, second: Word) -> Element:
+    """Shares meet only under a mask, which later cancels."""
+    return mask * mask.field(first) + mask * mask.field(second)
+
+
+def _signature(
+    curve: Curve,
+    point: Projective,
+    inverse: Element,
+    d: Element,
+    k: Element,
+    z: Element,
+    unit: Element | int = 1,
+) -> Sequence[Word]:
+    """d, k and what `inverse` inverts are all multiplied by `unit`."""
+    r = z.field(_checked_result(curve, point).x.residue())
     if curve.sm2:
-        r += scalars(z)
-        s = inverse * (nonce - r * scalars(d))
-        fault_if((r + nonce).is_zero(), Fault.ZERO_SIGNATURE)
+        r += z
+        s = inverse * (k - r * d)
+        fault_if((r * unit + k).is_zero(), Fault.ZERO_SIGNATURE)
     else:
-        s = inverse * (r * scalars(d) + scalars(z))
+        s = inverse * (r * d + z * unit)
     fault_if(r.is_zero() | s.is_zero(), Fault.ZERO_SIGNATURE)
     return r.residue(), s.residue()
+
+
+@_routine(secret=True)
+def check_nonce(curve: Curve, d: Word, k: Word, z: Word, r: Word, s: Word) -> Sequence[Word]:
+    """Given `sign`'s inputs and outputs. A signature made with a spoiled nonce still verifies."""
+    return _check_equation(curve, *map(Field(curve.order), (d, k, z, r, s)))
+
+
+@_routine(secret=True, step=False)
+def blinded_check_nonce(
+    curve: Curve, mask: Word, d1: Word, d2: Word, k1: Word, k2: Word, z: Word, r: Word, s: Word
+) -> Sequence[Word]:
+    unit, *public = map(Field(curve.order), (mask, z, r, s))
+    return _check_equation(curve, _joined(unit, d1, d2), _joined(unit, k1, k2), *public, unit=unit)
+
+
+def _check_equation(curve: Curve, *values: Element, unit: Element | int = 1) -> Sequence[Word]:
+    d, k, z, r, s = values
+    left, right = (s * (d + unit), k - r * d) if curve.sm2 else (s * k, r * d + z * unit)
+    fault_unless(left.equals(right), Fault.CORRUPT)
+    return ()
 
 
 @_routine(secret=False)
@@ -145,6 +205,36 @@ def exchange(curve: Curve, d: Word, x: Word, y: Word) -> Sequence[Word]:
 def multiply(curve: Curve, k: Word, x: Word, y: Word) -> Sequence[Word]:
     point = multiple(curve, k, _value_bits(curve), _checked_input(curve, x, y))
     return [coordinate.residue() for coordinate in _checked_result(curve, point)]
+
+
+@_routine(secret=True, step=False)
+def blinded_exchange(
+    curve: Curve, mask: Word, d1: Word, d2: Word, x: Word, y: Word
+) -> Sequence[Word]:
+    return _multiple_by_shares(curve, mask, d1, d2, x, y)[:1]
+
+
+@_routine(secret=True, step=False)
+def blinded_multiply(
+    curve: Curve, mask: Word, d1: Word, d2: Word, x: Word, y: Word
+) -> Sequence[Word]:
+    return _multiple_by_shares(curve, mask, d1, d2, x, y)
+
+
+def _generator_by_shares(curve: Curve, mask: Word, *shares: Word) -> Projective:
+    point = Projective(*(value * Field(curve.p)(mask) for value in infinity(curve)))
+    for share in shares:
+        point = add_generator_multiple(curve, point, Field(curve.order)(share))
+    return point
+
+
+def _multiple_by_shares(
+    curve: Curve, mask: Word, d1: Word, d2: Word, x: Word, y: Word
+) -> Sequence[Word]:
+    """The point lies in the generator's group, where shares count modulo the order."""
+    base, scale = _checked_input(curve, x, y), Field(curve.p)(mask)
+    parts = [multiple(curve, share, curve.order.bit_length(), base, scale) for share in (d1, d2)]
+    return [coordinate.residue() for coordinate in _checked_result(curve, add(curve, *parts))]
 
 
 @_routine(secret=True, step=False)

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 ORDER_ARITHMETIC = "arithmetic modulo the order"
 POINT_CHECKS = "point checks"
 POINT_ADDITION = "point addition"
+_WITHOUT_KP = ("add_points", "check_nonce", "fold_scalar", "mix_secrets")
 
 
 @lru_cache(maxsize=256)
@@ -46,7 +47,7 @@ def needs_host(routine: Routine, core: Core) -> bool:
             f"scalar_method is {core.scalar_method!r}: choose None, or from {', '.join(PAPERS)}"
         )
     setups_for(core, Modulus(curve.p, curve.p.bit_length()))
-    if core.scalar_method is None or routine.name in ("add_points", "fold_scalar", "mix_secrets"):
+    if core.scalar_method is None or routine.name in _WITHOUT_KP:
         try:
             compile_routine(routine, core, 1)
         except InvalidProgram:
@@ -71,7 +72,7 @@ class _Faulted(Exception):
 
 class _Steps:
     def __init__(self, supervisor: HardwareSupervisor, routine: Routine) -> None:
-        self._supervisor, self._bits = supervisor, routine.bits
+        self._supervisor, self._routine = supervisor, routine
         self._curve: Curve = routine.curve
         self._note = supervisor.tally.in_software.add
         method = supervisor.core.scalar_method
@@ -119,17 +120,17 @@ class _Steps:
             raise _Faulted(Fault.BAD_SIGNATURE)
         return ()
 
-    def mix_secrets(self, d: int, weight: int, ephemeral: int) -> tuple[int]:
-        self._note(ORDER_ARITHMETIC)
-        return ((d + weight * ephemeral) % self._curve.order,)
+    def _modulo_order(self, *inputs: int) -> tuple[int, ...]:
+        return self._on_the_host(ORDER_ARITHMETIC, inputs)
 
-    def fold_scalar(self, high: int, low: int) -> tuple[int]:
-        self._note(ORDER_ARITHMETIC)
-        return (((high << self._bits) + low) % self._curve.order,)
+    check_nonce = fold_scalar = mix_secrets = _modulo_order
 
     def add_points(self, *coordinates: int) -> tuple[int, ...]:
-        self._note(POINT_ADDITION)
-        faults, values = evaluate(programs.add_points(self._curve), coordinates)
+        return self._on_the_host(POINT_ADDITION, coordinates)
+
+    def _on_the_host(self, part: str, inputs: tuple[int, ...]) -> tuple[int, ...]:
+        self._note(part)
+        faults, values = evaluate(self._routine, inputs)
         if faults:
             raise _Faulted(faults)
         return values

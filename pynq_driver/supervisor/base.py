@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
@@ -78,7 +78,7 @@ class Supervisor(ABC):
         self.last_run: Run | None = None
         self.fallbacks = 0
         self.allow_variable_time = True
-        self.use_openssl = False
+        self.use_openssl = self.verify_results = self.blinding = False
         self.bus_cost = BusCost()
         self.tally = Tally()
         self._lock = threading.RLock()
@@ -105,6 +105,25 @@ class Supervisor(ABC):
                 self._depth -= 1
                 if self._depth == 0:
                     self.last_run = self._account()
+
+    def guarded(self, work: Callable[[], _Result]) -> _Result:
+        """A `call` whose faults go to `after_fault`. `work` must bear being done again."""
+        with self.call():
+            try:
+                return work()
+            except HardwareError as fault:
+                return self.after_fault(fault, work)
+
+    def after_fault(self, fault: HardwareError, redo: Callable[[], _Result]) -> _Result:
+        """Wipe the core, and raise the fault. Only `auto` has somewhere else to `redo` the work."""
+        with suppress(HardwareError):
+            self.reload()
+        raise fault
+
+    def reload(self) -> None:
+        """Reset the core, so that no damage to a resident program or table reaches the next job."""
+        if hardware := self.hardware:
+            hardware.start_afresh()
 
     def _account(self) -> Run:
         tally = self.tally
@@ -138,6 +157,8 @@ class Supervisor(ABC):
 
     def check_private_use(self) -> None:
         core = self.core
+        if core and not core.constant_time and self.blinding:
+            raise InvalidArgument(f"blinding needs a constant-time core, and {core.name} is not")
         if core and not core.constant_time and not self.allow_variable_time:
             raise InvalidArgument(
                 f"the {core.name} core's timing depends on secrets, so it refuses private keys; "

@@ -17,7 +17,6 @@ from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.link import Piece
 from pynq_driver.compiler.program import Program
 from pynq_driver.errors import HardwareError, InvalidProgram
-from pynq_driver.programs import Fault
 from pynq_driver.supervisor.assisted import needs_host, run_assisted
 from pynq_driver.supervisor.base import Opener, Outcome, Supervisor
 from pynq_driver.supervisor.breakdown import host_clock
@@ -116,7 +115,6 @@ class HardwareSupervisor(Supervisor):
                 # A paper's programs need not run in secret mode, which would wipe by itself.
                 self._collect()
                 self._port.reset()
-        self._heed(np.array([outcome.faults], np.uint32))
         return outcome
 
     def run_program(self, program: Program, inputs: Sequence[int], expected_cycles: int) -> Outcome:
@@ -165,7 +163,6 @@ class HardwareSupervisor(Supervisor):
     def _end(self, shape: RunShape, expected_cycles: int, limit: int | None = None) -> Outcome:
         self.tally.cycles += self._port.finish(expected_cycles, limit)
         result = self._port.read(registers.RESULTS.offset, shape.result_words)
-        self._heed(result[:1])
         return Outcome(int(result[0]), tuple(from_words(result[1:], shape.words)))
 
     def run_blocks(self, routine: Routine, blocks: Iterable[Words]) -> Generator[Words, None, None]:
@@ -224,14 +221,13 @@ class HardwareSupervisor(Supervisor):
         size = block.jobs * block.shape.result_words
         block.results = np.array(target.array[:size]).reshape(block.jobs, -1)
         self._in_flight = None
-        self._heed(block.results[:, 0])
         self._wipe_buffers()
 
-    def _heed(self, faults: Words) -> None:
-        """A wrong result from a good point may mean that a resident program or table is damaged."""
-        for bits in faults[faults.nonzero()].tolist():
-            if bits & Fault.CORRUPT and not bits & Fault.BAD_POINT:
-                self._needs_reset = True
+    def start_afresh(self) -> None:
+        """Reset the core and forget what it holds. A block in flight keeps its results."""
+        with self._recovering():
+            self._collect()
+            self._reset()
 
     def _buffers_for(self, shape: RunShape) -> list[Buffer]:
         words = self.BLOCK_JOBS * max(shape.job_words, shape.result_words)

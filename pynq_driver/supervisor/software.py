@@ -2,14 +2,18 @@
 
 import logging
 from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 from pynq_driver.backends.bus import Words
 from pynq_driver.compiler.evaluate import evaluate
 from pynq_driver.compiler.graph import Routine
+from pynq_driver.errors import HardwareError
 from pynq_driver.supervisor.base import Outcome, Run, Supervisor
 from pynq_driver.supervisor.hardware import HardwareSupervisor
 
+_Result = TypeVar("_Result")
 _log = logging.getLogger("pynq_driver")
 
 
@@ -36,13 +40,17 @@ class SoftwareSupervisor(Supervisor):
 class FallbackSupervisor(SoftwareSupervisor):
     """The coprocessor where there is one and it serves the job, else software.
 
-    Each cause is logged once, and `fallbacks` counts the calls that ran in software.
+    Each cause is logged once, and each fault unless it only repeats the last call's. `fallbacks`
+    counts the calls that ran in software.
     """
 
     def __init__(self, hardware: HardwareSupervisor | None, reason: str | None) -> None:
         super().__init__()
         self._hardware = hardware
         self._reported: set[str] = set()
+        self._redoing = False
+        self._fault: str | None = None
+        self._last_fault: str | None = None
         if hardware is not None:
             self.backend, self.core = hardware.backend, hardware.core
             self.clock_mhz, self.tally = hardware.clock_mhz, hardware.tally
@@ -58,7 +66,26 @@ class FallbackSupervisor(SoftwareSupervisor):
             self._reported.add(reason)
             _log.warning("pynq-ecc is computing in software: %s", reason)
 
+    def after_fault(self, fault: HardwareError, redo: Callable[[], _Result]) -> _Result:
+        if self._hardware is None or self._redoing:
+            raise fault
+        with suppress(HardwareError):
+            self.reload()
+        if str(fault) not in (self._fault, self._last_fault):
+            _log.warning("pynq-ecc is redoing a job in software after a fault: %s", fault)
+        self._fault, self._redoing = str(fault), True
+        try:
+            return redo()
+        finally:
+            self._redoing = False
+
+    def reload(self) -> None:
+        if not self._redoing:
+            super().reload()
+
     def _serving(self, routine: Routine) -> HardwareSupervisor | None:
+        if self._redoing:
+            return None
         if self._hardware is not None and (reason := self._hardware.why_not(routine)):
             self._report(f"the curve is not served: {reason}")
             return None
@@ -79,6 +106,7 @@ class FallbackSupervisor(SoftwareSupervisor):
 
     def _account(self) -> Run:
         self.fallbacks += self.tally.used_software
+        self._last_fault, self._fault = self._fault, None
         return super()._account()
 
     def _release(self) -> None:
