@@ -3,7 +3,7 @@
 import re
 
 _NAME = r"(\\\S+ |[A-Za-z_]\w*)"
-_CLOCKED = re.compile(rf"^(?!\s*assign).*?(?<!\S){_NAME} ?(?:\[[^\]]*\])* <= ", re.MULTILINE)
+_CLOCKED = re.compile(rf"^(?!\s*assign).*?(?<!\S){_NAME} ?(?:\[.*\])? <= ", re.MULTILINE)
 _DECLARED = re.compile(
     rf"^ *reg (?:signed )?(?:\[\d+:\d+\] )?{_NAME}(?: \[\d+:\d+\])?", re.MULTILINE
 )
