@@ -1,10 +1,12 @@
 """HTML for the `_repr_html_` methods. It has no colours, so it suits any theme of Jupyter."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
 # Longer integers are keys' and curves' values, which are written in hexadecimal.
 _DECIMAL_BITS = 48
+_FIGURE = re.compile(r"[+-]?[\d,.]+ ?(%|[mµ]?s)?")
 
 
 def facts(title: str, values: Mapping[str, object]) -> str:
@@ -33,16 +35,37 @@ def table(
     return f'{heading}<table style="margin-left:0">{head}<tbody>{body}</tbody></table>'
 
 
+def note(text: str) -> str:
+    return f"<p>{escape(text)}</p>" if text else ""
+
+
 def duration(seconds: float) -> str:
+    """To three figures."""
+    seconds = float(f"{seconds:.3g}")
     for unit, size in (("s", 1), ("ms", 1e-3)):
         if seconds >= size:
-            return f"{seconds / size:.3g} {unit}"
-    return f"{seconds * 1e6:.3g} µs"
+            return f"{seconds / size:g} {unit}"
+    return f"{seconds * 1e6:g} µs"
+
+
+class _Point(tuple[int, int]):
+    __slots__ = ()
+
+    def _repr_html_(self) -> str | None:
+        x, y = self
+        return facts("Point", {"x": x, "y": y}) if max(self) >> _DECIMAL_BITS else None
+
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        return tuple, (tuple(self),)  # A pickle names no private class.
+
+
+def shown_point(point: tuple[int, int] | None) -> tuple[int, int] | None:
+    """The same tuple, which Jupyter shows in hexadecimal if it is long."""
+    return point and _Point(point)
 
 
 def _are_figures(column: Iterable[object]) -> bool:
-    texts = [str(value) for value in column if value not in (None, "")]
-    return all(text.lstrip("+-")[:1].isdigit() for text in texts)
+    return all(_FIGURE.fullmatch(str(value)) for value in column if value not in (None, ""))
 
 
 def _cell(value: object) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from hw.spec.core import Core
-from pynq_driver import programs
+from pynq_driver import display, programs
 from pynq_driver.compiler.compile import compile_routine
 from pynq_driver.compiler.profile import timeline
 from pynq_driver.curves import Curve
@@ -35,13 +35,19 @@ class Profile:
     def occupancy(self, unit: str) -> float:
         return self.busy[unit] / self.cycles
 
+    def _rows(self) -> dict[str, int]:
+        busy = {f"{unit} busy": cycles for unit, cycles in self.busy.items()}
+        return {"all": self.cycles, **self.phases, **busy}
+
     def __str__(self) -> str:
-        rows = {"all": self.cycles, **self.phases}
-        rows |= {f"{unit} busy": cycles for unit, cycles in self.busy.items()}
         return "\n".join(
             f"{name:<22}{cycles:>12,} cycles {cycles / self.cycles:>7.1%}"
-            for name, cycles in rows.items()
+            for name, cycles in self._rows().items()
         )
+
+    def _repr_html_(self) -> str:
+        rows = ((name, each, f"{each / self.cycles:.1%}") for name, each in self._rows().items())
+        return display.table("Where the cycles go", ("", "Cycles", "Share"), rows)
 
 
 def profile(core: Core, operation: str, curve: Curve, jobs: int | None) -> Profile:

@@ -97,17 +97,23 @@ def measure_methods(device: Device) -> Methods:
 def operation_counts() -> Iterator[Count]:
     curves = [get_curve(name) for name in (CURVE, *_OTHER_CURVES)]
     for (coordinates, action), published in _TABLE_1.items():
-        counted = (_count(curve, coordinates, action) for curve in curves)
+        counted = (count_formula(curve, coordinates, action) for curve in curves)
         yield Count(f"{coordinates} {action.value}", published, *counted)
 
 
-def _count(curve: Curve, coordinates: str, action: Action) -> str:
+def count_formula(curve: Curve, coordinates: str, action: Action) -> str:
+    """As the literature writes it, such as "I + 3M"."""
+    inversions, products = inversions_and_products(curve, coordinates, action)
+    return "I + " * inversions + f"{products}M"
+
+
+def inversions_and_products(curve: Curve, coordinates: str, action: Action) -> tuple[int, int]:
     total, addend = COORDINATES[coordinates]
     sources = (total, addend) if action is Action.ADD else (total,)
     routine = as_job(PointOperation(curve, "unit", action, total, sources))
     kinds = Counter(node.kind for node in nodes(routine.body))
     divisions = kinds[Kind.DIVIDE]
-    return "I + " * (kinds[Kind.INVERT] + divisions) + f"{kinds[Kind.MUL] + divisions}M"
+    return kinds[Kind.INVERT] + divisions, kinds[Kind.MUL] + divisions
 
 
 def _method_cycles(device: Device, draw: random.Random) -> Iterator[MethodCycles]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pynq_driver import display
+
 Cell = str | int | float | None
 
 
@@ -44,6 +46,10 @@ class Table:
         ]
         parts = [self.title, "\n".join(f"| {line} |" for line in grid), self.note]
         return "\n\n".join(filter(None, parts))
+
+    def _repr_html_(self) -> str:
+        rows = ([_text(cell) for cell in row] for row in self.rows)
+        return display.table(self.title, self.columns, rows) + display.note(self.note)
 
 
 def _text(cell: Cell) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from hw.spec.core import Core
-from pynq_driver import programs
+from pynq_driver import display, programs
 from pynq_driver.compiler.compile import compile_routine
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidProgram
@@ -48,25 +48,31 @@ class Choice:
     def best(self) -> Candidate:
         return self.candidates[0]
 
-    def __repr__(self) -> str:
-        # The best of each method, and of each system of coordinates.
+    def _shown(self) -> list[Candidate]:
+        """The best of each method, and of each system of coordinates."""
         shown = {
             min((each for each in self.candidates if getattr(each, key) == value), key=_cycles)
             for key in ("method", "coordinates")
             for value in {getattr(each, key) for each in self.candidates}
         }
-        width = max(len(str(each)) for each in shown)
+        return [each for each in self.candidates if each in shown]
+
+    def _heading(self) -> str:
         unfit = f" ({self.unfit} more do not fit)" if self.unfit else ""
-        heading = (
+        return (
             f"{self.best} takes the fewest cycles for this k on the {self.core} core, "
             f"of {len(self.candidates)} candidates{unfit}:"
         )
-        rows = (
-            f"  {each!s:{width}}  {each.cycles:9,}  {each.reason}"
-            for each in self.candidates
-            if each in shown
-        )
-        return "\n".join([heading, *rows])
+
+    def __repr__(self) -> str:
+        shown = self._shown()
+        width = max(len(str(each)) for each in shown)
+        rows = (f"  {each!s:{width}}  {each.cycles:9,}  {each.reason}" for each in shown)
+        return "\n".join([self._heading(), *rows])
+
+    def _repr_html_(self) -> str:
+        rows = ((each, each.cycles, each.reason) for each in self._shown())
+        return display.table(self._heading(), ("Candidate", "Cycles", "Made of"), rows)
 
 
 def _cycles(candidate: Candidate) -> int:

@@ -7,6 +7,7 @@ from hw.spec.core import Core
 from pynq_driver import group
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
+from pynq_driver.display import shown_point
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.scheduler.choice import Choice, choose
 from pynq_driver.scheduler.layout import LOOPS, SHAPES
@@ -39,10 +40,10 @@ class Options:
             options = self._settled(curve, terms, supervisor.core)
             if len(terms) == 1 and options.method == "ladder" and options._admit_built_in:
                 k, point = terms[0]
-                return point and group.multiply(supervisor, curve, k, point)
+                return shown_point(point and group.multiply(supervisor, curve, k, point))
             points = [point or curve.generator for _, point in terms]
             schedule = options.schedule(curve, terms, supervisor.core)
-            return run(supervisor, schedule, points, self._partition)
+            return shown_point(run(supervisor, schedule, points, self._partition))
 
     def schedule(self, curve: Curve, terms: Terms, core: Core | None) -> Schedule:
         options = self._settled(curve, terms, core, built_in=False)

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 from hw.spec.core import Core
 from hw.spec.isa import Op
+from pynq_driver import display
 from pynq_driver.compiler.link import Piece
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
@@ -26,6 +27,7 @@ WINDOWS = range(2, 9)
 _DEFAULT_WINDOW = 4
 _BY_BITS = ("binary-rl", "binary-lr", "unified")
 _KEPT_TABLES = 16
+_SHOWN_STEPS = 24
 _tables: "WeakKeyDictionary[Supervisor, dict[Any, list[Point]]]" = WeakKeyDictionary()
 _HOST = SoftwareSupervisor()
 
@@ -138,6 +140,27 @@ class Schedule:
         return (
             f"<Schedule: {self.method}{window}, {self.coordinates}, "
             f"{len(self.steps)} steps, {timing}>"
+        )
+
+    def _repr_html_(self) -> str:
+        steps = [str(step) for step in self.steps]
+        if len(steps) > _SHOWN_STEPS:
+            steps[_SHOWN_STEPS - 1 : -1] = [f"({len(steps) - _SHOWN_STEPS:,} more)"]
+        cycles: int | str | None
+        try:
+            cycles = self.cycles
+        except InvalidArgument as refusal:
+            cycles = str(refusal)
+        return display.facts(
+            f"Schedule of {self.method}, in {self.coordinates} coordinates",
+            {
+                "Window": self.window,
+                "Steps": "; ".join(steps) or "none: the result is infinity",
+                "Counts": ", ".join(f"{count} {name}" for name, count in self.counts.items())
+                or None,
+                "Predicted cycles": cycles,
+                "Time depends on k": self.variable_time,
+            },
         )
 
 

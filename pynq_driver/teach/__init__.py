@@ -1,10 +1,46 @@
 """Plots, widgets and exercises for notebooks. They need the `notebooks` extra."""
 
-from pynq_driver.teach import processor
+from pynq_driver.teach import judges, processor  # noqa: F401 (importing registers the judges)
+from pynq_driver.teach.comparisons import plot_coordinates, plot_methods
+from pynq_driver.teach.cores import compare_cores, plot_cores, reproduce
 from pynq_driver.teach.exercises import Verdict, check
+from pynq_driver.teach.explorers import (
+    explore_addition,
+    explore_bus_cost,
+    explore_digits,
+    explore_multiplication,
+    explore_walk,
+)
 from pynq_driver.teach.figure import Plot
 from pynq_driver.teach.interactive import Explorer
+from pynq_driver.teach.partitions import compare_partitions, plot_bus_cost, plot_partitions
 from pynq_driver.teach.processor import *  # noqa: F403
+from pynq_driver.teach.scalars import plot_digits, plot_steps
+from pynq_driver.teach.toy import plot_addition, plot_chord_and_tangent, plot_curve, plot_walk
 
-__all__ = ["Explorer", "Plot", "Verdict", "check"]
+__all__ = [
+    "Explorer",
+    "Plot",
+    "Verdict",
+    "check",
+    "compare_cores",
+    "compare_partitions",
+    "explore_addition",
+    "explore_bus_cost",
+    "explore_digits",
+    "explore_multiplication",
+    "explore_walk",
+    "plot_addition",
+    "plot_bus_cost",
+    "plot_chord_and_tangent",
+    "plot_coordinates",
+    "plot_cores",
+    "plot_curve",
+    "plot_digits",
+    "plot_methods",
+    "plot_partitions",
+    "plot_steps",
+    "plot_walk",
+    "reproduce",
+]
 __all__ += processor.__all__

@@ -98,7 +98,7 @@ def _cycles(effort: Effort) -> Table:
         "Ahmadi, Table 4: cycles for kP",
         ("Inverse", "Bits", "Published", "lowpower", "Ratio"),
         rows,
-        f"Means over {effort.samples} seeded primes, curves and scalars.",
+        f"A sample is a seeded prime, curve and scalar. Each mean is over {effort.samples}.",
     )
 
 

@@ -78,7 +78,7 @@ def _sets_of_units(effort: Effort) -> Table:
         "Nguyen: kP with one set of units and with two",
         ["", "One set", "Two sets", "Speed-up", "Two, 8-bit digits"],
         rows,
-        f"Ours are simulated means of {effort.samples} scalars. The paper has a chip for each set.",
+        f"Ours are simulated, as means over {effort.samples} k. The paper has a chip for each set.",
     )
 
 

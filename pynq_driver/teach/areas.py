@@ -1,0 +1,18 @@
+"""What `pynq-ecc report` estimates for each core, kept here as synthesis takes minutes."""
+
+from typing import NamedTuple
+
+
+class Area(NamedTuple):
+    luts: int
+    dsps: int
+
+
+AREAS = {
+    "fast": Area(luts=26_164, dsps=196),
+    "nist": Area(luts=28_169, dsps=34),
+    "sm2": Area(luts=18_058, dsps=50),
+    "divider": Area(luts=16_475, dsps=2),
+    "lowpower": Area(luts=11_478, dsps=0),
+    "binary": Area(luts=22_146, dsps=2),
+}

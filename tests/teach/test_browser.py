@@ -1,0 +1,17 @@
+"""The widgets in real JupyterLab."""
+
+import sys
+
+import pytest
+
+from tests.teach import lab
+
+pytestmark = pytest.mark.full
+
+
+def test_a_moved_widget_changes_its_plot_and_a_wrong_value_shows_a_message(tmp_path):
+    lab.drive_the_widgets(sys.executable, tmp_path)
+
+
+def test_a_notebook_shows_its_widgets_pictures_before_it_is_run(tmp_path):
+    lab.read_without_running(sys.executable, tmp_path)

@@ -1,0 +1,85 @@
+"""A wrong answer is told why. The notebooks' tests run each blank and each solution."""
+
+import pytest
+
+import pynq_driver as ecc
+from pynq_driver import teach
+from pynq_driver.teach.toy import TOY
+
+
+def chord_only(first, second):
+    (x1, y1), (x2, y2) = first, second
+    slope = (y2 - y1) * pow(x2 - x1, -1, 23)
+    x = (slope**2 - x1 - x2) % 23
+    return x, (slope * (x1 - x) - y1) % 23
+
+
+@pytest.mark.parametrize(
+    ("number", "answers", "reason"),
+    [
+        ("1.1", ["key", b""], "must be a public key"),
+        ("1.2", [lambda public, signatures, messages: [1, 4]], "[] altered"),
+        ("1.2", [[3]], "the function itself"),
+        ("2.1", [[(8, 8)]], "A point is missing"),
+        ("2.1", [[(8, 8), (8, -8)]], "(8, -8) is not a point"),
+        ("2.1", [(8, 8)], "list of (x, y) pairs"),
+        ("2.1", [8], "could not be used"),
+        ("2.2", [(4, 7)], "third point"),
+        ("2.2", [(4, 8)], "not on the curve"),
+        ("2.2", [(13, 11)], "not on the line"),
+        ("2.3", [chord_only], "Given (0, 2), (0, 2), it raised ValueError"),
+        ("2.3", [lambda first, second: None], "it gave None"),
+        ("2.4", [2], "2G is (10, 18)"),
+        ("2.4", ["8"], "whole number"),
+        ("4.1", [lambda k: [int(bit) for bit in reversed(f"{k:b}")]], "For 3 it gave [1, 1]"),
+        ("4.1", [lambda k: [k]], "the only digits"),
+        ("4.1", [lambda k: [0, 1]], "is worth 2"),
+        ("4.2", [0xFFFF], "naf takes 16 D + 1 A, and binary-lr 15 D + 15 A"),
+        ("4.2", [3], "exactly 16 bits"),
+        ("4.3", [4], "11.5M in affine coordinates and 16M"),
+        ("4.3", [float("nan")], "nan"),
+        ("5.2", [1], "bus still takes longer"),
+        ("5.2", [100], "A smaller batch"),
+        ("6.1", ["lowpower"], "times the smallest"),
+        ("6.1", ["fast"], "must be one of"),
+        ("6.2", [1, 2**255], "256 bits"),
+        ("6.2", [2**255, 2**255], "a ratio of 1.00"),
+        ("8.1", [lambda *numbers: 5], "on the P-256 curve"),
+        ("8.2", [lambda pair: pair], "yours decrypts to (13, 11)"),
+        ("8.2", [lambda pair: TOY.generator], "does not decrypt"),
+        ("8.3", [lambda token, public: True], "altered claims"),
+        ("8.3", [lambda token, public: False], "a genuine token"),
+    ],
+)
+def test_wrong_answers(number, answers, reason):
+    verdict = teach.check(number, *answers)
+    assert not verdict and verdict.state == "wrong"
+    assert reason in verdict.message and "Hint: " in verdict.message
+
+
+def test_wrong_signatures(software):
+    key = software.generate_key("P-384")
+    for public, signature, reason in [
+        (software.generate_key("P-192").public_key(), b"", "on P-192"),
+        (key.public_key(), key.sign(b"I was here"), "not raw"),
+        (key.public_key(), key.sign(b"I was not", format="raw"), "not this key's"),
+    ]:
+        assert reason in teach.check("1.1", public, signature).message
+
+
+def test_a_wrong_price(model):
+    runs = {}
+    for partition in ("software", "point"):
+        model.multiply(TOY, 5, TOY.generator, partition=partition)
+        runs[partition] = model.last_run
+    assert "times as long as software" in teach.check("5.1", runs, 30).message
+
+
+@pytest.mark.parametrize(("number", "answer"), [("2.2", (4, ...)), ("4.1", lambda k: ...)])
+def test_a_blank_is_not_wrong(number, answer):
+    assert teach.check(number, answer).state == "unanswered"
+
+
+def test_an_unknown_exercise():
+    with pytest.raises(ecc.InvalidArgument, match=r"no exercise 0\.1"):
+        teach.check("0.1", 1)
