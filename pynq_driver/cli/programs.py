@@ -12,9 +12,9 @@ from pynq_driver.custom.assembler import assemble
 from pynq_driver.custom.constant_time import check_constant_time
 from pynq_driver.custom.file import is_ours, is_program_file, load_program
 from pynq_driver.custom.program import CYCLE_LIMIT, Program, Result
+from pynq_driver.custom.syntax import MOST_BYTES
 from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
 
-_MOST_BYTES = 4_000_000
 _EITHER = "assembly, or a program file"
 # The status of a verdict of "no", as against a file that could not be judged.
 _LEAKS = Status.INVALID_SIGNATURE
@@ -121,16 +121,9 @@ def _print_outputs(program: Program, result: Result, hexadecimal: bool) -> None:
         print(f"{name} = {hex(value) if hexadecimal else value}")
 
 
-def _read(path: str) -> bytes:
-    with open_input(path) as file:
-        data = file.read(_MOST_BYTES + 1)
-    if len(data) > _MOST_BYTES:
-        raise InvalidProgram(f"{path} is too large to be a program")
-    return data
-
-
 def _load(args: argparse.Namespace) -> Program:
-    data = _read(args.file)
+    with open_input(args.file) as file:
+        data = file.read(MOST_BYTES + 1)
     try:
         if is_program_file(data):
             return load_program(data, args.core)

@@ -4,7 +4,7 @@ import operator
 from math import isqrt
 
 from hw.spec.polynomials import Polynomial
-from pynq_driver.curves.checks import Point, check_prime
+from pynq_driver.curves.checks import Point, check_length, check_prime
 from pynq_driver.curves.curve import Curve
 from pynq_driver.errors import InvalidCurve
 
@@ -34,11 +34,13 @@ class BinaryCurve(Curve):
     ) -> None:
         try:
             p, a, b, order, x, y = map(operator.index, (polynomial, a, b, order, *generator))
+            cofactor = None if cofactor is None else operator.index(cofactor)
         except (TypeError, ValueError):
             raise InvalidCurve("curve parameters are integers, and the generator a pair") from None
         p = Polynomial(p)
         check_field(p, a, b)
         check_prime("the order", order, above=2, max_bits=_MAX_DEGREE)
+        check_length("the cofactor", cofactor or 0, _MAX_DEGREE)
         size, hasse_bound = 1 << p.degree, isqrt(4 << p.degree)
         # Every such curve has a point of order 2, so the cofactor is even.
         derived = (size + 1 + hasse_bound) // order & ~1
@@ -132,11 +134,10 @@ def recover_y(x: int, bit: int, p: Polynomial, a: int, b: int) -> int | None:
 
 def _solve_quadratic(value: int, p: Polynomial) -> int | None:
     """A z with z^2 + z = value, from the first power of x whose trace is 1."""
-    for exponent in range(p.degree):
-        z, trace = 0, 1 << exponent
-        for _ in range(p.degree - 1):
-            square = p.multiply(trace, trace)
-            z, trace = p.multiply(z, z) ^ p.multiply(square, value), square ^ 1 << exponent
-        if trace:
-            break
+    # By Newton's identities: x^0 if m is odd, else the least odd i with a term x^(m - i).
+    exponent = 0 if p.degree % 2 else min(p.degree - each for each in p.exponents if each % 2)
+    z, trace = 0, 1 << exponent
+    for _ in range(p.degree - 1):
+        square = p.multiply(trace, trace)
+        z, trace = p.multiply(z, z) ^ p.multiply(square, value), square ^ 1 << exponent
     return z if p.multiply(z, z) ^ z == value else None

@@ -21,10 +21,15 @@ def field_bytes(p: int) -> int:
 
 
 def check_prime(name: str, value: int, *, above: int, max_bits: int = _MAX_BITS) -> None:
-    if value.bit_length() > max_bits:
-        raise InvalidCurve(f"{name} has {value.bit_length()} bits; the limit is {max_bits}")
+    check_length(name, value, max_bits)
     if value <= above or not is_odd_prime(value):
         raise InvalidCurve(f"{name} must be a prime above {above}, and {value} is not")
+
+
+def check_length(name: str, value: int, max_bits: int = _MAX_BITS) -> None:
+    """Before any arithmetic on it, and any message with it: Python refuses to print a long one."""
+    if value.bit_length() > max_bits:
+        raise InvalidCurve(f"{name} has {value.bit_length()} bits; the limit is {max_bits}")
 
 
 def is_on_curve(point: Point, p: int, a: int, b: int) -> bool:

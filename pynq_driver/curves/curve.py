@@ -48,6 +48,7 @@ class Curve:
             raise InvalidCurve("curve parameters are integers, and the generator a pair") from None
         checks.check_prime("p", p, above=3)
         checks.check_prime("the order", order, above=2)
+        checks.check_length("the cofactor", cofactor or 0)
         a, b = a % p, b % p
         checks.check_group(p, a, b, (x, y), order)
         vars(self).update(

@@ -13,9 +13,9 @@ from pynq_driver.custom.declarations import Declarations, suggestion
 from pynq_driver.custom.flow import check_flow
 from pynq_driver.custom.operations import CONVERSIONS, Operations
 from pynq_driver.custom.program import Program, as_core
-from pynq_driver.custom.syntax import Line, Statement, Token, decode, parse
+from pynq_driver.custom.syntax import Line, Statement, Token, check_size, decode, parse
 from pynq_driver.custom.timing import Draft, signals, with_waits
-from pynq_driver.errors import AssemblyError, InvalidArgument
+from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
 
 _MNEMONICS = (*Op.__members__, *CONVERSIONS, *Control.__members__, "DELAY")
 _LONGEST_DELAY = (1 << isa.BUNDLE.widths["delay"]) - 1
@@ -27,6 +27,7 @@ def assemble(source: str | bytes, core: str | Core = "fast") -> Program:
     """The program that assembly text describes. A mistake in it raises `AssemblyError`."""
     if not isinstance(source, str | bytes):
         raise InvalidArgument(f"assembly is text or bytes, not {type(source).__name__}")
+    check_size(source)
     text = decode(source)
     lines = list(parse(text))
     return _Assembler(Declarations(lines, as_core(core))).program(lines, text)
@@ -55,6 +56,7 @@ class _Assembler:
         for line in lines:
             self._labels += line.labels
             self._line([each for each in line.statements if not each.head.text.startswith(".")])
+            self._check_length(len(self._drafts))
         if len(self._drafts) == prologue:
             raise AssemblyError(1, 1, "the source has no instructions")
         self._check_pairs()
@@ -97,6 +99,14 @@ class _Assembler:
             _lines=tuple(draft.place.line for draft in drafts),
             _source=text,
         )
+
+    def _check_length(self, bundles: int) -> None:
+        """One that nearly fits is finished, so that `check_fits` can say by how much it misses."""
+        if bundles > 2 * (held := self._core.instructions):
+            raise InvalidProgram(
+                f"the program needs over {2 * held} instructions; "
+                f"the {self._core.name} core holds {held}"
+            )
 
     def _check_pairs(self) -> None:
         if self._open_loops and not self._declared.raw:
@@ -195,11 +205,13 @@ class _Assembler:
         return first
 
     def _with_outputs(self, first: int) -> Iterator[Draft]:
+        bundles = len(self._drafts)
         for draft in self._drafts:
             if draft.control is Control.STOP and (
                 copies := self._operations.outputs(first, draft.place)
             ):
                 copies[0].labels, draft.labels = draft.labels, []
+                self._check_length(bundles := bundles + len(copies))
                 yield from copies
             yield draft
 

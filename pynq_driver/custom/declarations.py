@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from itertools import islice
 
 from hw.spec import isa
 from hw.spec.core import Core
@@ -18,13 +19,14 @@ Kind = int | None
 """What a value is: an element under the modulus of this index, or None for a plain integer."""
 
 _NUMBERED = re.compile(r"[rR]([0-9]{1,9})")
-_IDENTIFIER = re.compile(r"[^\W\d]\w*")
+IDENTIFIER = re.compile(r"[^\W\d]\w*")
+_MOST_COMPARED = 256
 _DIRECTIVES = ("const", "modulus", "bits", "raw", "secret", "register", "input", "output", "table")
 """They take effect in this order, wherever they stand."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    close = get_close_matches(name, list(known), 1)
+    close = get_close_matches(name, list(islice(known, _MOST_COMPARED)), 1)
     return f": did you mean {close[0]}?" if close else ""
 
 
@@ -67,7 +69,7 @@ class Declarations:
 
     def modulus(self, name: Token) -> int:
         if name.text not in self.primes:
-            raise name.error(f"no .modulus is named {name.text}")
+            raise name.error(f"no .modulus is named {name.shown}")
         return list(self.primes).index(name.text)
 
     def is_register(self, operand: Operand) -> bool:
@@ -105,8 +107,8 @@ class Declarations:
         return value
 
     def _check_new(self, name: Token) -> str:
-        if not _IDENTIFIER.fullmatch(name.text) or _NUMBERED.fullmatch(name.text):
-            raise name.error(f"{name.text} cannot be a name")
+        if not IDENTIFIER.fullmatch(name.text) or _NUMBERED.fullmatch(name.text):
+            raise name.error(f"{name.shown} cannot be a name")
         if any(name.text in names for names in (self.constants, self.registers, self.tables)):
             raise name.error(f"{name.text} is already defined")
         return name.text
@@ -127,8 +129,8 @@ class Declarations:
 
     def _modulus_directive(self, directive: Statement) -> None:
         operand = _only(directive)
-        name = operand.key.text if operand.key else "p"
-        if name in self.primes or name.lower() == "word" or not _IDENTIFIER.fullmatch(name):
+        name = operand.key.shown if operand.key else "p"
+        if name in self.primes or name.lower() == "word" or not IDENTIFIER.fullmatch(name):
             raise directive.head.error(f"this modulus cannot be named {name}: write NAME = VALUE")
         if len(self.primes) == isa.MODULUS_SLOTS:
             raise directive.head.error(f"a core holds {isa.MODULUS_SLOTS} moduli")

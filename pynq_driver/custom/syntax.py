@@ -4,13 +4,19 @@ import codecs
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby, islice
+from operator import attrgetter
 
-from pynq_driver.errors import AssemblyError
+from pynq_driver.errors import AssemblyError, InvalidProgram
 
 _TOKEN = re.compile(
     r"(?P<space>\s+)|(?P<comment>(;|#|//).*)|(?P<number>[0-9]\w*)"
     r"|(?P<name>[PBKpbk]-[0-9]{3}(\.\w+)?\b|\.?[^\W\d][\w.]*)|(?P<mark>\*\*|[-+*^(),:=|])"
 )
+MOST_BYTES = 2_000_000
+"""Of assembly or of a program file. The largest program that a core can hold needs under half."""
+LONGEST_NAME = 100
+_MOST_TOKENS = 200_000
 _LARGEST_BITS = 4096
 _DEEPEST = 32
 
@@ -21,6 +27,11 @@ class Token:
     text: str
     line: int
     column: int
+
+    @property
+    def shown(self) -> str:
+        """For a message. Only a number can be longer than this."""
+        return self.text if len(self.text) <= LONGEST_NAME else f"{self.text[:20]}..."
 
     def error(self, cause: str) -> AssemblyError:
         return AssemblyError(self.line, self.column, cause)
@@ -63,6 +74,13 @@ class Line:
     """More than one make a bundle."""
 
 
+def check_size(source: str | bytes) -> None:
+    if len(source) > MOST_BYTES:
+        raise InvalidProgram(
+            f"this is too large to be a program: the limit is {MOST_BYTES:,} bytes"
+        )
+
+
 def decode(source: str | bytes) -> str:
     if isinstance(source, bytes):
         wide = source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -71,17 +89,17 @@ def decode(source: str | bytes) -> str:
 
 
 def parse(text: str) -> Iterator[Line]:
-    for number, line in enumerate(text.split("\n"), 1):
-        tokens, labels = list(_tokens(line, number)), []
-        while len(tokens) > 1 and tokens[0].kind == "name" and tokens[1].text == ":":
-            labels.append(tokens[0])
-            tokens = tokens[2:]
+    for _, group in groupby(_all_tokens(text), key=attrgetter("line")):
+        tokens, at = list(group), 0
+        while at + 1 < len(tokens) and tokens[at].kind == "name" and tokens[at + 1].text == ":":
+            at += 2
+        labels, tokens = tokens[:at:2], tokens[at:]
         statements = [
             Statement(head, rest) for head, *rest in _split(tokens, "|", "an instruction")
         ]
         for statement in statements:
             if statement.head.kind != "name":
-                raise statement.head.error(f"expected an instruction, not {statement.head.text!r}")
+                raise statement.head.error(f"expected an instruction, not {statement.head.shown!r}")
         yield Line(labels, statements)
 
 
@@ -94,9 +112,17 @@ def operands_of(tokens: Sequence[Token]) -> list[Operand]:
         if len(value) > 2 and value[-2].text == ":":
             kind, value = value[-1], value[:-2]
         if len(value) > 1 and "mark" not in (value[0].kind, value[1].kind):
-            raise value[1].error(f"a comma is missing before {value[1].text}")
+            raise value[1].error(f"a comma is missing before {value[1].shown}")
         operands.append(Operand(value, key, kind))
     return operands
+
+
+def _all_tokens(text: str) -> Iterator[Token]:
+    lines = enumerate(text.split("\n"), 1)
+    tokens = (token for number, line in lines if line for token in _tokens(line, number))
+    yield from islice(tokens, _MOST_TOKENS)
+    if extra := next(tokens, None):
+        raise extra.error(f"the source has more than {_MOST_TOKENS:,} names, numbers and marks")
 
 
 def _tokens(line: str, number: int) -> Iterator[Token]:
@@ -106,7 +132,10 @@ def _tokens(line: str, number: int) -> Iterator[Token]:
         if match is None:
             raise AssemblyError(number, position + 1, f"unexpected character {line[position]!r}")
         if match.lastgroup not in ("space", "comment"):
-            yield Token(str(match.lastgroup), match[0], number, position + 1)
+            token = Token(str(match.lastgroup), match[0], number, position + 1)
+            if token.kind == "name" and len(token.text) > LONGEST_NAME:
+                raise token.error(f"a name has at most {LONGEST_NAME} characters")
+            yield token
         position = match.end()
 
 
@@ -133,7 +162,7 @@ class _Expression:
     def whole(self) -> int:
         value = self._sum(0)
         if self._rest:
-            raise self._rest[-1].error(f"unexpected {self._rest[-1].text!r}")
+            raise self._rest[-1].error(f"unexpected {self._rest[-1].shown!r}")
         return value
 
     def _takes(self, *marks: str) -> bool:
@@ -145,6 +174,7 @@ class _Expression:
         value = self._product(depth)
         while self._takes("+", "-"):
             value += (1 if self._last.text == "+" else -1) * self._product(depth)
+            self._check_size(value.bit_length())
         return value
 
     def _product(self, depth: int) -> int:
@@ -179,13 +209,15 @@ class _Expression:
         if token.kind == "number":
             self._check_size(len(token.text))
             try:
-                return int(token.text, 10 if token.text.isdigit() else 0)
+                value = int(token.text, 10 if token.text.isdigit() else 0)
             except ValueError:
-                raise token.error(f"{token.text} is not a number") from None
+                raise token.error(f"{token.shown} is not a number") from None
+            self._check_size(value.bit_length())
+            return value
         if token.text not in self._names:
             raise token.error(f"expected a number or the name of a .const, not {token.text!r}")
         return self._names[token.text]
 
     def _check_size(self, bits: int) -> None:
         if bits > _LARGEST_BITS:
-            raise self._last.error("this value is too large")
+            raise self._last.error(f"this value is too large: the limit is {_LARGEST_BITS} bits")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hw.spec import isa
-from hw.spec.core import Core, later
+from hw.spec.core import Core, remaining, wait_for
 from hw.spec.isa import Control, Op, Slot
 from hw.spec.unit import Behaviour, Modulus
 from pynq_driver.compiler.lower import behaviour_of
@@ -85,7 +85,9 @@ class _Clock:
         self._core, self._moduli = core, moduli
         self.issued: list[Draft] = []
         self._landings: dict[int, int] = {}
-        self._now = self._settled = self._reserved = 0
+        self._now = self._settled = 0
+        self._reserved = 0
+        """Counted from now."""
 
     def issue(self, draft: Draft) -> None:
         timed = [(slot, self._behaviour(slot)) for slot in draft.slots]
@@ -98,10 +100,9 @@ class _Clock:
                 ahead = behaviour.latency - 1 if name == "d" else 0
                 earliest.append(landings.get(getattr(slot, name), 0) - ahead)
         cycle = max(earliest)
-        while later(reservation, cycle) & self._reserved:
-            cycle += 1
+        cycle += wait_for(reservation, remaining(self._reserved, cycle - self._now))
         self._idle_until(cycle)
-        self._reserved |= later(reservation, cycle)
+        self._reserved = remaining(self._reserved | reservation, 1 + draft.delay)
         for slot, behaviour in timed:
             landing = cycle + behaviour.latency
             self._settled = max(self._settled, landing, cycle + max(behaviour.occupies) + 1)
@@ -125,6 +126,7 @@ class _Clock:
     def _idle_until(self, cycle: int) -> None:
         if cycle > self._now:
             self.issued[-1].delay += cycle - self._now
+            self._reserved = remaining(self._reserved, cycle - self._now)
             self._now = cycle
 
     def _behaviour(self, slot: Slot) -> Behaviour:

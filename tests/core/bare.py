@@ -59,13 +59,20 @@ class Bare:
         self.port.command(Command.RUN, len(jobs))
         return shape
 
-    def run(self, program, jobs):
+    def run(self, program, jobs, expected_cycles=100_000):
         shape = self.start(program, jobs)
-        cycles = self.port.finish(100_000)
+        cycles = self.port.finish(expected_cycles)
         rows = self.port.read(registers.RESULTS.offset, len(jobs) * shape.result_words)
         rows = rows.reshape(len(jobs), -1)
         outputs = [from_words(row[1:], shape.words) for row in rows]
         return Finished(cycles, [int(row[0]) for row in rows], outputs)
+
+    def memory(self):
+        """Every register of every context."""
+        core = self.core
+        starts = (registers.DATA_INDEX.pack(address=entry) for entry in range(core.data_entries))
+        rows = (self.port.read(registers.DATA.offset + 4 * start, core.words) for start in starts)
+        return [from_words(row, core.words)[0] for row in rows]
 
     def operate(self, op, modulus, jobs):
         """One operation on each job's operands, issued in consecutive cycles."""

@@ -78,6 +78,15 @@ def test_independent_lines_do_not_wait_and_a_bundle_reads_old_values(model):
     assert ecc.assemble(head + "MUL a, b, b | ADD b, a, a")(model, 3, 5) == (25, 6)
 
 
+@pytest.mark.usefixtures("rtl")
+def test_a_product_between_invert_and_take():
+    """The lowpower core's one unit multiplies in the register that holds its inverse."""
+    source = ".modulus 23\n.input x\n.output y, z\nINVERT x\nMUL z, x, x\nTAKE y"
+    for backend in ("model", "rtl"):
+        with ecc.connect(backend, "lowpower") as device:
+            assert ecc.assemble(source, device.core)(device, 4) == (6, 16)
+
+
 def test_tables_moduli_and_faults(device):
     source = """
         .modulus p = 2^5 - 1
@@ -223,7 +232,7 @@ def test_an_endless_loop_ends_at_the_limit(request, backend):
         ({"format": "other"}, "not a program file"),
         ({"build": "0"}, "assemble its source again"),
         ({"instructions": ["zz"]}, "damaged"),
-        ({"instructions": ["0"]}, "past its end"),
+        ({"instructions": ["0"], "labels": {}}, "past its end"),
         ({"loads": {}}, "damaged"),
         ({"moduli": []}, "needs a modulus"),
         ({"bits": None}, "damaged"),

@@ -14,6 +14,7 @@ from pynq_driver.keys.formats import writing
 from pynq_driver.keys.formats.points import as_point, encode_point
 from pynq_driver.keys.formats.reading import holds_key, read_key
 from pynq_driver.keys.formats.signatures import choose_format
+from tests.trust.strategies import damaged
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 DER = choose_format("der")
@@ -29,15 +30,6 @@ def key_files():
         for encoding in ("der", "pem")
         for format in ("pkcs8", "sec1")
     ] + [writing.public_file(curve, curve.generator).der for curve in (P256, toy)]
-
-
-@st.composite
-def damaged(draw, originals):
-    data = bytearray(draw(originals))
-    for _ in range(draw(st.integers(0, 2))):
-        at = draw(st.integers(0, len(data)))
-        data[at : at + draw(st.integers(0, 2))] = draw(st.binary(max_size=2))
-    return bytes(data)
 
 
 def scalars(size):

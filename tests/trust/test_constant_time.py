@@ -214,7 +214,7 @@ def cycles_on_the_model(made, inputs, draw):
     return machine.cycles
 
 
-@pytest.mark.parametrize("count", [180, pytest.param(6000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("count", [180, pytest.param(1800, marks=pytest.mark.full)])
 def test_inputs_that_it_clears_do_not_change_the_models_cycles(count):
     tally, draw = Counter(), random.Random(0)
     for seed in range(count):

@@ -8,6 +8,7 @@ from asn1crypto import core
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidKey
+from pynq_driver.keys.formats.der import within_limits
 from pynq_driver.keys.formats.points import as_point, encode_point
 
 CIPHERTEXT_FORMATS = ("der", "c1c3c2", "c1c2c3")
@@ -54,6 +55,8 @@ def split(curve: Curve, ciphertext: bytes, layout: str) -> Parts | None:
 
 
 def _split_der(curve: Curve, ciphertext: bytes) -> Parts | None:
+    if not within_limits(ciphertext, most_elements=1 + len(_Der._fields)):
+        return None
     # asn1crypto raises errors of many kinds.
     with suppress(Exception):
         fields = _Der.load(ciphertext, strict=True)

@@ -7,7 +7,7 @@ import hashlib
 import secrets
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from typing import Any, ClassVar
 
 from asn1crypto import core, keys
 
@@ -21,6 +21,8 @@ _ITERATIONS = 600_000
 _SALT_BYTES = _IV_BYTES = 16
 # A few bytes of a file could otherwise ask for hours, or for all the memory.
 _MAX_WORK, _MAX_SCRYPT_BYTES = 10_000_000, 1 << 28
+# The package checks a key of any algorithm as it loads it, which for a long RSA key takes minutes.
+_MAX_OLDER_BYTES = 1024
 _SCRYPT = "1.3.6.1.4.1.11591.4.11"
 # By OpenSSL's name: the identifier, the package's class and the key's length.
 _CIPHERS = {
@@ -30,6 +32,10 @@ _CIPHERS = {
     "DES-EDE3-CBC": ("1.2.840.113549.3.7", "TripleDES", 24),
     "SM4-CBC": ("1.2.156.10197.1.104.2", "SM4", 16),
 }
+
+
+class _Scrypt(core.Sequence):
+    _fields: ClassVar = [("salt", core.OctetString), *((name, core.Integer) for name in "nrp")]
 
 
 def password_bytes(password: BytesLike | str | None) -> bytes | None:
@@ -100,7 +106,7 @@ def _pkcs8(block: Armored, password: bytes) -> bytes:
     info = keys.EncryptedPrivateKeyInfo.load(block.der)
     algorithm = info["encryption_algorithm"]
     if algorithm["algorithm"].native != "pbes2":
-        return _older_scheme(block.der, password)
+        return _older_scheme(info, password)
     scheme = algorithm["parameters"]["encryption_scheme"]
     by_identifier = {entry[0]: entry for entry in _CIPHERS.values()}
     _, cipher, length = by_identifier[scheme["algorithm"].dotted]
@@ -110,7 +116,7 @@ def _pkcs8(block: Armored, password: bytes) -> bytes:
 
 def _derived(function: Any, password: bytes, length: int) -> bytes:
     if function["algorithm"].dotted == _SCRYPT:
-        salt, n, r, p, *_ = function["parameters"].native.values()
+        salt, n, r, p, *_ = _Scrypt.load(function["parameters"].dump()).native.values()
         _check_work(n * r * p)
         return hashlib.scrypt(
             password, salt=salt, n=n, r=r, p=p, maxmem=_MAX_SCRYPT_BYTES, dklen=length
@@ -124,14 +130,19 @@ def _derived(function: Any, password: bytes, length: int) -> bytes:
 
 
 def _check_work(rounds: int) -> None:
+    if rounds < 1:
+        raise ValueError
     if rounds > _MAX_WORK:
         raise InvalidKey(f"the key's encryption asks for more than {_MAX_WORK:,} rounds of hashing")
 
 
-def _older_scheme(der: bytes, password: bytes) -> bytes:
+def _older_scheme(info: Any, password: bytes) -> bytes:
     from cryptography.hazmat.primitives import serialization
 
-    return serialization.load_der_private_key(der, password).private_bytes(
+    _check_work(int(info["encryption_algorithm"]["parameters"][1]))
+    if len(info["encrypted_data"].native) > _MAX_OLDER_BYTES:
+        raise NotImplementedError
+    return serialization.load_der_private_key(info.dump(), password).private_bytes(
         serialization.Encoding.DER, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
 

@@ -1,6 +1,7 @@
 """Choosing the key that a file means, or saying why it holds none."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -19,6 +20,8 @@ from pynq_driver.keys.hashes import BytesLike
 
 MAX_KEY_FILE_BYTES = 1 << 20
 _MAX_BLOCKS = 500
+# Each may take seconds: to derive its key from the password, or to check its own curve.
+_MAX_COPIES = 4
 
 _OTHER_KEY_FORMATS = {
     rb"BEGIN OPENSSH PRIVATE KEY": "an OpenSSH key: convert a copy with `ssh-keygen -p -m PKCS8`",
@@ -56,12 +59,19 @@ def read_key(data: BytesLike | str, password: BytesLike | str | None) -> StoredK
         raise InvalidKey(_why_no_key(contents, has_parameters=bool(found)))
     # `openssl ecparam -genkey` writes the curve in a block of its own.
     loose = tuple(held.domains[0] for _, held in found if held.kind == Kind.PARAMETERS)
+    _check_few(candidates, "keys")
+    _check_few(set(loose), "curves")
     first, *others = candidates
     key = _resolve(first, loose)
     for other in others:
         if _essence(_resolve(other, loose)) != _essence(key):
             raise InvalidKey("the file holds several different keys: keep only the one to use")
     return key
+
+
+def _check_few(found: Collection[object], what: str) -> None:
+    if len(found) > _MAX_COPIES:
+        raise InvalidKey(f"the file holds more than {_MAX_COPIES} {what}: keep only the one to use")
 
 
 def _essence(key: StoredKey | StoredX25519) -> object:
@@ -115,11 +125,12 @@ def _best_candidates(
     """The elliptic-curve keys of the most preferred kind."""
     foreign = None
     for kind in (Kind.PRIVATE, Kind.ENCRYPTED, Kind.PUBLIC, Kind.CERTIFICATE):
-        candidates = [
-            _unlock(block, password) if kind == Kind.ENCRYPTED else held
-            for block, held in found
-            if held.kind == kind
-        ]
+        blocks = [block for block, held in found if held.kind == kind]
+        if kind == Kind.ENCRYPTED:
+            _check_few(blocks, "encrypted keys")
+            candidates = [_unlock(block, password) for block in blocks]
+        else:
+            candidates = [held for _, held in found if held.kind == kind]
         if kind == Kind.CERTIFICATE:
             # Later certificates are the first one's issuers, as are all beside another sort of key.
             candidates = [] if foreign else candidates[:1]

@@ -10,6 +10,7 @@ from asn1crypto import core, keys
 
 from pynq_driver.curves.curve import SM2_OID
 from pynq_driver.keys.formats.armor import Armored
+from pynq_driver.keys.formats.der import within_limits
 from pynq_driver.keys.formats.fields import read_field
 
 # Far above any key or usual certificate. It bounds the time that one block can take to parse.
@@ -55,7 +56,7 @@ def recognize(block: Armored) -> Structure | None:
     """What the block holds, whatever its label says."""
     if block.encryption:
         return Structure(Kind.ENCRYPTED)
-    if len(block.der) <= _MAX_DER_BYTES:
+    if len(block.der) <= _MAX_DER_BYTES and within_limits(block.der):
         for parse in _PARSERS:
             # asn1crypto raises errors of many kinds, and their messages quote the input.
             with suppress(Exception):
@@ -69,6 +70,13 @@ def _load(spec: Any, der: bytes, *telling_fields: str) -> Any:
     for name in telling_fields:
         structure[name]
     return structure
+
+
+def _wrapped(octets: Any) -> bytes:
+    """The DER inside a string, which the check of the whole has passed over."""
+    if not within_limits(der := bytes(octets)):
+        raise ValueError
+    return der
 
 
 def _domains(parameters: Any) -> tuple[Domain, ...]:
@@ -97,10 +105,11 @@ def _pkcs8(der: bytes) -> Structure:
     info = _load(keys.PrivateKeyInfo, der, "version")
     algorithm = info["private_key_algorithm"]
     if algorithm["algorithm"].native == "x25519":
-        return Structure(Kind.PRIVATE, "x25519", scalar=info["private_key"].parsed.native)
+        scalar = core.OctetString.load(_wrapped(info["private_key"]), strict=True).native
+        return Structure(Kind.PRIVATE, "x25519", scalar=scalar)
     if algorithm["algorithm"].native != "ec":
         return Structure(Kind.PRIVATE, algorithm["algorithm"].native)
-    return _sec1(bytes(info["private_key"]), _domains(algorithm["parameters"]))
+    return _sec1(_wrapped(info["private_key"]), _domains(algorithm["parameters"]))
 
 
 def _encrypted_pkcs8(der: bytes) -> Structure:
@@ -127,7 +136,7 @@ def _with_sm2_as_algorithm(der: bytes) -> Structure:
     if algorithm[0].dotted != SM2_OID:
         raise ValueError
     if private:
-        return _sec1(bytes(key), (SM2_OID,))
+        return _sec1(_wrapped(key), (SM2_OID,))
     return Structure(Kind.PUBLIC, domains=(SM2_OID,), point=key.contents[1:])
 
 
