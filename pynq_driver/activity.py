@@ -10,6 +10,7 @@ from weakref import WeakSet
 import numpy as np
 
 from pynq_driver.backends.bus import Words
+from pynq_driver.display import facts
 from pynq_driver.errors import InvalidArgument
 
 COUNTED = {
@@ -42,6 +43,10 @@ class Activity:
             f"{self.toggles:,} simulated bit changes in {COUNTED[self.backend]} "
             f"in {len(self.trace):,} cycles, a stand-in for energy ({parts})"
         )
+
+    def _repr_html_(self) -> str:
+        counts = {"cycles": len(self.trace), "all changes": self.toggles, **self.by_part}
+        return facts(f"Simulated bit changes in {COUNTED[self.backend]}", counts)
 
 
 @contextmanager

@@ -60,7 +60,8 @@ class UnitBench:
         if failure := failure or self._simulate():
             path = Path(self._waveform or Path(tempfile.mkdtemp(prefix="pynq-ecc-"), "unit.vcd"))
             self._rewind()
-            with self._simulator.write_vcd(str(path)):
+            # As traces, even the ports that the unit ignores are recorded.
+            with self._simulator.write_vcd(str(path), traces=self._hardware):
                 self._simulator.run()
             raise UnitMismatch(self._unit, *failure, path)
 

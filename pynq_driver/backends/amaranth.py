@@ -44,7 +44,8 @@ class _Pins:
         self._context.set(register, value)
 
     def drive(self, port: Any, **values: int) -> None:
-        changed, packed = [], 0
+        changed: list[Signal] = []
+        packed = 0
         for name, value in values.items():
             if self._driven.get(id(signal := getattr(port, name)), 0) != value:
                 self._driven[id(signal)] = value
@@ -67,7 +68,7 @@ class _AxiMemory:
         self._reads: deque[tuple[int, int, bool]] = deque()
         self._writes: deque[tuple[int, int]] = deque()
         self._written: deque[int] = deque()
-        self._responses: deque[tuple[int, Response]] = deque()
+        self._responses: deque[tuple[int, int]] = deque()
 
     def serve(self) -> None:
         pins, axi, due = self._pins, self._axi, self._pins.cycle + self._memory.latency

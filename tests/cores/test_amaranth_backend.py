@@ -1,5 +1,7 @@
 """The processor in Amaranth's simulator, held to the model and to integer arithmetic."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,7 @@ from hw.spec.registers import Command, Register, Status
 from pynq_driver import cores
 from pynq_driver.backends import selection
 from pynq_driver.compiler.language import Field, trace
-from tests.cores.units import Slow
+from tests.cores.units import Searching, Slow
 from tests.programs.toys import GF23, multiples
 
 TOY = cores.toy_core()
@@ -69,6 +71,15 @@ def test_a_block_through_the_master(devices):
     routine = trace(product, name="product", inputs=2, bits=32, secret=False)
     jobs = np.array([[P - 1, 2], [123456, 654321]], np.uint32)
     assert on_both(devices, run) == [[0, P - 2], [0, 123456 * 654321 % P]]
+
+
+def test_a_unit_of_ones_own_runs_as_hardware():
+    core = cores.toy_core(Slow(0, 3), Searching(1))
+    program = ecc.assemble(".modulus 23\n.input x, y\n.output z\nMUL z, x, y\nINVERT z, z", core)
+    with ecc.connect("model", core) as model, ecc.connect("amaranth", core) as simulated:
+        for x in (2, 5):
+            found = on_both((model, simulated), partial(lambda x, each: program(each, x, 7), x))
+            assert found == pow(7 * x, -1, 23)
 
 
 def test_only_a_wipe_with_nothing_to_erase_is_cut_short():

@@ -12,6 +12,22 @@ from tests.teach import laptop
 MOST_BYTES = 500_000
 SOLUTION = re.compile(r"^## Exercise (\S+)$.*?^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
+# What each must still show, whatever the back end.
+LESSONS = {
+    "03": ["(32, 32)", "3 cycles apart: 11\n4 cycles apart: 12"],
+    "07": [
+        "read:    1011001001110101\nthe key: 1011001001110101",
+        "read as 34350, found",
+        "key 34350: 3,833 cycles, read as 131070, wrong",
+        "a branch depends on bit",
+    ],
+    "09": ["negative: True", "y = 8185, in 343 cycles", "y = 8185, in 99 cycles", "curve: True"],
+}
+LESSONS_OF_AMARANTH = {
+    "03": ["<Plot: a waveform>"],
+    "09": ["103 cases passed", "It fails on 16381 * 16381", "Mersenne   on amaranth"],
+}
+
 every_notebook = pytest.mark.parametrize("path", notebook_paths(), ids=lambda path: path.stem)
 
 
@@ -53,7 +69,12 @@ def run(path, *, solved, prelude=None):
     execute(notebook, laptop.ENVIRONMENT if prelude else None)
     verdict = "correct" if solved else "not answered yet"
     assert verdicts(notebook) == dict.fromkeys(cells, verdict), shown(notebook)
+    assert not missing(LESSONS, path, notebook)
     return notebook
+
+
+def missing(lessons, path, notebook):
+    return [lesson for lesson in lessons.get(path.stem[:2], ()) if lesson not in shown(notebook)]
 
 
 def solutions_of(path):
@@ -65,6 +86,7 @@ def solutions_of(path):
 def test_with_verilator(rtl, path, solved):
     notebook = run(path, solved=solved)
     assert "Device on rtl" in shown(notebook)
+    assert not missing(LESSONS_OF_AMARANTH, path, notebook)
     assert pictures(notebook) >= pictures(nbformat.read(path, 4))
 
 
@@ -74,13 +96,14 @@ def test_as_on_a_laptop(path, solved):
     notebook = run(path, solved=solved, prelude=laptop.prelude())
     assert "Device on model" in shown(notebook)
     assert "Device on rtl" not in shown(notebook)
+    assert not missing(LESSONS_OF_AMARANTH, path, notebook)
     assert pictures(notebook) >= pictures(nbformat.read(path, 4))
 
 
 @every_notebook
 @pytest.mark.full
 def test_without_amaranth_as_on_a_board(path):
-    notebook = run(path, solved=True, prelude=laptop.prelude("amaranth", "vcd", "gmpy2"))
+    notebook = run(path, solved=True, prelude=laptop.prelude("amaranth", "gmpy2"))
     assert "Device on model" in shown(notebook)
 
 

@@ -10,6 +10,7 @@ from hw.spec.transfer import MEMORY_LATENCY
 from pynq_driver.backends.bus import Buffer, Bus, Words
 from pynq_driver.backends.model.engine import Activity, Engine
 from pynq_driver.backends.model.memory import Memory
+from pynq_driver.backends.model.observed import Observer
 from pynq_driver.backends.model.toggles import Toggles
 
 _SETTING_BITS = {
@@ -139,15 +140,19 @@ class ModelBus(Bus):
             else:
                 self._cycles += piece
                 self._cycles_ahead += piece
-                if toggles := self._engine.toggles:
-                    toggles.advance(piece)
+                if observer := self._engine.observer:
+                    observer.advance(piece)
+
+    def observe(self, observer: Observer | None) -> None:
+        self._engine.observer = observer
 
     def start_counting(self) -> None:
-        self._engine.toggles = Toggles(self._core, self._engine.data)
+        self.observe(Toggles(self._core, self._engine.data))
 
     def stop_counting(self) -> tuple[dict[str, int], Words]:
-        toggles, self._engine.toggles = self._engine.toggles, None
-        assert toggles is not None
+        toggles = self._engine.observer
+        assert isinstance(toggles, Toggles)
+        self.observe(None)
         return toggles.totals()
 
     def allocate(self, words: int) -> Buffer:

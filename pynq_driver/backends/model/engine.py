@@ -13,7 +13,7 @@ from hw.spec.unit import SETUP_ENTRIES, SETUP_ENTRY_WORDS, Setup
 from pynq_driver.backends.bus import Words
 from pynq_driver.backends.model.machine import Machine, Memories
 from pynq_driver.backends.model.memory import Memory
-from pynq_driver.backends.model.toggles import Toggles
+from pynq_driver.backends.model.observed import Observer
 from pynq_driver.backends.words import from_words, to_words
 
 Activity: TypeAlias = Iterator[int]
@@ -38,7 +38,7 @@ class Engine:
         }
         self.data = [0] * core.data_entries
         self.memory_error = False
-        self.toggles: Toggles | None = None
+        self.observer: Observer | None = None
 
     def run(self, shape: RunShape, jobs: int) -> Activity:
         yield from self._group(shape, jobs)
@@ -71,20 +71,23 @@ class Engine:
 
     def _clear_registers(self) -> None:
         self.data = [0] * len(self.data)
-        if self.toggles:
-            self.toggles.wipe()
+        if self.observer:
+            self.observer.wiped()
 
     def _group(self, shape: RunShape, jobs: int) -> Activity:
-        core, count = self._core, self._core.registers
+        core, count, observer = self._core, self._core.registers, self.observer
         values = from_words(self.windows[registers.JOBS][: jobs * shape.job_words], shape.words)
         for index, value in enumerate(values):
             context, number = divmod(index, shape.inputs)
-            self.data[context * count + number % count] = value % (1 << core.width)
+            entry = context * count + number % count
+            self.data[entry] = value % (1 << core.width)
+            if observer:
+                observer.loaded(index, shape.words, entry, self.data[entry])
 
         columns = [self.data[number : jobs * count : count] for number in range(count)]
         memories = Memories(self._instruction, cache(self._table_entry), cache(self._setups))
         arguments = core, memories, columns, shape.entry % core.instructions, shape.contexts
-        machine = self.toggles.machine(shape, *arguments) if self.toggles else Machine(*arguments)
+        machine = observer.machine(shape, jobs, *arguments) if observer else Machine(*arguments)
         while not machine.stopped:
             before = machine.cycles
             machine.run(before + _PIECE_CYCLES)

@@ -1,10 +1,13 @@
 """The machine, telling of each operation that it issues. `Machine` itself pays nothing for this."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from hw.spec.isa import Slot
+from hw.spec.jobs import PLAN_CYCLES, START_CYCLES, RunShape
 from pynq_driver.backends.model.machine import Column, Machine, _Issue
 
 
@@ -23,7 +26,31 @@ class Operation:
     """The cycle in which its result lands, or in which WAIT lets the program go on."""
 
 
-class ObservedMachine(Machine):
+class Observer(ABC):
+    """Follows the engine, with a clock of its own."""
+
+    now = 0
+
+    def machine(self, shape: RunShape, jobs: int, *arguments: Any) -> Machine:
+        """For a group that starts now. The arguments are `Machine`'s."""
+        start = self.now + PLAN_CYCLES + jobs * shape.job_words + START_CYCLES
+        return _ObservedMachine(partial(self.issued, start), *arguments)
+
+    def advance(self, cycles: int) -> None:
+        self.now += cycles
+
+    @abstractmethod
+    def issued(self, start: int, operation: Operation) -> None:
+        """`start` is the cycle of its program's first bundle."""
+
+    def loaded(self, index: int, words: int, entry: int, value: int) -> None:  # noqa: B027
+        """The group that starts now has this as its input number `index`."""
+
+    def wiped(self) -> None:  # noqa: B027
+        """A wipe starts now."""
+
+
+class _ObservedMachine(Machine):
     def __init__(self, observe: Callable[[Operation], None], *arguments: Any) -> None:
         super().__init__(*arguments)
         self._observe = observe

@@ -3,21 +3,18 @@
 import heapq
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from functools import partial
 from itertools import count
-from typing import Any
 
 import numpy as np
 
 from hw.spec.core import Core
-from hw.spec.jobs import PLAN_CYCLES, START_CYCLES, RunShape
+from hw.spec.jobs import PLAN_CYCLES
 from hw.spec.unit import READ_CYCLES
 from pynq_driver.backends.bus import Words
-from pynq_driver.backends.model.machine import Column, Machine, Memories
-from pynq_driver.backends.model.observed import ObservedMachine, Operation
+from pynq_driver.backends.model.observed import Observer, Operation
 
 
-class Toggles:
+class Toggles(Observer):
     """Each unit holds its last operands, which are zero when counting starts and after a wipe.
 
     The model has no pipeline stages, so nothing changes between an operand and its result.
@@ -32,43 +29,32 @@ class Toggles:
         self._order = count()
         self._parts: Counter[str] = Counter()
         self._trace: list[Words] = []
-        self._now = 0
 
-    def machine(
-        self, shape: RunShape, core: Core, memories: Memories, columns: list[Column], *rest: Any
-    ) -> Machine:
-        """For a group whose jobs are in `columns`. They arrive a word in each cycle."""
-        cycle = self._now + PLAN_CYCLES
-        for context in range(len(columns[0])):
-            for number, column in enumerate(columns[: shape.inputs]):
-                cycle += shape.words
-                self._set(cycle, "registers", context * core.registers + number, column[context])
-        return ObservedMachine(
-            partial(self._note, cycle + START_CYCLES), core, memories, columns, *rest
-        )
+    def loaded(self, index: int, words: int, entry: int, value: int) -> None:
+        self._set(self.now + PLAN_CYCLES + (index + 1) * words, "registers", entry, value)
 
-    def wipe(self) -> None:
+    def wiped(self) -> None:
         """A register in each cycle. What was still on its way is dropped."""
         self._due.clear()
         for part, place in self._held:
-            self._set(self._now + (place if isinstance(place, int) else 0), part, place, 0)
+            self._set(self.now + (place if isinstance(place, int) else 0), part, place, 0)
 
     def advance(self, cycles: int) -> None:
         changes, due = np.zeros(cycles, np.uint32), self._due
-        while due and due[0][0] < self._now + cycles:
+        while due and due[0][0] < self.now + cycles:
             cycle, _, part, place, value = heapq.heappop(due)
             changed = (int(value) ^ self._held.get((part, place), 0)).bit_count()
             self._held[part, place] = int(value)
             self._parts[part] += changed
-            changes[cycle - self._now] += changed
+            changes[cycle - self.now] += changed
         self._trace.append(changes)
-        self._now += cycles
+        super().advance(cycles)
 
     def totals(self) -> tuple[dict[str, int], Words]:
         """The changes in each part, and in each cycle."""
         return self._parts, np.concatenate([np.zeros(0, np.uint32), *self._trace])
 
-    def _note(self, start: int, operation: Operation) -> None:
+    def issued(self, start: int, operation: Operation) -> None:
         slot, registers = operation.slot, self._core.registers
         part = "other" if slot.op.built_in else operation.unit
         for name, column in zip(slot.op.fields.lstrip("d"), operation.operands, strict=True):
