@@ -5,7 +5,8 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import IO
@@ -48,8 +49,7 @@ def cached(kind: str, inputs: Iterable[str], build: Callable[[Path], object]) ->
 
 def _build_once(entry: Path, build: Callable[[Path], object]) -> None:
     entry.parent.mkdir(parents=True, exist_ok=True)
-    with entry.with_suffix(".lock").open("w") as lock:
-        _wait_for(lock, entry.parent.name)
+    with entry.with_suffix(".lock").open("w") as lock, _holding(lock, entry.parent.name):
         if entry.is_dir():
             return
         for abandoned in entry.parent.glob(f"{entry.name}.*.partial"):
@@ -63,9 +63,11 @@ def _build_once(entry: Path, build: Callable[[Path], object]) -> None:
             shutil.rmtree(partial, ignore_errors=True)
 
 
-def _wait_for(lock: IO[str], kind: str) -> None:
+@contextmanager
+def _holding(lock: IO[str], kind: str) -> Iterator[None]:
     if sys.platform == "win32":
-        return  # no flock there, so one of two builds at once may fail
+        yield  # no flock there, so one of two builds at once may fail
+        return
     import fcntl
 
     try:
@@ -73,3 +75,8 @@ def _wait_for(lock: IO[str], kind: str) -> None:
     except BlockingIOError:
         print(f"Waiting for another build of the same {kind}", file=sys.stderr)
         fcntl.flock(lock, fcntl.LOCK_EX)
+    try:
+        yield
+    finally:
+        # Closing is not enough: the child of a fork would keep the lock.
+        fcntl.flock(lock, fcntl.LOCK_UN)

@@ -1,5 +1,6 @@
 """The driver that PYNQ binds to a coprocessor. PYNQ imports it through an entry point."""
 
+import threading
 from typing import Any
 
 from pynq import DefaultIP, UnsupportedConfiguration
@@ -7,10 +8,15 @@ from pynq import DefaultIP, UnsupportedConfiguration
 from hw.spec.cores import CORES
 from overlay.blocks import core_of
 from overlay.design import module_vlnv
+from overlay.forks import in_each_child
 from pynq_driver.device import Device, connect
 
 # Plain Verilog in a block design, and the two names that Vivado's IP packager offers by default.
 _LIBRARIES = ("xilinx.com:module_ref", "xilinx.com:user", "user.org:user")
+
+_opening = threading.Lock()
+"""Threads that first use a block at the same time must get one device."""
+in_each_child(lambda: globals().update(_opening=threading.Lock()))
 
 
 class Coprocessor(DefaultIP):
@@ -50,7 +56,9 @@ class Coprocessor(DefaultIP):
         # Jupyter probes for all sorts of attributes, and none of those should open the device.
         if name.startswith("_") or not hasattr(Device, name):
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-        return getattr(self._connected or self.connect(), name)
+        with _opening:
+            device = self._connected or self.connect()
+        return getattr(device, name)
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *(name for name in dir(Device) if name[0] != "_")})

@@ -1,7 +1,9 @@
 """The PYNQ device."""
 
 import hashlib
+import shutil
 import tempfile
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +18,7 @@ from pynqmetadata.frontends import Metadata
 from hw.spec.core import Core
 from overlay.boards import BOARDS, DEFAULT_BOARD
 from overlay.design import Design
+from overlay.forks import watch_forks
 from overlay.hwh import hwh
 from overlay.virtual import memory
 from overlay.virtual.fabric import Fabric
@@ -47,8 +50,10 @@ class VirtualBoard(pynq.Device):
         self.fabric = Fabric(SimpleNamespace(ip_dict={}))
         self.cores: list[Core] = []
         """Those that it can simulate beside the named ones, newest first."""
-        self._scratch = tempfile.TemporaryDirectory(prefix="pynq-ecc-")
-        self.ecc_host = VirtualHost(self, Path(self._scratch.name))
+        self._scratch = Path(tempfile.mkdtemp(prefix="pynq-ecc-"))
+        self._remove_scratch = weakref.finalize(self, shutil.rmtree, self._scratch, True)
+        watch_forks(self)
+        self.ecc_host = VirtualHost(self, self._scratch)
         self._slcr = np.zeros(1024, np.uint32)
         cpu_mhz = int(_BOARD.ps7["APU_PERIPHERAL_FREQMHZ"])
         self._slcr[_ARM_PLL] = 2 * cpu_mhz // _CRYSTAL_MHZ << 12
@@ -60,7 +65,7 @@ class VirtualBoard(pynq.Device):
         """The path of an overlay for `core`: the `.hwh` that `build` writes, and a token `.bit`."""
         self.cores.insert(0, core)
         design = Design(core, _BOARD, clock_mhz)
-        path = Path(self._scratch.name, f"{design.name}.bit")
+        path = self._scratch / f"{design.name}.bit"
         path.write_text(f"{design.name} at {design.clock_mhz} MHz, for a virtual board only\n")
         path.with_suffix(".hwh").write_text(hwh(design))
         return str(path)
@@ -103,7 +108,11 @@ class VirtualBoard(pynq.Device):
 
     def close(self) -> None:
         self.fabric.close()
-        self._scratch.cleanup()
+        self._remove_scratch()
+
+    def after_fork(self) -> None:
+        """The bitstreams and the locks are the parent's."""
+        self._remove_scratch.detach()
 
     # The rest is what PYNQ asks of a device.
 

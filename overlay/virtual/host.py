@@ -47,6 +47,9 @@ class VirtualHost:
     def last_download(self) -> tuple[Path, str] | None:
         return self.downloaded
 
+    def download_stamp(self) -> object:
+        return self.downloaded
+
     def fabric_in_use(self) -> bool:
         return False
 

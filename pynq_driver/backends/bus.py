@@ -7,6 +7,8 @@ import numpy as np
 
 Words: TypeAlias = "np.ndarray[tuple[int, ...], np.dtype[np.uint32]]"
 
+REPLACED = "an overlay was loaded over this device: connect again"
+
 
 class Buffer(ABC):
     """Page-aligned memory that the core's AXI master can reach."""
@@ -25,12 +27,28 @@ class Buffer(ABC):
     @abstractmethod
     def free(self) -> None: ...
 
+    def strand(self) -> None:
+        """Never give it back to the system: a stuck master may write it, or it is a parent's."""
+        _stranded.append(self)
+
+
+_stranded: list[Buffer] = []
+
 
 class Bus(ABC):
     """A coprocessor's AXI slave, the memory behind its master, and its time."""
 
     name: str
     """The back end's name, as `last_run.backend` reports it."""
+
+    shared = False
+    """Whether the core lies outside this process, where it outlives it and others can reload it."""
+
+    def check_overlay(self) -> None:  # noqa: B027
+        """Raise if another overlay is known to have been loaded. This makes no access."""
+
+    def lose_overlay(self) -> None:  # noqa: B027
+        """The core has shown that it was loaded anew, so refuse every further access."""
 
     @abstractmethod
     def read(self, offset: int, count: int) -> Words:

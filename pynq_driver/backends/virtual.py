@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from hw.spec.core import Core
+from overlay.forks import in_each_child
 from pynq_driver.backends import board
 from pynq_driver.backends.board.bus import BoardBus
 from pynq_driver.backends.board.opening import is_path
@@ -14,6 +15,7 @@ from pynq_driver.errors import BackendUnavailable, InvalidArgument
 
 _opening = threading.Lock()
 """PYNQ has one active device, which each virtual board borrows while it is being opened."""
+in_each_child(lambda: globals().update(_opening=threading.Lock()))
 
 
 def open_bus(core: Core, overlay: Any, interrupts: bool) -> BoardBus:

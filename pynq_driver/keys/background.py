@@ -1,12 +1,12 @@
 """Running a blocking call for an asyncio task."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any, TypeVar
 
+from overlay.forks import in_each_child
 from pynq_driver.keys.batch import iterate
 
 Result = TypeVar("Result")
@@ -18,8 +18,7 @@ def _workers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_name_prefix="pynq-ecc")
 
 
-if hasattr(os, "register_at_fork"):  # Windows has no fork
-    os.register_at_fork(after_in_child=_workers.cache_clear)
+in_each_child(_workers.cache_clear)
 
 
 async def in_background(call: Callable[..., Result], *args: Any, **options: Any) -> Result:

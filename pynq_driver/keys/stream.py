@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from pynq_driver.errors import BatchError, Error
+from overlay.forks import watch_forks
+from pynq_driver.errors import BatchError, Error, InvalidArgument
 
 
 @dataclass
@@ -72,6 +73,8 @@ class SignatureStream(Iterator[bytes]):
     A thread reads the source, at most two blocks ahead. A bad message raises `BatchError` at its
     turn, and iterating again goes on with the next. Whatever the source raises comes out after the
     signatures of the messages before it. The device is free for other calls between blocks.
+
+    After Ctrl-C, and in the child of a fork, the stream refuses to go on.
     """
 
     def __init__(
@@ -92,8 +95,24 @@ class SignatureStream(Iterator[bytes]):
         self._end: _End | None = None
         # The reader holds no reference to the stream, so dropping the stream stops it too.
         self._stop = weakref.finalize(self, self._reader.stop)
+        self._refusal: str | None = None
+        watch_forks(self)
 
     def __next__(self) -> bytes:
+        if self._refusal:
+            raise InvalidArgument(f"the stream {self._refusal}: start another")
+        try:
+            return self._next()
+        except KeyboardInterrupt:
+            # A message may have been dropped on its way, and every later signature would be off.
+            self._refusal = "was interrupted"
+            self.close()
+            raise
+
+    def after_fork(self) -> None:
+        self._refusal = "is read by the process that this one was forked from"
+
+    def _next(self) -> bytes:
         while not self._ready:
             if self._end and not self._unsigned:
                 error, self._end.error = self._end.error, None

@@ -2,19 +2,21 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from hw.spec.core import Core
+from overlay.forks import watch_forks
 from pynq_driver.backends.bus import Bus, Words
 from pynq_driver.backends.words import from_words, to_words
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.errors import HardwareError, InvalidArgument
 from pynq_driver.supervisor.breakdown import Breakdown, BusCost, Traffic, host_clock
+from pynq_driver.supervisor.turn import Turn
 
 if TYPE_CHECKING:
     from pynq_driver.supervisor.hardware import HardwareSupervisor
@@ -82,29 +84,63 @@ class Supervisor(ABC):
         self.bus_cost = BusCost()
         self.tally = Tally()
         self._lock = threading.RLock()
-        self._depth = 0
         self._closed = False
+        watch_forks(self)
 
     @property
     def hardware(self) -> "HardwareSupervisor | None":
         """What takes compiled programs, if there is a core."""
         return None
 
-    @contextmanager
-    def call(self) -> Iterator[None]:
+    def call(self) -> AbstractContextManager[object]:
         """Hold the device for one public call, and account for it in `last_run`."""
-        with self._lock:
-            if self._closed:
-                raise HardwareError("the device is closed")
-            if self._depth == 0:
-                self.tally.clear()
-            self._depth += 1
+        if self._in_call():
+            self._check_open()
+            return nullcontext()
+        return Turn(self._accounted())
+
+    def _accounted(self) -> Generator[None, None, None]:
+        with self._hold():
+            self._check_open()
+            hardware = self.hardware
+            if hardware:
+                hardware.tidy()
+            self.tally.clear()
             try:
                 yield
             finally:
-                self._depth -= 1
-                if self._depth == 0:
-                    self.last_run = self._account()
+                if hardware:
+                    hardware.tidy()
+                self.last_run = self._account()
+
+    def _hold(self) -> AbstractContextManager[object]:
+        return nullcontext() if self._in_call() else Turn(self._locked())
+
+    def _locked(self) -> Generator[None, None, None]:
+        try:
+            with (self.hardware or self)._lock:
+                yield
+        finally:
+            # Under a debugger or a profiler, an interrupt can come just before `with` releases it.
+            if self._in_call():
+                (self.hardware or self)._lock.release()
+
+    def _in_call(self) -> bool:
+        """Whether this thread holds the device. `auto` and its core have one lock between them."""
+        return (self.hardware or self)._lock._is_owned()  # type: ignore[attr-defined]
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise HardwareError("the device is closed")
+
+    def after_fork(self) -> None:
+        if self._held_elsewhere():
+            self._lock = threading.RLock()
+
+    def _held_elsewhere(self) -> bool:
+        if free := self._lock.acquire(blocking=False):
+            self._lock.release()
+        return not free
 
     def guarded(self, work: Callable[[], _Result]) -> _Result:
         """A `call` whose faults go to `after_fault`. `work` must bear being done again."""
@@ -180,11 +216,10 @@ class Supervisor(ABC):
 
     def swap(self, core: Core, open_bus: "Opener", reopen: "Opener") -> None:
         """Go on with another core. If that fails, `reopen` brings the present one back."""
-        with self._lock:
-            if self._closed:
-                raise HardwareError("the device is closed")
-            if self._depth:
-                raise InvalidArgument("the core cannot be swapped from inside a batch")
+        if self._in_call():
+            raise InvalidArgument("the core cannot be swapped from inside a batch")
+        with self._hold():
+            self._check_open()
             if hardware := self.hardware:
                 try:
                     hardware.replace_bus(core, open_bus, reopen)
@@ -193,10 +228,10 @@ class Supervisor(ABC):
                 self.core, self.clock_mhz = hardware.core, hardware.clock_mhz
 
     def close(self) -> None:
-        with self._lock:
-            if not self._closed:
-                self._closed = True
-                self._release()
+        """Closing again finishes a close that was interrupted."""
+        with self._hold():
+            self._closed = True
+            self._release()
 
     @abstractmethod
     def _release(self) -> None: ...

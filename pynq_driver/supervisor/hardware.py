@@ -1,8 +1,9 @@
 """The one driver, for the board and every simulation of it."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,17 +17,22 @@ from pynq_driver.compiler.compile import compile_routine
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.link import Piece
 from pynq_driver.compiler.program import Program
-from pynq_driver.errors import HardwareError, InvalidProgram
+from pynq_driver.errors import Error, HardwareError, InvalidProgram
 from pynq_driver.supervisor.assisted import needs_host, run_assisted
 from pynq_driver.supervisor.base import Opener, Outcome, Supervisor
 from pynq_driver.supervisor.breakdown import host_clock
 from pynq_driver.supervisor.estimate import block_cycles, window_cycles
 from pynq_driver.supervisor.known_answer import check_known_answers
-from pynq_driver.supervisor.loader import Loader
-from pynq_driver.supervisor.port import Port, identify
+from pynq_driver.supervisor.lease import Lease
+from pynq_driver.supervisor.port import identify
 
-_STRANDED: list[Buffer] = []
-"""Buffers that a stuck master may still write. They must never go back to the system."""
+_UNWRITTEN = 0xFFFF_FFFF
+
+
+def _gives_public(routine: Routine) -> bool:
+    """Whether a secret routine's results are for everyone, and so need no wipe."""
+    step = routine.name.removeprefix("blinded_")
+    return routine.curve is not None and step in ("sign", "public_point", "check_nonce")
 
 
 @dataclass
@@ -35,6 +41,25 @@ class _Block:
     jobs: int
     expected_cycles: int
     results: "Words | None" = None
+
+
+class _Recovering:
+    """Abandons a step that fails. If that is interrupted too, the step stays counted as open."""
+
+    def __init__(self, supervisor: "HardwareSupervisor") -> None:
+        self._supervisor = supervisor
+
+    def __enter__(self) -> None:
+        self._supervisor._open_steps += 1
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        supervisor = self._supervisor
+        if error is not None:
+            supervisor._abandon()
+        supervisor._open_steps -= 1
+        if isinstance(error, Error):
+            # If the core was taken away, that is the cause to name.
+            supervisor._port.check_overlay()
 
 
 class HardwareSupervisor(Supervisor):
@@ -53,12 +78,18 @@ class HardwareSupervisor(Supervisor):
     def _attach(self, bus: Bus, core: Core) -> None:
         self.core, self.clock_mhz = identify(bus, core), getattr(bus, "clock_mhz", core.clock_mhz)
         self.bus = bus
-        self._port = Port(bus, core, self.tally)
-        self._loader = Loader(self._port, core)
-        self._buffers: list[Buffer] = []
+        self._lease = lease = Lease(self, self._lock, bus, core, self.tally)
+        self._port, self._loader, self._buffers = lease.port, lease.loader, lease.buffers
         self._in_flight: _Block | None = None
+        self._open_steps = 0
+        self._gave_secret = False
         self._needs_reset = True
-        self._reset()
+        # The last owner may have been killed.
+        self._loader.holds_scalar = bus.shared and core.scalar_method is not None
+        self._port.reset()
+        self._loader.erase(self._port)
+        self._port.mark()
+        self._needs_reset = False
 
     @property
     def hardware(self) -> "HardwareSupervisor":
@@ -106,7 +137,8 @@ class HardwareSupervisor(Supervisor):
         if needs_host(routine, self.core):
             return self._run_assisted(routine, inputs)
         program = compile_routine(routine, self.core, 1)
-        return self.run_program(program, inputs, window_cycles(program, self.core, 1))
+        cycles = window_cycles(program, self.core, 1)
+        return self.run_program(program, inputs, cycles, public=_gives_public(routine))
 
     def _run_assisted(self, routine: Routine, inputs: tuple[int, ...]) -> Outcome:
         with self._recovering():
@@ -115,12 +147,16 @@ class HardwareSupervisor(Supervisor):
                 # A paper's programs need not run in secret mode, which would wipe by itself.
                 self._collect()
                 self._port.reset()
+                self._loader.erase(self._port)
+                self._gave_secret |= not _gives_public(routine)
         return outcome
 
-    def run_program(self, program: Program, inputs: Sequence[int], expected_cycles: int) -> Outcome:
+    def run_program(
+        self, program: Program, inputs: Sequence[int], expected_cycles: int, *, public: bool = False
+    ) -> Outcome:
         """One job of any program. It times out well after the cycles expected."""
         with self._recovering():
-            return self._end(self._begin(program, inputs), expected_cycles)
+            return self._end(self._begin(program, inputs, public), expected_cycles)
 
     def run_pieces(self, pieces: Iterable[Piece], inputs: Sequence[int]) -> Outcome:
         """Run one job whose program comes in pieces, until one of them faults.
@@ -130,6 +166,7 @@ class HardwareSupervisor(Supervisor):
         pieces = iter(pieces)
         piece = next(pieces)
         with self._recovering():
+            self._loader.holds_scalar = self.core.scalar_method is not None
             while True:
                 shape = self._begin(piece.program, inputs)
                 following = self._prepare(pieces, piece.cycles)
@@ -153,8 +190,10 @@ class HardwareSupervisor(Supervisor):
             shape = self._begin(program, inputs)
             return self._end(shape, shape.group_cycles(1), cycle_limit)
 
-    def _begin(self, program: Program, inputs: Sequence[int]) -> RunShape:
+    def _begin(self, program: Program, inputs: Sequence[int], public: bool = False) -> RunShape:
         shape = self._select(program)
+        if shape.secret and not public:
+            self._gave_secret = True
         if shape.inputs:
             self._port.write(registers.JOBS.offset, to_words(inputs, shape.words))
         self._port.command(Command.RUN, 1)
@@ -163,6 +202,7 @@ class HardwareSupervisor(Supervisor):
     def _end(self, shape: RunShape, expected_cycles: int, limit: int | None = None) -> Outcome:
         self.tally.cycles += self._port.finish(expected_cycles, limit)
         result = self._port.read(registers.RESULTS.offset, shape.result_words)
+        self._port.check_mark()
         return Outcome(int(result[0]), tuple(from_words(result[1:], shape.words)))
 
     def run_blocks(self, routine: Routine, blocks: Iterable[Words]) -> Generator[Words, None, None]:
@@ -190,7 +230,10 @@ class HardwareSupervisor(Supervisor):
             shape = self._select(program)
             source, target = self._buffers_for(shape)
             source.array[: jobs.size] = jobs.ravel()
+            # A result that never arrives must not read as one without a fault.
+            target.array[: len(jobs) * shape.result_words : shape.result_words] = _UNWRITTEN
             source.flush()
+            target.flush()
             block = _Block(shape, len(jobs), block_cycles(program, self.core, len(jobs)))
             self._in_flight = block
             self._port.write(Register.SOURCE, [source.address, target.address])
@@ -206,6 +249,7 @@ class HardwareSupervisor(Supervisor):
         return block.results
 
     def _select(self, program: Program) -> RunShape:
+        self._port.check_overlay()
         self._collect()
         if self._needs_reset:
             self._reset()
@@ -216,12 +260,13 @@ class HardwareSupervisor(Supervisor):
         if (block := self._in_flight) is None:
             return
         self.tally.cycles += self._port.finish(block.expected_cycles)
+        self._port.check_mark()
         target = self._buffers[1]
         target.invalidate()
         size = block.jobs * block.shape.result_words
         block.results = np.array(target.array[:size]).reshape(block.jobs, -1)
         self._in_flight = None
-        self._wipe_buffers()
+        self._lease.wipe_buffers()
 
     def start_afresh(self) -> None:
         """Reset the core and forget what it holds. A block in flight keeps its results."""
@@ -232,49 +277,56 @@ class HardwareSupervisor(Supervisor):
     def _buffers_for(self, shape: RunShape) -> list[Buffer]:
         words = self.BLOCK_JOBS * max(shape.job_words, shape.result_words)
         if not self._buffers or min(len(buffer.array) for buffer in self._buffers) < words:
-            self._free_buffers()
+            self._lease.free_buffers()
         while len(self._buffers) < 2:
             self._buffers.append(self.bus.allocate(words))
-            self._wipe_buffers()
+            self._lease.wipe_buffers()
         return self._buffers
 
-    def _wipe_buffers(self) -> None:
-        # The flush also leaves no dirty cache line to land on top of the core's next results.
-        for buffer in self._buffers:
-            buffer.array[:] = 0
-            buffer.flush()
+    def tidy(self) -> None:
+        """Between calls, leave no secret in the core and nothing half done."""
+        with suppress(HardwareError):
+            if self._open_steps or self._in_flight:
+                self._abandon()
+                self._open_steps = 0
+            elif self._gave_secret:
+                with self._recovering():
+                    self._loader.wipe()
+                    self._gave_secret = False
 
-    def _free_buffers(self) -> None:
-        while self._buffers:
-            self._buffers.pop().free()
+    def after_fork(self) -> None:
+        forked = "this device belongs to the process that this one was forked from"
+        if not hasattr(self, "_in_flight"):
+            return  # a lost thread was opening it, so nobody has it
+        if self.bus.shared:
+            self._lease.disown(f"{forked}: connect here, once that one has closed it")
+        elif self._held_elsewhere() and self.bus.name != "model":
+            # A simulator may have been copied in the middle of a cycle. The model can be reset.
+            self._lease.disown(f"{forked}, where a thread was using it: connect again")
+        if self._held_elsewhere() or self._in_flight:
+            # The parent goes on with that block, and with its nonces.
+            self._in_flight, self._needs_reset = None, True
+            self._open_steps += 1
+        super().after_fork()
 
-    @contextmanager
-    def _recovering(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            self._abandon()
-            raise
+    def _recovering(self) -> _Recovering:
+        return _Recovering(self)
 
     def _abandon(self) -> None:
         """Give up what runs. If the core will not even reset, the next call tries again."""
         self._in_flight, self._needs_reset = None, True
         with suppress(HardwareError):
             self._reset()
-        self._wipe_buffers()
+        self._lease.wipe_buffers()
 
     def _reset(self) -> None:
         self._loader.forget()
         self._port.reset()
-        self._port.write(Register.INTERRUPT_ENABLE, [getattr(self.bus, "uses_interrupt", True)])
-        self._needs_reset = False
+        self._port.check_mark()
+        self._loader.erase(self._port)
+        self._port.mark()
+        self._needs_reset = self._gave_secret = False
 
     def _release(self) -> None:
-        try:
-            self._abandon()
-            if self._needs_reset:
-                _STRANDED.extend(self._buffers)
-            else:
-                self._free_buffers()
-        finally:
-            self.bus.close()
+        self._in_flight = None
+        self._lease.end()

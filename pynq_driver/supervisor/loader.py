@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from hw.spec import isa, registers
 from hw.spec.core import Core
 from hw.spec.jobs import RunShape
@@ -22,7 +24,17 @@ class Loader:
 
     def __init__(self, port: Port, core: Core) -> None:
         self._port, self._core = port, core
+        self.holds_scalar = False
+        """Whether a program was made for one scalar. Its steps spell it, and outlast a reset."""
         self.forget()
+
+    def erase(self, port: Port) -> None:
+        """Overwrite every program, if one may spell a key. The core must be idle."""
+        if self.holds_scalar:
+            self.forget()
+            words = np.zeros(self._core.instructions * _INSTRUCTION_WORDS, np.uint32)
+            port.write(registers.INSTRUCTIONS.offset, words)
+            self.holds_scalar = False
 
     def forget(self) -> None:
         """Trust nothing that the core holds."""
@@ -42,6 +54,14 @@ class Loader:
             self._port.write(Register.PROGRAM, shape.pack())
             self._selected = shape
         return shape
+
+    def wipe(self) -> None:
+        """Clear the registers and both windows of an idle core. All else stays resident."""
+        if self._selected and self._selected.secret:
+            # The core holds this write until it has wiped, so there is nothing to poll.
+            self._port.write(Register.SHAPE, self._selected.pack()[1:])
+        else:
+            self._port.reset()
 
     def stage(self, program: Program) -> None:
         """Do all of loading but the writes, which wait for `select`. The core may be busy."""

@@ -1,7 +1,9 @@
 """The coprocessor's control registers: who it is, commands, and waiting with a time-out."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
+from typing import NoReturn, cast
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from hw.spec.core import Core
 from hw.spec.cores import CORES
 from hw.spec.jobs import full_wipe_cycles
 from hw.spec.registers import Command, Register, Status
-from pynq_driver.backends.bus import Bus, Words
+from pynq_driver.backends.bus import REPLACED, Bus, Words
 from pynq_driver.errors import CycleLimitReached, HardwareError
 from pynq_driver.supervisor.base import Tally
 from pynq_driver.supervisor.breakdown import host_clock
@@ -54,6 +56,16 @@ def _command_word(command: Command, jobs: int) -> Words:
     return np.array([registers.COMMAND.pack(command=command, jobs=jobs)], np.uint32)
 
 
+class _Revoked:
+    """In place of a bus that must no longer be touched."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise HardwareError(self._reason)
+
+
 class Port:
     """Every access goes through here, and is counted."""
 
@@ -76,6 +88,27 @@ class Port:
     def command(self, command: Command, jobs: int = 0) -> None:
         self.write(Register.COMMAND, _command_word(command, jobs))
 
+    def revoke(self, reason: str) -> None:
+        self._bus = cast(Bus, _Revoked(reason))
+
+    def check_overlay(self) -> None:
+        """Before a job, since an access to another design can freeze the board."""
+        self._bus.check_overlay()
+
+    def mark(self) -> None:
+        """Loading an overlay clears this. When the driver polls, the line is masked further on."""
+        self.write(Register.INTERRUPT_ENABLE, [1])
+
+    def check_mark(self) -> None:
+        """After a result is read. A core that was just loaded reads as a job without a fault."""
+        if self._bus.shared and not self.read(Register.INTERRUPT_ENABLE, 1)[0]:
+            # It is not in secret mode, and may have been given a key.
+            with suppress(HardwareError):
+                identify(self._bus, self._core)
+                self.reset()
+            self._bus.lose_overlay()
+            raise HardwareError(REPLACED)
+
     def finish(self, expected_cycles: int, cycle_limit: int | None = None) -> int:
         """Wait for a run, and return the cycles that the core counted."""
         status, cycles = self._wait(expected_cycles, cycle_limit)
@@ -91,6 +124,7 @@ class Port:
 
     def reset(self) -> None:
         """Stop and wipe the core. Once this returns, its AXI master is idle."""
+        self.check_overlay()
         self.command(Command.RESET)
         self._wait(full_wipe_cycles(self._core))
 

@@ -39,7 +39,7 @@ def test_the_record_that_pynq_writes_at_a_download_is_read(host, pynq, tmp_path,
     state = pynq.pl_server.global_state
     monkeypatch.setattr(state, "STATE_DIR", str(tmp_path))
     monkeypatch.setattr(state, "initial_global_state_file_boot_check", lambda: None)
-    assert Loaded.on(host) is None
+    assert Loaded.on(host) is host.download_stamp() is None
 
     path = tmp_path / "design.bit"
     path.write_bytes(b"first")
@@ -47,6 +47,10 @@ def test_the_record_that_pynq_writes_at_a_download_is_read(host, pynq, tmp_path,
     state.save_global_state(state.GlobalState(bitfile_name=str(path), **fields))
     assert Loaded.on(host).path == path
     assert Loaded.on(host).matches(path)
+    stamp = host.download_stamp()
+    assert host.download_stamp() == stamp
+    state.save_global_state(state.GlobalState(bitfile_name=f"{path}.other", **fields))
+    assert host.download_stamp() != stamp
     path.write_bytes(b"rebuilt")
     assert not Loaded.on(host).matches(path)
 

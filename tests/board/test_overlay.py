@@ -59,6 +59,13 @@ def test_a_block_can_be_first_used_in_a_thread_without_an_event_loop(pynq, bitst
     overlay.ecc.close()
 
 
+def test_threads_that_first_use_a_block_together_get_one_device(pynq, bitstream):
+    block = pynq.Overlay(str(bitstream)).ecc
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(lambda _: block.serves.__self__, range(4)))) == 1
+    block.close()
+
+
 @pytest.mark.parametrize("given", ["path", "overlay", "block", "nothing"])
 def test_the_block_is_found_in_a_users_own_design(pynq, board, make_bitstream, given):
     path = make_bitstream("mine", OWN_DESIGN)

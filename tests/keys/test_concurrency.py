@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import queue
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -125,3 +125,21 @@ def test_cancelling_an_endless_batch(device, monkeypatch):
         return await asyncio.wait_for(key.sign_async(b"after"), PATIENCE)
 
     assert TWIN.accepts(asyncio.run(cancel_then_sign()), b"after")
+
+
+def test_a_batch_holds_the_device_and_last_run_is_one_whole_call(model, monkeypatch):
+    monkeypatch.setattr(model._supervisor, "BLOCK_JOBS", 2)
+    key = model.private_key("P-192", D)
+    key.sign(b"alone")
+    alone, others = model.last_run, []
+
+    def source():
+        yield from MESSAGES
+        others.append(pool.submit(key.sign, b"other"))
+        assert not wait(others, timeout=0.3).done
+        assert model.last_run is alone
+
+    with ThreadPoolExecutor() as pool:
+        assert list(map(TWIN.accepts, key.sign_many(source()), MESSAGES)) == [True] * 3
+        assert TWIN.accepts(others[0].result(PATIENCE), b"other")
+    assert model.last_run.cycles == alone.cycles

@@ -1,3 +1,5 @@
+import fcntl
+import os
 import signal
 import subprocess
 import sys
@@ -63,6 +65,34 @@ def test_an_interrupted_build_leaves_nothing_that_is_used(ending):
     entry = cached("thing", ["input"], lambda directory: (directory / "again").touch())
     assert contents(entry) == ["again"]
     assert contents(entry.parent) == [entry.name, f"{entry.name}.lock"]
+
+
+def test_a_waiting_builder_takes_over_from_one_that_is_killed():
+    with start_builder() as first:
+        assert first.stdout.readline() == "building\n"
+        with start_builder() as second:
+            assert "Waiting" in second.stderr.readline()
+            first.kill()
+            entry = second.communicate("\n")[0].split("\n")[1]
+    assert contents(entry) == ["first", "second"]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_child_forked_during_a_build_does_not_keep_its_lock():
+    def fork(directory):
+        if (child := os.fork()) == 0:
+            os.read(waiting, 1)
+            os._exit(0)
+        children.append(child)
+
+    children, (waiting, ending) = [], os.pipe()
+    entry = cached("thing", [], fork)
+    try:
+        with entry.with_suffix(".lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    finally:
+        os.write(ending, b".")
+        os.waitpid(children[0], 0)
 
 
 def test_a_cache_that_cannot_be_written_names_the_way_out():

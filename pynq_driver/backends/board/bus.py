@@ -1,15 +1,16 @@
 """The bus over PYNQ's `MMIO` and `allocate`."""
 
-from contextlib import ExitStack
+import ctypes
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
 
 from hw.spec.registers import Register, Status
-from pynq_driver.backends.board.host import Host
+from pynq_driver.backends.board.host import Host, Loaded
 from pynq_driver.backends.board.interrupt import Interrupt
 from pynq_driver.backends.board.pynq_device import hardware_errors
-from pynq_driver.backends.bus import Buffer, Bus, Words
+from pynq_driver.backends.bus import REPLACED, Buffer, Bus, Words
 from pynq_driver.errors import HardwareError
 
 
@@ -35,9 +36,15 @@ class BoardBuffer(Buffer):
         self.array = np.empty(0, np.uint32)  # the memory is about to be unmapped
         self._buffer.freebuffer()
 
+    def strand(self) -> None:
+        # PYNQ would free it as the interpreter exits, through a handle that a parent may share.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._buffer))
+
 
 class BoardBus(Bus):
     """A block's driver, as PYNQ made it. `close` releases `resources`."""
+
+    shared = True
 
     def __init__(
         self,
@@ -49,7 +56,6 @@ class BoardBus(Bus):
     ) -> None:
         self.name = host.name
         self.clock_mhz = clock_mhz
-        self.uses_interrupt = interrupt is not None
         self.device = ip.device
         self.resources = resources
         self._words = ip.mmio.array
@@ -57,11 +63,25 @@ class BoardBus(Bus):
         self._interrupt = interrupt
         self._last_access = host.now()
         self._download = self._latest_download()
+        self._stamp, self._loaded = host.download_stamp(), Loaded.on(host)
+        self._lost = False
 
     @property
     def replaced(self) -> bool:
-        """Whether this process has loaded an overlay since. The block may then be gone."""
-        return self._latest_download() != self._download
+        """Whether an overlay is known to have been loaded since. The block may then be gone."""
+        return self._lost or self._latest_download() != self._download
+
+    def check_overlay(self) -> None:
+        if (stamp := self._host.download_stamp()) != self._stamp:
+            # A record that is being written cannot be read yet, and the download comes after it.
+            with suppress(OSError, ValueError):
+                if loaded := Loaded.on(self._host):
+                    self._lost |= self._loaded is None or loaded.digest != self._loaded.digest
+                self._stamp = stamp
+        self._check_reachable()
+
+    def lose_overlay(self) -> None:
+        self._lost = True
 
     # Indexing by an array makes numpy move one aligned word at a time, in order. A slice would go
     # through memcpy, whose byte-wide and overlapping accesses are not safe on device memory.
@@ -87,12 +107,12 @@ class BoardBus(Bus):
         self._check_reachable()
         deadline = self._last_access + cycles / (self.clock_mhz * 1e6)
         with hardware_errors("wait for the coprocessor"):
-            if (remaining := deadline - self._host.now()) <= 0:
-                return
-            if self._interrupt is None:
-                self._host.sleep(remaining)
-            else:
-                self._interrupt.wait(self._done, deadline)
+            if (remaining := deadline - self._host.now()) > 0:
+                if self._interrupt is None:
+                    self._host.sleep(remaining)
+                else:
+                    self._interrupt.wait(self._done, deadline, self.check_overlay)
+        self.check_overlay()
 
     def allocate(self, words: int) -> Buffer:
         return BoardBuffer(self.device, words)
@@ -107,7 +127,7 @@ class BoardBus(Bus):
 
     def _check_reachable(self) -> None:
         if self.replaced:
-            raise HardwareError("an overlay was loaded over this device: connect again")
+            raise HardwareError(REPLACED)
         if self._words is None:
             raise HardwareError("the device is closed")
 

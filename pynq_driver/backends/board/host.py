@@ -30,6 +30,9 @@ class Host(Protocol):
     def last_download(self) -> tuple[Path, str] | None:
         """The path and SHA-1 of the bitstream in the fabric, if any is on record."""
 
+    def download_stamp(self) -> object:
+        """Something cheap to get, that changes whenever that record does."""
+
     def fabric_in_use(self) -> bool:
         """Whether another live process has the fabric mapped."""
 

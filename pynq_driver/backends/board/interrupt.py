@@ -28,15 +28,21 @@ class Interrupt:
         self._host = host
         self._line = host.open_interrupt(controller["raw_irq"])
 
-    def wait(self, done: Callable[[], bool], deadline: float) -> None:
-        """Sleep until `done()` or the deadline. Another block's interrupt does not end the wait."""
+    def wait(self, done: Callable[[], bool], deadline: float, check: Callable[[], None]) -> None:
+        """Sleep until `done()` or the deadline. Another block's interrupt does not end the wait.
+
+        `check` raises if the design is gone, and with it the controller.
+        """
+        check()
         self._controller.write(IntcRegister.ACKNOWLEDGE, self._mask)
         self._controller.write(IntcRegister.SET_ENABLE, self._mask)
         self._controller.write(IntcRegister.MASTER_ENABLE, MASTER_ON)
         try:
             while not done() and (remaining := deadline - self._host.now()) > 0:
                 self._line.wait(remaining)
+                check()
         finally:
+            check()
             self._controller.write(IntcRegister.CLEAR_ENABLE, self._mask)
 
     def close(self) -> None:

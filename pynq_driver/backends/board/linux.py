@@ -48,6 +48,11 @@ class Uio:
         self._file.close()
 
 
+def _records(directory: str) -> tuple[str, ...]:
+    """Where PYNQ 3.1 and 3.0 note a bitstream, before they load it."""
+    return f"{directory}/global_pl_state_.json", f"{directory}/global_pl_state.json"
+
+
 class Linux:
     name = "board"
     lock_directory = Path("/run/pynq-ecc")
@@ -78,11 +83,19 @@ class Linux:
         # PYNQ's record outlives a reboot, until this check removes it.
         global_state.initial_global_state_file_boot_check()
         # Read directly, as PYNQ 3.0 replaces the recorded hash with that of the file as it is now.
-        for name in ("global_pl_state_.json", "global_pl_state.json"):
-            record = Path(global_state.STATE_DIR, name)
+        for record in map(Path, _records(global_state.STATE_DIR)):
             if record.exists():
                 state = json.loads(record.read_text())
                 return Path(state["bitfile_name"]), state["bitfile_hash"]
+        return None
+
+    def download_stamp(self) -> object:
+        for record in _records(sys.modules["pynq.pl_server.global_state"].STATE_DIR):
+            try:
+                status = os.stat(record)
+            except FileNotFoundError:
+                continue
+            return status.st_ino, status.st_size, status.st_mtime_ns
         return None
 
     def fabric_in_use(self) -> bool:

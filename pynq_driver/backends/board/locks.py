@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import IO
 
+from overlay.forks import watch_forks
 from pynq_driver.errors import BackendUnavailable
 
 
@@ -14,6 +15,7 @@ class Locks:
         directory.mkdir(mode=0o700, exist_ok=True)
         self._directory = directory
         self._files: dict[str, IO[str]] = {}
+        watch_forks(self)
 
     def share_fabric(self) -> None:
         if not self._take("fabric", exclusive=False):
@@ -40,6 +42,15 @@ class Locks:
         print(os.getpid(), end="", file=file, flush=True)
 
     def close(self) -> None:
+        import fcntl
+
+        # A child that has only just been forked still has the files open.
+        for file in self._files.values():
+            fcntl.flock(file, fcntl.LOCK_UN)
+        self.after_fork()
+
+    def after_fork(self) -> None:
+        """Closing a child's files leaves the parent's locks, and lets them end with the parent."""
         while self._files:
             self._files.popitem()[1].close()
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from hw.spec import registers
 from hw.spec.core import Core
 from overlay.blocks import Block
 from overlay.design import CLOCK_TOLERANCE
+from overlay.forks import in_each_child
 from pynq_driver.backends.board.bus import BoardBus
 from pynq_driver.backends.board.host import Host
 from pynq_driver.backends.board.interrupt import Interrupt
@@ -26,6 +27,7 @@ from pynq_driver.backends.board.pynq_device import (
 from pynq_driver.errors import HardwareError, InvalidArgument
 
 _buses: "WeakSet[BoardBus]" = WeakSet()
+in_each_child(_buses.clear)
 
 
 def is_path(overlay: Any) -> bool:
@@ -47,6 +49,8 @@ def open_bus(core: Core, overlay: Any, interrupts: bool, replace: bool) -> Board
     host = host_of(device)
     # Running a notebook's cell again reloads the overlay, and leaves the old device unclosed.
     for old in list(_buses):
+        with suppress(HardwareError):
+            old.check_overlay()
         if old.replaced:
             old.close()
     with ExitStack() as held, hardware_errors("open the overlay"):

@@ -1,0 +1,82 @@
+"""What a device holds of a core, and must wipe and give back however the device ends."""
+
+import threading
+import weakref
+from contextlib import suppress
+
+from hw.spec.core import Core
+from pynq_driver.backends.bus import Buffer, Bus
+from pynq_driver.errors import HardwareError
+from pynq_driver.supervisor.base import Tally
+from pynq_driver.supervisor.loader import Loader
+from pynq_driver.supervisor.port import Port
+
+_PATIENCE = 1.0
+"""Seconds that an exiting interpreter waits for a daemon thread's call."""
+
+
+class Lease:
+    """It does not refer to its `owner`, so it can end once that is dropped, or at exit."""
+
+    def __init__(
+        self, owner: object, lock: threading.RLock, bus: Bus, core: Core, tally: Tally
+    ) -> None:
+        self.port = Port(bus, core, tally)
+        self.loader = Loader(self.port, core)
+        self.buffers: list[Buffer] = []
+        self._bus, self._core = bus, core
+        self._ended = False
+        # A simulation's memories vanish with it.
+        self._at_exit = weakref.finalize(owner, self._end_unclosed, lock) if bus.shared else None
+
+    def wipe_buffers(self) -> None:
+        # The flush also leaves no dirty cache line to land on top of the core's next results.
+        for buffer in self.buffers:
+            buffer.array[:] = 0
+            buffer.flush()
+
+    def free_buffers(self) -> None:
+        while self.buffers:
+            self.buffers.pop().free()
+
+    def end(self, in_use: bool = False) -> None:
+        """If this is interrupted, it can be done again. `in_use`: by another thread, still."""
+        if self._ended:
+            return
+        self.port.revoke("the device is closed")
+        stopped = False
+        with suppress(HardwareError):
+            port = Port(self._bus, self._core, Tally())
+            port.reset()
+            stopped = True
+            self.loader.erase(port)
+        with suppress(HardwareError):
+            self.wipe_buffers()
+            if stopped and not in_use:
+                self.free_buffers()
+        self._strand_buffers()
+        self._bus.close()
+        self._let_go()
+
+    def disown(self, reason: str) -> None:
+        """End without touching the core or the buffers."""
+        self.port.revoke(reason)
+        self._strand_buffers()
+        self._let_go()
+
+    def _strand_buffers(self) -> None:
+        while self.buffers:
+            self.buffers.pop().strand()
+
+    def _let_go(self) -> None:
+        self._ended = True
+        if self._at_exit:
+            self._at_exit.detach()
+
+    def _end_unclosed(self, lock: threading.RLock) -> None:
+        free = lock.acquire(timeout=_PATIENCE)
+        try:
+            self.end(in_use=not free)
+        finally:
+            if free:
+                lock.release()

@@ -1,0 +1,7 @@
+from tests.board.conftest import (  # noqa: F401
+    bitstream,
+    board,
+    make_bitstream,
+    other_design,
+    pynq,
+)

@@ -1,0 +1,244 @@
+"""Ctrl-C at any point: the next call is right, from any thread, and the core is wiped."""
+
+import sys
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+from random import Random
+
+import pytest
+
+import pynq_driver as ecc
+from hw.spec import registers
+from hw.spec.cores import FAST
+from pynq_driver.backends.model import ModelBus
+from pynq_driver.supervisor import FallbackSupervisor, HardwareSupervisor
+from tests.references.pyca import Twin
+from tests.trust.small_curves import SMALL_CURVES, Judge
+
+PACKAGE = Path(ecc.__file__).parent
+CURVE = SMALL_CURVES[0]
+JUDGE, OTHER = Judge(CURVE, 101), Judge(SMALL_CURVES[1], 202)
+MESSAGES = [b"one", b"two", b"three"]
+PATIENCE = 60
+
+
+class Trap:
+    """Raises KeyboardInterrupt at the events of these numbers."""
+
+    def __init__(self, *numbers):
+        self.numbers, self.events = numbers, 0
+
+    def event(self):
+        self.events += 1
+        if self.events - 1 in self.numbers:
+            raise KeyboardInterrupt
+
+
+@contextmanager
+def at_bus_calls(device, trap):
+    """An event just before and just after each."""
+    bus = device._supervisor.hardware.bus
+
+    def trapped(method):
+        def call(*arguments):
+            trap.event()
+            result = method(*arguments)
+            trap.event()
+            return result
+
+        return call
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("read", "write", "pause", "allocate"):
+            patch.setattr(bus, name, trapped(getattr(bus, name)))
+        yield
+
+
+def traced(work, trap, *where):
+    """Run `work` with an event at each line of these parts of the package, and of contextlib."""
+    prefixes = (*(str(PACKAGE / part) for part in where), sys.modules["contextlib"].__file__)
+
+    def line(frame, event, _):
+        if event == "line":
+            trap.event()
+        return line
+
+    before = sys.gettrace()
+    sys.settrace(lambda frame, *_: line if frame.f_code.co_filename.startswith(prefixes) else None)
+    try:
+        work()
+    finally:
+        sys.settrace(before)
+
+
+def interrupted(work):
+    """The exception. A notebook keeps it, and with it every frame that it came through."""
+    try:
+        work()
+    except KeyboardInterrupt as interrupt:
+        return interrupt
+    return None
+
+
+def batch_then_single(device):
+    key = device.private_key(CURVE, JUDGE.d)
+    key.sign_many(MESSAGES)
+    key.exchange(JUDGE.point)
+
+
+def failing_batch(device):
+    """Its clean-up is there to be interrupted."""
+
+    def messages():
+        yield from MESSAGES
+        raise ConnectionError
+
+    try:
+        device.private_key(CURVE, JUDGE.d).sign_many(messages())
+    except ConnectionError:
+        device.private_key(OTHER.curve, OTHER.d).public_key()
+
+
+def check_goes_on(device):
+    def next_call():
+        before = device.last_run
+        signatures = device.private_key(CURVE, JUDGE.d).sign_many(MESSAGES[:2], hash="sha256")
+        assert device.last_run is not before and device.last_run.backend == device.backend
+        verdicts.extend(map(JUDGE.accepts, signatures, MESSAGES))
+
+    verdicts = []
+    thread = threading.Thread(target=next_call, daemon=True)
+    thread.start()
+    thread.join(PATIENCE)
+    assert verdicts == [True, True]
+
+
+def check_wiped(device):
+    supervisor = device._supervisor.hardware
+    assert not any(buffer.array.any() for buffer in supervisor._buffers)
+    if isinstance(supervisor.bus, ModelBus):
+        engine = supervisor.bus._engine
+        assert supervisor.bus._activity is None
+        assert not any(engine.data) and not engine.windows[registers.JOBS].any()
+
+
+@pytest.fixture
+def small_blocks(request):
+    backend = request.param
+    if backend == "auto":
+        hardware = HardwareSupervisor(ModelBus(FAST), FAST)
+        device = ecc.Device(FallbackSupervisor(hardware, None))
+    else:
+        request.getfixturevalue(backend)
+        device = ecc.connect(backend)
+    device._supervisor.BLOCK_JOBS = 2
+    with device:
+        yield device
+
+
+@pytest.mark.parametrize(
+    "small_blocks", ["model", pytest.param("virtual", marks=pytest.mark.full)], indirect=True
+)
+@pytest.mark.parametrize("again", [None, 1, 4], ids=["once", "twice", "twice, later"])
+def test_at_every_bus_call(small_blocks, again):
+    device = small_blocks
+
+    def run(trap):
+        device._supervisor.reload()
+        with at_bus_calls(device, trap):
+            return interrupted(lambda: batch_then_single(device))
+
+    run(Trap())
+    run(counter := Trap())
+    assert counter.events > 60
+    for number in range(0, counter.events, 3 if again else 1):
+        kept = run(Trap(number, again and number + again))
+        assert kept or number > 60  # the number of polls can differ
+        check_wiped(device)
+        check_goes_on(device)
+
+
+@pytest.mark.parametrize("small_blocks", ["model", "auto"], indirect=True)
+@pytest.mark.parametrize("work", [batch_then_single, failing_batch])
+@pytest.mark.parametrize("sample", [40, pytest.param(3000, marks=pytest.mark.full)])
+def test_at_seeded_lines(small_blocks, work, sample):
+    for where in (["supervisor/base.py", "supervisor/turn.py"], ["supervisor", "keys"], [""]):
+        work(small_blocks)
+        traced(lambda: work(small_blocks), counter := Trap(), *where)
+        for number in Random(8).sample(range(counter.events), min(sample, counter.events)):
+            trap = Trap(number)
+            kept = interrupted(lambda t=trap, w=where: traced(lambda: work(small_blocks), t, *w))
+            check_goes_on(small_blocks)
+            check_wiped(small_blocks)
+            del kept
+
+
+def test_at_every_line_of_taking_and_leaving_the_device(software):
+    def empty_call():
+        with software._supervisor.call():
+            pass
+
+    traced(empty_call, counter := Trap(), "supervisor")
+    for number in range(counter.events):
+        kept = interrupted(lambda n=number: traced(empty_call, Trap(n), "supervisor"))
+        assert kept and not software._supervisor._in_call()
+
+
+def test_at_every_line_of_closing():
+    def opened():
+        device = ecc.connect("model")
+        device.private_key(CURVE, JUDGE.d).sign_many(MESSAGES[:1])
+        device.add(CURVE, JUDGE.point, JUDGE.point)
+        return device
+
+    where = "supervisor/base.py", "supervisor/hardware.py", "supervisor/lease.py"
+    traced(opened().close, counter := Trap(), *where)
+    for number in range(counter.events):
+        device = opened()
+        kept = interrupted(lambda d=device, n=number: traced(d.close, Trap(n), *where))
+        device.close()
+        assert kept and not device._supervisor._buffers
+        check_wiped(device)
+
+
+def test_no_nonce_of_an_interrupted_block_is_used_again(model, monkeypatch):
+    """Every nonce that reaches the core counts, whether or not its signature came out."""
+    supervisor, nonces = model._supervisor, []
+    start, key = supervisor._start, model.private_key("P-192", 7)
+
+    def interrupt_two_blocks(routine, jobs):
+        nonces.extend(row.tobytes() for row in jobs[:, routine.words : 2 * routine.words])
+        block = start(routine, jobs)
+        if len(nonces) < 6:
+            raise KeyboardInterrupt
+        return block
+
+    monkeypatch.setattr(supervisor, "_start", interrupt_two_blocks)
+    for _ in range(2):
+        assert interrupted(lambda: key.sign_many([b"same"] * 2))
+    assert all(Twin("P-192", 7).accepts(made, b"same") for made in key.sign_many([b"same"] * 2))
+    assert len(set(nonces)) == 6
+
+
+def test_an_interrupted_stream_never_slips(software):
+    key = software.private_key(CURVE, JUDGE.d)
+
+    def read(stream, signatures):
+        for signature in stream:
+            signatures.append(signature)
+
+    def run(trap):
+        stream, signatures = key.sign_stream(MESSAGES, hash="sha256", max_delay=PATIENCE), []
+        interrupted(lambda: traced(lambda: read(stream, signatures), trap, "keys/stream.py"))
+        try:
+            read(stream, signatures)
+        except ecc.InvalidArgument as refusal:
+            assert "interrupted" in str(refusal)
+        else:
+            assert len(signatures) == len(MESSAGES)
+        assert all(map(JUDGE.accepts, signatures, MESSAGES))
+
+    run(counter := Trap())
+    for number in range(counter.events):
+        run(Trap(number))
