@@ -75,7 +75,7 @@ def test_a_block_through_the_master(devices):
 
 def test_a_unit_of_ones_own_runs_as_hardware():
     core = cores.toy_core(Slow(0, 3), Searching(1))
-    program = ecc.assemble(".modulus 23\n.input x, y\n.output z\nMUL z, x, y\nINVERT z, z", core)
+    program = ecc.program(23, bits=5)(lambda x, y: (x * y).inverse())
     with ecc.connect("model", core) as model, ecc.connect("amaranth", core) as simulated:
         for x in (2, 5):
             found = on_both((model, simulated), partial(lambda x, each: program(each, x, 7), x))
