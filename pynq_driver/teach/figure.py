@@ -1,11 +1,9 @@
 """One look for all plots. Nothing here uses pyplot or leaves a setting of matplotlib changed."""
 
-import base64
 import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -81,11 +79,6 @@ class Plot:
 
     def __repr__(self) -> str:
         return f"<Plot: {self._description}>"
-
-
-def image_tag(plot: Plot) -> str:
-    source = "data:image/png;base64," + base64.b64encode(plot._repr_png_()).decode()
-    return f'<img src="{source}" alt="{escape(plot._description)}" style="max-width:100%">'
 
 
 @contextmanager

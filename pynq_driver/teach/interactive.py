@@ -7,7 +7,7 @@ from typing import Any
 
 from pynq_driver.errors import Error, InvalidArgument
 from pynq_driver.teach.extra import require
-from pynq_driver.teach.figure import RED, Plot, image_tag
+from pynq_driver.teach.figure import RED, Plot
 
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _CONTROL = {"style": {"description_width": "initial"}, "layout": {"margin": "2px 16px 2px 0"}}
@@ -64,6 +64,7 @@ class Explorer:
         self.shown: Any = None
         self.message = ""
         self._draw = draw
+        self._png = ""
         self._status = widgets.HTML(layout={"min_height": "28px"})
         self._picture = widgets.HTML()
         self._picture.add_class("jp-RenderedHTMLCommon")  # Tables look as in a cell's output.
@@ -78,7 +79,7 @@ class Explorer:
         self.shown, self.message, picture = None, "", ""
         try:
             shown = self._draw(**{name: control.value for name, control in self.controls.items()})
-            self.shown, picture = shown, _html(shown)
+            self.shown, picture = shown, self._html(shown)
         except Error as error:
             self.message = str(error)
         except BaseException as error:
@@ -90,23 +91,24 @@ class Explorer:
                 f'<span role="alert" style="color:{RED}">{escape(self.message)}</span>'
             )
 
+    def _html(self, shown: Any) -> str:
+        if isinstance(shown, Plot):
+            self._png = base64.b64encode(shown._repr_png_()).decode()
+            source, alt = f"data:image/png;base64,{self._png}", escape(shown._description)
+            return f'<img src="{source}" alt="{alt}" style="max-width:100%">'
+        if hasattr(shown, "_repr_html_") and (html := shown._repr_html_()):
+            return html
+        if isinstance(shown, list):
+            return "".join(f"<div>{self._html(part)}</div>" for part in shown)
+        return f'<pre style="line-height:1.3">{escape(str(shown))}</pre>'
+
     def _repr_mimebundle_(self, **_options: Any) -> dict[str, Any]:
         # A viewer without a kernel falls back on the still picture.
         view = {"version_major": 2, "version_minor": 0, "model_id": self._box.model_id}
         bundle = {_WIDGET_VIEW: view, "text/plain": repr(self)}
         if isinstance(self.shown, Plot):
-            return bundle | {"image/png": base64.b64encode(self.shown._repr_png_()).decode()}
+            return bundle | {"image/png": self._png}
         return bundle | {"text/html": self._status.value + self._picture.value}
 
     def __repr__(self) -> str:
         return f"<Explorer of {', '.join(self.controls)}>"
-
-
-def _html(shown: Any) -> str:
-    if isinstance(shown, Plot):
-        return image_tag(shown)
-    if hasattr(shown, "_repr_html_"):
-        return shown._repr_html_()
-    if isinstance(shown, list):
-        return "".join(f"<div>{_html(part)}</div>" for part in shown)
-    return f'<pre style="line-height:1.3">{escape(str(shown))}</pre>'

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import shutil
+import socket
 import subprocess
 import time
 from contextlib import contextmanager
@@ -37,7 +38,10 @@ def _server(python, directory):
     """Its address and token."""
     token, home = secrets.token_hex(16), directory / ".jupyter"
     home.mkdir()
-    server = {"ip": "127.0.0.1", "port": 0, "allow_root": True, "open_browser": False}
+    with socket.socket() as probe:  # Given port 0, an old server does not tell which it took.
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    server = {"ip": "127.0.0.1", "port": port, "allow_root": True}
     settings = {"ServerApp": server, "LabApp": _QUIET_LAB}
     (home / "jupyter_server_config.json").write_text(json.dumps(settings))
     folders = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"]
@@ -45,7 +49,7 @@ def _server(python, directory):
     environment["PATH"] = f"{os.path.dirname(python)}{os.pathsep}{os.environ['PATH']}"
     log = home / "log"
     with log.open("wb") as output:
-        command = [python, "-m", "jupyterlab"]
+        command = [python, "-m", "jupyterlab", "--no-browser"]
         lab = subprocess.Popen(
             command, cwd=directory, env=environment, stdout=output, stderr=output
         )

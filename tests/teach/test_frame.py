@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from IPython.core.formatters import DisplayFormatter
 from PIL import Image
 
 import pynq_driver as ecc
+from pynq_driver import teach
 from pynq_driver.teach.figure import drawing
 from pynq_driver.teach.interactive import Explorer, slider, text, whole_number
 
@@ -46,6 +48,15 @@ except ImportError as error:
     first, second = done.stdout.splitlines()
     assert "needs matplotlib" in first and "[notebooks]" in first
     assert "needs ipywidgets" in second
+
+
+def test_the_manual_names_all_that_is_public_and_its_example_runs(pytestconfig):
+    page = (pytestconfig.rootpath / "docs" / "notebooks.md").read_text("utf-8")
+    assert set(teach.__all__) <= set(re.findall(r"\w+", page))
+    for link in re.findall(r"\]\((\.\./.+?)\)", page):
+        assert (pytestconfig.rootpath / "docs" / link).exists()
+    (example,) = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    exec(example, {})
 
 
 def test_a_plot_is_one_small_picture_whatever_the_users_settings():
