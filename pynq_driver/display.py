@@ -7,6 +7,15 @@ from html import escape
 # Longer integers are keys' and curves' values, which are written in hexadecimal.
 _DECIMAL_BITS = 48
 _FIGURE = re.compile(r"[+-]?[\d,.]+ ?(%|[mµ]?s)?")
+_LISTED_LINES = 40
+
+BACKENDS = {
+    "board": "The core, in the FPGA",
+    "virtual": "The core's Verilog, simulated behind the real PYNQ package",
+    "rtl": "The core's Verilog, simulated",
+    "model": "A model of the core's instructions",
+    "software": "No coprocessor",
+}
 
 
 def facts(title: str, values: Mapping[str, object]) -> str:
@@ -29,10 +38,18 @@ def table(
         )
         return f"<tr>{''.join(cells)}</tr>"
 
-    heading = f"<p><b>{escape(title)}</b></p>" if title else ""
     head = f"<thead>{line('th', header)}</thead>" if header else ""
     body = "".join(line("td", row) for row in rows)
-    return f'{heading}<table style="margin-left:0">{head}<tbody>{body}</tbody></table>'
+    return f'{_heading(title)}<table style="margin-left:0">{head}<tbody>{body}</tbody></table>'
+
+
+def listing(title: str, text: str) -> str:
+    """The start of a text in which columns matter."""
+    lines = text.splitlines()
+    if len(lines) > _LISTED_LINES:
+        lines[_LISTED_LINES:] = [f"({len(lines) - _LISTED_LINES:,} more lines)"]
+    body = escape("\n".join(lines))
+    return f"{_heading(title)}<pre>{body}</pre>"
 
 
 def note(text: str) -> str:
@@ -62,6 +79,10 @@ class _Point(tuple[int, int]):
 def shown_point(point: tuple[int, int] | None) -> tuple[int, int] | None:
     """The same tuple, which Jupyter shows in hexadecimal if it is long."""
     return point and _Point(point)
+
+
+def _heading(title: str) -> str:
+    return f"<p><b>{escape(title)}</b></p>" if title else ""
 
 
 def _are_figures(column: Iterable[object]) -> bool:
