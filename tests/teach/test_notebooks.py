@@ -14,7 +14,7 @@ SOLUTION = re.compile(r"^## Exercise (\S+)$.*?^```python\n(.*?)^```", re.MULTILI
 
 # What each must still show, whatever the back end.
 LESSONS = {
-    "03": ["(32, 32)", "3 cycles apart: 11\n4 cycles apart: 12"],
+    "03": ["(46, 46)", "3 cycles apart: 11\n4 cycles apart: 12"],
     "07": [
         "read:    1011001001110101\nthe key: 1011001001110101",
         "read as 34350, found",

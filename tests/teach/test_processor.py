@@ -19,7 +19,7 @@ SOURCE = """
 """
 PROGRAM = ecc.assemble(SOURCE)
 BRANCHING = """
-.modulus 97
+.modulus 83
 .input x, y, bit:word
 .output z
         BRANCH bit, times
@@ -220,7 +220,7 @@ def test_bad_input_is_named(call, cause):
 
 
 def assembly(inputs, *lines):
-    return "\n".join([".modulus 97", f".input {inputs}", ".output z", *lines])
+    return "\n".join([".modulus 83", f".input {inputs}", ".output z", *lines])
 
 
 @pytest.mark.parametrize(

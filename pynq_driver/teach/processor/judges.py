@@ -15,8 +15,8 @@ from pynq_driver.errors import Error
 from pynq_driver.scheduler.steps import Action
 from pynq_driver.teach.exercises import Unanswered, Wrong, call, exercise
 
-_P = 97
-_SAMPLES = (0, 1, 5, 38, 96)
+_P = 83
+_SAMPLES = (0, 1, 5, 38, 82)
 _CYCLE_LIMIT = 10_000
 _CURVE = Curve(p=65521, a=65518, b=10, generator=(21817, 43092), order=65183)
 """That of notebook 7."""
@@ -24,7 +24,7 @@ _TIMED_CYCLES = 2487
 
 
 def _assembled(source: Any, inputs: str, expected: Callable[..., int]) -> Program:
-    """The student's program, if it gives what is expected modulo 97."""
+    """The student's program, if it gives what is expected modulo 83."""
     if not isinstance(source, str):
         raise Wrong("The answer must be the assembly text itself.")
     if "..." in source:

@@ -59,7 +59,9 @@ def _length(stepper: Stepper) -> int:
 
 
 def _button(label: str, steps: Any, change: int) -> Any:
-    button = require("ipywidgets").Button(description=label, layout={"width": "5em"})
+    button = require("ipywidgets").Button(
+        description=label, layout={"width": "5em", "margin": "2px 8px 2px 0"}
+    )
     button.on_click(lambda _: setattr(steps, "value", steps.value + change))
     return button
 

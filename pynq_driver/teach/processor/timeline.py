@@ -137,6 +137,8 @@ def _draw(
         axes = plot.axes[-1]
         added = [each for each in visible if _is_added(each, program)]
         _bars(axes, rows, labels, colours, {id(each) for each in added}, shown)
+        if shown.stop == length:  # room for the last labels
+            axes.set_xlim(right=length + len(shown) / 16)
         note = "; grey was added by the assembler" if added else ""
         axes.set_xlabel(f"cycle (a bar runs from issue to result{note})")
         plot.axes[0].set_title(title)
@@ -203,7 +205,7 @@ def _bars(
         middles.append(top + len(unit_rows) / 2 + 0.25)
         top += len(unit_rows) + 0.5
         axes.axhline(top, color=PALE, linewidth=1)
-    axes.set(xlim=(shown.start, shown.stop + len(shown) / 16), ylim=(top, 0))
+    axes.set(xlim=(shown.start, shown.stop), ylim=(top, 0))
     axes.set_yticks(middles, list(rows))
     axes.tick_params(axis="y", length=0)
     axes.xaxis.get_major_locator().set_params(integer=True)
