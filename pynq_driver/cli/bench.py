@@ -2,28 +2,41 @@
 
 import argparse
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from functools import partial
+from itertools import product
 from typing import Any
 
 from hw.spec.cores import FAST
-from pynq_driver.backends.selection import chosen_core
+from pynq_driver.backends.selection import chosen_core, why_not_rtl
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.status import Status
-from pynq_driver.errors import InvalidArgument
+from pynq_driver.curves import get_curve
+from pynq_driver.device import Device
+from pynq_driver.errors import BackendUnavailable, InvalidArgument
 from pynq_driver.supervisor import BusCost
 
 
 def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser("bench", help="measure a core, beside its targets and peers")
     add_device_options(parser, "best")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--json", action="store_true", help="print JSON")
     studies = parser.add_mutually_exclusive_group()
     studies.add_argument(
         "--methods", action="store_true", help="instead: operation counts, methods, compile time"
     )
     studies.add_argument(
         "--partitions", action="store_true", help="instead: where to cut between host and core"
+    )
+    studies.add_argument(
+        "--protections", action="store_true", help="instead: the cost of protecting keys"
+    )
+    studies.add_argument(
+        "--faults", type=int, metavar="N", help="instead: flip N bits on rtl, and count the harm"
+    )
+    studies.add_argument(
+        "--leakage", type=int, metavar="N", help="instead: a t-test on N simulated traces a class"
     )
     for part in ("call", "word"):
         parser.add_argument(
@@ -37,14 +50,20 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _bench(args: argparse.Namespace) -> int:
-    from pynq_driver.bench import methods, partitions, speed
+    from pynq_driver.bench import methods, partitions, protections, speed
 
     given = {"call": args.bus_call_us, "word": args.bus_word_us}
     prices = {part: price / 1e6 for part, price in given.items() if price is not None}
     if prices and not args.partitions:
         raise InvalidArgument("a bus price applies only to --partitions")
     found: Any
-    if args.partitions:
+    if args.faults is not None:
+        found, lines = _faults(args)
+    elif args.leakage is not None:
+        found, lines = _leakage(args)
+    elif args.protections:
+        lines = protections.describe(found := protections.measure_costs(partial(_on_a_core, args)))
+    elif args.partitions:
         with connect_from(args) as device:
             device.bus_cost = BusCost(**prices)
             lines = partitions.describe(found := partitions.measure_partitions(device))
@@ -55,8 +74,42 @@ def _bench(args: argparse.Namespace) -> int:
         return _bench_calls(args)
     else:
         lines = speed.describe(found := speed.measure_speed(partial(connect_from, args)))
-    print(json.dumps(asdict(found)) if args.json else "\n".join(lines))
+    print(json.dumps(found, default=vars) if args.json else "\n".join(lines))
     return Status.DONE
+
+
+def _on_a_core(args: argparse.Namespace, **options: Any) -> Device:
+    device = connect_from(args, **options)
+    if device.core is None:
+        device.close()
+        raise InvalidArgument("bench counts a core's cycles, and software has none: try model")
+    return device
+
+
+def _faults(args: argparse.Namespace) -> tuple[Any, Iterable[str]]:
+    if args.faults < 1:
+        raise InvalidArgument("--faults needs at least one fault")
+    if args.backend not in ("best", "rtl") or chosen_core(args.core) != FAST or args.blinding:
+        raise InvalidArgument("--faults runs on rtl and the fast core, without blinding")
+    if reason := why_not_rtl():
+        raise BackendUnavailable(f"--faults needs the rtl back end: {reason}")
+    from pynq_driver.bench import faults
+
+    campaign = faults.run_campaign(args.faults, args.verify_results)
+    return campaign, faults.describe(campaign)
+
+
+def _leakage(args: argparse.Namespace) -> tuple[Any, Iterable[str]]:
+    from pynq_driver.bench import leakage, work
+
+    if args.leakage < 2:
+        raise InvalidArgument("--leakage needs at least two traces")
+    rows = []
+    for experiment, blinding in product(leakage.EXPERIMENTS, (False, True)):
+        with _on_a_core(args, activity=True, blinding=blinding) as device:
+            curve = get_curve(work.CURVE)
+            rows.append(leakage.measure_leakage(device, curve, experiment, args.leakage))
+    return rows, leakage.describe(rows)
 
 
 def _bench_calls(args: argparse.Namespace) -> int:
@@ -64,10 +117,9 @@ def _bench_calls(args: argparse.Namespace) -> int:
     from pynq_driver.bench.speed import table
 
     args.allow_variable_time = True  # the keys are made for the benchmark
-    with connect_from(args) as device:
-        if device.core is None:
-            raise InvalidArgument("bench counts a core's cycles, and software has none: try model")
+    with _on_a_core(args) as device:
         calls = measure_calls(device)
+    assert device.core is not None
     where = {"backend": device.backend, "core": device.core.name, "clock_mhz": device.clock_mhz}
     if args.json:
         print(json.dumps(where | {"work": list(map(asdict, calls))}))

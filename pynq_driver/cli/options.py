@@ -1,6 +1,7 @@
 """The options that choose a curve, a core and a device."""
 
 import argparse
+from typing import Any
 
 from hw.spec.cores import CORES
 from pynq_driver.backends.selection import BACKENDS, COMPLETIONS
@@ -54,14 +55,8 @@ def add_device_options(
     )
 
 
-def connect_from(args: argparse.Namespace, waveform: str | None = None) -> Device:
-    return connect(
-        args.backend,
-        args.core,
-        overlay=args.overlay,
-        allow_variable_time=args.allow_variable_time,
-        verify_results=args.verify_results,
-        blinding=args.blinding,
-        completion=args.completion,
-        waveform=waveform,
-    )
+def connect_from(args: argparse.Namespace, **options: Any) -> Device:
+    """`options` go to `connect` too, and win over the command line's."""
+    names = ("overlay", "allow_variable_time", "verify_results", "blinding", "completion")
+    given = {name: getattr(args, name) for name in names}
+    return connect(args.backend, args.core, **given | options)

@@ -11,7 +11,7 @@ from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidSignature
 from pynq_driver.keys.batch import Batch, Block
-from pynq_driver.keys.faults import Faults, check_status, checked, flagged
+from pynq_driver.keys.faults import Faults, check_status, checked, fault_error, flagged
 from pynq_driver.keys.formats.points import pack_point
 from pynq_driver.keys.formats.signatures import SignatureFormat
 from pynq_driver.keys.hashes import BytesLike, Hash, digest_value, digest_values
@@ -44,10 +44,13 @@ class Verifier:
         z = digest_value(digest, self._curve)
 
         def work() -> bool:
-            status = self._supervisor.run(self._routine, *point, r, s, z).faults
-            if status != programs.Fault.BAD_SIGNATURE:
-                check_status(status)
-            return not status
+            outcome = self._supervisor.run(self._routine, *point, r, s, z)
+            if outcome.faults == programs.Fault.BAD_SIGNATURE:
+                return False
+            check_status(outcome.faults)
+            if not r or outcome.values != (r,):
+                raise fault_error(programs.Fault.CORRUPT)
+            return True
 
         return self._supervisor.guarded(work) if self._once else checked(self._supervisor, work)
 
@@ -97,7 +100,10 @@ class Verifier:
             z = rows_to_words(digest_values(digests, curve), words)
             return as_jobs(*pair_to_words(points, words), *pair_to_words(signatures, words), z)
 
-        def collect(block: Block, status: Words, _outputs: Words) -> Faults:
+        def collect(block: Block, status: Words, found: Words) -> Faults:
+            r = block.jobs[:, 2 * words : 3 * words]
+            unfounded = (status == 0) & ~((found == r).all(axis=1) & r.any(axis=1))
+            status = np.where(unfounded, programs.Fault.CORRUPT, status).astype(np.uint32)
             batch.store(block.indices, (status == 0).tolist())
             return flagged(status & ~np.uint32(programs.Fault.BAD_SIGNATURE))
 

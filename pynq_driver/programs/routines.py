@@ -160,32 +160,24 @@ def _check_equation(curve: Curve, *values: Element, unit: Element | int = 1) -> 
 
 @_routine(secret=False)
 def verify(curve: Curve, x: Word, y: Word, r: Word, s: Word, z: Word) -> Sequence[Word]:
+    """Gives the r that it found, so that acceptance does not hang on one bit."""
     scalars = Field(curve.order)
     r_scalar, s_scalar = (_in_range(scalars, value, Fault.BAD_SIGNATURE) for value in (r, s))
-    if curve.sm2:
-        _verify_sm2(curve, _checked_input(curve, x, y), r_scalar, s_scalar, scalars(z))
-        return ()
-    take_inverse = s_scalar.start_inverse()
+    take_inverse = None if curve.sm2 else s_scalar.start_inverse()
     fault_if(r_scalar.is_zero() | s_scalar.is_zero(), Fault.BAD_SIGNATURE)
     key, digest = _checked_input(curve, x, y), scalars(z)
-    w = take_inverse()
-    point = multiple(curve, (r_scalar * w).residue(), curve.order.bit_length(), key)
-    point = add_generator_multiple(curve, point, digest * w)
-    # Infinity gives x = 0, which no r in range equals.
-    found = scalars(to_affine(point).x.residue())
+    if take_inverse is None:
+        of_key, of_generator = r_scalar + s_scalar, s_scalar
+        fault_if(of_key.is_zero(), Fault.BAD_SIGNATURE)
+    else:
+        w = take_inverse()
+        of_key, of_generator = r_scalar * w, digest * w
+    point = multiple(curve, of_key.residue(), curve.order.bit_length(), key)
+    point = add_generator_multiple(curve, point, of_generator)
+    found = scalars(_checked_result(curve, point, Fault.BAD_SIGNATURE).x.residue())
+    found += digest if curve.sm2 else 0
     fault_unless((found - r_scalar).is_zero(), Fault.BAD_SIGNATURE)
-    return ()
-
-
-def _verify_sm2(curve: Curve, key: Affine, r: Element, s: Element, digest: Element) -> None:
-    t = r + s
-    fault_if(r.is_zero() | s.is_zero() | t.is_zero(), Fault.BAD_SIGNATURE)
-    point = multiple(curve, t.residue(), curve.order.bit_length(), key)
-    point = add_generator_multiple(curve, point, s)
-    # Infinity gives x = 0, which here would pass for r = digest.
-    fault_if(point.z.is_zero(), Fault.BAD_SIGNATURE)
-    found = r.field(to_affine(point).x.residue())
-    fault_unless((found + digest - r).is_zero(), Fault.BAD_SIGNATURE)
+    return [found.residue()]
 
 
 @_routine(secret=True)
@@ -282,9 +274,9 @@ def _checked_input(curve: Curve, x: Word, y: Word) -> Affine:
     return point
 
 
-def _checked_result(curve: Curve, point: Projective) -> Affine:
+def _checked_result(curve: Curve, point: Projective, if_infinite: Fault = Fault.INFINITY) -> Affine:
     at_infinity = point.z.is_zero()
-    fault_if(at_infinity, Fault.INFINITY)
+    fault_if(at_infinity, if_infinite)
     result = to_affine(point)
     fault_unless(at_infinity | is_on_curve(curve, result), Fault.CORRUPT)
     return result

@@ -102,7 +102,7 @@ class _Steps:
             raise _Faulted(Fault.ZERO_SIGNATURE)
         return r, s
 
-    def verify(self, x: int, y: int, r: int, s: int, z: int) -> tuple[()]:
+    def verify(self, x: int, y: int, r: int, s: int, z: int) -> tuple[int]:
         self._note(ORDER_ARITHMETIC)
         curve, n, key = self._curve, self._curve.order, self._input(x, y)
         if not (0 < r < n and 0 < s < n) or (curve.sm2 and r + s == n):
@@ -118,7 +118,7 @@ class _Steps:
             point = self._sum(self._multiple(*terms[:2]), self._multiple(*terms[2:]))
         if point is None or point[0] % n != expected:
             raise _Faulted(Fault.BAD_SIGNATURE)
-        return ()
+        return (r,)
 
     def _modulo_order(self, *inputs: int) -> tuple[int, ...]:
         return self._on_the_host(ORDER_ARITHMETIC, inputs)

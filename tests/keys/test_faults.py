@@ -6,6 +6,7 @@ import pytest
 import pynq_driver as ecc
 from pynq_driver import programs
 from pynq_driver.supervisor import Outcome, SoftwareSupervisor
+from tests.programs.toys import GF23
 from tests.references.pyca import Twin
 
 D = 0xC0FFEE
@@ -92,7 +93,14 @@ def test_a_flagged_verdict_is_neither_true_nor_false(key, spoil):
     assert failed_second(public.verify_many, signatures, MESSAGES) == [True, None, True]
 
 
-def test_signing_gives_up_if_every_nonce_fails(key, spoil):
+def test_a_zero_on_a_real_curve_is_a_fault(key, spoil):
     spoil(programs.sign, status=programs.Fault.ZERO_SIGNATURE)
-    with pytest.raises(ecc.HardwareError, match="every nonce"):
+    with pytest.raises(ecc.HardwareError, match="withheld"):
         key.sign(b"one")
+
+
+def test_signing_gives_up_if_every_nonce_fails(software, monkeypatch):
+    zero = Outcome(programs.Fault.ZERO_SIGNATURE, (0, 0))
+    monkeypatch.setattr(software._supervisor, "run", lambda *_: zero)
+    with pytest.raises(ecc.HardwareError, match="every nonce"):
+        software.private_key(GF23, 5).sign(b"one")

@@ -1,0 +1,152 @@
+"""Blinded jobs give the plain results, and show the core no key."""
+
+import hashlib
+import itertools
+import random
+
+import ecdsa
+import numpy as np
+import pytest
+from cryptography.hazmat.primitives.asymmetric import x25519
+
+import pynq_driver as ecc
+from pynq_driver import programs
+from pynq_driver.bench import leakage, protections
+from pynq_driver.compiler.evaluate import evaluate
+from pynq_driver.keys import blinding
+from tests.conftest import opened_device
+from tests.programs.toys import GF23, curves_over, multiples
+from tests.references import sm2 as example
+from tests.references.pyca import Twin
+from tests.trust.small_curves import SMALL_CURVES
+
+
+@pytest.fixture(scope="module")
+def blinded_rtl():
+    yield from opened_device("rtl", blinding=True, verify_results=True)
+
+
+@pytest.fixture(scope="module")
+def blinded():
+    yield from opened_device("model", blinding=True)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["P-256", *(pytest.param(n, marks=pytest.mark.full) for n in ("P-192", "P-384", "P-521"))],
+)
+def test_on_the_verilog_against_openssl_and_rfc_6979(blinded_rtl, name):
+    d = 3**100
+    key, twin, peer = blinded_rtl.private_key(name, d), Twin(name, d), Twin(name, 77)
+    assert key.public_key().point == twin.point
+    assert key.exchange(peer.point) == twin.exchange(peer)
+    assert key.exchange_many([peer.point] * 2) == [twin.exchange(peer)] * 2
+    theirs = ecdsa.SigningKey.from_secret_exponent(d, getattr(ecdsa, f"NIST{name[2:]}p"))
+    expected = theirs.sign_deterministic(b"one", hashlib.sha256)
+    options = {"deterministic": True, "hash": "sha256", "format": "raw"}
+    assert [key.sign(b"one", **options), *key.sign_many([b"one"] * 2, **options)] == [expected] * 3
+
+
+def test_every_split_of_every_scalar_on_toy_curves():
+    for curve in [GF23, *itertools.islice(curves_over(11), 0, None, 7)]:
+        n, masks = curve.order, itertools.cycle(range(1, min(curve.p, curve.order)))
+        table = multiples(curve.p, curve.a, curve.generator, n)
+        for first, second in itertools.product(range(n), repeat=2):
+            point = table[(first + second) % n]
+            expected = (0, point) if point else (programs.Fault.INFINITY, (0, 0))
+            inputs = next(masks), first, second
+            assert evaluate(programs.blinded_public_point(curve), inputs) == expected
+            assert evaluate(programs.blinded_multiply(curve), (*inputs, *table[1])) == expected
+
+
+def test_sm2s_examples(blinded, monkeypatch):
+    key = blinded.private_key("SM2", example.D)
+    assert key.decrypt(example.CIPHERTEXTS["der"], format="der") == b"encryption standard"
+    monkeypatch.setattr("pynq_driver.keys.signing.rfc6979_nonces", lambda *_, **__: [example.K])
+    assert key.sign(b"message digest", deterministic=True, format="raw") == example.SIGNATURE
+    alice, bob = (blinded.private_key("SM2", d) for d in example.EXCHANGE_KEYS)
+    nonces = iter(example.EXCHANGE_NONCES)
+    monkeypatch.setattr("pynq_driver.keys.secret.random_scalar", lambda _: next(nonces))
+    initiator = ecc.Sm2Initiator(alice, bob.public_key())
+    responder = ecc.Sm2Responder(bob, alice.public_key(), initiator.point)
+    assert initiator.finish(responder.point, responder.confirmation) == (example.AGREED, example.SA)
+
+
+def test_x25519_on_the_curve_and_its_twist(blinded):
+    scalar = bytes(range(32))
+    key, twin = blinded.private_key("X25519", scalar), x25519.X25519PrivateKey
+    peers = [u.to_bytes(32, "little") for u in (9, 2, 3, 4)]
+    publics = map(x25519.X25519PublicKey.from_public_bytes, peers)
+    expected = list(map(twin.from_private_bytes(scalar).exchange, publics))
+    assert key.exchange_many(peers) == expected
+    assert key.exchange(peers[1]) == expected[1]
+    with pytest.raises(ecc.InvalidKey, match="small order"):
+        key.exchange((1).to_bytes(32, "little"))
+
+
+def test_a_binary_curve_in_software():
+    plain, masked = (ecc.connect("software", blinding=on) for on in (False, True))
+    keys = [device.private_key("K-163", 12345) for device in (plain, masked)]
+    assert len({key.sign(b"one", deterministic=True) for key in keys}) == 1
+    assert len({key.exchange(keys[0].public_key()) for key in keys}) == 1
+
+
+def test_no_job_holds_a_key_or_repeats(blinded, monkeypatch):
+    supervisor, seen, d = blinded._supervisor, [], 3**100
+    honest = supervisor.run
+
+    def run(routine, *inputs):
+        if routine.secret:
+            seen.append(inputs)
+        return honest(routine, *inputs)
+
+    monkeypatch.setattr(supervisor, "run", run)
+    key = blinded.private_key("P-192", d)
+    for _ in range(2):
+        key.sign(b"one", deterministic=True)
+        key.exchange(key.public_key())
+    assert len(seen) == 7 and not any(d in inputs for inputs in seen)
+    assert len({value for inputs in seen for value in inputs[:3]}) == 3 * len(seen)
+
+
+def test_a_variable_time_core_is_refused():
+    with ecc.connect("model", "nist", blinding=True, allow_variable_time=True) as device:
+        with pytest.raises(ecc.InvalidArgument, match="constant-time core"):
+            device.generate_key("P-256")
+
+
+def test_welchs_t():
+    first, second = np.array([[1, 5, 7], [3, 5, 7]]), np.array([[4, 5, 6], [8, 5, 6]])
+    assert leakage.welch_t(first, second).tolist() == [-4 / 5**0.5, 0, np.inf]
+
+
+def leak(backend, experiment, on, traces):
+    with ecc.connect(backend, activity=True, blinding=on) as device:
+        return leakage.measure_leakage(device, SMALL_CURVES[-1], experiment, traces).leaking_cycles
+
+
+@pytest.fixture(params=["model", pytest.param("rtl", marks=pytest.mark.full)])
+def counter(request, monkeypatch):
+    request.getfixturevalue(request.param)
+    monkeypatch.setattr(blinding.secrets, "randbelow", random.Random(1).randrange)
+    return request.param
+
+
+def test_blinding_hides_a_fixed_key_from_the_t_test(counter):
+    assert leak(counter, "exchange, key fixed", False, 40) > 5
+    assert leak(counter, "exchange, key fixed", True, 40) == 0
+
+
+def test_random_coordinates_hide_what_fixed_shares_would_show(counter, monkeypatch):
+    monkeypatch.setattr(blinding, "shares", lambda curve, d: (5, (d - 5) % curve.order))
+    scaled = leak(counter, "exchange, key and peer fixed", True, 15)
+    monkeypatch.setattr(blinding, "_mask", lambda _: 1)
+    assert leak(counter, "exchange, key and peer fixed", True, 15) > 2 * scaled
+
+
+def test_each_protection_has_a_cost():
+    found = protections.measure_costs(lambda **options: ecc.connect("model", **options), batch=2)
+    cycles = {(cost.setting, cost.work): cost.cycles for cost in found}
+    assert cycles["verify_results", "exchange"] == 2 * cycles["default", "exchange"]
+    assert cycles["blinding", "verify"] == cycles["default", "verify"]
+    assert cycles["default", "sign"] < cycles["blinding", "sign"] < 2 * cycles["default", "sign"]
