@@ -22,8 +22,9 @@ from pynq_driver.teach.figure import COLOURS, GREY, INK, PALE, PURPLE, Plot, dra
 from pynq_driver.teach.processor.arguments import as_program, is_added, window
 
 _BUILT_IN = ("multiply", "sign", "verify", "exchange")
+_LATENCIES_SHOWN, _LEAST_LATENCY = 6, 20
+_MOST_LABELS = 150
 _LETTERS_ACROSS = 104
-_MOST_LABELLED_CYCLES = 400
 _OVERVIEW_COLUMNS = 700
 
 
@@ -47,7 +48,7 @@ def plot_timeline(
     *inputs: Any,
     core: str | Core | None = None,
     start: int | None = None,
-    cycles: int = 120,
+    cycles: int | None = None,
 ) -> Plot:
     """Each operation as a bar on its unit, from its issue until its result lands.
 
@@ -77,6 +78,9 @@ def plot_timeline(
         raise InvalidArgument("no operation is issued, so there is nothing to draw")
 
     length = max(operation.done for operation in operations)
+    if cycles is None:
+        latencies = [each.done - each.cycle for each in operations if each.result is not None]
+        cycles = _LATENCIES_SHOWN * max([_LEAST_LATENCY, *latencies])
     if start is None:
         start = 0 if program or length <= window(0, cycles).stop else length // 3
     title = f"{title}: {length:,} cycles of the {chosen.name} core, on the model"
@@ -121,7 +125,7 @@ def _draw(
     colours["built-in"] = PURPLE
     units = [unit for unit in units if any(each.unit == unit for each in operations)]
     visible = [each for each in operations if each.done > shown.start and each.cycle < shown.stop]
-    labels = _labels(visible, program) if len(shown) <= _MOST_LABELLED_CYCLES else {}
+    labels = _labels(visible, program) if len(visible) <= _MOST_LABELS else {}
     rows = {
         unit: _rows([each for each in visible if each.unit == unit], labels, shown)
         for unit in units

@@ -223,7 +223,7 @@ def _bus(axes: Any, y: int, row: _Row, values: Sequence[Sequence[Any]], first: i
         elif right + gap + width <= following[0]:
             axes.text(first + right + gap, y + 0.02, text, **backed)
             used += gap + width
-        elif free_from + gap + width <= left:
+        elif free_from + 4 * gap + width <= left:
             axes.text(first + left - gap, y + 0.02, text, ha="right", **backed)
         elif above_from <= left:
             axes.text(first + left, y - 0.35, text, **style)
