@@ -62,10 +62,15 @@ class Control(IntEnum):
     """What follows a bundle. None of these costs a cycle, except the wait itself."""
 
     NEXT = 0
+    """Go on with the next bundle."""
     JUMP = 1
+    """Go to the argument."""
     BRANCH = 2
+    """Go to the argument if the last TEST to land found an odd value."""
     CALL = 3
+    """Go to the argument, and remember the next bundle for RETURN."""
     RETURN = 4
+    """Go to the bundle after the last CALL."""
     LOOP = 5
     """Open a loop: `turn` starts at the argument and counts down. Outside loops it is 0."""
     AGAIN = 6
@@ -73,6 +78,7 @@ class Control(IntEnum):
     WAIT = 7
     """Hold the next bundle until no unit is busy. It sees none that began within ASYNC_LAG."""
     STOP = 8
+    """End the job. No result may still be in flight."""
 
     @property
     def takes_address(self) -> bool:
@@ -80,14 +86,19 @@ class Control(IntEnum):
 
 
 SLOT = Layout(op=5, modulus=2, d=9, a=9, b=9, c=9)
+"""One lane's operation, the slot that holds its modulus, and its registers."""
 MODULUS_SLOTS = 1 << SLOT.widths["modulus"]
 BUNDLE = Layout(lane0=SLOT.width, lane1=SLOT.width, immediate=16, control=4, argument=12, delay=8)
+"""An instruction. The immediate belongs to the last lane, and the argument to the control."""
 
 LONGEST_DELAY = (1 << BUNDLE.widths["delay"]) - 1
 
 DIGIT_IMMEDIATE = Layout(offset=10, step=3, width=3)
+"""For BITS and MIRROR."""
 LOAD_IMMEDIATE = Layout(base=11, width=3, size=2)
+"""For LOAD."""
 FAULT_IMMEDIATE = Layout(bits=FAULT_BITS, when=1)
+"""For FAULT."""
 
 LOAD_WORDS = (8, 12, 16, 32)
 """The 32-bit words that LOAD keeps for each `size`. The host need not write those above."""

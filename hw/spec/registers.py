@@ -14,19 +14,33 @@ class Register(IntEnum):
     """Byte offsets of the 32-bit control registers."""
 
     MAGIC = 0x00
+    """Reads as the letters pECC."""
     ISA_VERSION = 0x04
+    """Reads as the version of the instruction set."""
     CORE_NAME_LOW = 0x08
+    """Reads as the first four letters of the core's name."""
     CORE_NAME_HIGH = 0x0C
+    """Reads as the rest, padded with zeros."""
     BUILD_HASH = 0x10
+    """Reads as a hash of the core's description."""
     STATUS = 0x14
+    """Reads as the status flags."""
     CYCLES_LOW = 0x18
+    """Reads as the cycles for which the core has been busy since the last run began."""
     CYCLES_HIGH = 0x1C
+    """Reads as their upper 32 bits."""
     COMMAND = 0x20
+    """Takes a command, and reads as zero."""
     INTERRUPT_ENABLE = 0x24
+    """Bit 0 lets DONE raise the interrupt line."""
     SOURCE = 0x28
+    """The bus address of a block's jobs, a multiple of four."""
     TARGET = 0x2C
+    """The bus address for a block's results, a multiple of four."""
     PROGRAM = 0x30
+    """Which program a run takes."""
     SHAPE = 0x34
+    """The shape of its jobs and results."""
 
 
 def identity(core_name: str, isa_version: int, build_hash: int) -> dict[int, int]:
@@ -43,9 +57,11 @@ def identity(core_name: str, isa_version: int, build_hash: int) -> dict[int, int
 
 class Status(IntFlag):
     BUSY = 1
+    """A run or a wipe is under way. Only CLEAR, RESET and INTERRUPT_ENABLE can be written."""
     DONE = 2
     """The last command ended. With INTERRUPT_ENABLE, this is the interrupt line."""
     SECRET = 4
+    """The chosen program runs in secret mode."""
     REFUSED = 8
     """An access since the last CLEAR was answered but not carried out."""
     MEMORY_ERROR = 16
@@ -64,7 +80,9 @@ class Command(IntEnum):
 
 
 COMMAND = Layout(command=8, jobs=16)
+"""RUN and RUN_BLOCK need at least one job."""
 PROGRAM = Layout(entry=16, contexts=8, secret=1)
+"""The first bundle's address, the contexts that it was compiled for, and its mode."""
 SHAPE = Layout(inputs=8, outputs=8, first_output=10, words=6)
 """A job is `inputs` values of `words` 32-bit words each, low word first, for registers 0 and up.
 
@@ -84,16 +102,25 @@ class Window:
 
 
 CONTROL = Window(0x00000, 16)
+"""The control registers."""
 JOBS = Window(0x01000, 1024)
+"""The jobs of a RUN. Write only."""
 RESULTS = Window(0x02000, 1024)
+"""Their results. Read only."""
 MODULI = Window(0x04000, 4096)
+"""Each unit's setup for each modulus. Write only."""
 INSTRUCTIONS = Window(0x10000, 16384)
+"""Program memory. Write only."""
 DATA = Window(0x20000, 32768)
+"""The registers of all contexts. Read only, and not in secret mode."""
 TABLE = Window(0x40000, 65536)
+"""Constants and tables for LOAD. Write only."""
 
-# How a word's index within a window splits, low bits first.
 MODULI_INDEX = Layout(word=7, slot=2, unit=3)
+"""A word's index in MODULI."""
 INSTRUCTIONS_INDEX = Layout(word=2, address=12)
+"""A word's index in INSTRUCTIONS."""
 DATA_INDEX = Layout(word=5, address=10)
-# Word-major, so that a table of short values loads in a few dense blocks.
+"""A word's index in DATA. An address is a register's number, with its context above it."""
 TABLE_INDEX = Layout(address=11, word=5)
+"""A word's index in TABLE: word-major, so that a table of short values loads in dense blocks."""
