@@ -1,78 +1,135 @@
-"""Random bundles, packed as tightly as the units allow: the model against the RTL."""
+"""Random programs on every core: the model against the RTL, in all registers and in cycles."""
 
-import random
-from dataclasses import replace
+from collections import Counter
+from contextlib import closing
+from itertools import count, pairwise
 
 import pytest
 
-from hw.spec import isa
-from hw.spec.core import remaining
-from hw.spec.cores import FAST
-from hw.spec.isa import Control, Op, Slot
+from hw.spec.cores import CORES
+from hw.spec.isa import BUILT_IN_LATENCY, Control, Op, Slot
+from hw.spec.jobs import ASYNC_LAG
 from hw.spec.unit import Modulus
-from pynq_driver import get_curve
-from pynq_driver.compiler.blocks import Segment
+from pynq_driver import HardwareError
+from pynq_driver.backends.model import ModelBus
+from pynq_driver.backends.model.machine import Machine
+from pynq_driver.backends.rtl import RtlBus
 from pynq_driver.compiler.lower import behaviour_of
-from tests.core.bare import DRAIN, bundle, program, stop
+from tests.core.bare import DRAIN, Bare, bundle, program, stop
+from tests.core.random_programs import RandomProgram, operations_of
 
-REGISTERS = 8
-PRIMES = (get_curve("P-256").p, get_curve("P-256").order, get_curve("P-521").order, 23)
-MODULI = tuple(Modulus(p, p.bit_length()) for p in PRIMES)
-TABLE = Segment(tuple(random.Random(n).getrandbits(528) for n in range(64)), FAST.words)
-LANE_OPS = (
-    [Op.MUL, Op.MADD, Op.NOP],
-    [Op.ADD, Op.SUB, Op.REDUCE, Op.MOVE, Op.SELECT, Op.EQUAL, Op.BITS, Op.MIRROR, Op.LOAD, Op.NOP],
-)
+SAMPLE = dict.fromkeys(CORES, 6_000)
+MILLION = dict.fromkeys(CORES, 150_000) | {"fast": 250_000}
+"""The least bundles to execute on each core. One counts once, for however many contexts."""
 
 
-def immediate_for(op, draw):
-    if op is Op.LOAD:
-        fields = {"base": draw.randrange(32), "width": draw.randrange(4), "size": draw.randrange(4)}
-        return isa.LOAD_IMMEDIATE.pack(**fields)
-    fields = {"offset": draw.randrange(530), "step": draw.randrange(8), "width": draw.randrange(8)}
-    return isa.DIGIT_IMMEDIATE.pack(**fields)
+@pytest.fixture
+def trace(monkeypatch):
+    """The address of each bundle that the model executes."""
+    addresses, run = [], Machine.run
+
+    def by_single_bundles(machine, cycle_limit):
+        while not machine.stopped and machine.cycles < cycle_limit:
+            addresses.append(machine.address)
+            run(machine, machine.cycles + 1)
+
+    monkeypatch.setattr(Machine, "run", by_single_bundles)
+    return addresses
 
 
-def random_program(draw, length):
-    """Reads may come before a result lands. Only what is undefined is kept out."""
-    contexts = draw.randint(1, FAST.contexts)
-    steps = [bundle(control=Control.LOOP, argument=draw.randrange(3))]
-    reserved, now, landings = 0, 0, set()
-    while len(steps) < length:
-        slots = []
-        for ops in LANE_OPS:
-            op, modulus = draw.choice(ops), draw.randrange(len(MODULI))
-            slot = Slot(op, *(draw.randrange(REGISTERS) for _ in "dabc"), modulus)
-            behaviour = behaviour_of(FAST, op, MODULI[modulus])
-            if op is Op.NOP or behaviour is None:
-                continue
-            reservation = FAST.reservation(op, behaviour, contexts)
-            landing = (now + behaviour.latency, slot.d)
-            if not reservation & reserved and landing not in landings:
-                reserved |= reservation
-                landings.add(landing)
-                slots.append(slot)
-        immediate = immediate_for(slots[-1].op if slots else Op.NOP, draw)
-        steps.append(bundle(*slots, immediate=immediate, delay=draw.choice([0, 0, 0, 1, 2, 9])))
-        now += contexts + steps[-1].delay
-        reserved = remaining(reserved, contexts + steps[-1].delay)
-    steps[-1] = replace(steps[-1], control=Control.AGAIN, argument=1, delay=DRAIN)
-    loads = {address: 0 for address, step in enumerate(steps) if step.slots[1].op is Op.LOAD}
-    parts = {"moduli": MODULI, "segments": (TABLE,), "segment_of": loads}
-    return program(
-        [*steps, stop()], inputs=REGISTERS, outputs=REGISTERS, contexts=contexts, **parts
-    )
+def executed(code, addresses):
+    """Each operation with its lane, and each control with whether it went elsewhere."""
+    for address, following in pairwise([*addresses, addresses[-1] + 1]):
+        bundle = code.bundles[address - addresses[0]]
+        yield bundle.control.name, following != address + 1
+        yield from (
+            (slot.op.name, lane) for lane, slot in enumerate(bundle.slots) if slot.op is not Op.NOP
+        )
 
 
+def all_there_is(core):
+    onward = Control.NEXT, Control.LOOP, Control.WAIT, Control.STOP, Control.BRANCH, Control.AGAIN
+    elsewhere = Control.JUMP, Control.CALL, Control.RETURN, Control.BRANCH, Control.AGAIN
+    assert {*onward, *elsewhere} == set(Control)
+    return {
+        *((op.name, lane) for lane, op in operations_of(core)),
+        *((control.name, False) for control in onward),
+        *((control.name, True) for control in elsewhere),
+    }
+
+
+@pytest.mark.parametrize("name", CORES)
 @pytest.mark.parametrize(
-    "seeds", [range(300), pytest.param(range(300, 9000), marks=pytest.mark.full)]
+    ("first_seed", "shares"),
+    [
+        pytest.param(0, SAMPLE, id="sample"),
+        pytest.param(1000, MILLION, marks=pytest.mark.full, id="million"),
+    ],
 )
-def test_the_model_has_the_rtls_registers_and_cycles(bare_rtl, bare_model, seeds):
-    for seed in seeds:
-        draw = random.Random(seed)
-        made = random_program(draw, length=draw.choice([4, 12, 60]))
-        jobs = [
-            [draw.getrandbits(draw.choice([5, 256, 521, 528])) for _ in range(REGISTERS)]
-            for _ in range(draw.randint(1, made.shape.contexts))
-        ]
-        assert bare_rtl.run(made, jobs) == bare_model.run(made, jobs), f"seed {seed}"
+@pytest.mark.usefixtures("rtl")
+def test_the_model_has_the_rtls_memory_and_cycles(trace, name, first_seed, shares):
+    core, seen, bundles, group_sizes = CORES[name], Counter(), 0, set()
+    with closing(RtlBus(core)) as bus:
+        rtl, model = Bare(bus, core), Bare(ModelBus(core), core)
+        for seed in count(first_seed):
+            made = RandomProgram(core, seed, size=(12, 40, 100)[seed % 3])
+            for _ in range(3):
+                jobs = [made.job() for _ in range(made.draw.randint(1, made.code.shape.contexts))]
+                trace.clear()
+                expected = model.run(made.code, jobs)
+                assert rtl.run(made.code, jobs, expected.cycles) == expected, f"seed {seed}"
+                seen.update(executed(made.code, trace))
+                bundles += len(trace)
+                group_sizes.add(len(jobs))
+            assert rtl.memory() == model.memory(), f"seed {seed}"
+            if bundles >= shares[name]:
+                break
+    assert all_there_is(core) - set(seen) == set()
+    assert group_sizes == set(range(1, core.contexts + 1))
+    operations = sum(times for (what, _), times in seen.items() if what in Op.__members__)
+    print(f"{name}: {seed + 1 - first_seed} programs, {bundles} bundles, {operations} operations")
+    assert operations > bundles / 2
+
+
+def test_the_long_run_has_a_million_bundles():
+    assert sum(MILLION[name] for name in CORES) >= 1_000_000
+
+
+def on_both(core, steps, job):
+    modulus = Modulus(65537, 17)
+    made = program([*steps, stop()], inputs=len(job), outputs=2, core=core, moduli=(modulus,))
+    with closing(RtlBus(core)) as bus:
+        finished = Bare(bus, core).run(made, [job])
+    assert Bare(ModelBus(core), core).run(made, [job]) == finished
+    return finished
+
+
+@pytest.mark.usefixtures("rtl")
+def test_a_wait_does_not_see_a_unit_that_has_only_just_started():
+    def cycles(delay):
+        early = bundle(Slot(Op.INVERT), control=Control.WAIT, delay=delay)
+        rest = [bundle(delay=100), bundle(control=Control.WAIT)]
+        return on_both(CORES["fast"], [early, *rest], [5, 0]).cycles
+
+    assert cycles(0) == cycles(ASYNC_LAG - 2) == cycles(ASYNC_LAG - 1) - 102
+
+
+@pytest.mark.usefixtures("rtl")
+def test_a_product_takes_the_place_of_the_lowpower_cores_inverse():
+    core = CORES["lowpower"]
+    steps = [
+        bundle(Slot(Op.INVERT), core=core, control=Control.WAIT, delay=DRAIN),
+        bundle(Slot(Op.MUL, d=0), core=core, delay=DRAIN),
+        bundle(Slot(Op.TAKE, d=1), core=core),
+    ]
+    ((product, taken),) = on_both(core, steps, [5, 0]).outputs
+    assert product == taken != 0
+
+
+def test_the_model_refuses_two_results_for_one_register_in_one_cycle(bare_model):
+    latency = behaviour_of(CORES["fast"], Op.MUL, modulus := Modulus(23, 5)).latency
+    first = bundle(Slot(Op.MUL, d=1), delay=latency - BUILT_IN_LATENCY - 1)
+    steps = [first, bundle(Slot(Op.MOVE, d=1)), stop()]
+    with pytest.raises(HardwareError, match="two results land in register 1"):
+        bare_model.run(program(steps, inputs=1, outputs=1, moduli=(modulus,)), [[5]])
+    bare_model.port.reset()

@@ -98,6 +98,11 @@ LEAKS = {
         "INVERT x",
         "NOP",
     ),
+    "a wait that is soon over": (
+        f"INVERT x | LOOP 500; top: AGAIN top; MUL k, x, x | WAIT; {on('k')}",
+        "x | WAIT",
+        f"x | WAIT {DONE}",
+    ),
     "third turn": (
         f"MOVE a, x | LOOP 3 {DONE}; top: {on('x')}; MOVE x, a; MOVE a, k | AGAIN top {DONE}",
         "LOOP 3",

@@ -181,7 +181,7 @@ def test_curve_parameters(device, draw):
     fields = {name: getattr(curve, name) for name in ("a", "b", "generator", "order", "cofactor")}
     fields["polynomial" if curve.binary else "p"] = curve.p
     values = huge_integers | st.tuples(huge_integers, huge_integers) | st.none() | st.floats()
-    fields |= draw(st.dictionaries(st.sampled_from(sorted(fields)), values, max_size=2))
+    fields |= draw(st.dictionaries(st.sampled_from(sorted(fields)), values, min_size=1, max_size=2))
     if made := outcome(ecc.InvalidCurve, type(curve), **fields):
         assert made.contains(made.generator)
 

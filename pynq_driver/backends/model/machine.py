@@ -73,6 +73,7 @@ class Machine:
         self._turns = [0] * isa.STACK_DEPTH
         self._returns = [0] * isa.STACK_DEPTH
         self._tests = [(0, 0)]
+        self._units_seen = [0] * len(core.units)
         self._units_free = [0] * len(core.units)
         self._signalled = [[0] * len(self.faults) for _ in core.units]
 
@@ -98,16 +99,18 @@ class Machine:
             self.address %= self._core.instructions
             self._reserved = remaining(self._reserved, cycles)
             self.cycles += cycles
-        while self.stopped and in_flight:
-            landing, _, target, registers[target] = heapq.heappop(in_flight)
-            if landing > self.cycles:
+        if self.stopped:
+            self.land()
+            if in_flight:
                 raise HardwareError("the program stopped with a result still in flight")
 
     def land(self) -> None:
         """Write back what the next bundle will see."""
         in_flight = self._in_flight
         while in_flight and in_flight[0][0] <= self.cycles:
-            _, _, target, self.registers[target] = heapq.heappop(in_flight)
+            landing, _, target, self.registers[target] = heapq.heappop(in_flight)
+            if in_flight and in_flight[0][0] == landing and in_flight[0][2] == target:
+                raise HardwareError(f"two results land in register {target} in the same cycle")
 
     @property
     def in_flight(self) -> list[tuple[int, int]]:
@@ -135,10 +138,17 @@ class Machine:
             case Control.AGAIN:
                 turns[:] = [*turns[1:], 0]
             case Control.WAIT:
-                return max(cycles, max(self._units_free, default=0) - self.cycles)
+                return self._end_of_wait(self.cycles + cycles) - self.cycles
             case Control.STOP:
                 self.stopped = True
         return cycles
+
+    def _end_of_wait(self, end: int) -> int:
+        """A unit that has only just been started is not yet seen to be busy."""
+        for seen, free in sorted(zip(self._units_seen, self._units_free, strict=True)):
+            if seen <= end:
+                end = max(end, free)
+        return end
 
     def _condition(self) -> int:
         return next(value for landing, value in reversed(self._tests) if landing <= self.cycles)
@@ -189,15 +199,20 @@ class Machine:
             check_idle()
             return list(map(compute, *columns))
 
+        def overwrite(*columns: Column) -> Column:
+            self._signalled[unit] = operate(*columns)
+            return self._signalled[unit]
+
         if duration is None:
-            return operate
+            return overwrite if behaviour.replaces_result else operate
 
         def start(*columns: Column) -> None:
             check_idle()
             if any(value >= behaviour.limit for column in columns for value in column):
                 raise HardwareError(f"{op.name} at {self.address} has an operand out of range")
             self._signalled[unit] = list(map(compute, *columns))
-            self._units_free[unit] = self.cycles + ASYNC_LAG + sum(map(duration, *columns))
+            self._units_seen[unit] = seen = self.cycles + ASYNC_LAG
+            self._units_free[unit] = seen + sum(map(duration, *columns))
 
         return start
 
