@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, overload
 
 from hw.spec.core import Core
 from hw.spec.unit import Modulus
-from pynq_driver import group
+from pynq_driver import display, group
 from pynq_driver.activity import Activity, measure
 from pynq_driver.backends.selection import open_supervisor, swap_core
 from pynq_driver.curves import Curve, get_curve
@@ -330,6 +330,18 @@ class Device:
     def __repr__(self) -> str:
         core = f", core {self.core.name}" if self.core else ""
         return f"<Device on {self.backend}{core}>"
+
+    def _repr_html_(self) -> str:
+        core, source = self.core, "" if self.backend == "board" else ", estimated"
+        return display.facts(
+            f"Device on {self.backend}",
+            {
+                "What runs": display.BACKENDS.get(self.backend),
+                "Core": core and core.name,
+                "Clock": self.clock_mhz and f"{self.clock_mhz:.1f} MHz{source}",
+                "Constant time": core and core.constant_time,
+            },
+        )
 
 
 def _term(curve: Curve, k: Any, point: Point | None) -> tuple[int, Point | None]:
