@@ -11,6 +11,7 @@ import numpy as np
 
 from hw.spec.core import Core
 from overlay.forks import watch_forks
+from pynq_driver import display
 from pynq_driver.backends.bus import Bus, Words
 from pynq_driver.backends.words import from_words, to_words
 from pynq_driver.compiler.graph import Routine
@@ -43,6 +44,27 @@ class Run:
     """The parts that the core lacks, and that the host did for it."""
     by_openssl: bool = False
     """Whether, in software, OpenSSL did all the work on private keys."""
+
+    def _repr_html_(self) -> str:
+        spent, on_core = self.breakdown, self.cycles is not None
+        times = {"Compute": spent.compute}
+        if on_core:
+            bus = spent.transfer_in + spent.transfer_out
+            times |= {
+                "Transfers": bus,
+                "Host": spent.host - spent.overlapped,
+                "In all": spent.total,
+            }
+        rows = {
+            "Cycles": self.cycles,
+            "Bus calls": self.bus_calls or None,
+            **{name: display.duration(seconds) for name, seconds in times.items()},
+            "Left to the host": ", ".join(self.in_software) or None,
+            "By OpenSSL": self.by_openssl or None,
+        }
+        simulated = on_core and self.backend != "board"
+        remark = "The clock is estimated, and transfers are priced." if simulated else ""
+        return display.facts(f"Run on {self.backend}", rows) + display.note(remark)
 
 
 @dataclass(frozen=True)
