@@ -4,6 +4,7 @@ import operator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from pynq_driver import display
 from pynq_driver.curves import checks
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidCurve
@@ -107,4 +108,21 @@ class Curve:
         return (
             f"Curve(p={self.p}, a={self.a}, b={self.b}, generator={self.generator}, "
             f"order={self.order}, cofactor={self.cofactor})"
+        )
+
+    def _repr_html_(self) -> str:
+        if self.binary:
+            equation = f"y² + xy = x³ + ax² + b over GF(2^{self.p.bit_length() - 1})"
+        else:
+            equation = "y² = x³ + ax + b over GF(p)"
+        x, y = self.generator
+        modulus = {"Polynomial" if self.binary else "p": self.p}
+        rest = {
+            "Generator's x": x,
+            "Generator's y": y,
+            "Order": self.order,
+            "Cofactor": self.cofactor,
+        }
+        return display.facts(
+            f"{self.name}: {equation}", {**modulus, "a": self.a, "b": self.b, **rest}
         )
