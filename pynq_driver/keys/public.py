@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, BinaryIO, TypeAlias
 
-from pynq_driver import group
+from pynq_driver import display, group
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidCurve, InvalidKey, InvalidSignature
@@ -198,6 +198,10 @@ class PublicKey:
 
     def __repr__(self) -> str:
         return f"<PublicKey on {self._curve.name}: {self.to_bytes(compressed=True).hex()}>"
+
+    def _repr_html_(self) -> str:
+        x, y = self._point
+        return display.facts(f"Public key on {self._curve.name}", {"x": x, "y": y})
 
 
 PublicLike: TypeAlias = PublicKey | Point | BytesLike
