@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.cores import get_core
+from pynq_driver import display
 from pynq_driver.compiler import program as compiled
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.errors import DivisionByZero, InvalidArgument, ProgramFault
@@ -129,3 +130,6 @@ class Program:
     def __repr__(self) -> str:
         signature = f"({', '.join(self.inputs)}) -> ({', '.join(self.outputs)})"
         return f"<Program {signature}: {len(self._code.bundles)} bundles for {self.core.name}>"
+
+    def _repr_html_(self) -> str:
+        return display.listing(repr(self)[1:-1], self.disassemble())
