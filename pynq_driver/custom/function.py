@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from hw.spec import isa
 from hw.spec.core import Core
+from pynq_driver import display
 from pynq_driver.compiler import language
 from pynq_driver.compiler.compile import compile_routine
 from pynq_driver.compiler.graph import Kind, Loop, Node, Routine, nodes
@@ -102,6 +103,11 @@ class Function:
 
     def __repr__(self) -> str:
         return f"<Function {self._routine.name}({', '.join(self.inputs)})>"
+
+    def _repr_html_(self) -> str:
+        routine = self._routine
+        rows = {"Outputs": routine.outputs, "Bits in each value": routine.bits}
+        return display.facts(repr(self)[1:-1], rows | {"Secret mode": routine.secret})
 
 
 def select(flag: Word, if_set: Any, if_clear: Any) -> Any:
