@@ -69,6 +69,7 @@ def test_the_masters_proof_is_not_vacuous(short_wipes, tmp_path):
         mutant(
             "a wipe that is never paid off",
             *(ControlPort, "holds_secrets.eq(0)", "holds_secrets.eq(1)", WRITE_IN_TIME, 34),
+            slow=False,
         ),
         mutant(
             "a setup that waits for a run",
@@ -95,6 +96,7 @@ def test_the_slaves_proof_refutes(short_wipes, tmp_path, component, old, new, cl
         mutant(
             "a word too many",
             *(Master, "transfer.words - 1", "transfer.words", INSIDE, 36),
+            slow=False,
         ),
         mutant(
             "results go to SOURCE",

@@ -172,11 +172,12 @@ import pynq_driver as ecc
 device = ecc.connect("virtual")
 device.generate_key(ecc.Curve(p=23, a=1, b=4, generator=(4, 7), order=29)).sign_many([b"m"])
 bus, allocation = device._supervisor.bus, device._supervisor._buffers[0]._buffer.bo
+bus.write = allocation.free = allocation.flush = lambda *_, write=os.write: write(1, b"touched")
 if os.fork() == 0:
-    bus.write = allocation.free = allocation.flush = lambda *_, write=os.write: write(1, b"touched")
     sys.exit()
 os.wait()
-print(sorted(os.listdir(bus.device.ecc_host.lock_directory)))
+print(sorted(os.listdir(bus.device.ecc_host.lock_directory)), flush=True)
+del bus.write, allocation.free, allocation.flush
 """
 
 

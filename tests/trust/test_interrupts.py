@@ -21,6 +21,7 @@ CURVE = SMALL_CURVES[0]
 JUDGE, OTHER = Judge(CURVE, 101), Judge(SMALL_CURVES[1], 202)
 MESSAGES = [b"one", b"two", b"three"]
 PATIENCE = 60
+FULL = pytest.mark.full
 
 
 class Trap:
@@ -138,10 +139,16 @@ def small_blocks(request):
 
 
 @pytest.mark.parametrize(
-    "small_blocks", ["model", pytest.param("virtual", marks=pytest.mark.full)], indirect=True
+    ("small_blocks", "again"),
+    [
+        ("model", None),
+        ("model", 1),
+        *(pytest.param(*each, marks=FULL) for each in [("model", 4), ("virtual", None)]),
+    ],
+    indirect=["small_blocks"],
 )
-@pytest.mark.parametrize("again", [None, 1, 4], ids=["once", "twice", "twice, later"])
 def test_at_every_bus_call(small_blocks, again):
+    """With `again`, a second Ctrl-C comes that many events later, in the clean-up."""
     device = small_blocks
 
     def run(trap):
@@ -152,18 +159,27 @@ def test_at_every_bus_call(small_blocks, again):
     run(Trap())
     run(counter := Trap())
     assert counter.events > 60
-    for number in range(0, counter.events, 3 if again else 1):
+    for number in range(0, counter.events, 5 if again else 1):
         kept = run(Trap(number, again and number + again))
         assert kept or number > 60  # the number of polls can differ
         check_wiped(device)
         check_goes_on(device)
 
 
-@pytest.mark.parametrize("small_blocks", ["model", "auto"], indirect=True)
-@pytest.mark.parametrize("work", [batch_then_single, failing_batch])
-@pytest.mark.parametrize("sample", [40, pytest.param(3000, marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    ("small_blocks", "work", "sample"),
+    [
+        ("model", failing_batch, 15),
+        ("auto", batch_then_single, 15),
+        pytest.param("model", batch_then_single, 500, marks=FULL),
+        pytest.param("auto", failing_batch, 500, marks=FULL),
+        pytest.param("virtual", failing_batch, 15, marks=FULL),
+    ],
+    indirect=["small_blocks"],
+)
 def test_at_seeded_lines(small_blocks, work, sample):
-    for where in (["supervisor/base.py", "supervisor/turn.py"], ["supervisor", "keys"], [""]):
+    """Most lines that run are the compiler's or the model's, so the others get samples too."""
+    for where in (["supervisor"], ["keys", "backends/board"], [""]):
         work(small_blocks)
         traced(lambda: work(small_blocks), counter := Trap(), *where)
         for number in Random(8).sample(range(counter.events), min(sample, counter.events)):

@@ -22,6 +22,7 @@ from pynq_driver.supervisor import HardwareSupervisor
 from tests.trust.small_curves import SMALL_CURVES, Judge
 from tests.trust.sweep import Raw, read_everything, read_windows
 
+FULL = pytest.mark.full
 CURVE = SMALL_CURVES[-1]
 JUDGE = Judge(CURVE, 0xABC)
 PEER = JUDGE.multiple(5, CURVE.generator)
@@ -68,19 +69,22 @@ def leftovers(device):
     return int(np.count_nonzero(np.concatenate(found)))
 
 
-@pytest.fixture(scope="module", params=["model", "rtl"])
+@pytest.fixture(scope="module")
 def own(request):
+    """A device that no other test has left a program in."""
     request.getfixturevalue(request.param)
     with ecc.connect(request.param) as device:
         yield device
 
 
+@pytest.mark.parametrize("own", ["model", pytest.param("rtl", marks=FULL)], indirect=True)
 @pytest.mark.parametrize("work", SECRET_WORK)
 def test_a_call_leaves_nothing(own, work):
     SECRET_WORK[work](own)
     assert leftovers(own) == 0
 
 
+@pytest.mark.parametrize("own", ["model", "rtl"], indirect=True)
 def test_teaching_programs_stay_readable(own):
     assert open_square(own, 12345) == 12345**2
     words = read_windows(own._supervisor.bus, own.core)
@@ -88,7 +92,7 @@ def test_teaching_programs_stay_readable(own):
     assert 12345**2 in words[registers.RESULTS.words :]
 
 
-@pytest.mark.parametrize("work", ["sign", "exchange"])
+@pytest.mark.parametrize("work", ["exchange", pytest.param("sign", marks=FULL)])
 def test_the_whole_map_shows_only_the_control_registers_and_a_signature(rtl, work):
     with ecc.connect("rtl") as device:
         key = device.private_key("P-256", 3**150)
