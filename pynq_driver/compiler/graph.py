@@ -5,6 +5,11 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
+from hw.spec import isa
+
+BIT_POSITIONS = 1 << isa.DIGIT_IMMEDIATE.widths["offset"]
+"""The core counts a digit's position modulo this."""
+
 
 class Kind(Enum):
     INPUT = auto()
@@ -49,7 +54,7 @@ class Digit:
     mirrored: bool
 
     def of(self, word: int, turn: int) -> int:
-        bits = word >> self.offset + turn * self.step
+        bits = word >> (self.offset + turn * self.step) % BIT_POSITIONS
         if self.mirrored and bits >> self.width & 1:
             bits = ~bits
         return bits & (1 << self.width) - 1

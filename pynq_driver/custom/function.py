@@ -14,7 +14,7 @@ from hw.spec.core import Core
 from pynq_driver import display
 from pynq_driver.compiler import language
 from pynq_driver.compiler.compile import compile_routine
-from pynq_driver.compiler.graph import Kind, Loop, Node, Routine, nodes
+from pynq_driver.compiler.graph import BIT_POSITIONS, Kind, Loop, Node, Routine, nodes
 from pynq_driver.compiler.language import Element, Field, Word
 from pynq_driver.curves import Curve
 from pynq_driver.custom.program import (
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from pynq_driver.device import Device
 
 _MOST_TURNS = 1 << isa.BUNDLE.widths["argument"]
-_BIT_POSITIONS = 1 << isa.DIGIT_IMMEDIATE.widths["offset"]
 _field: ContextVar[Field] = ContextVar("field")
 
 
@@ -193,8 +192,8 @@ def _checked_body(
         _check_known(step.arguments, known)
         known.add(step)
         digit = step.detail
-        if step.kind is Kind.DIGIT and digit.offset + (turns - 1) * digit.step >= _BIT_POSITIONS:
-            raise InvalidProgram(f"a digit lies beyond bit {_BIT_POSITIONS - 1}")
+        if step.kind is Kind.DIGIT and digit.offset + (turns - 1) * digit.step >= BIT_POSITIONS:
+            raise InvalidProgram(f"a digit lies beyond bit {BIT_POSITIONS - 1}")
         if step.kind in (Kind.INVERT, Kind.DIVIDE):
             is_zero = Node(Kind.IS_ZERO, step.arguments[-1:], step.modulus)
             yield from (is_zero, Node(Kind.FAULT, (is_zero,), detail=(ZERO_DIVISOR, 1)))

@@ -7,6 +7,7 @@ from hw.spec import isa
 from hw.spec.isa import Op, Slot
 from hw.spec.unit import Behaviour
 from pynq_driver.compiler.blocks import Segment
+from pynq_driver.compiler.graph import BIT_POSITIONS
 from pynq_driver.compiler.lower import behaviour_of, load_format
 from pynq_driver.custom.declarations import Declarations, Kind, suggestion
 from pynq_driver.custom.disassembler import OPTIONS
@@ -212,6 +213,11 @@ class Operations:
         draft = self._emit(op, *targets, *sources)
         if op is Op.FAULT and options["bits"] & ZERO_DIVISOR and not self._declared.raw:
             raise self._place.error(f"a program's own fault bits are below {ZERO_DIVISOR}")
+        position = options.get("offset", 0) + (self.turns[-1] - 1) * options.get("step", 0)
+        if position >= BIT_POSITIONS and not self._declared.raw:
+            raise self._place.error(
+                f"in the loop's first turn this lies beyond bit {BIT_POSITIONS - 1}"
+            )
         draft.immediate = OPTIONS[op][0].pack(**options) if options else 0
 
     def _load(self, operands: list[Operand], options: dict[str, int]) -> None:

@@ -7,7 +7,7 @@ from itertools import count, pairwise
 import pytest
 
 from hw.spec.cores import CORES
-from hw.spec.isa import BUILT_IN_LATENCY, Control, Op, Slot
+from hw.spec.isa import BUILT_IN_LATENCY, DIGIT_IMMEDIATE, Control, Op, Slot
 from hw.spec.jobs import ASYNC_LAG
 from hw.spec.unit import Modulus
 from pynq_driver import HardwareError
@@ -124,6 +124,16 @@ def test_a_product_takes_the_place_of_the_lowpower_cores_inverse():
     ]
     ((product, taken),) = on_both(core, steps, [5, 0]).outputs
     assert product == taken != 0
+
+
+@pytest.mark.usefixtures("rtl")
+def test_a_digits_position_wraps_round():
+    immediate = DIGIT_IMMEDIATE.pack(offset=1023, step=2, width=3)
+    steps = [
+        bundle(control=Control.LOOP, argument=1),
+        bundle(Slot(Op.BITS, d=1), immediate=immediate),
+    ]
+    assert on_both(CORES["fast"], steps, [0b1010, 0]).outputs == [[0b1010, 0b101]]
 
 
 def test_the_model_refuses_two_results_for_one_register_in_one_cycle(bare_model):

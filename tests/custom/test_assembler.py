@@ -156,6 +156,7 @@ def test_however_it_was_saved(source):
         ("ADD y, x, k", 3, 11, "use ENTER"),
         ("BITS y, x", 3, 9, "use LEAVE"),
         ("BITS y, k, width=8", 3, 18, "from 0 to 7"),
+        ("LOOP 1025\nBITS y, k, step=1\nAGAIN", 4, 1, "beyond bit 1023"),
         ("BITS y, k, wide=1", 3, 12, "unknown option"),
         ("MUL.q y, x, x", 3, 1, "no .modulus is named q"),
         ("ADD y, x, x | SUB z, x, x", 3, 15, "both need lane 1"),
