@@ -200,7 +200,7 @@ def _grid(axes: Any, curve: Curve, colour: str) -> None:
     axes.axhline(p / 2, color=GREY, linestyle=":", linewidth=1)
     limits, ticks = (-0.04 * p, 1.1 * p), range(0, p, step)
     axes.set(xticks=ticks, yticks=ticks, xlim=limits, ylim=limits, xlabel="x", ylabel="y")
-    axes.set(aspect="equal", title=_equation(curve))
+    axes.set_title(_equation(curve))
     axes.grid()
 
 
