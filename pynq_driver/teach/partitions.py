@@ -55,7 +55,7 @@ def plot_partitions(runs: Mapping[str, Run]) -> Plot:
         whole.set(
             xscale="log", xlim=(totals.min() / 3, totals.max() * 8), title="How long it takes"
         )
-        whole.set_xlabel("each tick is ten times the last")
+        whole.set_xlabel("on a logarithmic scale")
         _time_axis(whole.xaxis)
         whole.invert_yaxis()
         parts = 100 * np.array([_parts(run) for run in runs.values()]).T / totals
