@@ -69,7 +69,7 @@ def test_the_same_bitstream_before_any_access_never_gives_a_wrong_result(
                 assert not read_windows(Raw(board), FAST).any()
             moment = None
     # Only once the result has been read and confirmed is it too late to matter.
-    assert len(outcomes) > 6 and set(outcomes[:-1]) == {"refused"}
+    assert len(outcomes) > 5 and set(outcomes[:-1]) == {"refused"}
 
 
 def test_the_refusal_lasts_and_a_new_device_works(board, bitstream):

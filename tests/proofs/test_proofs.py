@@ -54,6 +54,12 @@ def test_the_adder_is_right(width, segment_bits, tmp_path):
 
 
 @full
+def test_short_wipes_alone_break_no_claim(short_wipes, tmp_path):
+    assert slave.slave_proof(FAST).convert(tmp_path).unproven(slave.DEPTH) == []
+    assert master.master_proof(FAST).convert(tmp_path).unproven(master.DEPTH) == []
+
+
+@full
 def test_the_slaves_proof_is_not_vacuous(short_wipes, tmp_path):
     assert slave.slave_proof(FAST).convert(tmp_path).unreached(18) == []
 
