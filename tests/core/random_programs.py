@@ -17,7 +17,7 @@ from hw.spec.polynomials import Polynomial
 from hw.spec.unit import Modulus
 from hw.spec.units.adder import LazyAdder
 from hw.spec.units.multiplier import RingMultiplier
-from pynq_driver import curve_names, get_curve
+from pynq_driver import InvalidProgram, curve_names, get_curve
 from pynq_driver.compiler.blocks import Segment
 from pynq_driver.compiler.compile import padded
 from pynq_driver.compiler.lower import behaviour_of
@@ -296,7 +296,15 @@ class RandomProgram:
         """Packing looks only at the bundle before. Where paths meet, operations may collide."""
         while True:
             code, owners = self._laid_out()
-            found = [each for each in findings(code, self.core) if each.sink is Sink.UNDEFINED]
+            try:
+                found = [each for each in findings(code, self.core) if each.sink is Sink.UNDEFINED]
+            except InvalidProgram:
+                # Too many paths. With nothing in flight where they meet, they become few.
+                joins = [step.target for step in self._steps if step.target]
+                assert not all(step.guarded for step in joins)
+                for step in joins:
+                    step.guarded = True
+                continue
             if not found:
                 return code
             steps = {owners[each.address] for each in found}
