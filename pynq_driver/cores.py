@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from hw.spec import cores as named
 from hw.spec.core import Core
 from hw.spec.cores import CORES, FAST
 from hw.spec.isa import Op
@@ -10,7 +11,6 @@ from hw.spec.unit import READ_CYCLES, Behaviour, Modulus, Unit
 from hw.spec.units.adder import LazyAdder
 from hw.spec.units.inverter import DivstepInverter
 from hw.spec.units.multiplier import RingMultiplier
-from pynq_driver.backends.selection import chosen_core as get_core
 from pynq_driver.errors import InvalidArgument
 
 if TYPE_CHECKING:
@@ -36,9 +36,20 @@ __all__ = [
     "toy_core",
 ]
 
+PAPERS = {core.scalar_method: name for name, core in CORES.items() if core.scalar_method}
+"""The core of each published design. `papers` and `reproduce` have a module of each name."""
+
 
 def core_names() -> list[str]:
     return list(CORES)
+
+
+def get_core(core: str | Core) -> Core:
+    """The core of a name, or of `file.py:NAME`."""
+    try:
+        return named.get_core(core)
+    except ValueError as error:
+        raise InvalidArgument(str(error)) from None
 
 
 def toy_core(*units: Unit) -> Core:

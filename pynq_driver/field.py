@@ -1,39 +1,13 @@
 """The field operations on their own."""
 
-import operator
-from typing import Any
-
 from hw.spec.polynomials import Polynomial, field_size
+from pynq_driver.arguments import as_integer, as_prime
 from pynq_driver.compiler.graph import Kind
 from pynq_driver.curves import Curve, get_curve
-from pynq_driver.curves.checks import check_prime
-from pynq_driver.errors import DivisionByZero, InvalidArgument, InvalidCurve
+from pynq_driver.errors import DivisionByZero, InvalidArgument
 from pynq_driver.programs.arithmetic import field_operation
 from pynq_driver.scheduler.schedule import settle_inversion
 from pynq_driver.supervisor import Supervisor
-
-
-def as_integer(name: str, value: Any, error: type[InvalidArgument] = InvalidArgument) -> int:
-    try:
-        return operator.index(value)
-    except TypeError:
-        raise error(f"{name} must be an integer, not {type(value).__name__}") from None
-
-
-def as_prime(value: Any) -> int:
-    """A curve, or its name, stands for its field's prime."""
-    named = isinstance(value, str | Curve)
-    value = get_curve(value).p if named else value
-    if isinstance(value, Polynomial):
-        raise InvalidArgument("the modulus must be a prime, not a binary field's polynomial")
-    if named:
-        return value
-    p = as_integer("the modulus", value)
-    try:
-        check_prime("the modulus", p, above=2)
-    except InvalidCurve as error:
-        raise InvalidArgument(str(error)) from None
-    return p
 
 
 class FiniteField:

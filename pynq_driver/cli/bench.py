@@ -9,12 +9,13 @@ from itertools import product
 from typing import Any
 
 from hw.spec.cores import FAST
-from pynq_driver.backends.selection import chosen_core, why_not_rtl
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.status import Status
+from pynq_driver.cores import get_core
 from pynq_driver.curves import get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import BackendUnavailable, InvalidArgument
+from pynq_driver.selection import why_not_rtl
 from pynq_driver.supervisor import BusCost
 
 
@@ -70,7 +71,7 @@ def _bench(args: argparse.Namespace) -> int:
     elif args.methods:
         with connect_from(args) as device:
             lines = methods.describe(found := methods.measure_methods(device))
-    elif args.backend != "software" and chosen_core(args.core) != FAST:
+    elif args.backend != "software" and get_core(args.core) != FAST:
         return _bench_calls(args)
     else:
         lines = speed.describe(found := speed.measure_speed(partial(connect_from, args)))
@@ -89,7 +90,7 @@ def _on_a_core(args: argparse.Namespace, **options: Any) -> Device:
 def _faults(args: argparse.Namespace) -> tuple[Any, Iterable[str]]:
     if args.faults < 1:
         raise InvalidArgument("--faults needs at least one fault")
-    if args.backend not in ("best", "rtl") or chosen_core(args.core) != FAST or args.blinding:
+    if args.backend not in ("best", "rtl") or get_core(args.core) != FAST or args.blinding:
         raise InvalidArgument("--faults runs on rtl and the fast core, without blinding")
     if reason := why_not_rtl():
         raise BackendUnavailable(f"--faults needs the rtl back end: {reason}")

@@ -9,9 +9,9 @@ from overlay import build
 from overlay.boards import BOARDS, DEFAULT_BOARD
 from overlay.design import Design
 from overlay.vivado import VERSIONS, find_vivado
-from pynq_driver.backends.selection import chosen_core
 from pynq_driver.cli.options import add_core_option
 from pynq_driver.cli.status import Status
+from pynq_driver.cores import get_core
 from pynq_driver.errors import BackendUnavailable, InvalidArgument
 
 
@@ -46,7 +46,7 @@ def _build(args: argparse.Namespace) -> int:
     if args.ip_only and args.clock is not None:
         raise InvalidArgument("--clock does not apply to --ip-only: your design sets the clock")
     try:
-        design = Design(chosen_core(args.core), BOARDS[args.board], args.clock)
+        design = Design(get_core(args.core), BOARDS[args.board], args.clock)
     except ValueError as error:
         raise InvalidArgument(str(error)) from None
     if find_spec("amaranth") is None:

@@ -7,15 +7,16 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from pynq_driver.backends.selection import chosen_core, why_not_rtl
 from pynq_driver.cli.inputs import open_input
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.status import Status
+from pynq_driver.cores import get_core
 from pynq_driver.curves import get_curve
 from pynq_driver.curves.served import usual_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import HardwareError, InvalidSignature
 from pynq_driver.keys import PublicKey
+from pynq_driver.selection import why_not_rtl
 
 _WHAT_RUNS = {
     "board": "the overlay on this board",
@@ -41,7 +42,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _demo(args: argparse.Namespace) -> int:
-    curve = get_curve(args.curve) if args.curve else usual_curve(chosen_core(args.core))
+    curve = get_curve(args.curve) if args.curve else usual_curve(get_core(args.core))
     with open_input(args.file) as file, connect_from(args) as device:
         _introduce(device, args.backend)
         print(f"Signing {args.file} with {curve.name} and {curve.default_hash}.\n")

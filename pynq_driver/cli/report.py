@@ -5,9 +5,9 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from hw.spec.core import Core
-from pynq_driver.backends.selection import chosen_core
 from pynq_driver.cli.options import add_core_option, add_unit_option
 from pynq_driver.cli.status import Status
+from pynq_driver.cores import get_core
 from pynq_driver.sweep import unit_of
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def sized(core: Core, role: str | None) -> "Report":
 def _report(args: argparse.Namespace) -> int:
     from overlay.report import MAX_BRAMS, MAX_DSPS, MAX_LUTS
 
-    core = chosen_core(args.core)
+    core = get_core(args.core)
     found = sized(core, args.unit)
     subject = {"core": core.name} | ({"unit": args.unit} if args.unit else {})
     part = f"'s {args.unit}" if args.unit else ""

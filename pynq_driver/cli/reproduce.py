@@ -5,8 +5,8 @@ from importlib import import_module
 from typing import Any
 
 from pynq_driver.cli.status import Status
+from pynq_driver.cores import PAPERS
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.papers import PAPERS
 from pynq_driver.papers.table import Effort
 
 

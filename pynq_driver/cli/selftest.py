@@ -4,9 +4,9 @@ import argparse
 import time
 from typing import Any
 
-from pynq_driver.backends.selection import chosen_core
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.status import Status
+from pynq_driver.cores import get_core
 from pynq_driver.curves import curve_names, get_curve
 from pynq_driver.curves.served import serves, usual_curve
 from pynq_driver.device import Device
@@ -35,7 +35,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _selftest(args: argparse.Namespace) -> int:
-    core = chosen_core(args.core)
+    core = get_core(args.core)
     served = [name for name in curve_names() if serves(core, get_curve(name))]
     curves = [get_curve(name).name for name in args.curve or served]
     args.allow_variable_time = True  # the keys are made for the test

@@ -9,10 +9,11 @@ from hw.spec.isa import Bundle, Control, Op, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.compiler import program as compiled
 from pynq_driver.compiler.compile import check_fits
+from pynq_driver.cores import get_core
 from pynq_driver.custom.declarations import Declarations, suggestion
 from pynq_driver.custom.flow import check_flow
 from pynq_driver.custom.operations import CONVERSIONS, Operations
-from pynq_driver.custom.program import Program, as_core
+from pynq_driver.custom.program import Program
 from pynq_driver.custom.syntax import Line, Statement, Token, check_size, decode, parse
 from pynq_driver.custom.timing import Draft, signals, with_waits
 from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
@@ -30,7 +31,7 @@ def assemble(source: str | bytes, core: str | Core = "fast") -> Program:
     check_size(source)
     text = decode(source)
     lines = list(parse(text))
-    return _Assembler(Declarations(lines, as_core(core))).program(lines, text)
+    return _Assembler(Declarations(lines, get_core(core))).program(lines, text)
 
 
 def _mnemonic(statement: Statement) -> str:

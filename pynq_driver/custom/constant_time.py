@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from hw.spec.core import Core
 from pynq_driver.compiler.taint import Sink, findings
+from pynq_driver.cores import get_core
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.function import Function
-from pynq_driver.custom.program import Program, as_core
+from pynq_driver.custom.program import Program
 from pynq_driver.errors import InvalidArgument
 
 
@@ -61,7 +62,7 @@ def check_constant_time(
         program = program.compile("fast" if core is None else core)
     elif not isinstance(program, Program):
         raise InvalidArgument(f"expected a Program or a Function, not {type(program).__name__}")
-    elif core is not None and (chosen := as_core(core)) != program.core:
+    elif core is not None and (chosen := get_core(core)) != program.core:
         raise InvalidArgument(
             f"the program is for the {program.core.name} core, not {chosen.name}: "
             "assemble it for that one"

@@ -14,9 +14,10 @@ from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
 from pynq_driver.compiler import program as compiled
 from pynq_driver.compiler.blocks import Segment
+from pynq_driver.cores import get_core
 from pynq_driver.custom.assembler import assemble
 from pynq_driver.custom.declarations import IDENTIFIER
-from pynq_driver.custom.program import Program, as_core
+from pynq_driver.custom.program import Program
 from pynq_driver.custom.syntax import LONGEST_NAME, check_size, decode
 from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
 
@@ -73,7 +74,7 @@ def load_program(data: bytes | str, core: str | Core | None = None) -> Program:
     if (version := contents["version"]) != _VERSION:
         raise InvalidProgram(f"the program file has version {version}, and this reads {_VERSION}")
     _check_fields(contents, core=_is_text, build=_is_text)
-    chosen = as_core(core) if core else _named_core(contents["core"])
+    chosen = get_core(core) if core else _named_core(contents["core"])
     if (contents["core"], contents["build"]) != (chosen.name, _build(chosen)):
         raise InvalidProgram(
             f"the program is for build {contents['build']} of the {contents['core']} core, "

@@ -12,23 +12,23 @@ from typing import TYPE_CHECKING, Any
 from hw.spec import isa
 from hw.spec.core import Core
 from pynq_driver import display
+from pynq_driver.arguments import as_integer, as_prime
 from pynq_driver.compiler import language
 from pynq_driver.compiler.compile import compile_routine
 from pynq_driver.compiler.graph import BIT_POSITIONS, Kind, Loop, Node, Routine, nodes
 from pynq_driver.compiler.language import Element, Field, Word
+from pynq_driver.cores import get_core
 from pynq_driver.curves import Curve
 from pynq_driver.custom.program import (
     ZERO_DIVISOR,
     Program,
     Result,
-    as_core,
     checked_inputs,
     default_bits,
     result_of,
     supervisor_of,
 )
 from pynq_driver.errors import InvalidArgument, InvalidProgram
-from pynq_driver.field import as_integer, as_prime
 
 if TYPE_CHECKING:
     from pynq_driver.device import Device
@@ -93,7 +93,7 @@ class Function:
 
     def compile(self, core: str | Core = "fast") -> Program:
         """Its instructions for one core: to read, step through or save."""
-        chosen, routine = as_core(core), self._routine
+        chosen, routine = get_core(core), self._routine
         code = compile_routine(routine, chosen, 1)
         first = code.shape.first_output
         outputs = tuple(f"r{first + index}" for index in range(routine.outputs))

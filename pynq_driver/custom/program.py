@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from hw.spec import isa
 from hw.spec.core import Core
-from hw.spec.cores import get_core
 from pynq_driver import display
+from pynq_driver.arguments import as_integer
 from pynq_driver.compiler import program as compiled
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.errors import DivisionByZero, InvalidArgument, ProgramFault
-from pynq_driver.field import as_integer
 from pynq_driver.supervisor import Outcome, Supervisor
 
 if TYPE_CHECKING:
@@ -25,13 +24,6 @@ ZERO_DIVISOR = 1 << isa.FAULT_BITS - 1
 CYCLE_LIMIT = 1_000_000
 
 Result = int | tuple[int, ...] | None
-
-
-def as_core(core: str | Core) -> Core:
-    try:
-        return get_core(core)
-    except ValueError as error:
-        raise InvalidArgument(str(error)) from None
 
 
 def default_bits(moduli: Iterable[int]) -> int:

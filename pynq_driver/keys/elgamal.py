@@ -5,10 +5,10 @@ from contextlib import suppress
 from typing import TypeAlias
 
 from pynq_driver import group
+from pynq_driver.arguments import as_integer
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidCiphertext, InvalidKey
-from pynq_driver.field import as_integer
 from pynq_driver.keys.batch import iterate
 from pynq_driver.keys.formats.points import as_point
 from pynq_driver.keys.hashes import BytesLike, as_bytes

@@ -1,10 +1,4 @@
-"""The five published designs: each one's own programs, and its tables beside ours."""
+"""The five published designs' own programs.
 
-PAPERS = {
-    "ananyi": "nist",
-    "hu": "sm2",
-    "daly": "divider",
-    "ahmadi": "lowpower",
-    "nguyen": "binary",
-}
-"""The core of each. A paper's module has `tables`, and the `multiply` that its core names."""
+Each module has the `multiply` that its core's `scalar_method` names, and may have a `combine`.
+"""

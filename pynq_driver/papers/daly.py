@@ -9,7 +9,6 @@ from hw.spec.cores.divider import DIVIDER, divider
 from hw.spec.isa import Op
 from hw.spec.units.daly import divide
 from overlay.report import report_unit
-from pynq_driver.backends.selection import open_supervisor
 from pynq_driver.compiler.language import Element
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
@@ -17,6 +16,7 @@ from pynq_driver.curves.number_theory import is_odd_prime
 from pynq_driver.papers.table import Cell, Effort, Table
 from pynq_driver.papers.timing import step_cycles
 from pynq_driver.scheduler import Schedule, run
+from pynq_driver.selection import open_supervisor
 from pynq_driver.supervisor import Supervisor
 
 _VIRTEX_II = {

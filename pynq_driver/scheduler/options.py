@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from hw.spec.core import Core
 from pynq_driver import group
+from pynq_driver.arguments import one_of
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.display import shown_point
@@ -13,7 +14,7 @@ from pynq_driver.scheduler.choice import Choice, choose
 from pynq_driver.scheduler.layout import LOOPS, SHAPES
 from pynq_driver.scheduler.methods import METHODS
 from pynq_driver.scheduler.partitions import PARTITIONS
-from pynq_driver.scheduler.schedule import Schedule, one_of, run
+from pynq_driver.scheduler.schedule import Schedule, run
 from pynq_driver.supervisor import Supervisor
 
 Terms = Sequence[tuple[int, Point | None]]

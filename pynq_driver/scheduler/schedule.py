@@ -1,7 +1,7 @@
 """A multiplication as the scheduler lays it out for one k."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from hw.spec.core import Core
 from hw.spec.isa import Op
 from pynq_driver import display
+from pynq_driver.arguments import one_of
 from pynq_driver.compiler.link import Piece
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
@@ -30,12 +31,6 @@ _KEPT_TABLES = 16
 _SHOWN_STEPS = 24
 _tables: "WeakKeyDictionary[Supervisor, dict[Any, list[Point]]]" = WeakKeyDictionary()
 _HOST = SoftwareSupervisor()
-
-
-def one_of(option: str, value: Any, choices: Collection[str]) -> str:
-    if not isinstance(value, str) or value.lower() not in choices:
-        raise InvalidArgument(f"{option} is {value!r}: choose from {', '.join(choices)}")
-    return value.lower()
 
 
 def settle_inversion(inversion: str | None, core: Core | None) -> str:

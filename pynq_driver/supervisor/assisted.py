@@ -18,10 +18,10 @@ from pynq_driver.compiler.compile import compile_routine
 from pynq_driver.compiler.evaluate import evaluate
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.lower import setups_for
+from pynq_driver.cores import PAPERS
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidProgram
-from pynq_driver.papers import PAPERS
 from pynq_driver.programs import Fault
 from pynq_driver.programs.ladder import has_regular_order
 from pynq_driver.supervisor.base import Outcome

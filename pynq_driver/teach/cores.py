@@ -10,13 +10,12 @@ from typing import NamedTuple
 from hw.spec.cores import CORES
 from overlay.tools import progress
 from pynq_driver import display
+from pynq_driver.arguments import as_integer, one_of
+from pynq_driver.cores import PAPERS
 from pynq_driver.curves import get_curve
 from pynq_driver.device import connect
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.field import as_integer
-from pynq_driver.papers import PAPERS
 from pynq_driver.papers.table import Effort, Table
-from pynq_driver.scheduler.schedule import one_of
 from pynq_driver.teach.areas import AREAS
 from pynq_driver.teach.figure import BLUE, GREY, ORANGE, Plot, drawing
 from pynq_driver.teach.measuring import measured

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from pynq_driver.arguments import as_integer
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.field import as_integer
 from pynq_driver.scheduler import METHODS, Schedule
 from pynq_driver.scheduler.steps import Action, Step
 from pynq_driver.teach.figure import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, Plot, drawing

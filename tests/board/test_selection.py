@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver.backends import selection
+from pynq_driver import selection
 from pynq_driver.backends.board import linux, pynq_device
 from tests.board.signing import check_signs
 

@@ -8,8 +8,8 @@ import pytest
 import pynq_driver as ecc
 from hw.spec.cores import CORES
 from pynq_driver.cli import main
+from pynq_driver.cores import PAPERS
 from pynq_driver.curves.served import usual_curve
-from pynq_driver.papers import PAPERS
 from pynq_driver.papers.table import Table
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from itertools import product
 from typing import Any
 
-from pynq_driver.backends.selection import why_not_amaranth
 from pynq_driver.curves import Curve
 from pynq_driver.custom.assembler import assemble
 from pynq_driver.custom.constant_time import check_constant_time
@@ -13,6 +12,7 @@ from pynq_driver.custom.program import Program
 from pynq_driver.device import connect
 from pynq_driver.errors import Error
 from pynq_driver.scheduler.steps import Action
+from pynq_driver.selection import why_not_amaranth
 from pynq_driver.teach.exercises import Unanswered, Wrong, call, exercise
 
 _P = 83

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from hw.spec.core import Core
+from pynq_driver.arguments import one_of
 from pynq_driver.backends.model import ModelBus
 from pynq_driver.backends.model.observed import Observer, Operation
+from pynq_driver.cores import get_core as as_core
 from pynq_driver.curves import get_curve
 from pynq_driver.custom.disassembler import Listing
-from pynq_driver.custom.program import Program, as_core
+from pynq_driver.custom.program import Program
 from pynq_driver.device import Device
 from pynq_driver.errors import DivisionByZero, InvalidArgument, ProgramFault
-from pynq_driver.scheduler.schedule import Schedule, one_of, run
+from pynq_driver.scheduler.schedule import Schedule, run
 from pynq_driver.supervisor import HardwareSupervisor
 from pynq_driver.teach.extra import require
 from pynq_driver.teach.figure import COLOURS, GREY, INK, PALE, PURPLE, Plot, drawing

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from hw.spec.core import Core
-from hw.spec.cores import get_core
+from pynq_driver.cores import get_core
 from pynq_driver.errors import BackendUnavailable, HardwareError, InvalidArgument
 from pynq_driver.supervisor import FallbackSupervisor, HardwareSupervisor, SoftwareSupervisor
 
@@ -35,7 +35,7 @@ def open_supervisor(
     simulation, the option `waveform` names a VCD file to record to, and `activity` has it counted.
     """
     _check_arguments(backend, overlay, options)
-    core = chosen_core(core)
+    core = get_core(core)
 
     def opened(name: str, replace: bool = True) -> HardwareSupervisor:
         bus = _open_bus(name, core, overlay, options, replace)
@@ -66,13 +66,6 @@ def open_supervisor(
     return opened("rtl")
 
 
-def chosen_core(core: str | Core) -> Core:
-    try:
-        return get_core(core)
-    except ValueError as error:
-        raise InvalidArgument(str(error)) from None
-
-
 def swap_core(
     supervisor: Supervisor, core: str | Core, overlay: Any, present: Any, options: dict[str, Any]
 ) -> None:
@@ -83,7 +76,7 @@ def swap_core(
     if supervisor.hardware and overlay is not None:
         _check_arguments(backend, overlay, {})
     supervisor.swap(
-        chosen_core(core),
+        get_core(core),
         lambda core: _open_bus(backend, core, overlay, options),
         lambda core: _open_bus(backend, core, present, options),
     )
