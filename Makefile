@@ -7,7 +7,7 @@ NOTEBOOKS ?= my-notebooks
 PYTEST := "$(BIN)/python" -m pytest -n auto --maxprocesses 4 --dist worksteal
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help demo notebook notebook-outputs test test-full lint bench bitstream simulator-tools test-tools browser
+.PHONY: help demo notebook notebook-outputs isa-page test test-full lint bench bitstream simulator-tools test-tools browser
 .NOTPARALLEL:
 
 help:
@@ -19,6 +19,7 @@ help:
 	@echo "make bench             cycles and estimated times, beside software"
 	@echo "make bitstream         with Vivado: the overlay, and wheels for the board in dist/"
 	@echo "make notebook-outputs  run notebooks/ to refresh their outputs; ARGS='03 07' for some"
+	@echo "make isa-page          write docs/isa.md from the definitions in hw/spec"
 	@echo "ARGS=... is passed on to the command."
 
 demo: $(VENV)/.base simulator-tools
@@ -29,6 +30,9 @@ notebook: $(VENV)/.notebooks simulator-tools
 
 notebook-outputs: $(VENV)/.notebooks simulator-tools
 	"$(BIN)/python" scripts/notebook_outputs.py $(ARGS)
+
+isa-page: $(VENV)/.base
+	page=$$("$(BIN)/python" scripts/isa_page.py) && printf '%s\n' "$$page" > docs/isa.md
 
 bench: $(VENV)/.bench simulator-tools
 	"$(BIN)/pynq-ecc" bench $(ARGS)

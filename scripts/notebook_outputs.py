@@ -1,6 +1,7 @@
 """Runs the notebooks, and stores their outputs in them. `03 07` runs only those."""
 
 import argparse
+import base64
 import os
 import sys
 import tempfile
@@ -12,6 +13,7 @@ import nbformat
 from nbformat import NotebookNode
 
 NOTEBOOKS = Path(__file__).resolve().parents[1] / "notebooks"
+README_PICTURE = NOTEBOOKS.parent / "docs" / "cores.png"
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -56,6 +58,13 @@ def _is_kept(output: NotebookNode) -> bool:
     return output.get("name") != "stderr" and not is_bare_widget
 
 
+def readme_picture() -> bytes:
+    """It is the first plot of the notebook on the cores, so that the two cannot differ."""
+    cells = nbformat.read(NOTEBOOKS / "06_six_cores.ipynb", 4).cells
+    shown = (output.get("data", {}) for cell in cells for output in cell.get("outputs", []))
+    return base64.b64decode(next(data["image/png"] for data in shown if "image/png" in data))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="the start of a notebook's name")
@@ -75,6 +84,7 @@ def main() -> None:
             path.write_bytes(f"{nbformat.writes(notebook)}\n".encode())
             seconds = sum(os.times()[2:4]) - before
             print(f"{seconds:.1f} CPU-seconds, {path.stat().st_size // 1000} kB")
+    README_PICTURE.write_bytes(readme_picture())
 
 
 if __name__ == "__main__":

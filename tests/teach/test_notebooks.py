@@ -6,7 +6,14 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
-from scripts.notebook_outputs import NOTEBOOKS, WIDGET_VIEW, execute, notebook_paths
+from scripts.notebook_outputs import (
+    NOTEBOOKS,
+    README_PICTURE,
+    WIDGET_VIEW,
+    execute,
+    notebook_paths,
+    readme_picture,
+)
 from tests.teach import laptop
 
 MOST_BYTES = 500_000
@@ -139,6 +146,10 @@ def test_each_exercise_is_blank_and_has_a_solution(path):
     assert numbers
     assert verdicts(notebook) == dict.fromkeys(numbers, "not answered yet")
     assert [number for number, _ in SOLUTION.findall(solutions_of(path))] == numbers
+
+
+def test_the_readmes_picture_is_current():
+    assert README_PICTURE.read_bytes() == readme_picture(), "run make notebook-outputs"
 
 
 def test_interrupts_work_in_a_kernel(virtual):
