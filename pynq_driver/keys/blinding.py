@@ -10,10 +10,8 @@ from pynq_driver.backends.bus import Words
 from pynq_driver.backends.words import from_words, to_words
 from pynq_driver.curves import Curve
 from pynq_driver.custom import x25519
-from pynq_driver.programs import Routine
+from pynq_driver.programs import Factory, Routine
 from pynq_driver.supervisor import Outcome, Supervisor
-
-Factory = Callable[[Curve], Routine]
 
 _BLINDED: dict[Factory, tuple[Factory, int]] = {
     programs.public_point: (programs.blinded_public_point, 1),

@@ -5,9 +5,10 @@ import secrets
 from pynq_driver import programs
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
-from pynq_driver.keys.blinding import Factory, secret_step, shares
+from pynq_driver.keys.blinding import secret_step, shares
 from pynq_driver.keys.faults import check_status, checked
 from pynq_driver.keys.openssl import OpenSslKey, pyca_curve
+from pynq_driver.programs import Factory
 from pynq_driver.supervisor import Supervisor
 
 

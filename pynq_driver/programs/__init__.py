@@ -1,15 +1,18 @@
 """What the core runs for each step of a protocol. Every factory takes a curve, and is cached."""
 
 from pynq_driver.compiler.graph import Routine
-from pynq_driver.programs.routines import (
-    Fault,
-    add_points,
-    bare_multiple,
+from pynq_driver.programs.blinded import (
     blinded_check_nonce,
     blinded_exchange,
     blinded_multiply,
     blinded_public_point,
     blinded_sign,
+)
+from pynq_driver.programs.checks import Fault
+from pynq_driver.programs.factory import Factory, KeyRoutine
+from pynq_driver.programs.routines import (
+    add_points,
+    bare_multiple,
     check_nonce,
     exchange,
     fold_scalar,
@@ -21,7 +24,9 @@ from pynq_driver.programs.routines import (
 )
 
 __all__ = [
+    "Factory",
     "Fault",
+    "KeyRoutine",
     "Routine",
     "add_points",
     "bare_multiple",

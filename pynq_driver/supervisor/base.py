@@ -16,6 +16,7 @@ from pynq_driver.backends.bus import Bus, Words
 from pynq_driver.backends.words import from_words, to_words
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.errors import HardwareError, InvalidArgument
+from pynq_driver.programs import KeyRoutine
 from pynq_driver.supervisor.breakdown import Breakdown, BusCost, Traffic, host_clock
 from pynq_driver.supervisor.turn import Turn
 
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 _Result = TypeVar("_Result")
 Opener = Callable[[Core], Bus]
-_WITH_PRIVATE_KEYS = ("sign", "exchange", "public_point", "mix_secrets")
 
 
 @dataclass(frozen=True)
@@ -200,7 +200,7 @@ class Supervisor(ABC):
             raise InvalidArgument(
                 f"{routine.name} takes {routine.inputs} integers of at most {routine.bits} bits"
             )
-        if routine.curve and routine.name in _WITH_PRIVATE_KEYS:
+        if isinstance(routine, KeyRoutine):
             self.check_private_use()
         return self._run(routine, inputs)
 

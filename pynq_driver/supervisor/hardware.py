@@ -18,6 +18,7 @@ from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.link import Piece
 from pynq_driver.compiler.program import Program
 from pynq_driver.errors import Error, HardwareError, InvalidProgram
+from pynq_driver.programs import KeyRoutine
 from pynq_driver.supervisor.assisted import needs_host, run_assisted
 from pynq_driver.supervisor.base import Opener, Outcome, Supervisor
 from pynq_driver.supervisor.breakdown import host_clock
@@ -30,9 +31,7 @@ _UNWRITTEN = 0xFFFF_FFFF
 
 
 def _gives_public(routine: Routine) -> bool:
-    """Whether a secret routine's results are for everyone, and so need no wipe."""
-    step = routine.name.removeprefix("blinded_")
-    return routine.curve is not None and step in ("sign", "public_point", "check_nonce")
+    return isinstance(routine, KeyRoutine) and routine.gives_public
 
 
 @dataclass

@@ -1,0 +1,43 @@
+"""What a job checks of its inputs and its result, and the faults that it raises."""
+
+from collections.abc import Sequence
+from enum import IntFlag
+
+from pynq_driver.compiler.language import Element, Field, Word, fault_if, fault_unless
+from pynq_driver.curves import Curve
+from pynq_driver.programs.points import Affine, Projective, is_on_curve, to_affine
+
+
+class Fault(IntFlag):
+    """Why a job has no outputs. With BAD_POINT, the other bits mean nothing."""
+
+    BAD_POINT = 1
+    BAD_SIGNATURE = 2
+    INFINITY = 4
+    ZERO_SIGNATURE = 8
+    CORRUPT = 16
+    """The result failed its check, so the computation itself went wrong."""
+
+
+def in_range(field: Field, value: Word, fault: Fault) -> Element:
+    element = field(value)
+    fault_unless(element.residue().equals(value), fault)
+    return element
+
+
+def checked_input(curve: Curve, x: Word, y: Word) -> Affine:
+    point = Affine(*(in_range(Field(curve.p), value, Fault.BAD_POINT) for value in (x, y)))
+    fault_unless(is_on_curve(curve, point), Fault.BAD_POINT)
+    return point
+
+
+def checked_result(curve: Curve, point: Projective, if_infinite: Fault = Fault.INFINITY) -> Affine:
+    at_infinity = point.z.is_zero()
+    fault_if(at_infinity, if_infinite)
+    result = to_affine(point)
+    fault_unless(at_infinity | is_on_curve(curve, result), Fault.CORRUPT)
+    return result
+
+
+def checked_residues(curve: Curve, point: Projective) -> Sequence[Word]:
+    return [coordinate.residue() for coordinate in checked_result(curve, point)]
