@@ -9,7 +9,7 @@ from hw.spec.polynomials import Polynomial, field_size
 from hw.spec.unit import Modulus, Unit
 from pynq_driver.compiler.lower import behaviour_of, setups_for
 from pynq_driver.curves import Curve
-from pynq_driver.curves.number_theory import is_odd_prime
+from pynq_driver.curves.number_theory import largest_prime
 from pynq_driver.device import connect
 from pynq_driver.errors import HardwareError, InvalidArgument
 
@@ -46,7 +46,7 @@ def _largest_modulus(core: Core) -> int:
     bits = core.modulus_bits
     if any(unit.binary for unit in core.units):
         return Polynomial.of(bits - 1, 1, 0)  # nothing is computed, so only its degree matters
-    return next(filter(is_odd_prime, range((1 << bits) - 1, 1, -2)))
+    return largest_prime(bits)
 
 
 def _declared(core: Core, op: Op, modulus: Modulus) -> int | None:

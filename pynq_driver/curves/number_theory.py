@@ -29,6 +29,11 @@ def is_odd_prime(candidate: int) -> bool:
     return True
 
 
+def largest_prime(bits: int) -> int:
+    """The largest odd one of at most this many bits."""
+    return next(filter(is_odd_prime, range((1 << bits) - 1, 0, -2)))
+
+
 def legendre(value: int, p: int) -> int:
     """1 for a square, -1 for a non-square and 0 for zero, modulo the odd prime p."""
     symbol = pow(value, (p - 1) // 2, p)

@@ -19,8 +19,8 @@ from hw.spec.units.nist_primes import PRIMES
 from hw.units.ananyi.lanes import Stage
 from hw.units.ananyi.reducer import Reducer
 from overlay.report import report
-from pynq_driver.papers.ananyi import results
-from pynq_driver.papers.timing import step_cycles
+from pynq_driver.reproduce import ananyi
+from pynq_driver.reproduce.timing import step_cycles
 from pynq_driver.scheduler import run
 from pynq_driver.selection import open_supervisor
 from tests.papers.support import check_vector_sample, residues, twins
@@ -132,21 +132,21 @@ def test_other_moduli_are_refused_by_name(modulus, reason):
 
 @each_prime
 def test_table_8(supervisor, prime):
-    for name, step in results.STEPS.items():
-        published = results.TABLE_8[name][PRIMES.index(prime)]
+    for name, step in ananyi.STEPS.items():
+        published = ananyi.TABLE_8[name][PRIMES.index(prime)]
         assert step_cycles(supervisor, prime.value, step, 3, 5) <= published
-    assert results.longest_inversion(prime) <= results.TABLE_8["invert"][PRIMES.index(prime)]
+    assert ananyi.longest_inversion(prime) <= ananyi.TABLE_8["invert"][PRIMES.index(prime)]
 
 
 @each_prime
-@pytest.mark.parametrize("coordinates", results.TABLE_17)
+@pytest.mark.parametrize("coordinates", ananyi.TABLE_17)
 def test_table_17(supervisor, prime, coordinates):
     curve = ecc.get_curve(f"P-{prime.bits}")
-    schedule = results.typical_schedule(curve, coordinates)
-    published = results.TABLE_17[coordinates][PRIMES.index(prime)]
+    schedule = ananyi.typical_schedule(curve, coordinates)
+    published = ananyi.TABLE_17[coordinates][PRIMES.index(prime)]
     k = int(("10" * prime.bits)[: prime.bits], 2)
     assert run(supervisor, schedule, [curve.generator]) == Twin(curve.name, k).point
-    assert max(supervisor.last_run.cycles, results.counted_cycles(schedule)) <= published
+    assert max(supervisor.last_run.cycles, ananyi.counted_cycles(schedule)) <= published
 
 
 @each_prime

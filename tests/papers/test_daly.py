@@ -16,8 +16,9 @@ from hw.spec.isa import Op
 from hw.spec.units.daly import Divider, divide
 from overlay.report import report
 from pynq_driver.curves.checks import add_points
-from pynq_driver.papers import daly
-from pynq_driver.papers.table import Effort
+from pynq_driver.curves.number_theory import largest_prime
+from pynq_driver.reproduce.daly import tables
+from pynq_driver.reproduce.table import Effort
 from tests.papers.support import check_vector_sample, residues, twins
 
 both_forms = pytest.mark.parametrize("carry_select", [False, True])
@@ -67,7 +68,7 @@ def test_every_operand_at_a_small_width(p, op, carry_select):
 @pytest.mark.parametrize("width", [32, 33, 64, 128, pytest.param(256, marks=pytest.mark.full)])
 def test_each_width(width, op, carry_select):
     core = divider(width, carry_select=carry_select)
-    assert check_unit(unit_for(core, op), daly.largest_prime(width), core=core, samples=2)
+    assert check_unit(unit_for(core, op), largest_prime(width), core=core, samples=2)
 
 
 @both_forms
@@ -140,7 +141,7 @@ def test_private_keys_need_consent():
 
 
 def test_dividing_beats_inverting_and_multiplying():
-    (table,) = daly.tables(Effort(samples=4))
+    (table,) = tables(Effort(samples=4))
     assert [row[0] for row in table.rows] == [32, 64, 128, 256]
     for _, bound, most, _, direct, indirect, *_ in table.rows:
         assert most <= bound and direct < indirect

@@ -13,7 +13,7 @@ from hw.spec.unit import Modulus
 from hw.spec.units.hu import SM2_PRIME, AddingInverter, NafRecoder, naf
 from pynq_driver.papers import hu
 from pynq_driver.papers.hu import schedules
-from pynq_driver.papers.hu.comparison import mean_cycles
+from pynq_driver.reproduce.hu import mean_cycles
 from tests.papers.support import residues, twins
 from tests.references.affine import multiple
 from tests.references.sm2 import MULTIPLES

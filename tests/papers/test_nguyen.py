@@ -17,7 +17,8 @@ from pynq_driver.compiler.graph import Table
 from pynq_driver.compiler.language import Field, repeat, trace, when
 from pynq_driver.errors import InvalidProgram
 from pynq_driver.papers import nguyen
-from pynq_driver.papers.table import Effort
+from pynq_driver.reproduce.nguyen import tables
+from pynq_driver.reproduce.table import Effort
 from pynq_driver.scheduler.methods import METHODS
 from tests.keys.test_binary_curves import BINARY_SUITES
 from tests.keys.test_openssl import cross
@@ -190,7 +191,7 @@ def test_a_table_and_a_division(units):
 
 
 def test_tables():
-    _, sets, partitions = nguyen.tables(Effort(samples=1))
+    _, sets, partitions = tables(Effort(samples=1))
     assert all(1.3 < speed_up < 1.6 for name, _, _, speed_up, _ in sets.rows if "cycles" in name)
     calls = [row[2] for row in partitions.rows]
     assert calls[0] > calls[1] > 10 * calls[3]

@@ -1,6 +1,5 @@
-"""Ahmadi and Afzali-Kusha 2010: the `lowpower` core's kP, and the paper's tables beside ours."""
+"""Ahmadi and Afzali-Kusha 2010: the `lowpower` core's kP."""
 
-from pynq_driver.papers.ahmadi.comparison import tables
 from pynq_driver.papers.ahmadi.program import multiply
 
-__all__ = ["multiply", "tables"]
+__all__ = ["multiply"]

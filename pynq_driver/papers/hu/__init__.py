@@ -1,6 +1,5 @@
-"""Hu et al. 2019: the `sm2` core's kP, and the paper's tables beside ours."""
+"""Hu et al. 2019: the `sm2` core's kP."""
 
-from pynq_driver.papers.hu.comparison import tables
 from pynq_driver.papers.hu.program import multiply
 
-__all__ = ["multiply", "tables"]
+__all__ = ["multiply"]

@@ -16,7 +16,7 @@ from pynq_driver.papers.hu.program import (
     multiply,
 )
 from pynq_driver.papers.hu.schedules import LATE_CYCLES, K
-from pynq_driver.papers.table import Effort, Table
+from pynq_driver.reproduce.table import Effort, Table
 from pynq_driver.selection import open_supervisor
 from pynq_driver.supervisor.hardware import HardwareSupervisor
 

@@ -1,0 +1,1 @@
+"""The five papers' tables beside ours. Each paper's module has `tables(effort)`."""
