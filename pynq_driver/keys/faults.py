@@ -5,7 +5,8 @@ from typing import TypeVar
 
 from pynq_driver.backends.bus import Words
 from pynq_driver.errors import HardwareError
-from pynq_driver.supervisor import Supervisor
+from pynq_driver.programs import Fault
+from pynq_driver.supervisor import Outcome, Supervisor
 
 _Result = TypeVar("_Result")
 Faults = dict[int, HardwareError]
@@ -24,6 +25,14 @@ def check_status(status: int) -> None:
         raise fault_error(status)
 
 
+def values_below(limit: int, outcome: Outcome) -> tuple[int, ...]:
+    """A bit can still flip once the core has checked its result."""
+    check_status(outcome.faults)
+    if max(outcome.values) >= limit:
+        raise fault_error(Fault.CORRUPT)
+    return outcome.values
+
+
 def flagged(status: Words) -> Faults:
     return {row: fault_error(int(status[row])) for row in status.nonzero()[0].tolist()}
 
@@ -32,12 +41,12 @@ def disagreement() -> HardwareError:
     return HardwareError("the same job gave two different results, and both were withheld")
 
 
-def checked(supervisor: Supervisor, work: Callable[[], _Result]) -> _Result:
-    """Guarded work. With `verify_results` it is done twice, and must give the same."""
+def checked(supervisor: Supervisor, work: Callable[[], _Result], *, twice: bool = False) -> _Result:
+    """Guarded work. With `verify_results` it is always done `twice`, and must give the same."""
 
     def compared() -> _Result:
         result = work()
-        if supervisor.verify_results:
+        if twice or supervisor.verify_results:
             # A flipped bit in a resident program would spoil both results alike.
             supervisor.reload()
             if work() != result:

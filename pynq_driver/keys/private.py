@@ -76,7 +76,7 @@ class PrivateKey:
         """
         chosen = choose_hash(hash, self._curve)
         signer = self._signer(chosen, format, deterministic, low_s)
-        return signer.one(self._digester(chosen, id)(message))
+        return signer.one(self._digester(chosen, id, deterministic)(message))
 
     def sign_digest(
         self,
@@ -105,7 +105,7 @@ class PrivateKey:
         """A signature for each message. If some fail, `BatchError` carries the others."""
         chosen = choose_hash(hash, self._curve)
         signer = self._signer(chosen, format, deterministic, low_s)
-        return signer.many(iterate("messages", messages), self._digester(chosen, id))
+        return signer.many(iterate("messages", messages), self._digester(chosen, id, deterministic))
 
     def sign_array(
         self,
@@ -138,10 +138,17 @@ class PrivateKey:
             raise InvalidArgument(f"max_delay must be 0 to {_LONGEST_DELAY_SECONDS} seconds")
         chosen = choose_hash(hash, self._curve)
         signer = self._signer(chosen, format, deterministic, low_s)
+
+        def sign(digests: list[bytes]) -> list[bytes]:
+            with self._supervisor.call():
+                # The core may have been swapped since the last block.
+                self._supervisor.check_private_use()
+                return signer.many(digests, bytes)
+
         return SignatureStream(
             iterate("messages", messages),
-            self._digester(chosen, id),
-            lambda digests: signer.many(digests, bytes),
+            self._digester(chosen, id, deterministic),
+            sign,
             self._supervisor.BLOCK_JOBS,
             max_delay,
         )
@@ -243,11 +250,12 @@ class PrivateKey:
         secret = self._secret
         return writing.private_file(self._curve, secret.d, secret.point(), format, password)
 
-    def _digester(self, hash: Hash, id: Identity) -> Callable[[BytesLike], bytes]:
+    def _digester(self, hash: Hash, id: Identity, checked: bool) -> Callable[[BytesLike], bytes]:
         if (chosen := choose_id(id, self._curve)) is None:
             return hash.digest
-        packed = pack_point(self._curve, self._secret.point())
-        return owner_hash(hash, self._curve, packed, chosen).digest
+        # A signature is checked against its digest, which cannot show a wrong point hashed into it.
+        point = self._secret.confirmed_point() if checked else self._secret.point()
+        return owner_hash(hash, self._curve, pack_point(self._curve, point), chosen).digest
 
     def _signer(self, hash: Hash, format: str, deterministic: bool, low_s: bool) -> Signer:
         return Signer(self._secret, hash, choose_format(format), deterministic, low_s)

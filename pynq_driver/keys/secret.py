@@ -2,11 +2,12 @@
 
 import secrets
 
+from hw.spec.polynomials import field_size
 from pynq_driver import programs
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.keys.blinding import secret_step, shares
-from pynq_driver.keys.faults import check_status, checked
+from pynq_driver.keys.faults import checked, fault_error, values_below
 from pynq_driver.keys.openssl import OpenSslKey, pyca_curve
 from pynq_driver.programs import Factory
 from pynq_driver.supervisor import Supervisor
@@ -22,6 +23,7 @@ class Secret:
     def __init__(self, supervisor: Supervisor, curve: Curve, d: int) -> None:
         self.supervisor, self.curve, self.d = supervisor, curve, d
         self._point: Point | None = None
+        self._confirmed: Point | None = None
         self._openssl: OpenSslKey | None = None
 
     @classmethod
@@ -38,14 +40,25 @@ class Secret:
 
     def point(self) -> Point:
         """d times the generator, computed on first use."""
-        if self._point is None:
-            self._point = checked(self.supervisor, self._compute_point)
-        return self._point
+        # Another thread may doubt it at any moment.
+        if (point := self._point) is None:
+            point = self._point = checked(self.supervisor, self._compute_point)
+        return point
+
+    def confirmed_point(self) -> Point:
+        """`point`, computed twice."""
+        if self._confirmed is None:
+            self._confirmed = self._point = checked(
+                self.supervisor, self._compute_point, twice=True
+            )
+        return self._confirmed
 
     def _compute_point(self) -> Point:
         if key := self.openssl(programs.public_point):
             return self.supervisor.in_openssl(key.point)
         x, y = self._run(programs.public_point, self.d)
+        if not self.curve.contains((x, y)):
+            raise fault_error(programs.Fault.CORRUPT)
         return x, y
 
     def doubt_point(self) -> None:
@@ -78,8 +91,7 @@ class Secret:
 
         def mix(own: int, others: int) -> int:
             outcome = supervisor.run(programs.mix_secrets(curve), own, weight, others)
-            check_status(outcome.faults)
-            return outcome.values[0]
+            return values_below(curve.order, outcome)[0]
 
         def work() -> int:
             if not supervisor.blinding:
@@ -91,5 +103,4 @@ class Secret:
 
     def _run(self, routine: Factory, *inputs: int) -> tuple[int, ...]:
         outcome = secret_step(self.supervisor, routine, self.curve).run(self.supervisor, *inputs)
-        check_status(outcome.faults)
-        return outcome.values
+        return values_below(field_size(self.curve.p), outcome)

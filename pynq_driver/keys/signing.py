@@ -10,7 +10,7 @@ import numpy as np
 
 from pynq_driver import programs
 from pynq_driver.backends.bus import Words
-from pynq_driver.backends.words import to_words
+from pynq_driver.backends.words import from_words, to_words
 from pynq_driver.errors import (
     BatchError,
     HardwareError,
@@ -20,7 +20,7 @@ from pynq_driver.errors import (
 )
 from pynq_driver.keys.batch import Batch, Block
 from pynq_driver.keys.blinding import Step, secret_step
-from pynq_driver.keys.faults import Faults, check_status, flagged
+from pynq_driver.keys.faults import Faults, check_status, flagged, values_below
 from pynq_driver.keys.formats.signatures import SignatureFormat, pack_signature
 from pynq_driver.keys.hashes import Hash, digest_value, digest_values
 from pynq_driver.keys.nonces import block_nonces, rfc6979_nonces
@@ -111,7 +111,7 @@ class Signer:
     def _lowered(self, raw: bytes) -> bytes:
         """s is public by now, so the host may look at it."""
         r, s = unpack_pair(raw)
-        return pack_signature(self._curve, r, min(s, self._curve.order - s))
+        return pack_signature(self._curve, r, min(s, -s % self._curve.order))
 
     def _read_back(self, signature: Any) -> bytes:
         """What a verifier would find in the very bytes that are returned."""
@@ -140,11 +140,11 @@ class Signer:
             outcome = self._step.run(self._supervisor, self._d, nonce, z)
             if self._needs_another_nonce(outcome.faults):
                 continue
-            check_status(outcome.faults)
+            r, s = values_below(self._curve.order, outcome)
             if self._checks:
-                inputs = self._d, nonce, z, *outcome.values
+                inputs = self._d, nonce, z, r, s
                 check_status(self._nonce_check.run(self._supervisor, *inputs).faults)
-            return pack_signature(self._curve, *outcome.values)
+            return pack_signature(self._curve, r, s)
         raise HardwareError("r or s was zero for every nonce: a faulty core, or too small a curve")
 
     def _run(
@@ -177,8 +177,8 @@ class Signer:
         d = to_words([self._d], words)
         z = rows_to_words(digest_values(digests, curve), words)
         if self._deterministic:
-            firsts = (next(self._nonces(digest_value(row, curve))) for row in split_rows(digests))
-            k = to_words(firsts, words)
+            # From our copy: if the caller's array changed meanwhile, two digests would share one.
+            k = to_words((next(self._nonces(value)) for value in from_words(z, words)), words)
         else:
             k = block_nonces(curve, d, z)
         return self._step.block(as_jobs(d, k, z))

@@ -4,6 +4,7 @@ import json
 import logging
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import pynq_driver as ecc
@@ -17,9 +18,12 @@ from pynq_driver.bench import faults
 from pynq_driver.bench.injection import RESIDENT, FaultyBus
 from pynq_driver.cli import main
 from pynq_driver.compiler.compile import compile_routine
+from pynq_driver.keys import signing
 from pynq_driver.keys.formats import signatures
 from pynq_driver.supervisor import FallbackSupervisor, HardwareSupervisor, Outcome
+from tests.references import sm2 as example
 from tests.references.pyca import Twin
+from tests.trust.small_curves import Judge
 
 CURVE, D = ecc.get_curve("P-192"), 3**100
 TWIN, PEER = Twin("P-192", D), Twin("P-192", 5**80)
@@ -34,9 +38,9 @@ def opened(*, auto=False, verify_results=False):
     return ecc.Device(supervisor)
 
 
-def damage(device, factory, change, contexts=1):
+def damage(device, factory, change, contexts=1, curve=CURVE):
     """Rewrite bundles of a resident program, behind the supervisor's back."""
-    hardware, program = device._supervisor.hardware, compile_routine(factory(CURVE), FAST, contexts)
+    hardware, program = device._supervisor.hardware, compile_routine(factory(curve), FAST, contexts)
     loader = hardware._loader
     entry = loader.select(program).entry
     spoiled = replace(program, bundles=tuple(map(change, program.bundles)))
@@ -153,6 +157,70 @@ def test_a_wrong_public_key_does_not_block_deterministic_signing_for_good():
         key.sign(b"one", deterministic=True)
     assert TWIN.accepts(key.sign(b"one", deterministic=True), b"one")
     assert key.public_key().point == TWIN.point
+
+
+def test_sm2_never_hashes_a_wrong_public_key_into_a_deterministic_signature(software):
+    curve, device = ecc.get_curve("SM2"), opened(auto=True)
+    key = device.private_key(curve, example.D)
+    damage(device, programs.public_point, shorter_ladder, curve=curve)
+    key.public_key()
+    signature = key.sign(b"one", deterministic=True)
+    software.public_key(curve, Judge(curve, example.D).point).verify(signature, b"one")
+
+
+def flip_on_the_way_out(device, monkeypatch, bit):
+    """In the next result's first value, after the core's own checks."""
+    hardware = device._supervisor.hardware
+
+    def run(routine, *inputs):
+        monkeypatch.undo()
+        first, *others = hardware.run(routine, *inputs).values
+        return Outcome(0, (first ^ 1 << bit, *others))
+
+    monkeypatch.setattr(hardware, "run", run)
+
+
+@pytest.mark.parametrize(("call", "bit"), [("public_key", 0), ("sign", 192), ("exchange", 192)])
+def test_a_result_that_cannot_be_right_is_a_fault(monkeypatch, call, bit):
+    """P-521's values have such spare bits."""
+    device = opened(auto=True)
+    flip_on_the_way_out(device, monkeypatch, bit)
+    assert CALLS[call][2](device.private_key(CURVE, D))
+    assert device.fallbacks == 1
+
+
+def test_a_batch_withholds_an_s_that_is_too_large_to_lower(monkeypatch):
+    device = opened(verify_results=True)
+    honest = device._supervisor.run_blocks
+
+    def run_blocks(routine, blocks):
+        for results in honest(routine, blocks):
+            if routine is programs.sign(CURVE):
+                results[:, -routine.words :] = 0xFFFF_FFFF
+            yield results
+
+    monkeypatch.setattr(device._supervisor, "run_blocks", run_blocks)
+    with pytest.raises(ecc.BatchError, match="withheld"):
+        device.private_key(CURVE, D).sign_many(MESSAGES, low_s=True)
+
+
+def test_an_array_that_changes_under_the_call_repeats_no_nonce(software, monkeypatch):
+    key, digests = software.private_key(CURVE, D), np.ones((1, 24), np.uint8)
+    others = key.sign_array(digests + 1, deterministic=True)
+    copied, checked = signing.rows_to_words, signing.Signer._refuted
+
+    def copy_then_change(*arguments):
+        words = copied(*arguments)
+        digests[:] = 2
+        return words
+
+    def change_back_then_check(*arguments):
+        digests[:] = 1
+        return checked(*arguments)
+
+    monkeypatch.setattr(signing, "rows_to_words", copy_then_change)
+    monkeypatch.setattr(signing.Signer, "_refuted", change_back_then_check)
+    assert (key.sign_array(digests, deterministic=True)[0, :24] != others[0, :24]).any()
 
 
 @pytest.mark.parametrize("many", [False, True])
