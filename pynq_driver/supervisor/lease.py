@@ -30,9 +30,11 @@ class Lease:
         self._at_exit = weakref.finalize(owner, self._end_unclosed, lock) if bus.shared else None
 
     def wipe_buffers(self) -> None:
-        # The flush also leaves no dirty cache line to land on top of the core's next results.
+        # All before any flush, which can fail.
         for buffer in self.buffers:
             buffer.array[:] = 0
+        # The flush also leaves no dirty cache line to land on top of the core's next results.
+        for buffer in self.buffers:
             buffer.flush()
 
     def free_buffers(self) -> None:

@@ -20,6 +20,12 @@ _log = logging.getLogger("pynq_driver")
 class SoftwareSupervisor(Supervisor):
     def __init__(self) -> None:
         super().__init__("software", None, None)
+        self._warned: set[str] = set()
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            _log.warning("%s", message)
 
     def _run(self, routine: Routine, inputs: tuple[int, ...]) -> Outcome:
         self.tally.used_software = True
@@ -28,6 +34,14 @@ class SoftwareSupervisor(Supervisor):
 
     def prefers_openssl(self, routine: Callable[[], Routine]) -> bool:
         return self.use_openssl
+
+    def in_openssl(self, work: Callable[[], _Result]) -> _Result:
+        if self.blinding:
+            self._warn_once(
+                "pynq-ecc's blinding does not apply to keys that OpenSSL takes: "
+                "they have OpenSSL's own protections"
+            )
+        return super().in_openssl(work)
 
     def _account(self) -> Run:
         by_openssl = self.tally.used_openssl and not self.tally.evaluated_secrets
@@ -47,7 +61,6 @@ class FallbackSupervisor(SoftwareSupervisor):
     def __init__(self, hardware: HardwareSupervisor | None, reason: str | None) -> None:
         super().__init__()
         self._hardware = hardware
-        self._reported: set[str] = set()
         self._redoing = False
         self._fault: str | None = None
         self._last_fault: str | None = None
@@ -62,9 +75,7 @@ class FallbackSupervisor(SoftwareSupervisor):
         return self._hardware
 
     def _report(self, reason: str) -> None:
-        if reason not in self._reported:
-            self._reported.add(reason)
-            _log.warning("pynq-ecc is computing in software: %s", reason)
+        self._warn_once(f"pynq-ecc is computing in software: {reason}")
 
     def after_fault(self, fault: HardwareError, redo: Callable[[], _Result]) -> _Result:
         if self._hardware is None or self._redoing:
@@ -107,6 +118,7 @@ class FallbackSupervisor(SoftwareSupervisor):
     def _account(self) -> Run:
         self.fallbacks += self.tally.used_software
         self._last_fault, self._fault = self._fault, None
+        self._redoing = False  # Ctrl-C can skip the end of `after_fault`
         return super()._account()
 
     def _release(self) -> None:

@@ -201,6 +201,20 @@ def test_at_every_line_of_taking_and_leaving_the_device(software):
         assert kept and not software._supervisor._in_call()
 
 
+def test_at_every_line_of_autos_redo():
+    """The next call is on the core again."""
+    supervisor = FallbackSupervisor(HardwareSupervisor(ModelBus(FAST), FAST), None)
+
+    def redone():
+        with supervisor.call():
+            supervisor.after_fault(ecc.HardwareError("a flipped bit"), lambda: None)
+
+    traced(redone, counter := Trap(), "supervisor/software.py")
+    for number in range(counter.events):
+        interrupted(lambda n=number: traced(redone, Trap(n), "supervisor/software.py"))
+        check_goes_on(ecc.Device(supervisor))
+
+
 def test_at_every_line_of_closing():
     def opened():
         device = ecc.connect("model")

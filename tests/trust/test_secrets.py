@@ -129,6 +129,21 @@ def test_a_papers_core_keeps_no_trace_of_the_key_even_in_its_programs(core):
     assert memories[0] == memories[1]
 
 
+def test_both_buffers_are_wiped_though_a_flush_fails(monkeypatch):
+    def fail():
+        raise ecc.HardwareError("cannot flush a buffer")
+
+    def peers():
+        yield PEER
+        monkeypatch.setattr(device._supervisor._buffers[0], "flush", fail)
+
+    with ecc.connect("model") as device:
+        device._supervisor.BLOCK_JOBS = 1
+        with pytest.raises(ecc.HardwareError, match="flush"):
+            device.private_key(CURVE, JUDGE.d).exchange_many(peers())
+        assert not any(buffer.array.any() for buffer in device._supervisor._buffers)
+
+
 # The rest is on the virtual board, whose core and memory outlive a device.
 
 
