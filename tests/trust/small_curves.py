@@ -14,6 +14,7 @@ SMALL_CURVES = (
     ecc.Curve(p=4093, a=2, b=23, generator=(2, 3106), order=4159),
 )
 """Each has two moduli and a core holds four, so they evict each other."""
+COFACTOR_CURVE = ecc.Curve(p=23, a=1, b=1, generator=(17, 3), order=7)
 
 
 class Judge:

@@ -1,6 +1,7 @@
 """Blinded jobs give the plain results, and show the core no key."""
 
 import hashlib
+import inspect
 import itertools
 import random
 
@@ -18,7 +19,7 @@ from tests.conftest import opened_device
 from tests.programs.toys import GF23, curves_over, multiples
 from tests.references import sm2 as example
 from tests.references.pyca import Twin
-from tests.trust.small_curves import SMALL_CURVES
+from tests.trust.small_curves import COFACTOR_CURVE, SMALL_CURVES
 
 
 @pytest.fixture(scope="module")
@@ -109,10 +110,56 @@ def test_no_job_holds_a_key_or_repeats(blinded, monkeypatch):
     assert len({value for inputs in seen for value in inputs[:3]}) == 3 * len(seen)
 
 
+def under_three_masks(routine, *inputs):
+    return {evaluate(routine, (mask, *inputs))[1] for mask in (1, 2, 3)}
+
+
+@pytest.mark.parametrize("curve", [SMALL_CURVES[-1], COFACTOR_CURVE], ids=["prime", "cofactor"])
+def test_the_mask_reaches_z(curve, monkeypatch):
+    monkeypatch.setattr(programs.blinded, "checked_residues", lambda _, point: [point.z.residue()])
+    # Past the cache, so that the formulas are traced anew.
+    of_generator = programs.blinded_public_point.__wrapped__(curve)
+    assert len(under_three_masks(of_generator, 2, 3)) == 3
+    of_point = programs.blinded_multiply.__wrapped__(curve)
+    assert len(under_three_masks(of_point, 2, 3, *curve.generator)) > 1
+
+
+def test_the_mask_reaches_x25519s_z(monkeypatch):
+    factory = blinding.x25519.blinded_ladder_routine
+    monkeypatch.setattr(inspect.getmodule(factory), "lower_u", lambda _x, z, *_: z)
+    assert len(under_three_masks(factory.__wrapped__(), 2, 3, 9)) == 3
+
+
+def test_shares_meet_only_under_the_mask(monkeypatch):
+    def key_and_nonce(_curve, _point, _inverse, d, k, *_):
+        return d.residue(), k.residue()
+
+    monkeypatch.setattr(programs.blinded, "signature", key_and_nonce)
+    routine = programs.blinded_sign.__wrapped__(SMALL_CURVES[-1])
+    assert under_three_masks(routine, 2, 3, 4, 5, 6) == {(5, 9), (10, 18), (15, 27)}
+
+
 def test_a_variable_time_core_is_refused():
     with ecc.connect("model", "nist", blinding=True, allow_variable_time=True) as device:
         with pytest.raises(ecc.InvalidArgument, match="constant-time core"):
             device.generate_key("P-256")
+
+
+def test_a_stream_is_refused_after_a_swap_to_such_a_core():
+    with ecc.connect("model", blinding=True, allow_variable_time=True) as device:
+        device._supervisor.BLOCK_JOBS = 1
+        key = device.private_key(SMALL_CURVES[0], 101)
+        with key.sign_stream(itertools.repeat(b"one")) as stream:
+            next(stream)
+            device.swap_core("divider")
+            with pytest.raises(ecc.InvalidArgument, match="constant-time core"):
+                next(stream)
+
+
+def test_it_says_once_that_openssl_does_not_blind_so(caplog):
+    key = ecc.connect("software", blinding=True).generate_key("P-256")
+    key.sign_many([b"one", b"two"])
+    assert len(caplog.messages) == 1 and "blinding does not apply" in caplog.messages[0]
 
 
 def test_welchs_t():
@@ -125,18 +172,20 @@ def leak(backend, experiment, on, traces):
         return leakage.measure_leakage(device, SMALL_CURVES[-1], experiment, traces).leaking_cycles
 
 
-@pytest.fixture(params=["model", pytest.param("rtl", marks=pytest.mark.full)])
+@pytest.fixture(params=["model", "rtl"])
 def counter(request, monkeypatch):
     request.getfixturevalue(request.param)
     monkeypatch.setattr(blinding.secrets, "randbelow", random.Random(1).randrange)
     return request.param
 
 
+@pytest.mark.full
 def test_blinding_hides_a_fixed_key_from_the_t_test(counter):
     assert leak(counter, "exchange, key fixed", False, 40) > 5
     assert leak(counter, "exchange, key fixed", True, 40) == 0
 
 
+@pytest.mark.full
 def test_random_coordinates_hide_what_fixed_shares_would_show(counter, monkeypatch):
     monkeypatch.setattr(blinding, "shares", lambda curve, d: (5, (d - 5) % curve.order))
     scaled = leak(counter, "exchange, key and peer fixed", True, 15)
@@ -144,6 +193,7 @@ def test_random_coordinates_hide_what_fixed_shares_would_show(counter, monkeypat
     assert leak(counter, "exchange, key and peer fixed", True, 15) > 2 * scaled
 
 
+@pytest.mark.full
 def test_each_protection_has_a_cost():
     found = protections.measure_costs(lambda **options: ecc.connect("model", **options), batch=2)
     cycles = {(cost.setting, cost.work): cost.cycles for cost in found}

@@ -16,9 +16,9 @@ from pynq_driver.compiler.lower import setups_for
 from pynq_driver.custom import x25519
 from tests.commands.conftest import command  # noqa: F401
 from tests.core.random_programs import RandomProgram, value_below
+from tests.trust.small_curves import COFACTOR_CURVE
 
 PRIME_CURVES = [name for name in ecc.curve_names() if not ecc.get_curve(name).binary]
-COFACTOR_CURVE = ecc.Curve(p=23, a=1, b=1, generator=(17, 3), order=7)
 FACTORIES = [name for name in programs.__all__ if name.islower()]
 
 
