@@ -12,7 +12,7 @@ from pynq_driver import programs
 from pynq_driver.backends.bus import Words
 from pynq_driver.backends.words import from_words
 from pynq_driver.bench.injection import RESIDENT, FaultyBus
-from pynq_driver.bench.speed import table
+from pynq_driver.bench.text import table
 from pynq_driver.curves import get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import BatchError, Error, HardwareError, InvalidSignature

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pynq_driver import programs
-from pynq_driver.bench.speed import table
+from pynq_driver.bench.text import table
 from pynq_driver.curves import Curve
 from pynq_driver.device import Device, connect
 from pynq_driver.keys.blinding import secret_step

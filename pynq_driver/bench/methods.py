@@ -9,9 +9,8 @@ from statistics import mean, median
 
 from hw.spec.core import Core
 from overlay.tools import progress
-from pynq_driver.bench.partitions import hardware_of
-from pynq_driver.bench.speed import table
-from pynq_driver.bench.work import CURVE
+from pynq_driver.bench.text import table
+from pynq_driver.bench.work import CURVE, hardware_of
 from pynq_driver.compiler.graph import Kind, nodes
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.device import Device

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from hw.spec.core import Core
 from overlay.tools import progress
-from pynq_driver.bench.speed import table
-from pynq_driver.bench.work import CURVE
+from pynq_driver.bench.text import table
+from pynq_driver.bench.work import CURVE, hardware_of
 from pynq_driver.curves import get_curve
 from pynq_driver.device import Device
-from pynq_driver.errors import HardwareError, InvalidArgument
+from pynq_driver.errors import HardwareError
 from pynq_driver.supervisor import Breakdown, BusCost, Run
 
 _JOB = {"method": "binary-rl", "coordinates": "jacobian"}
@@ -64,12 +63,6 @@ class Partitions:
     best: str
     partitions: list[Partition]
     overlaps: list[Overlap]
-
-
-def hardware_of(device: Device) -> Core:
-    if device.core is None:
-        raise InvalidArgument("bench counts a core's cycles, and software has none: try model")
-    return device.core
 
 
 def measure_partitions(device: Device) -> Partitions:

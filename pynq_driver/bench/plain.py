@@ -1,8 +1,11 @@
 """The benchmark of a core that has no targets: single calls on one curve."""
 
 import random
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from pynq_driver.bench.text import table
+from pynq_driver.bench.work import hardware_of
 from pynq_driver.curves.served import usual_curve
 from pynq_driver.device import Device, connect
 from pynq_driver.errors import HardwareError
@@ -17,10 +20,18 @@ class Call:
     in_software: tuple[str, ...]
 
 
-def measure_calls(device: Device) -> list[Call]:
+@dataclass(frozen=True)
+class Calls:
+    backend: str
+    core: str
+    clock_mhz: float | None
+    work: list[Call]
+
+
+def measure_calls(device: Device) -> Calls:
     """One seeded key each. Every result is checked in software."""
-    assert device.core is not None
-    curve, draw, calls = usual_curve(device.core), random.Random(0), []
+    core = hardware_of(device)
+    curve, draw, calls = usual_curve(core), random.Random(0), []
     d, k = (draw.randrange(1, curve.order) for _ in range(2))
 
     def note(name: str, right: bool) -> None:
@@ -37,4 +48,16 @@ def measure_calls(device: Device) -> list[Call]:
         signature = key.sign(b"")
         note("sign", all(twin.public_key().verify_many([signature], [b""])))
         note("verify", all(device.verify_many(curve, [point], [signature], [b""])))
-    return calls
+    return Calls(device.backend, core.name, device.clock_mhz, calls)
+
+
+def describe(calls: Calls) -> Iterator[str]:
+    yield (
+        f"The {calls.core} core on {calls.backend}. "
+        f"Times are cycles at {calls.clock_mhz:.1f} MHz: off the board, an estimate."
+    )
+    rows = [
+        (f"{c.curve} {c.name}", f"{c.cycles:,}", f"{c.microseconds:,.1f}", ", ".join(c.in_software))
+        for c in calls.work
+    ]
+    yield from table(("Work", "cycles", "us", "on the host"), rows)

@@ -1,9 +1,10 @@
 """What each protection of private keys costs."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from pynq_driver.bench.speed import table
+from pynq_driver.bench.text import table
 from pynq_driver.bench.work import BATCH, CURVE
 from pynq_driver.device import Device
 
@@ -22,7 +23,9 @@ class Cost:
     bus_calls: int
 
 
-def measure_costs(open_device: Callable[..., Device], batch: int = BATCH) -> list[Cost]:
+def measure_costs(
+    open_device: Callable[..., AbstractContextManager[Device]], batch: int = BATCH
+) -> list[Cost]:
     costs = []
     for setting, options in SETTINGS.items():
         with open_device(**options) as device:

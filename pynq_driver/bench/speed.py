@@ -8,9 +8,9 @@ from overlay.tools import progress
 from pynq_driver.bench.host import HostCost, Scaling, measure_host, measure_scaling
 from pynq_driver.bench.peers import PUBLISHED, PYCA, Peer, measure_peers
 from pynq_driver.bench.start import Start, measure_starts
-from pynq_driver.bench.work import BATCH, Work, measure_work
+from pynq_driver.bench.text import table
+from pynq_driver.bench.work import BATCH, Work, hardware_of, measure_work
 from pynq_driver.device import Device
-from pynq_driver.errors import InvalidArgument
 
 
 @dataclass(frozen=True)
@@ -29,25 +29,16 @@ class Speed:
 
 def measure_speed(open_device: Callable[[], Device]) -> Speed:
     with open_device() as device:
-        if device.core is None or device.clock_mhz is None:
-            raise InvalidArgument("bench counts a core's cycles, and software has none: try model")
-        with progress(f"Measuring the {device.core.name} core on {device.backend}"):
+        core = hardware_of(device)
+        assert device.clock_mhz is not None
+        with progress(f"Measuring the {core.name} core on {device.backend}"):
             work = list(measure_work(device))
             peers = measure_peers()
             host = measure_host(device, next((p.sign for p in peers if p.name == PYCA), None))
             scaling = measure_scaling()
     latency = None if device.backend == "board" else MEMORY_LATENCY
-    where = (device.backend, device.core.name, device.clock_mhz, latency)
+    where = (device.backend, core.name, device.clock_mhz, latency)
     return Speed(*where, work, PUBLISHED, peers, host, scaling, measure_starts(open_device))
-
-
-def table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """A blank line, then aligned columns: the first to the left, and the rest to the right."""
-    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
-    yield ""
-    for first, *rest in (heading, *rows):
-        cells = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))
-        yield "  ".join([first.ljust(widths[0]), *cells]).rstrip()
 
 
 def describe(speed: Speed) -> Iterator[str]:

@@ -4,9 +4,10 @@ import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from hw.spec.core import Core
 from pynq_driver.curves import get_curve
 from pynq_driver.device import Device, connect
-from pynq_driver.errors import HardwareError
+from pynq_driver.errors import HardwareError, InvalidArgument
 
 BATCH = 256
 CURVE = "P-256"
@@ -27,6 +28,12 @@ class Work:
     multiplier_passes: int
     """At one a cycle, these are the limit."""
     multiplier_occupancy: float
+
+
+def hardware_of(device: Device) -> Core:
+    if device.core is None:
+        raise InvalidArgument("bench counts a core's cycles, and software has none: try model")
+    return device.core
 
 
 def measure_work(device: Device) -> Iterator[Work]:

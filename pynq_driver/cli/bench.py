@@ -2,8 +2,8 @@
 
 import argparse
 import json
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import product
 from typing import Any
@@ -51,7 +51,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _bench(args: argparse.Namespace) -> int:
-    from pynq_driver.bench import methods, partitions, protections, speed
+    from pynq_driver.bench import methods, partitions, plain, protections, speed
 
     given = {"call": args.bus_call_us, "word": args.bus_word_us}
     prices = {part: price / 1e6 for part, price in given.items() if price is not None}
@@ -72,19 +72,22 @@ def _bench(args: argparse.Namespace) -> int:
         with connect_from(args) as device:
             lines = methods.describe(found := methods.measure_methods(device))
     elif args.backend != "software" and get_core(args.core) != FAST:
-        return _bench_calls(args)
+        # The keys are made for the benchmark.
+        with connect_from(args, allow_variable_time=True) as device:
+            lines = plain.describe(found := plain.measure_calls(device))
     else:
         lines = speed.describe(found := speed.measure_speed(partial(connect_from, args)))
     print(json.dumps(found, default=vars) if args.json else "\n".join(lines))
     return Status.DONE
 
 
-def _on_a_core(args: argparse.Namespace, **options: Any) -> Device:
-    device = connect_from(args, **options)
-    if device.core is None:
-        device.close()
-        raise InvalidArgument("bench counts a core's cycles, and software has none: try model")
-    return device
+@contextmanager
+def _on_a_core(args: argparse.Namespace, **options: Any) -> Iterator[Device]:
+    from pynq_driver.bench.work import hardware_of
+
+    with connect_from(args, **options) as device:
+        hardware_of(device)
+        yield device
 
 
 def _faults(args: argparse.Namespace) -> tuple[Any, Iterable[str]]:
@@ -111,25 +114,3 @@ def _leakage(args: argparse.Namespace) -> tuple[Any, Iterable[str]]:
             curve = get_curve(work.CURVE)
             rows.append(leakage.measure_leakage(device, curve, experiment, args.leakage))
     return rows, leakage.describe(rows)
-
-
-def _bench_calls(args: argparse.Namespace) -> int:
-    from pynq_driver.bench.plain import measure_calls
-    from pynq_driver.bench.speed import table
-
-    args.allow_variable_time = True  # the keys are made for the benchmark
-    with _on_a_core(args) as device:
-        calls = measure_calls(device)
-    assert device.core is not None
-    where = {"backend": device.backend, "core": device.core.name, "clock_mhz": device.clock_mhz}
-    if args.json:
-        print(json.dumps(where | {"work": list(map(asdict, calls))}))
-        return Status.DONE
-    print(f"The {device.core.name} core on {device.backend}.", end=" ")
-    print(f"Times are cycles at {device.clock_mhz:.1f} MHz: off the board, an estimate.")
-    rows = [
-        (f"{c.curve} {c.name}", f"{c.cycles:,}", f"{c.microseconds:,.1f}", ", ".join(c.in_software))
-        for c in calls
-    ]
-    print(*table(("Work", "cycles", "us", "on the host"), rows), sep="\n")
-    return Status.DONE
