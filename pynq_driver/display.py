@@ -13,6 +13,7 @@ BACKENDS = {
     "board": "The core, in the FPGA",
     "virtual": "The core's Verilog, simulated behind the real PYNQ package",
     "rtl": "The core's Verilog, simulated",
+    "amaranth": "The core, in Amaranth's simulator",
     "model": "A model of the core's instructions",
     "software": "No coprocessor",
 }

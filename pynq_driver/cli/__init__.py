@@ -97,7 +97,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog=_PROGRAM,
         description="ECDSA and ECDH on a programmable coprocessor for PYNQ boards.",
-        epilog="Exit status: 0 done, 1 signature invalid, 2 bad input, 3 hardware or tool fault.",
+        epilog="Exit status: 0 done, 1 signature invalid or check found a leak, 2 bad input, "
+        "3 hardware or tool fault.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -1,7 +1,6 @@
 """`build`: a core's overlay, as far as the tools on this machine allow."""
 
 import argparse
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from pynq_driver.cli.options import add_core_option
 from pynq_driver.cli.status import Status
 from pynq_driver.cores import get_core
 from pynq_driver.errors import BackendUnavailable, InvalidArgument
+from pynq_driver.selection import why_not_amaranth
 
 
 def add_parser(subparsers: Any) -> None:
@@ -49,7 +49,7 @@ def _build(args: argparse.Namespace) -> int:
         design = Design(get_core(args.core), BOARDS[args.board], args.clock)
     except ValueError as error:
         raise InvalidArgument(str(error)) from None
-    if find_spec("amaranth") is None:
+    if why_not_amaranth():
         raise BackendUnavailable("build needs Amaranth: run it on a PC, not on the board")
     out = args.out or Path("build", design.name)
     if out.exists() and not out.is_dir():

@@ -22,6 +22,7 @@ _WHAT_RUNS = {
     "board": "the overlay on this board",
     "virtual": "the core's Verilog under Verilator, behind the real pynq package",
     "rtl": "the core's Verilog under Verilator",
+    "amaranth": "the core in Amaranth's simulator",
     "model": "an instruction-level model of the core, not its Verilog",
     "software": "no coprocessor",
 }

@@ -28,7 +28,7 @@ def add_unit_option(parser: argparse.ArgumentParser) -> None:
 
 
 def add_device_options(
-    parser: argparse.ArgumentParser, default_backend: str = "auto", *, core_from_file: bool = False
+    parser: argparse.ArgumentParser, default_backend: str = "auto", *, for_programs: bool = False
 ) -> None:
     parser.add_argument(
         "--backend",
@@ -37,7 +37,7 @@ def add_device_options(
         default=default_backend,
         help="default: %(default)s",
     )
-    add_core_option(parser, from_file=core_from_file)
+    add_core_option(parser, from_file=for_programs)
     parser.add_argument("--overlay", metavar="BITSTREAM", help="the .bit file, beside its .hwh")
     parser.add_argument("--completion", choices=COMPLETIONS, help="how to wait for the board")
     parser.add_argument(
@@ -45,6 +45,10 @@ def add_device_options(
         action="store_true",
         help="use private keys on a core whose timing depends on them",
     )
+    if for_programs:
+        # These two protect the built-in protocols, and would do nothing for a user's program.
+        parser.set_defaults(verify_results=False, blinding=False)
+        return
     parser.add_argument(
         "--verify-results",
         action="store_true",

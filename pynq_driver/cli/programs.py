@@ -16,8 +16,6 @@ from pynq_driver.custom.syntax import MOST_BYTES
 from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
 
 _EITHER = "assembly, or a program file"
-# The status of a verdict of "no", as against a file that could not be judged.
-_LEAKS = Status.INVALID_SIGNATURE
 
 
 def add_parser(subparsers: Any) -> None:
@@ -51,7 +49,7 @@ def add_parser(subparsers: Any) -> None:
         "inputs", metavar="INPUT", nargs="+", default=[], help="VALUE or NAME=VALUE; one for each"
     )
     inputs.required = False
-    add_device_options(parser, "best", core_from_file=True)
+    add_device_options(parser, "best", for_programs=True)
     parser.add_argument(
         "--cycle-limit", type=int, default=CYCLE_LIMIT, metavar="N", help="default: %(default)s"
     )
@@ -76,7 +74,7 @@ def _disasm(args: argparse.Namespace) -> int:
 def _check(args: argparse.Namespace) -> int:
     report = check_constant_time(_load(args), secret=args.secret)
     print(report)
-    return Status.DONE if report else _LEAKS
+    return Status.DONE if report else Status.MAY_LEAK
 
 
 def _run(args: argparse.Namespace) -> int:
