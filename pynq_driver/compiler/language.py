@@ -22,7 +22,7 @@ _body: ContextVar[list[Node | Loop]] = ContextVar("body")
 
 
 def _record(kind: Kind, *values: _Traced, modulus: int | None = None, detail: Any = None) -> Node:
-    node = Node(kind, tuple(value.node for value in values), modulus, detail)
+    node = Node(kind, tuple(value._node for value in values), modulus, detail)
     if (body := _body.get(None)) is None:
         raise InvalidProgram("a traced value is used outside the program that it belongs to")
     body.append(node)
@@ -41,7 +41,7 @@ def _recording() -> Iterator[list[Node | Loop]]:
 
 @dataclass(frozen=True, eq=False)
 class _Traced:
-    node: Node
+    _node: Node
 
     def __bool__(self) -> NoReturn:
         raise InvalidProgram("a program cannot branch on a traced value: use select")
@@ -157,14 +157,14 @@ class Element(_Traced):
 
     @property
     def field(self) -> Field:
-        assert self.node.modulus is not None
-        return Field(self.node.modulus)
+        assert self._node.modulus is not None
+        return Field(self._node.modulus)
 
     def _apply(self, kind: Kind, *operands: Element | int) -> Node:
-        return _record(kind, *map(self.field, operands), modulus=self.node.modulus)
+        return _record(kind, *map(self.field, operands), modulus=self._node.modulus)
 
     def _is_constant(self, value: int) -> bool:
-        return self.node.kind is Kind.CONSTANT and self.node.detail == value
+        return self._node.kind is Kind.CONSTANT and self._node.detail == value
 
     def __add__(self, other: Element | int) -> Element:
         other = self.field(other)
@@ -256,7 +256,7 @@ Value = TypeVar("Value", Word, Element)
 
 
 def _field_of(value: _Traced) -> int | None:
-    return value.node.modulus if isinstance(value, Element) else None
+    return value._node.modulus if isinstance(value, Element) else None
 
 
 def select(flag: Word, if_set: Value, if_clear: Value) -> Value:
@@ -290,7 +290,7 @@ def repeat(count: int, step: Callable[..., Sequence[Value]], *state: Value) -> t
 
 def when(flag: Word, step: Callable[..., Sequence[Value]], *state: Value) -> tuple[Value, ...]:
     """Replace `state` by `step(*state)` if the flag is set. The time taken shows the flag."""
-    return _nest(1, flag.node, step, state)
+    return _nest(1, flag._node, step, state)
 
 
 def _nest(
@@ -301,7 +301,7 @@ def _nest(
         following = step(*variables)
     if list(map(_field_of, following)) != list(map(_field_of, state)):
         raise InvalidProgram("a loop's step must return values of the kinds that it takes")
-    nodes = [tuple(value.node for value in values) for values in (variables, state, following)]
+    nodes = [tuple(value._node for value in values) for values in (variables, state, following)]
     _body.get().append(Loop(count, nodes[0], nodes[1], tuple(body), nodes[2], flag))
     return variables
 
@@ -320,5 +320,5 @@ def trace(
     parameters = tuple(Node(Kind.INPUT, modulus=modulus) for _ in range(inputs))
     kind = Element if field else Word
     with _recording() as body:
-        results = tuple(result.node for result in function(*map(kind, parameters)))
+        results = tuple(result._node for result in function(*map(kind, parameters)))
     return Routine(name, bits, secret, parameters, tuple(body), results)
