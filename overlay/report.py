@@ -9,7 +9,7 @@ from fractions import Fraction
 from math import ceil
 from pathlib import Path
 
-from hw.spec.cores import Core
+from hw.spec.core import Core
 from hw.spec.unit import Unit
 from overlay.cache import cached, package_version
 from overlay.errors import ToolError

@@ -4,7 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import hw
-from hw.spec.cores import Core
+from hw.spec.core import Core
 from overlay.cache import cached, package_version
 from overlay.tools import progress
 

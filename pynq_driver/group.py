@@ -4,7 +4,7 @@ from pynq_driver import programs
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.keys.faults import check_status, checked
-from pynq_driver.supervisor import Supervisor
+from pynq_driver.supervisor import Outcome, Supervisor
 
 
 def add(supervisor: Supervisor, curve: Curve, first: Point, second: Point) -> Point | None:
@@ -40,19 +40,26 @@ def _fold(supervisor: Supervisor, curve: Curve, k: int) -> int:
     return folded
 
 
+def point_of(outcome: Outcome) -> Point | None:
+    """A job's result. Any fault but infinity raises."""
+    return _as_point(_outputs(outcome))
+
+
 def _run(supervisor: Supervisor, routine: programs.Routine, *inputs: int) -> Point | None:
-    values = _values(supervisor, routine, *inputs)
-    return (values[0], values[1]) if values else None
+    return _as_point(_values(supervisor, routine, *inputs))
 
 
 def _values(supervisor: Supervisor, routine: programs.Routine, *inputs: int) -> tuple[int, ...]:
+    return checked(supervisor, lambda: _outputs(supervisor.run(routine, *inputs)))
+
+
+def _outputs(outcome: Outcome) -> tuple[int, ...]:
     """Infinity has none."""
+    if outcome.faults == programs.Fault.INFINITY:
+        return ()
+    check_status(outcome.faults)
+    return outcome.values
 
-    def work() -> tuple[int, ...]:
-        outcome = supervisor.run(routine, *inputs)
-        if outcome.faults == programs.Fault.INFINITY:
-            return ()
-        check_status(outcome.faults)
-        return outcome.values
 
-    return checked(supervisor, work)
+def _as_point(values: tuple[int, ...]) -> Point | None:
+    return (values[0], values[1]) if values else None

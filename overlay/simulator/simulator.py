@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from hw.spec import registers
-from hw.spec.cores import Core
+from hw.spec.core import Core
 from hw.spec.transfer import MEMORY_LATENCY
 from overlay.errors import ToolError
 from overlay.simulator.build import build_library

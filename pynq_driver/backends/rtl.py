@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from hw.spec.cores import Core
+from hw.spec.core import Core
 from hw.spec.transfer import MEMORY_LATENCY
 from overlay.errors import ToolError
 from overlay.simulator import Simulator

@@ -1,10 +1,9 @@
 """Curves over GF(2^m). Parameters and compressed points are public, so the host handles them."""
 
-import operator
 from math import isqrt
 
 from hw.spec.polynomials import Polynomial
-from pynq_driver.curves.checks import Point, check_length, check_prime
+from pynq_driver.curves.checks import Point, as_integers, check_length, check_prime, multiple
 from pynq_driver.curves.curve import Curve
 from pynq_driver.errors import InvalidCurve
 
@@ -32,11 +31,9 @@ class BinaryCurve(Curve):
         cofactor: int | None = None,
         name: str | None = None,
     ) -> None:
-        try:
-            p, a, b, order, x, y = map(operator.index, (polynomial, a, b, order, *generator))
-            cofactor = None if cofactor is None else operator.index(cofactor)
-        except (TypeError, ValueError):
-            raise InvalidCurve("curve parameters are integers, and the generator a pair") from None
+        (p, a, b, order), generator, cofactor = as_integers(
+            (polynomial, a, b, order), generator, cofactor
+        )
         p = Polynomial(p)
         check_field(p, a, b)
         check_prime("the order", order, above=2, max_bits=_MAX_DEGREE)
@@ -46,11 +43,11 @@ class BinaryCurve(Curve):
         derived = (size + 1 + hasse_bound) // order & ~1
         name = name or f"a custom curve over GF(2^{p.degree})"
         vars(self).update(
-            p=p, a=a, b=b, generator=(x, y), order=order, cofactor=derived, name=name, oid=None
+            p=p, a=a, b=b, generator=generator, order=order, cofactor=derived, name=name, oid=None
         )
-        if not self.contains((x, y)):
+        if not self.contains(generator):
             raise InvalidCurve("the generator is not on the curve")
-        if self._multiple(order, (x, y)) is not None:
+        if multiple(order, generator, self._add) is not None:
             raise InvalidCurve(f"the generator's order is not {order}")
         if (derived - 2) * order >= size + 1 - hasse_bound:
             raise InvalidCurve("the order is too small to determine the cofactor")
@@ -67,14 +64,6 @@ class BinaryCurve(Curve):
     def negate(self, point: Point) -> Point:
         x, y = point
         return x, x ^ y
-
-    def _multiple(self, k: int, point: Point) -> Point | None:
-        total = None
-        for bit in f"{k:b}":
-            total = self._add(total, total)
-            if bit == "1":
-                total = self._add(total, point)
-        return total
 
     def _add(self, first: Point | None, second: Point | None) -> Point | None:
         if first is None or second is None:

@@ -1,8 +1,11 @@
 """What a user's curve must satisfy. The parameters are public, so the host checks them."""
 
+import operator
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from math import isqrt
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from hw.spec.polynomials import field_size
 from pynq_driver.curves.number_theory import is_odd_prime, legendre, square_root
@@ -18,6 +21,17 @@ _TRIAL_POINTS = 8
 def field_bytes(p: int) -> int:
     """The length of an encoded element, modulo a prime or a `Polynomial`."""
     return ((field_size(p) - 1).bit_length() + 7) // 8
+
+
+def as_integers(
+    numbers: tuple[Any, ...], generator: Any, cofactor: Any
+) -> tuple[list[int], Point, int | None]:
+    try:
+        x, y = map(operator.index, generator)
+        cofactor = None if cofactor is None else operator.index(cofactor)
+        return list(map(operator.index, numbers)), (x, y), cofactor
+    except (TypeError, ValueError):
+        raise InvalidCurve("curve parameters are integers, and the generator a pair") from None
 
 
 def check_prime(name: str, value: int, *, above: int, max_bits: int = _MAX_BITS) -> None:
@@ -80,10 +94,15 @@ def add_points(first: Point | None, second: Point | None, p: int, a: int) -> Poi
     return x3, (slope * (x1 - x3) - y1) % p
 
 
-def _multiply(k: int, point: Point, p: int, a: int) -> Point | None:
+def multiple(k: int, point: Point, add: Callable[..., Point | None]) -> Point | None:
+    """Double and add, under the group law `add`."""
     total = None
     for bit in f"{k:b}":
-        total = add_points(total, total, p, a)
+        total = add(total, total)
         if bit == "1":
-            total = add_points(total, point, p, a)
+            total = add(total, point)
     return total
+
+
+def _multiply(k: int, point: Point, p: int, a: int) -> Point | None:
+    return multiple(k, point, partial(add_points, p=p, a=a))

@@ -1,13 +1,11 @@
 """The parameters of one curve."""
 
-import operator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from pynq_driver import display
 from pynq_driver.curves import checks
 from pynq_driver.curves.checks import Point
-from pynq_driver.errors import InvalidCurve
 
 SM2_OID = "1.2.156.10197.1.301"
 
@@ -42,21 +40,19 @@ class Curve:
         cofactor: int | None = None,
         name: str | None = None,
     ) -> None:
-        try:
-            p, a, b, order, x, y = map(operator.index, (p, a, b, order, *generator))
-            cofactor = None if cofactor is None else operator.index(cofactor)
-        except (TypeError, ValueError):
-            raise InvalidCurve("curve parameters are integers, and the generator a pair") from None
+        (p, a, b, order), generator, cofactor = checks.as_integers(
+            (p, a, b, order), generator, cofactor
+        )
         checks.check_prime("p", p, above=3)
         checks.check_prime("the order", order, above=2)
         checks.check_length("the cofactor", cofactor or 0)
         a, b = a % p, b % p
-        checks.check_group(p, a, b, (x, y), order)
+        checks.check_group(p, a, b, generator, order)
         vars(self).update(
             p=p,
             a=a,
             b=b,
-            generator=(x, y),
+            generator=generator,
             order=order,
             cofactor=checks.settle_cofactor(p, a, b, order, cofactor),
             name=name or f"a custom {p.bit_length()}-bit curve",

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hw.spec import isa
 from hw.spec.core import Core
-from hw.spec.isa import Bundle, Control, Op, Slot
+from hw.spec.isa import LONGEST_DELAY, Bundle, Control, Op, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.compiler import program as compiled
 from pynq_driver.compiler.compile import check_fits
@@ -19,7 +19,6 @@ from pynq_driver.custom.timing import Draft, signals, with_waits
 from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
 
 _MNEMONICS = (*Op.__members__, *CONVERSIONS, *Control.__members__, "DELAY")
-_LONGEST_DELAY = (1 << isa.BUNDLE.widths["delay"]) - 1
 _TURNS = range(1, (1 << isa.BUNDLE.widths["argument"]) + 1)
 _ENDINGS = (Control.STOP, Control.JUMP, Control.RETURN)
 
@@ -135,7 +134,7 @@ class _Assembler:
         for delay in delays:
             if len(operands := delay.operands) != 1:
                 raise delay.head.error("DELAY takes a number of cycles")
-            cycles = self._declared.ranged(operands[0], "a delay", range(_LONGEST_DELAY + 1))
+            cycles = self._declared.ranged(operands[0], "a delay", range(LONGEST_DELAY + 1))
             self._drafts[-1].delay = cycles
 
     def _operations_of(self, statements: list[Statement]) -> list[Draft]:
@@ -228,9 +227,9 @@ class _Assembler:
 
 def _split_delay(draft: Draft) -> Iterator[Draft]:
     """Empty bundles carry what the delay's field cannot, and the last of them the control."""
-    while draft.delay > _LONGEST_DELAY:
-        yield replace(draft, control=Control.NEXT, argument=0, target=None, delay=_LONGEST_DELAY)
-        left = draft.delay - _LONGEST_DELAY - 1
+    while draft.delay > LONGEST_DELAY:
+        yield replace(draft, control=Control.NEXT, argument=0, target=None, delay=LONGEST_DELAY)
+        left = draft.delay - LONGEST_DELAY - 1
         draft = replace(draft, slots=[], immediate=0, segment=None, labels=[], delay=left)
     yield draft
 

@@ -11,12 +11,11 @@ from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
 from pynq_driver.compiler.blocks import Segment
 from pynq_driver.compiler.compile import check_fits, padded
-from pynq_driver.compiler.lower import setups_for
+from pynq_driver.compiler.lower import load_format, setups_for
 from pynq_driver.compiler.program import Program
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidProgram
-from pynq_driver.keys.faults import check_status
-from pynq_driver.programs import Fault
+from pynq_driver.group import point_of
 from pynq_driver.supervisor.hardware import HardwareSupervisor
 
 
@@ -51,7 +50,7 @@ class Listing:
                     "a core with other units takes scalar_method=None"
                 )
         self._core, self._modulus, self._setups = core, modulus, setups_for(core, modulus)
-        self._size = sum(core.words > kept for kept in isa.LOAD_WORDS)
+        self._size, self._words = load_format(core.words, core)
         self._bundles: list[Bundle] = []
         self._labels: dict[str, int] = {}
         self._targets: dict[int, str] = {}
@@ -127,13 +126,12 @@ class Listing:
         bundles = list(self._bundles)
         for address, name in self._targets.items():
             bundles[address] = replace(bundles[address], argument=self._labels[name])
-        words = min(isa.LOAD_WORDS[self._size], self._core.words)
         loads = [address for address, each in enumerate(bundles) if each.slots[-1].op is Op.LOAD]
         program = Program(
             RunShape(0, 1, True, inputs, len(outputs), outputs.start, -(-bits // 32)),
             tuple(bundles),
             (self._modulus,),
-            (Segment(tuple(self._constants), words),),
+            (Segment(tuple(self._constants), self._words),),
             dict.fromkeys(loads, 0),
         )
         core, slots = self._core, [slot for bundle in bundles for slot in bundle.slots]
@@ -155,8 +153,4 @@ def run_multiplication(
         raise InvalidArgument(f"the {supervisor.core.name} core takes scalars of {bits} bits")
     with supervisor.call():
         outcome = supervisor.run_program(program, (k, *point), expected_cycles)
-    if outcome.faults == Fault.INFINITY:
-        return None
-    check_status(outcome.faults)
-    x, y = outcome.values
-    return x, y
+    return point_of(outcome)

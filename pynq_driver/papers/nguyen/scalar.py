@@ -8,7 +8,7 @@ from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.language import Element, Field, Word, fault_if, repeat, trace, when
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
-from pynq_driver.keys.faults import check_status
+from pynq_driver.group import point_of
 from pynq_driver.programs import Fault, binary
 from pynq_driver.supervisor import Supervisor
 
@@ -32,11 +32,7 @@ def _sum_of_multiples(
     inputs = [value for k, point in terms for value in (_reversed(curve, k), *point)]
     with supervisor.call():
         outcome = supervisor.run(_routine(curve, len(terms), side_by_side), *inputs)
-    if outcome.faults == Fault.INFINITY:
-        return None
-    check_status(outcome.faults)
-    x, y = outcome.values
-    return x, y
+    return point_of(outcome)
 
 
 def _turns(curve: Curve) -> int:
