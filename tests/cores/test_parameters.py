@@ -7,6 +7,7 @@ import pytest
 
 import pynq_driver as ecc
 from hw.spec.cores import FAST
+from hw.spec.jobs import full_wipe_cycles
 from hw.spec.units.adder import LazyAdder
 from pynq_driver.compiler.compile import compile_routine
 from pynq_driver.compiler.language import Field, trace
@@ -73,12 +74,14 @@ def test_activity_follows_the_data_and_the_busy_units():
         with device.activity() as activity:
             cycles = run(device, ROUTINE, *inputs)[1]
         assert activity.toggles == activity.trace.sum()
-        assert cycles < len(activity.trace) < cycles + 100
+        # The trace also covers the wipe that ends a secret call.
+        assert 0 < len(activity.trace) - cycles - full_wipe_cycles(DOUBLED) < 100
         return activity
 
     with ecc.connect("rtl", DOUBLED, activity=True) as device:
         run(device, ROUTINE, 0, 0)
         quiet, busy = count(0, 0), count(1, 2)
+        device._supervisor.bus.simulator.run(10)  # the write that wiped is still settling
         with device.activity() as idle:
             device._supervisor.bus.simulator.run(50)
     # The divider counts from 0 up to 1/2, and a counter changes two bits a step.
