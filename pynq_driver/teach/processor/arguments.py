@@ -5,7 +5,7 @@ from typing import Any
 from hw.spec.core import Core
 from hw.spec.isa import Slot
 from pynq_driver.arguments import as_integer
-from pynq_driver.cores import get_core as as_core
+from pynq_driver.cores import get_core
 from pynq_driver.custom.function import Function
 from pynq_driver.custom.program import Program
 from pynq_driver.errors import InvalidArgument
@@ -18,7 +18,7 @@ def as_program(subject: Any, core: str | Core | None, default: str | Core = "fas
         raise InvalidArgument(
             f"this needs a program, from ecc.assemble or @ecc.program, not {type(subject).__name__}"
         )
-    if core is not None and as_core(core) != subject.core:
+    if core is not None and get_core(core) != subject.core:
         raise InvalidArgument(f"the program is for the {subject.core.name} core: assemble it anew")
     return subject
 

@@ -11,7 +11,7 @@ from hw.spec.core import Core
 from pynq_driver.arguments import one_of
 from pynq_driver.backends.model import ModelBus
 from pynq_driver.backends.model.observed import Observer, Operation
-from pynq_driver.cores import get_core as as_core
+from pynq_driver.cores import get_core
 from pynq_driver.curves import get_curve
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.program import Program
@@ -59,7 +59,7 @@ def plot_timeline(
     """
     program = None
     if isinstance(subject, str):
-        chosen, name = as_core(core or "fast"), one_of("the program", subject, _BUILT_IN)
+        chosen, name = get_core(core or "fast"), one_of("the program", subject, _BUILT_IN)
         if len(inputs) != 1:
             raise InvalidArgument(f'{name} needs a curve, as in plot_timeline("{name}", "P-256")')
         operations = _record(chosen, lambda device: _built_in(device, name, inputs[0]))
