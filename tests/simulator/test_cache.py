@@ -1,5 +1,6 @@
 import fcntl
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -36,6 +37,12 @@ def start_builder():
     return subprocess.Popen([sys.executable, "-c", BUILDER], cwd=root, text=True, **pipes)
 
 
+def waits(builder):
+    """By the first thing that it says, on either stream."""
+    ready, _, _ = select.select([builder.stdout, builder.stderr], [], [])
+    return "Waiting" in ready[0].readline()
+
+
 def contents(directory):
     return sorted(path.name for path in Path(directory).iterdir())
 
@@ -51,7 +58,7 @@ def test_a_second_builder_waits_and_takes_the_firsts_result():
     with start_builder() as first:
         assert first.stdout.readline() == "building\n"
         with start_builder() as second:
-            assert "Waiting" in second.stderr.readline()
+            assert waits(second)
             entry, _ = first.communicate("\n")
             assert second.communicate()[0] == entry
     assert contents(entry.strip()) == ["first", "second"]
@@ -71,7 +78,7 @@ def test_a_waiting_builder_takes_over_from_one_that_is_killed():
     with start_builder() as first:
         assert first.stdout.readline() == "building\n"
         with start_builder() as second:
-            assert "Waiting" in second.stderr.readline()
+            assert waits(second)
             first.kill()
             entry = second.communicate("\n")[0].split("\n")[1]
     assert contents(entry) == ["first", "second"]

@@ -71,6 +71,20 @@ def shorter_ladder(bundle):
     )
 
 
+def wrong_sums():
+    """From the first loop to its end, so that the point leaves the curve."""
+    seen = set()
+
+    def change(bundle):
+        first, second = bundle.slots
+        if Control.LOOP in seen and Control.AGAIN not in seen and second.op is Op.SUB:
+            second = replace(second, op=Op.ADD)
+        seen.add(bundle.control)
+        return replace(bundle, slots=(first, second))
+
+    return change
+
+
 def hang(bundle):
     return replace(bundle, control=Control.WAIT) if bundle.control is Control.STOP else bundle
 
@@ -109,6 +123,26 @@ CALLS = {
         lambda key: all(map(TWIN.accepts, key.sign_many(MESSAGES), MESSAGES)),
     ),
 }
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_by_default_a_point_off_the_curve_is_withheld_and_the_device_goes_on(call):
+    factory, contexts, is_right = CALLS[call]
+    device = opened()
+    key = device.private_key(CURVE, D)
+    damage(device, factory, wrong_sums(), contexts)
+    with pytest.raises((ecc.HardwareError, ecc.BatchError), match="status 0x10"):
+        is_right(key)
+    assert is_right(key)
+
+
+@pytest.mark.parametrize("many", [False, True])
+def test_verify_results_reaches_a_verdict_twice(many):
+    device = opened(verify_results=True)
+    public, signature = device.public_key(CURVE, TWIN.point), TWIN.sign(b"one")
+    damage(device, programs.verify, shorter_ladder)
+    with pytest.raises((ecc.HardwareError, ecc.BatchError), match="two different"):
+        public.verify_many([signature], [b"one"]) if many else public.verify(signature, b"one")
 
 
 @pytest.mark.parametrize("call", CALLS)
@@ -253,8 +287,8 @@ def test_auto_redoes_the_job_in_software_and_says_so(call, harm, caplog):
         assert is_right(key)
     assert (device.last_run.backend, device.fallbacks) == ("software", 1)
     assert len(caplog.messages) == 1 and "software after a fault" in caplog.messages[0]
-    assert key.exchange(PEER.point) == SECRET
-    assert device.last_run.backend == "model"
+    assert is_right(key) and key.exchange(PEER.point) == SECRET
+    assert (device.last_run.backend, device.fallbacks) == ("model", 1)
 
 
 def test_the_second_try_has_a_fresh_nonce(monkeypatch):

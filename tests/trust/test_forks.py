@@ -1,5 +1,6 @@
 """Real forks. Waits here end on events; their time-outs only stop a hang."""
 
+import asyncio
 import os
 import pickle
 import signal
@@ -129,6 +130,14 @@ def test_the_child_goes_on_though_a_lost_thread_was_in_a_cached_property(monkeyp
     monkeypatch.setattr(Core.build_hash, "lock", lock := threading.Lock())
     lock.acquire()
     assert in_child(lambda: replace(FAST).build_hash) == expected
+
+
+def test_the_child_has_async_workers_of_its_own(software):
+    def sign():
+        key = software.private_key(CURVE, JUDGE.d)
+        return JUDGE.accepts(asyncio.run(key.sign_async(b"m", hash="sha256")), b"m")
+
+    assert sign() and in_child(sign) is True
 
 
 def test_a_stream_is_refused_in_the_child(software):

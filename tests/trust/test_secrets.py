@@ -65,8 +65,9 @@ SECRET_WORK = {
 def leftovers(device):
     supervisor = device._supervisor
     found = [read_windows(supervisor.bus, device.core), *(b.array for b in supervisor._buffers)]
+    count = int(np.count_nonzero(np.concatenate(found)))
     supervisor._abandon()  # the sweep has changed the mode
-    return int(np.count_nonzero(np.concatenate(found)))
+    return count
 
 
 @pytest.fixture(scope="module")
@@ -127,6 +128,14 @@ def test_a_papers_core_keeps_no_trace_of_the_key_even_in_its_programs(core):
             memories.append([*(words.tolist() for words in engine.windows.values()), engine.data])
             assert leftovers(device) == 0
     assert memories[0] == memories[1]
+
+
+def test_closing_erases_a_scalar_that_was_sent_as_a_program():
+    with ecc.connect("model", "divider") as device:
+        device.multiply(CURVE, JUDGE.d, PEER, method="binary-lr")
+        programs = device._supervisor.bus._engine.windows[registers.INSTRUCTIONS]
+        assert programs.any()
+    assert not programs.any()
 
 
 def test_both_buffers_are_wiped_though_a_flush_fails(monkeypatch):
