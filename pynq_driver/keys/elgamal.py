@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TypeAlias
 
+from hw.spec.polynomials import field_size
 from pynq_driver import group
 from pynq_driver.arguments import as_integer
 from pynq_driver.curves import Curve, get_curve
@@ -29,8 +30,7 @@ class ElGamal:
 
     def __init__(self, curve: str | Curve, *, tries: int = 256) -> None:
         self._curve, self._tries = get_curve(curve), as_integer("tries", tries)
-        p = self._curve.p
-        elements = 1 << p.bit_length() - 1 if self._curve.binary else p
+        elements = field_size(self._curve.p)
         if not 0 < self._tries <= elements:
             raise InvalidArgument(f"tries must be 1 to {elements} on this curve")
         self._numbers = elements // self._tries

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pynq_driver.compiler.language import Element, Field, Word, select
+from pynq_driver.compiler.language import Element, Field, Word
 from pynq_driver.curves import Curve
 from pynq_driver.programs import binary
 
@@ -36,7 +36,7 @@ def to_affine(point: Projective) -> Affine:
 
 
 def choose(flag: Word, if_set: Projective, if_clear: Projective) -> Projective:
-    return Projective(*(select(flag, *pair) for pair in zip(if_set, if_clear, strict=True)))
+    return Projective(*binary.choose(flag, if_set, if_clear))
 
 
 def is_on_curve(curve: Curve, point: Affine) -> Word:
