@@ -60,7 +60,7 @@ def connect(
     `allow_variable_time` is set. In software, private keys go to OpenSSL where pyca/cryptography
     serves their curve; `use_openssl=False` keeps them in the formulas that the core runs.
 
-    Against faults, `verify_results` verifies each signature and computes other results twice.
+    Against faults, `verify_results` verifies each signature and repeats the other work of keys.
     With `blinding`, the core works on fresh random shares of each key, in random coordinates.
     """
     supervisor = open_supervisor(backend, core, overlay, **options)

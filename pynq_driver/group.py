@@ -3,8 +3,8 @@
 from pynq_driver import programs
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
-from pynq_driver.keys.faults import check_status, checked
 from pynq_driver.supervisor import Outcome, Supervisor
+from pynq_driver.supervisor.faults import check_status, checked
 
 
 def add(supervisor: Supervisor, curve: Curve, first: Point, second: Point) -> Point | None:

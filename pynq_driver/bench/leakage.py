@@ -12,7 +12,7 @@ from pynq_driver.bench.text import table
 from pynq_driver.curves import Curve
 from pynq_driver.device import Device, connect
 from pynq_driver.keys.blinding import secret_step
-from pynq_driver.keys.faults import check_status
+from pynq_driver.supervisor.faults import check_status
 
 THRESHOLD = 4.5
 EXPERIMENTS = {

@@ -8,7 +8,6 @@ from pynq_driver.backends.bus import Words
 from pynq_driver.backends.words import to_words
 from pynq_driver.keys.batch import Batch, Block
 from pynq_driver.keys.blinding import secret_step
-from pynq_driver.keys.faults import Faults, flagged
 from pynq_driver.keys.rows import (
     Octets,
     as_jobs,
@@ -18,6 +17,7 @@ from pynq_driver.keys.rows import (
     words_to_rows,
 )
 from pynq_driver.keys.secret import Secret
+from pynq_driver.supervisor.faults import Faults, flagged
 
 
 def shared_secrets(

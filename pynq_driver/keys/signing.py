@@ -20,7 +20,6 @@ from pynq_driver.errors import (
 )
 from pynq_driver.keys.batch import Batch, Block
 from pynq_driver.keys.blinding import Step, secret_step
-from pynq_driver.keys.faults import Faults, check_status, flagged, values_below
 from pynq_driver.keys.formats.signatures import SignatureFormat, pack_signature
 from pynq_driver.keys.hashes import Hash, digest_value, digest_values
 from pynq_driver.keys.nonces import block_nonces, rfc6979_nonces
@@ -35,6 +34,7 @@ from pynq_driver.keys.rows import (
 )
 from pynq_driver.keys.secret import Secret
 from pynq_driver.keys.verifying import Verifier
+from pynq_driver.supervisor.faults import Faults, check_status, flagged, values_below
 
 # Only on a toy curve is r or s ever zero, and only on the very smallest is it so for every nonce.
 _MAX_NONCES = 128

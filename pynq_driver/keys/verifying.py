@@ -11,7 +11,6 @@ from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidSignature
 from pynq_driver.keys.batch import Batch, Block
-from pynq_driver.keys.faults import Faults, check_status, checked, fault_error, flagged
 from pynq_driver.keys.formats.points import pack_point
 from pynq_driver.keys.formats.signatures import SignatureFormat
 from pynq_driver.keys.hashes import BytesLike, Hash, digest_value, digest_values
@@ -25,6 +24,7 @@ from pynq_driver.keys.rows import (
     unpack_pair,
 )
 from pynq_driver.supervisor import Supervisor
+from pynq_driver.supervisor.faults import Faults, check_status, checked, fault_error, flagged
 
 
 class Verifier:

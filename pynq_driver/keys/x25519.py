@@ -21,13 +21,13 @@ from pynq_driver.keys import ecies
 from pynq_driver.keys.background import batch_in_background, in_background
 from pynq_driver.keys.batch import Batch, Block, iterate
 from pynq_driver.keys.blinding import x25519_step
-from pynq_driver.keys.faults import Faults, check_status, checked, flagged
 from pynq_driver.keys.formats import writing
 from pynq_driver.keys.hashes import BytesLike, as_bytes
 from pynq_driver.keys.openssl import openssl_x25519, serves_x25519
 from pynq_driver.keys.optional import require_cryptography
 from pynq_driver.keys.public import PublicKey
 from pynq_driver.keys.rows import Octets, as_jobs, split_rows
+from pynq_driver.supervisor.faults import Faults, check_status, checked, flagged
 
 if TYPE_CHECKING:
     from pynq_driver.device import Device

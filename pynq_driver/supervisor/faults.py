@@ -6,7 +6,7 @@ from typing import TypeVar
 from pynq_driver.backends.bus import Words
 from pynq_driver.errors import HardwareError
 from pynq_driver.programs import Fault
-from pynq_driver.supervisor import Outcome, Supervisor
+from pynq_driver.supervisor.base import Outcome, Supervisor
 
 _Result = TypeVar("_Result")
 Faults = dict[int, HardwareError]
