@@ -37,6 +37,7 @@ class Coprocessor(DefaultIP):
             raise UnsupportedConfiguration(f"{description['type']} is not a pynq-ecc core")
         self._core = core
         self._connected: Device | None = None
+        self._options: dict[str, Any] = {}
         # PYNQ's own Interrupt objects cannot be made outside a thread that has an event loop.
         super().__init__({**description, "interrupts": {}})
 
@@ -44,10 +45,11 @@ class Coprocessor(DefaultIP):
         """Open the block afresh, with the options of `pynq_driver.connect`."""
         self.close()
         self._connected = connect("board", self._core, overlay=self, **options)
+        self._options = options
         return self._connected
 
     def close(self) -> None:
-        """Wipe the block and leave it to others. A later use opens it again."""
+        """Wipe the block and leave it to others. A later use opens it with the same options."""
         if self._connected is not None:
             self._connected.close()
             self._connected = None
@@ -57,7 +59,7 @@ class Coprocessor(DefaultIP):
         if name.startswith("_") or not hasattr(Device, name):
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
         with _opening:
-            device = self._connected or self.connect()
+            device = self._connected or self.connect(**self._options)
         return getattr(device, name)
 
     def __dir__(self) -> list[str]:

@@ -33,6 +33,19 @@ def test_a_plain_overlay_gives_a_working_device(pynq, bitstream):
         check_signs(device)
 
 
+def test_a_block_keeps_its_protections_when_it_opens_again(pynq, bitstream):
+    def cycles():
+        block.private_key("P-192", 5).public_key()
+        return block.last_run.cycles
+
+    block = pynq.Overlay(str(bitstream)).ecc
+    plain = cycles()
+    block.connect(verify_results=True)
+    block.close()
+    assert cycles() >= 2 * plain
+    block.close()
+
+
 def test_a_cell_that_loads_the_overlay_can_be_run_again(pynq, bitstream):
     old = pynq.Overlay(str(bitstream)).ecc
     key = old.generate_key("P-256")
