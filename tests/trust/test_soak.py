@@ -146,7 +146,8 @@ def work(device, operations, curves, real_share, longest, seed):
 
 def memory():
     """Python's live objects, and the resident kilobytes, which count numpy's and Verilator's."""
-    # The model keeps these within bounds that take long to reach.
+    # These caches have bounds that take long to reach. Python's own keeps 4,096 attribute names.
+    sys._clear_type_cache()
     machine._bundle.cache_clear()
     machine._timing.cache_clear()
     gc.collect()
