@@ -46,10 +46,12 @@ class Judge:
     def accepts(self, signature, message):
         r, s = util.sigdecode_der(signature, self.curve.order)
         order, z = self.curve.order, self._digest(message)
-        # python-ecdsa cannot judge a sum at infinity, which a small curve meets.
-        if (z + r * self.d) % order == 0:
+        if not (0 < r < order and 0 < s < order):
             return False
-        return bool(self._public().verifies(z, ecdsa.Signature(r, s)))
+        # On a small curve python-ecdsa's sum of two multiples is now and then wrong, as for
+        # 61G + 142(134G) with p = 251. Knowing d, one multiplication does.
+        point = self.multiple((z + r * self.d) * pow(s, -1, order) % order, self.curve.generator)
+        return point is not None and point[0] % order == r
 
     def _public(self):
         point = ellipticcurve.PointJacobi(self._field, *self.point, 1, self.curve.order)

@@ -20,6 +20,7 @@ from tests.trust.small_curves import SMALL_CURVES, Judge
 
 THREADS = 8
 ROUNDS = 10
+SHORT_BATCH = 8
 REAL_CURVES = ("P-256", "secp256k1", "P-384")
 PRIME = 2**31 - 1
 
@@ -37,7 +38,7 @@ def secret_cube(x):
 class User:
     """Each kind of work checks its results, and returns how many there were."""
 
-    def __init__(self, device, curve, random, longest=8):
+    def __init__(self, device, curve, random, longest=SHORT_BATCH):
         self.longest = longest
         self.device, self.curve, self.random = device, ecc.get_curve(curve), random
         self.judge = Judge(curve, self._scalar())
@@ -51,7 +52,7 @@ class User:
         return self.judge.multiple(self._scalar(), self.curve.generator)
 
     def _messages(self):
-        count = self.random.randint(2, self.random.choice([8, 8, 8, self.longest]))
+        count = self.random.randint(2, self.random.choice([SHORT_BATCH] * 3 + [self.longest]))
         return [self.random.randbytes(8) for _ in range(count)]
 
     def _maybe_forged(self, message):
@@ -156,18 +157,19 @@ def memory():
 
 
 def warm_up(device, curves):
-    """Fill the compiler's caches, which hold a program for each size of group."""
+    """Fill the compiler's caches, which hold a program and a count for each size of group."""
     for curve in curves:
         user = User(device, curve, Random(0))
-        for size in range(1, device.core.contexts + 1):
+        for size in range(1, SHORT_BATCH + 1):
             user._messages = lambda size=size: [b"message"] * size
             for kind in BATCHES:
                 kind(user)
+        user.key.sign(b"message", deterministic=True)
         for kind in dict.fromkeys(KINDS):
             kind(user)
 
 
-def soak(device, operations, curves=SMALL_CURVES, real_share=0.0, longest=8):
+def soak(device, operations, curves=SMALL_CURVES, real_share=0.0, longest=SHORT_BATCH):
     """Returns the growth of `memory` from the end of the second round to the end of the last."""
     began, done, readings = time.process_time(), Counter(), []
     warm_up(device, [*curves, *(REAL_CURVES if real_share else ())])
@@ -194,7 +196,7 @@ def test_a_short_soak():
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("backend", "operations", "real_share", "longest"),
-    [("virtual", 2000, 0.1, 8), ("model", 100_000, 0.005, 120)],
+    [("virtual", 2000, 0.1, SHORT_BATCH), ("model", 100_000, 0.005, 120)],
 )
 def test_a_long_soak(request, backend, operations, real_share, longest):
     request.getfixturevalue(backend)
