@@ -75,11 +75,16 @@ def traced(work, trap, *where):
 
 def interrupted(work):
     """The exception. A notebook keeps it, and with it every frame that it came through."""
-    try:
-        work()
-    except KeyboardInterrupt as interrupt:
-        return interrupt
-    return None
+
+    # A tracer that raises as an `except` block ends leaves that block's exception current, for all
+    # later tests. A generator has an exception state of its own.
+    def apart():
+        try:
+            work()
+        except KeyboardInterrupt as interrupt:
+            yield interrupt
+
+    return next(apart(), None)
 
 
 def batch_then_single(device):
@@ -188,6 +193,7 @@ def test_at_seeded_lines(small_blocks, work, sample):
             check_goes_on(small_blocks)
             check_wiped(small_blocks)
             del kept
+    assert sys.exc_info() == (None, None, None)
 
 
 def test_at_every_line_of_taking_and_leaving_the_device(software):
