@@ -11,8 +11,8 @@ class Area(NamedTuple):
 AREAS = {
     "fast": Area(luts=26_164, dsps=196),
     "nist": Area(luts=28_182, dsps=34),
-    "sm2": Area(luts=18_058, dsps=50),
-    "divider": Area(luts=16_475, dsps=2),
-    "lowpower": Area(luts=11_478, dsps=0),
+    "sm2": Area(luts=18_054, dsps=50),
+    "divider": Area(luts=16_564, dsps=2),
+    "lowpower": Area(luts=11_383, dsps=0),
     "binary": Area(luts=22_146, dsps=2),
 }
