@@ -14,6 +14,7 @@ from pynq_driver.bench.work import BATCH, CURVE
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.device import Device
 from pynq_driver.supervisor import SoftwareSupervisor
+from pynq_driver.supervisor.breakdown import host_clock
 
 _TARGET_SHARES = {"sign_many": 0.5, "sign_array": 0.1}
 """Of the time that pyca/cryptography takes to sign."""
@@ -54,9 +55,10 @@ def measure_host(device: Device, pyca_microseconds: float | None) -> list[HostCo
         return []
 
     def once(call: Callable[[], object]) -> float:
-        start = time.process_time()
+        # These calls stay in their thread, and another is printing the benchmark's progress.
+        start = host_clock()
         call()
-        seconds = time.process_time() - start
+        seconds = host_clock() - start
         if device.backend == "rtl":
             # Here the bus is the simulator. A board's bus accesses are the host's own work.
             traffic = device._supervisor.tally.traffic

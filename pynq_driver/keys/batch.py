@@ -1,5 +1,8 @@
 """Cutting a batch into blocks, and keeping each item's result or error at its index."""
 
+# Or every call would pay for evaluating its inner functions' annotations.
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -24,7 +27,7 @@ class Block(NamedTuple):
     jobs: Any = None
     """What the core was given for them, once it has been."""
 
-    def only(self, rows: list[int]) -> "Block":
+    def only(self, rows: list[int]) -> Block:
         return Block([self.indices[row] for row in rows], self.rows[rows])
 
 

@@ -32,8 +32,8 @@ def unpack_pair(row: bytes) -> tuple[int, int]:
 
 def rows_to_words(rows: Octets, words: int) -> Words:
     padded = np.zeros((len(rows), 4 * words), np.uint8)
-    padded[:, : rows.shape[1]] = rows[:, ::-1]
-    return padded.view(np.uint32)
+    padded[:, 4 * words - rows.shape[1] :] = rows
+    return padded.view(">u4")[:, ::-1].astype(np.uint32)
 
 
 def pair_to_words(rows: Octets, words: int) -> tuple[Words, Words]:
@@ -44,8 +44,8 @@ def pair_to_words(rows: Octets, words: int) -> tuple[Words, Words]:
 
 def words_to_rows(values: Words, words: int, size: int) -> Octets:
     """Encode each of the values in a row in `size` bytes, side by side."""
-    octets = np.ascontiguousarray(values).view(np.uint8).reshape(len(values), -1, 4 * words)
-    return octets[:, :, size - 1 :: -1].copy().reshape(len(values), -1)
+    swapped = values.reshape(len(values), -1, words)[:, :, ::-1].astype(">u4", order="C")
+    return swapped.view(np.uint8)[:, :, 4 * words - size :].reshape(len(values), -1)
 
 
 def as_jobs(*inputs: Words) -> Words:
