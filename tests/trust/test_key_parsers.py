@@ -16,6 +16,7 @@ from pynq_driver.keys.formats import ciphertexts, der, passwords, writing
 from pynq_driver.keys.formats.points import encode_point
 from pynq_driver.keys.formats.reading import holds_key, read_curve, read_key
 from tests.programs.toys import GF23
+from tests.trust.small_curves import COFACTOR_CURVE
 from tests.trust.strategies import (
     BITS,
     NULL,
@@ -38,8 +39,7 @@ from tests.trust.strategies import (
 
 P256, SM2 = ecc.get_curve("P-256"), ecc.get_curve("SM2")
 GF16 = ecc.BinaryCurve(polynomial=0b10011, a=0b1000, b=0b1001, generator=(8, 1), order=11)
-COFACTOR = ecc.Curve(p=23, a=1, b=1, generator=(17, 3), order=7)
-SMALL_CURVES = [GF23, GF16, COFACTOR]
+SMALL_CURVES = [GF23, GF16, COFACTOR_CURVE]
 PASSWORD, SALT = b"sesame", Der(OCTETS, bytes(16))
 PBES2, PBKDF2, SCRYPT = "1.2.840.113549.1.5.13", "1.2.840.113549.1.5.12", "1.3.6.1.4.1.11591.4.11"
 AES128, PKCS12_DES3 = "2.16.840.1.101.3.4.1.2", "1.2.840.113549.1.12.1.3"

@@ -1,6 +1,6 @@
 """The judges of the exercises in notebooks 3, 7 and 9. They run answers on the model."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import product
 from typing import Any
 
@@ -14,6 +14,7 @@ from pynq_driver.errors import Error
 from pynq_driver.scheduler.steps import Action
 from pynq_driver.selection import why_not_amaranth
 from pynq_driver.teach.exercises import Unanswered, Wrong, call, exercise
+from pynq_driver.teach.toy import TOY, points_of
 
 _P = 83
 _SAMPLES = (0, 1, 5, 38, 82)
@@ -110,19 +111,14 @@ def _without_a_branch(source: Any) -> None:
 
 @exercise("9.1", hint="the slope is (3x^2 + a) / 2y, and then x' = slope^2 - 2x.")
 def _doubling(double: Any) -> str:
-    curve = Curve(p=23, a=1, b=4, generator=(4, 7), order=29)
-    function = traced(curve.p)(lambda x, y: call(double, x, y))
+    function = traced(TOY.p)(lambda x, y: call(double, x, y))
     with connect("model") as device:
-        for point in _points(curve):
-            expected = device.double(curve, point)
+        for point in points_of(TOY):
+            expected = device.double(TOY, point)
             if (found := function(device, *point)) != expected:
                 raise Wrong(f"For {point} it gives {found}.")
         assert device.last_run is not None
         return f"It takes {device.last_run.cycles} cycles."
-
-
-def _points(curve: Curve) -> Iterable[tuple[int, int]]:
-    return filter(curve.contains, product(range(curve.p), range(curve.p)))
 
 
 @exercise("9.2", hint="2^16 is 15 modulo this prime, so the high part counts 15 times.")
