@@ -1,11 +1,10 @@
 """What each protection of private keys costs."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from pynq_driver.bench.text import table
-from pynq_driver.bench.work import BATCH, CURVE
+from pynq_driver.bench.work import BATCH, CURVE, hardware_of
 from pynq_driver.device import Device
 
 SETTINGS: dict[str, dict[str, bool]] = {
@@ -23,9 +22,7 @@ class Cost:
     bus_calls: int
 
 
-def measure_costs(
-    open_device: Callable[..., AbstractContextManager[Device]], batch: int = BATCH
-) -> list[Cost]:
+def measure_costs(open_device: Callable[..., Device], batch: int = BATCH) -> list[Cost]:
     costs = []
     for setting, options in SETTINGS.items():
         with open_device(**options) as device:
@@ -41,7 +38,7 @@ def measure_costs(
 def _calls(
     device: Device, batch: int
 ) -> Iterator[tuple[str, Callable[[], object], Callable[[], object]]]:
-    key = device.generate_key(CURVE)
+    few, key = hardware_of(device).contexts, device.generate_key(CURVE)
     public, signature = key.public_key(), key.sign(b"")
     for name, call in {
         "sign": lambda: key.sign(b""),
@@ -50,8 +47,6 @@ def _calls(
         "verify": lambda: public.verify(signature, b""),
     }.items():
         yield name, call, call
-    assert device.core is not None
-    few = device.core.contexts
     yield (
         f"sign_many, {batch}",
         lambda: key.sign_many([b""] * few),

@@ -2,8 +2,7 @@
 
 import argparse
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import partial
 from itertools import product
 from typing import Any
@@ -13,7 +12,6 @@ from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.status import Status
 from pynq_driver.cores import get_core
 from pynq_driver.curves import get_curve
-from pynq_driver.device import Device
 from pynq_driver.errors import BackendUnavailable, InvalidArgument
 from pynq_driver.selection import why_not_rtl
 from pynq_driver.supervisor import BusCost
@@ -63,7 +61,8 @@ def _bench(args: argparse.Namespace) -> int:
     elif args.leakage is not None:
         found, lines = _leakage(args)
     elif args.protections:
-        lines = protections.describe(found := protections.measure_costs(partial(_on_a_core, args)))
+        found = protections.measure_costs(partial(connect_from, args))
+        lines = protections.describe(found)
     elif args.partitions:
         with connect_from(args) as device:
             device.bus_cost = BusCost(**prices)
@@ -79,15 +78,6 @@ def _bench(args: argparse.Namespace) -> int:
         lines = speed.describe(found := speed.measure_speed(partial(connect_from, args)))
     print(json.dumps(found, default=vars) if args.json else "\n".join(lines))
     return Status.DONE
-
-
-@contextmanager
-def _on_a_core(args: argparse.Namespace, **options: Any) -> Iterator[Device]:
-    from pynq_driver.bench.work import hardware_of
-
-    with connect_from(args, **options) as device:
-        hardware_of(device)
-        yield device
 
 
 def _faults(args: argparse.Namespace) -> tuple[Any, Iterable[str]]:
@@ -110,7 +100,7 @@ def _leakage(args: argparse.Namespace) -> tuple[Any, Iterable[str]]:
         raise InvalidArgument("--leakage needs at least two traces")
     rows = []
     for experiment, blinding in product(leakage.EXPERIMENTS, (False, True)):
-        with _on_a_core(args, activity=True, blinding=blinding) as device:
+        with connect_from(args, activity=True, blinding=blinding) as device:
             curve = get_curve(work.CURVE)
             rows.append(leakage.measure_leakage(device, curve, experiment, args.leakage))
     return rows, leakage.describe(rows)
