@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, overload
 
 from hw.spec.core import Core
 from hw.spec.unit import Modulus
-from pynq_driver import display, group
+from pynq_driver import display
 from pynq_driver.activity import Activity, measure
 from pynq_driver.arguments import as_integer
 from pynq_driver.curves import Curve, get_curve
@@ -15,7 +15,6 @@ from pynq_driver.curves.named import is_x25519
 from pynq_driver.curves.served import serves
 from pynq_driver.custom.x25519 import PRIME
 from pynq_driver.errors import InvalidArgument, InvalidKey
-from pynq_driver.field import FiniteField
 from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.keys.batch import in_step
 from pynq_driver.keys.formats.points import as_point, pack_point
@@ -30,8 +29,9 @@ from pynq_driver.keys.verifying import Verifier
 from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
 from pynq_driver.papers.ananyi.loader import run_image
 from pynq_driver.profile import Profile, profile
-from pynq_driver.scheduler import Schedule
+from pynq_driver.scheduler import Schedule, group
 from pynq_driver.scheduler.choice import Choice
+from pynq_driver.scheduler.field import FiniteField
 from pynq_driver.scheduler.options import Options
 from pynq_driver.selection import open_supervisor, swap_core
 from pynq_driver.supervisor import BusCost, Run, Supervisor

@@ -49,7 +49,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _bench(args: argparse.Namespace) -> int:
-    from pynq_driver.bench import methods, partitions, plain, protections, speed
+    from pynq_driver.measure.bench import methods, partitions, plain, protections, speed
 
     given = {"call": args.bus_call_us, "word": args.bus_word_us}
     prices = {part: price / 1e6 for part, price in given.items() if price is not None}
@@ -87,14 +87,14 @@ def _faults(args: argparse.Namespace) -> tuple[Any, Iterable[str]]:
         raise InvalidArgument("--faults runs on rtl and the fast core, without blinding")
     if reason := why_not_rtl():
         raise BackendUnavailable(f"--faults needs the rtl back end: {reason}")
-    from pynq_driver.bench import faults
+    from pynq_driver.measure.bench import faults
 
     campaign = faults.run_campaign(args.faults, args.verify_results)
     return campaign, faults.describe(campaign)
 
 
 def _leakage(args: argparse.Namespace) -> tuple[Any, Iterable[str]]:
-    from pynq_driver.bench import leakage, work
+    from pynq_driver.measure.bench import leakage, work
 
     if args.leakage < 2:
         raise InvalidArgument("--leakage needs at least two traces")

@@ -8,7 +8,7 @@ from hw.spec.core import Core
 from pynq_driver.cli.options import add_core_option, add_unit_option
 from pynq_driver.cli.status import Status
 from pynq_driver.cores import get_core
-from pynq_driver.sweep import unit_of
+from pynq_driver.measure.sweep import unit_of
 
 if TYPE_CHECKING:
     from overlay.report import Report

@@ -7,7 +7,7 @@ from typing import Any
 from pynq_driver.cli.status import Status
 from pynq_driver.cores import PAPERS
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.reproduce.table import Effort
+from pynq_driver.measure.reproduce.table import Effort
 
 
 def add_parser(subparsers: Any) -> None:
@@ -45,6 +45,6 @@ def _reproduce(args: argparse.Namespace) -> int:
     print(f"Our cycles are simulated, on {effort.backend}. Area and clock are Yosys's estimates.")
     for paper in dict.fromkeys(papers or PAPERS):
         print(f"\n## {paper.title()}: the {PAPERS[paper]} core", flush=True)
-        for table in import_module(f"pynq_driver.reproduce.{paper}").tables(effort):
+        for table in import_module(f"pynq_driver.measure.reproduce.{paper}").tables(effort):
             print(f"\n{table}", flush=True)
     return Status.DONE

@@ -11,8 +11,8 @@ from pynq_driver.curves import curve_names, get_curve
 from pynq_driver.curves.served import serves, usual_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import Error, HardwareError, InvalidArgument, InvalidProgram
-from pynq_driver.selftest import answers, timing
-from pynq_driver.selftest.system import describe_system
+from pynq_driver.measure.selftest import answers, timing
+from pynq_driver.measure.selftest.system import describe_system
 
 _BOARD_BATCH, _SIMULATED_BATCH = 1000, 12
 

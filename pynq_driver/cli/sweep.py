@@ -15,7 +15,7 @@ from pynq_driver.cli.status import Status
 from pynq_driver.curves import get_curve
 from pynq_driver.curves.served import usual_curve
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.sweep import cycles, unit_of
+from pynq_driver.measure.sweep import cycles, unit_of
 
 
 def add_parser(subparsers: Any) -> None:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import TypeAlias
 
 from hw.spec.polynomials import field_size
-from pynq_driver import group
 from pynq_driver.arguments import as_integer
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
@@ -16,6 +15,7 @@ from pynq_driver.keys.hashes import BytesLike, as_bytes
 from pynq_driver.keys.private import PrivateKey
 from pynq_driver.keys.public import PublicKey, validated_point
 from pynq_driver.keys.secret import Secret, random_scalar
+from pynq_driver.scheduler import group
 
 Pair: TypeAlias = tuple[Point, Point | None]
 # It leads each block, so that the block's own leading zeros survive.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, BinaryIO, TypeAlias
 
-from pynq_driver import display, group
+from pynq_driver import display
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidCurve, InvalidKey, InvalidSignature
@@ -29,6 +29,7 @@ from pynq_driver.keys.optional import require_cryptography
 from pynq_driver.keys.rows import Octets, as_rows
 from pynq_driver.keys.secret import Secret
 from pynq_driver.keys.verifying import Verifier
+from pynq_driver.scheduler import group
 from pynq_driver.supervisor import Supervisor
 
 

@@ -3,7 +3,6 @@
 import hmac
 from typing import NamedTuple
 
-from pynq_driver import group
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidConfirmation, InvalidKey
 from pynq_driver.keys.formats.points import encode_point, pack_point
@@ -13,6 +12,7 @@ from pynq_driver.keys.kdf import derive
 from pynq_driver.keys.private import PrivateKey
 from pynq_driver.keys.public import PublicLike, validated_point
 from pynq_driver.keys.secret import Secret
+from pynq_driver.scheduler import group
 
 _LONGEST_KEY_BYTES = 1 << 20
 

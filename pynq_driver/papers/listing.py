@@ -15,7 +15,7 @@ from pynq_driver.compiler.lower import load_format, setups_for
 from pynq_driver.compiler.program import Program
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidProgram
-from pynq_driver.group import point_of
+from pynq_driver.scheduler.group import point_of
 from pynq_driver.supervisor.hardware import HardwareSupervisor
 
 

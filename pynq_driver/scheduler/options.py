@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hw.spec.core import Core
-from pynq_driver import group
 from pynq_driver.arguments import one_of
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.display import shown_point
 from pynq_driver.errors import InvalidArgument
+from pynq_driver.scheduler import group
 from pynq_driver.scheduler.choice import Choice, choose
 from pynq_driver.scheduler.layout import LOOPS, SHAPES
 from pynq_driver.scheduler.methods import METHODS

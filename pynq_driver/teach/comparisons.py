@@ -4,10 +4,10 @@ from typing import Any
 
 from overlay.tools import progress
 from pynq_driver.arguments import one_of
-from pynq_driver.bench.methods import count_formula
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import InvalidProgram
+from pynq_driver.measure.bench.methods import count_formula
 from pynq_driver.programs.coordinates import COORDINATES
 from pynq_driver.scheduler import METHODS
 from pynq_driver.scheduler.steps import Action

@@ -15,7 +15,7 @@ from pynq_driver.cores import PAPERS
 from pynq_driver.curves import get_curve
 from pynq_driver.device import connect
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.reproduce.table import Effort, Table
+from pynq_driver.measure.reproduce.table import Effort, Table
 from pynq_driver.teach.areas import AREAS
 from pynq_driver.teach.figure import BLUE, GREY, ORANGE, Plot, drawing
 from pynq_driver.teach.measuring import measured
@@ -103,6 +103,6 @@ def reproduce(
     paper = one_of("paper", paper, PAPERS)
     if as_integer("samples", samples) < 1 or (first is not None and as_integer("first", first) < 1):
         raise InvalidArgument("samples and first must be at least 1")
-    tables = import_module(f"pynq_driver.reproduce.{paper}").tables(Effort(samples=samples))
+    tables = import_module(f"pynq_driver.measure.reproduce.{paper}").tables(Effort(samples=samples))
     with progress(f"Reproducing {paper.title()}'s tables on model"), closing(tables):
         return _Tables(islice(tables, first))

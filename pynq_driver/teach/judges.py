@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from itertools import count, pairwise, product
 from typing import Any
 
-from pynq_driver.bench.methods import inversions_and_products
 from pynq_driver.cores import PAPERS
 from pynq_driver.curves import get_curve
 from pynq_driver.curves.checks import add_points
@@ -16,6 +15,7 @@ from pynq_driver.device import Device, connect
 from pynq_driver.errors import InvalidArgument, InvalidSignature
 from pynq_driver.keys import PublicKey
 from pynq_driver.keys.elgamal import ElGamal
+from pynq_driver.measure.bench.methods import inversions_and_products
 from pynq_driver.scheduler import Schedule
 from pynq_driver.scheduler.steps import Action
 from pynq_driver.supervisor import BusCost, Run

@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from pynq_driver.bench import host, speed
-from pynq_driver.bench.work import Work
+from pynq_driver.measure.bench import host, speed
+from pynq_driver.measure.bench.work import Work
 
 PAGE = (Path(__file__).parents[2] / "docs" / "performance.md").read_text()
 

@@ -10,7 +10,7 @@ from hw.spec.cores import CORES
 from pynq_driver.cli import main
 from pynq_driver.cores import PAPERS
 from pynq_driver.curves.served import usual_curve
-from pynq_driver.reproduce.table import Table
+from pynq_driver.measure.reproduce.table import Table
 
 
 @pytest.mark.parametrize("name", PAPERS.values())

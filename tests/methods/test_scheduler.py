@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import pynq_driver as ecc
 from hw.spec.cores import FAST
-from pynq_driver.bench import partitions
-from pynq_driver.bench.methods import operation_counts
 from pynq_driver.cli import main
+from pynq_driver.measure.bench import partitions
+from pynq_driver.measure.bench.methods import operation_counts
 from pynq_driver.scheduler import recoding
 from tests.methods.combinations import METHODS, PARTITIONS, REFUSED
 from tests.methods.reference import product
@@ -258,7 +258,7 @@ def test_bench_partitions_leaves_out_a_curve_that_the_core_lacks(monkeypatch):
 
 
 def test_bench_partitions(capsys, monkeypatch):
-    monkeypatch.setattr("pynq_driver.bench.partitions._REPEATS", 1)
+    monkeypatch.setattr("pynq_driver.measure.bench.partitions._REPEATS", 1)
     arguments = "bench --partitions --backend model --bus-call-us 1 --bus-word-us 0 --json"
     assert main(arguments.split()) == 0
     found = json.loads(capsys.readouterr().out)
@@ -272,7 +272,7 @@ def test_bench_partitions(capsys, monkeypatch):
 
 
 def test_bench_methods(capsys, monkeypatch):
-    monkeypatch.setattr("pynq_driver.bench.methods._SAMPLES", 1)
+    monkeypatch.setattr("pynq_driver.measure.bench.methods._SAMPLES", 1)
     assert main(["bench", "--methods", "--backend", "model"]) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["mixed", "add", "11M", "11M", "11M", "11M"] in rows

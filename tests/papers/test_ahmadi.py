@@ -11,9 +11,9 @@ from hw.spec.cores.lowpower import LOWPOWER, lowpower
 from hw.spec.isa import Op
 from hw.spec.unit import Modulus
 from overlay.report import report
+from pynq_driver.measure.reproduce.ahmadi import PUBLISHED_CYCLES, mean_cycles, problems
+from pynq_driver.measure.reproduce.table import Effort
 from pynq_driver.papers.ahmadi.program import T3, Defence, multiplication, multiply_in_field
-from pynq_driver.reproduce.ahmadi import PUBLISHED_CYCLES, mean_cycles, problems
-from pynq_driver.reproduce.table import Effort
 from tests.papers.support import check_vector_sample, residues, twins
 from tests.references.affine import multiple
 

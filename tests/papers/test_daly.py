@@ -17,8 +17,8 @@ from hw.spec.units.daly import Divider, divide
 from overlay.report import report
 from pynq_driver.curves.checks import add_points
 from pynq_driver.curves.number_theory import largest_prime
-from pynq_driver.reproduce.daly import tables
-from pynq_driver.reproduce.table import Effort
+from pynq_driver.measure.reproduce.daly import tables
+from pynq_driver.measure.reproduce.table import Effort
 from tests.papers.support import check_vector_sample, residues, twins
 
 both_forms = pytest.mark.parametrize("carry_select", [False, True])

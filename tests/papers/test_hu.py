@@ -11,9 +11,9 @@ from hw.spec.cores.sm2 import SM2
 from hw.spec.isa import Op
 from hw.spec.unit import Modulus
 from hw.spec.units.hu import SM2_PRIME, AddingInverter, NafRecoder, naf
+from pynq_driver.measure.reproduce.hu import mean_cycles
 from pynq_driver.papers import hu
 from pynq_driver.papers.hu import schedules
-from pynq_driver.reproduce.hu import mean_cycles
 from tests.papers.support import residues, twins
 from tests.references.affine import multiple
 from tests.references.sm2 import MULTIPLES

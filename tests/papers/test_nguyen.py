@@ -16,9 +16,9 @@ from pynq_driver.compiler.evaluate import evaluate
 from pynq_driver.compiler.graph import Table
 from pynq_driver.compiler.language import Field, repeat, trace, when
 from pynq_driver.errors import InvalidProgram
+from pynq_driver.measure.reproduce.nguyen import tables
+from pynq_driver.measure.reproduce.table import Effort
 from pynq_driver.papers import nguyen
-from pynq_driver.reproduce.nguyen import tables
-from pynq_driver.reproduce.table import Effort
 from pynq_driver.scheduler.methods import METHODS
 from tests.keys.test_binary_curves import BINARY_SUITES
 from tests.keys.test_openssl import cross

@@ -108,9 +108,12 @@ def test_imports_run_downwards_but_for_those_listed():
         ("pynq_driver/curves/curve.py", "from pynq_driver import device"),
         ("pynq_driver/curves/curve.py", "from pynq_driver import connect"),
         ("pynq_driver/curves/curve.py", "from ..keys import PublicKey"),
-        ("pynq_driver/group.py", "def late():\n    import pynq_driver.keys.private"),
-        ("pynq_driver/group.py", "import_module(f'pynq_driver.papers.{name}')"),
-        ("pynq_driver/group.py", "if TYPE_CHECKING:\n    pass\nelse:\n    import pynq_driver.cli"),
+        ("pynq_driver/scheduler/group.py", "def late():\n    import pynq_driver.keys.private"),
+        ("pynq_driver/scheduler/group.py", "import_module(f'pynq_driver.papers.{name}')"),
+        (
+            "pynq_driver/scheduler/group.py",
+            "if TYPE_CHECKING:\n    pass\nelse:\n    import pynq_driver.cli",
+        ),
         ("hw/spec/units/adder.py", "import hw.units.adder"),
     ],
 )

@@ -9,7 +9,7 @@ from IPython.core.formatters import DisplayFormatter
 
 import pynq_driver as ecc
 from pynq_driver import display
-from pynq_driver.reproduce.table import Table
+from pynq_driver.measure.reproduce.table import Table
 
 P256 = ecc.get_curve("P-256")
 # FIPS 186-4, D.1.2.3.

@@ -12,9 +12,9 @@ from cryptography.hazmat.primitives.asymmetric import x25519
 
 import pynq_driver as ecc
 from pynq_driver import programs
-from pynq_driver.bench import leakage, protections
 from pynq_driver.compiler.evaluate import evaluate
 from pynq_driver.keys import blinding
+from pynq_driver.measure.bench import leakage, protections
 from tests.conftest import opened_device
 from tests.programs.toys import GF23, curves_over, multiples
 from tests.references import sm2 as example

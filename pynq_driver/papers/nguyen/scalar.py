@@ -8,8 +8,8 @@ from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.language import Element, Field, Word, fault_if, repeat, trace, when
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
-from pynq_driver.group import point_of
 from pynq_driver.programs import Fault, binary
+from pynq_driver.scheduler.group import point_of
 from pynq_driver.supervisor import Supervisor
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pynq_driver.curves.served import usual_curve
 from pynq_driver.device import Device
-from pynq_driver.selftest import openssl
+from pynq_driver.measure.selftest import openssl
 
 
 @dataclass(frozen=True)

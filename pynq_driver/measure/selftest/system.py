@@ -5,7 +5,7 @@ import platform
 from importlib import metadata
 
 from pynq_driver import __version__
-from pynq_driver.selftest import openssl
+from pynq_driver.measure.selftest import openssl
 
 _PACKAGES = ("pynq", "pynqmetadata", "numpy", "gmpy2", "cryptography")
 

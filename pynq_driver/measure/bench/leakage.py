@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from pynq_driver import programs
-from pynq_driver.bench.text import table
 from pynq_driver.curves import Curve
 from pynq_driver.device import Device, connect
 from pynq_driver.keys.blinding import secret_step
+from pynq_driver.measure.bench.text import table
 from pynq_driver.supervisor.faults import check_status
 
 THRESHOLD = 4.5

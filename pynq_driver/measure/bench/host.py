@@ -10,9 +10,9 @@ from statistics import median
 import numpy as np
 
 from pynq_driver.backends.bus import Words
-from pynq_driver.bench.work import BATCH, CURVE
 from pynq_driver.compiler.graph import Routine
 from pynq_driver.device import Device
+from pynq_driver.measure.bench.work import BATCH, CURVE
 from pynq_driver.supervisor import SoftwareSupervisor
 from pynq_driver.supervisor.breakdown import host_clock
 

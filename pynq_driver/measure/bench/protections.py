@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from pynq_driver.bench.text import table
-from pynq_driver.bench.work import BATCH, CURVE, hardware_of
 from pynq_driver.device import Device
+from pynq_driver.measure.bench.text import table
+from pynq_driver.measure.bench.work import BATCH, CURVE, hardware_of
 
 SETTINGS: dict[str, dict[str, bool]] = {
     "default": {},

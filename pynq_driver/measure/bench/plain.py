@@ -4,11 +4,11 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pynq_driver.bench.text import table
-from pynq_driver.bench.work import hardware_of
 from pynq_driver.curves.served import usual_curve
 from pynq_driver.device import Device, connect
 from pynq_driver.errors import HardwareError
+from pynq_driver.measure.bench.text import table
+from pynq_driver.measure.bench.work import hardware_of
 
 
 @dataclass(frozen=True)

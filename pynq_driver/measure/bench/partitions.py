@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from overlay.tools import progress
-from pynq_driver.bench.text import table
-from pynq_driver.bench.work import CURVE, hardware_of
 from pynq_driver.curves import get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import HardwareError
+from pynq_driver.measure.bench.text import table
+from pynq_driver.measure.bench.work import CURVE, hardware_of
 from pynq_driver.supervisor import Breakdown, BusCost, Run
 
 _JOB = {"method": "binary-rl", "coordinates": "jacobian"}

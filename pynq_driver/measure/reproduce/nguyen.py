@@ -11,7 +11,7 @@ from hw.spec.isa import Op
 from hw.spec.unit import Behaviour, Modulus
 from pynq_driver.curves import get_curve
 from pynq_driver.device import Device, connect
-from pynq_driver.reproduce.table import Cell, Effort, Table
+from pynq_driver.measure.reproduce.table import Cell, Effort, Table
 from pynq_driver.supervisor import Run
 
 _ONE_SET, _BY_BYTES = binary(sets=1), binary(digit_bits=8)

@@ -8,6 +8,7 @@ from hw.spec.cores.sm2 import SM2
 from hw.spec.isa import Control, Op
 from pynq_driver.compiler.lower import behaviour_of
 from pynq_driver.curves import get_curve
+from pynq_driver.measure.reproduce.table import Effort, Table
 from pynq_driver.papers.hu.program import (
     EXPECTED_CYCLES,
     Sm2Listing,
@@ -16,7 +17,6 @@ from pynq_driver.papers.hu.program import (
     multiply,
 )
 from pynq_driver.papers.hu.schedules import LATE_CYCLES, K
-from pynq_driver.reproduce.table import Effort, Table
 from pynq_driver.selection import open_supervisor
 from pynq_driver.supervisor.hardware import HardwareSupervisor
 

@@ -11,13 +11,13 @@ from hw.spec.cores import FAST
 from pynq_driver import programs
 from pynq_driver.backends.bus import Words
 from pynq_driver.backends.words import from_words
-from pynq_driver.bench.injection import RESIDENT, FaultyBus
-from pynq_driver.bench.text import table
 from pynq_driver.curves import get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import BatchError, Error, HardwareError, InvalidSignature
 from pynq_driver.keys.optional import require_cryptography
 from pynq_driver.keys.rows import unpack_pair
+from pynq_driver.measure.bench.injection import RESIDENT, FaultyBus
+from pynq_driver.measure.bench.text import table
 from pynq_driver.supervisor import HardwareSupervisor, Outcome
 
 HARMLESS, DETECTED, WRONG, STUCK = VERDICTS = ("harmless", "detected", "released wrong", "stuck")

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from hw.spec.transfer import MEMORY_LATENCY
 from overlay.tools import progress
-from pynq_driver.bench.host import HostCost, Scaling, measure_host, measure_scaling
-from pynq_driver.bench.peers import PUBLISHED, PYCA, Peer, measure_peers
-from pynq_driver.bench.start import Start, measure_starts
-from pynq_driver.bench.text import table
-from pynq_driver.bench.work import BATCH, Work, hardware_of, measure_work
 from pynq_driver.device import Device
+from pynq_driver.measure.bench.host import HostCost, Scaling, measure_host, measure_scaling
+from pynq_driver.measure.bench.peers import PUBLISHED, PYCA, Peer, measure_peers
+from pynq_driver.measure.bench.start import Start, measure_starts
+from pynq_driver.measure.bench.text import table
+from pynq_driver.measure.bench.work import BATCH, Work, hardware_of, measure_work
 
 
 @dataclass(frozen=True)

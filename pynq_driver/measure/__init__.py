@@ -1,0 +1,1 @@
+"""What the commands `bench`, `reproduce`, `selftest` and `sweep` measure and check."""
