@@ -41,6 +41,7 @@ TEST = [
     "nbclient",
     "playwright",
     "pytest>=8",
+    "pytest-timeout>=2.2",
     "pytest-xdist>=3.2",
     "z3-solver",
 ]

@@ -1,10 +1,28 @@
-"""One shared device for each back end that runs without a board."""
+"""Time limits, and one shared device for each back end that runs without a board."""
 
 import os
+import signal
 
 import pytest
 
 import pynq_driver as ecc
+
+FULL_TEST_SECONDS = 2 * 3600
+"""The time limit of a test marked `full`. pyproject.toml has the others'."""
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("full"):
+            item.add_marker(pytest.mark.timeout(FULL_TEST_SECONDS))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_interrupts():
+    """A shell starts a background job with SIGINT ignored, and its children would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 def opened_device(backend, *arguments, **options):
