@@ -59,7 +59,7 @@ def layouts(module: ModuleType) -> str:
 
 def operation_row(op: isa.Op) -> tuple[object, ...]:
     having = [f"`{name}`" for name, core in CORES.items() if core.has(op)]
-    cores = "all" if len(having) == len(CORES) else ", ".join(having)
+    cores = "all" if len(having) == len(CORES) else ", ".join(having) or "none"
     return int(op), f"`{op.name}`", ", ".join(op.fields), op.meaning, cores
 
 

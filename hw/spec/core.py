@@ -1,18 +1,23 @@
 """A core: one configuration of the processor."""
 
-import hashlib
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 
-from hw.spec import isa, registers
+from hw.spec import identity, isa, registers
+from hw.spec.clock import own_clock
 from hw.spec.isa import Op
 from hw.spec.polynomials import Polynomial
 from hw.spec.unit import SETUP_ENTRY_WORDS, Behaviour, Modulus, Setup, Unit
 
 _RESOURCES = 16
 """Bits for each cycle of a reservation: a write port for each lane, then the units."""
+_SIZES = (
+    *("width", "modulus_bits", "addend_bits", "registers"),
+    *("contexts", "instructions", "table_entries"),
+)
+"""In the order in which the build hash takes them."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +35,13 @@ class Core:
     table_entries: int
     units: tuple[Unit, ...]
     clock_mhz: float = field(compare=False, repr=False)
-    """The estimated clock, as `pynq-ecc report` finds it."""
+    """The estimated clock, as `pynq-ecc report` finds it. A variant does not inherit it."""
     scalar_method: str | None = field(default=None, repr=False)
     """The paper whose own kP the driver runs on this core. Its steps follow the scalar."""
     dsp_free: bool = field(default=False, repr=False)
     """Whether the job engine multiplies with adders, so that only a unit could take a DSP."""
+    peers: bool = False
+    """Whether contexts can share work: the core then has PEER, and starts that are `alone`."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch("[a-z0-9_]{1,8}", self.name):
@@ -42,6 +49,8 @@ class Core:
         object.__setattr__(self, "units", tuple(self.units))
         if problem := self._size_problem() or self._unit_problem():
             raise ValueError(f"the {self.name} core cannot work: {problem}")
+        hardware = f"{self._parameters()} {self.dsp_free}"
+        object.__setattr__(self, "clock_mhz", own_clock(self.clock_mhz, hardware))
 
     def _size_problem(self) -> str | None:
         limits = {
@@ -59,6 +68,8 @@ class Core:
                 return f"{name} is {value}, outside {least} to {most}"
             if name in ("registers", "instructions", "table_entries") and value & value - 1:
                 return f"{name} is {value}, which is not a power of two"
+        if self.peers and self.contexts > (most := 1 << isa.PEER_IMMEDIATE.widths["flip"]):
+            return f"contexts is {self.contexts}, and PEER reaches {most}"
         return None
 
     def _unit_problem(self) -> str | None:
@@ -80,8 +91,15 @@ class Core:
     @cached_property
     def build_hash(self) -> int:
         """Names all that a driver relies on, and so outlives changes that no program can see."""
-        digest = hashlib.sha256(f"{isa.ISA_VERSION} {self!r}".encode()).digest()
-        return int.from_bytes(digest[:4], "little")
+        named = {"name": identity.literal(self.name), **self._parameters()}
+        return identity.digest(identity.record("Core", named))
+
+    def _parameters(self) -> dict[str, str]:
+        parameters = {name: identity.literal(getattr(self, name)) for name in _SIZES}
+        parameters["units"] = identity.sequence([identity.unit_record(unit) for unit in self.units])
+        if self.peers:
+            parameters["peers"] = identity.literal(True)
+        return parameters
 
     @property
     def constant_time(self) -> bool:
@@ -97,7 +115,14 @@ class Core:
         return self.registers * self.contexts
 
     def has(self, op: Op) -> bool:
-        return op.built_in or any(op in unit.ops for unit in self.units)
+        if op.built_in:
+            return self.peers or op is not Op.PEER
+        return any(op in unit.ops for unit in self.units)
+
+    def starts_alone(self, op: Op, lane: int, immediate: int) -> bool:
+        """Whether an operation is issued for context 0 only."""
+        alone = isa.START_IMMEDIATE.unpack(immediate)["alone"]
+        return self.peers and op is Op.INVERT and lane == isa.LANES - 1 and bool(alone)
 
     def unit_index(self, op: Op, lane: int | None = None) -> int:
         for index, unit in enumerate(self.units):
@@ -111,7 +136,7 @@ class Core:
     def lanes(self, op: Op) -> tuple[int, ...]:
         """Every lane that can issue an operation."""
         if op.built_in:
-            return (self.lane(op),)
+            return (self.lane(op),) if self.has(op) else ()
         return tuple(unit.lane for unit in self.units if op in unit.ops)
 
     def radix(self, modulus: Modulus) -> int:
@@ -144,7 +169,7 @@ class Core:
         self, op: Op, setups: tuple[Setup, ...], lane: int | None = None
     ) -> Behaviour | None:
         if op.built_in:
-            return Behaviour(isa.BUILT_IN_LATENCY)
+            return Behaviour(isa.BUILT_IN_LATENCY) if self.has(op) else None
         for unit, setup in zip(self.units, setups, strict=True):
             if op in unit.ops and lane in (None, unit.lane):
                 return unit.behaviour(self, op, setup)

@@ -40,6 +40,7 @@ class Op(IntEnum):
     LOAD = 6, "dc", "d = table[`base` + (turn, then `width` bits of c)]; width 0 reads `base`"
     FAULT = 7, "c", "raise this job's fault `bits` if c's lowest bit is `when`"
     TEST = 8, "c", "BRANCH is taken from now on if context 0's c is odd"
+    PEER = 9, "dab", "d = a of context `(own & keep) ^ flip` if that has a job, else b"
     ADD = 16, "dab", "d = a + b"
     SUB = 17, "dab", "d = a - b"
     REDUCE = 18, "da", "d = the least residue of a"
@@ -54,7 +55,7 @@ class Op(IntEnum):
 
     @property
     def built_in(self) -> bool:
-        """Whether every core has it, in its last lane. Units provide the rest, on a modulus."""
+        """Whether the last lane has it without a unit. Units provide the rest, on a modulus."""
         return self < Op.ADD
 
 
@@ -99,6 +100,10 @@ LOAD_IMMEDIATE = Layout(base=11, width=3, size=2)
 """For LOAD."""
 FAULT_IMMEDIATE = Layout(bits=FAULT_BITS, when=1)
 """For FAULT."""
+PEER_IMMEDIATE = Layout(keep=4, flip=4)
+"""For PEER, which only a core with `peers` has."""
+START_IMMEDIATE = Layout(alone=1)
+"""For INVERT in the last lane of a core with `peers`: `alone` issues it for context 0 only."""
 
 LOAD_WORDS = (8, 12, 16, 32)
 """The 32-bit words that LOAD keeps for each `size`. The host need not write those above."""

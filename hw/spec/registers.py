@@ -66,11 +66,13 @@ class Status(IntFlag):
     """An access since the last CLEAR was answered but not carried out."""
     MEMORY_ERROR = 16
     """The AXI master got an error response, and the block ended there."""
+    CORRUPT = 32
+    """A program, table or modulus failed its parity check. The results were withheld."""
 
 
 class Command(IntEnum):
     CLEAR = 0
-    """Lower DONE, REFUSED and MEMORY_ERROR."""
+    """Lower DONE, REFUSED, MEMORY_ERROR and CORRUPT."""
     RUN = 1
     """Run the jobs in the job window, at most one for each of the program's contexts."""
     RUN_BLOCK = 2

@@ -14,6 +14,7 @@ OPTIONS = {
     Op.MIRROR: (isa.DIGIT_IMMEDIATE, {"width": 1, "step": 0, "offset": 0}),
     Op.LOAD: (isa.LOAD_IMMEDIATE, {"base": 0, "width": 0}),
     Op.FAULT: (isa.FAULT_IMMEDIATE, {"bits": 1, "when": 1}),
+    Op.PEER: (isa.PEER_IMMEDIATE, {"keep": 0, "flip": 0}),
 }
 """For each operation with an immediate, its layout and the defaults of its options."""
 _MODULI = "pqmn"

@@ -191,6 +191,8 @@ class Operations:
         return self._scratch[index]
 
     def _built_in(self, op: Op, operands: list[Operand], options: dict[str, int]) -> None:
+        if not self._core.has(op):
+            raise self._place.error(f"the {self._core.name} core has no {op.name}")
         if op is Op.LOAD:
             return self._load(operands, options)
         self._expect(operands, op.fields)

@@ -21,6 +21,7 @@ from pynq_driver.supervisor.breakdown import host_clock
 _BUSY, _DONE, _REFUSED, _MEMORY_ERROR = map(
     int, (Status.BUSY, Status.DONE, Status.REFUSED, Status.MEMORY_ERROR)
 )
+_CORRUPT = int(Status.CORRUPT)
 _REBUILD = "build it again with `pynq-ecc build`"
 _HANDSHAKE_CYCLES = 16
 """For a command to reach the engine, and its end to reach the status."""
@@ -114,6 +115,8 @@ class Port:
         status, cycles = self._wait(expected_cycles, cycle_limit)
         if status & _MEMORY_ERROR:
             raise HardwareError("the coprocessor got an error from memory while moving a block")
+        if status & _CORRUPT:
+            raise HardwareError("a program, table or modulus in the core failed its parity check")
         if status & _REFUSED:
             raise HardwareError("the coprocessor refused an access: is something else using it?")
         if not status & _DONE:

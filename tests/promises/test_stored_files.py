@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pynq_driver as ecc
 from hw.spec import isa
-from hw.spec.cores import CORES
+from hw.spec.cores import known_build
 
 BUILDS = {
     "fast": 0xC9CBB3AB,
@@ -19,7 +19,9 @@ BUILDS = {
 def test_built_overlays_keep_their_identity():
     """The driver refuses an overlay or a program file with another hash."""
     assert isa.ISA_VERSION == 1
-    assert {name: core.build_hash for name, core in CORES.items()} == BUILDS
+    for name, build_hash in BUILDS.items():
+        assert known_build(name, build_hash) is not None
+        assert known_build(name, build_hash ^ 1) is None
 
 
 def test_a_version_1_program_file_runs(model):

@@ -7,9 +7,23 @@ from hw.spec.cores.fast import FAST
 from hw.spec.cores.files import is_file_reference, referenced
 from hw.spec.cores.lowpower import LOWPOWER
 from hw.spec.cores.nist import NIST
+from hw.spec.cores.released import RELEASED
 from hw.spec.cores.sm2 import SM2
 
 CORES = {core.name: core for core in (FAST, NIST, SM2, DIVIDER, LOWPOWER, BINARY)}
+
+
+def known_build(name: str, build_hash: int) -> Core | None:
+    """Find the description of a build, present or released, by its identity registers."""
+    builds = (*CORES.values(), *RELEASED)
+    return next(
+        (core for core in builds if (core.name, core.build_hash) == (name, build_hash)), None
+    )
+
+
+def highest_clock_mhz(core: Core) -> float:
+    """Give the fastest clock that an overlay of this core's name may have been built for."""
+    return max([core.clock_mhz, *(each.clock_mhz for each in RELEASED if each.name == core.name)])
 
 
 def get_core(name: str | Core) -> Core:

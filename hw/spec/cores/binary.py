@@ -1,6 +1,7 @@
 """The core for GF(2^m), after Nguyen, Gaj, Caliga and El-Ghazawi."""
 
 from hw.spec import isa
+from hw.spec.clock import UNMEASURED_MHZ
 from hw.spec.core import Core
 from hw.spec.units.binary import AlmostInverter, SerialMultiplier, XorAdder
 
@@ -9,6 +10,7 @@ def binary(*, degree: int = 571, sets: int = 2, digit_bits: int = 1) -> Core:
     """For any polynomial up to `degree`. Two sets of units add and double side by side."""
     if not 1 <= sets <= isa.LANES:
         raise ValueError(f"the binary core has 1 or {isa.LANES} sets of units, not {sets}")
+    measured = (degree, sets, digit_bits) == (571, 2, 1)
     return Core(
         name="binary",
         # The driver rounds the length of a polynomial up to 16 bits.
@@ -24,7 +26,7 @@ def binary(*, degree: int = 571, sets: int = 2, digit_bits: int = 1) -> Core:
             for lane in range(sets)
             for unit in (SerialMultiplier(lane, digit_bits), XorAdder(lane), AlmostInverter(lane))
         ),
-        clock_mhz=1000 / 7,
+        clock_mhz=1000 / 7 if measured else UNMEASURED_MHZ,
         scalar_method="nguyen",
     )
 

@@ -1,12 +1,14 @@
 """The core around Daly's divider."""
 
+from hw.spec.clock import UNMEASURED_MHZ
 from hw.spec.core import Core
 from hw.spec.units.adder import LazyAdder
 from hw.spec.units.daly import Divider, InterleavedMultiplier
 
 
 def divider(width: int = 256, *, carry_select: bool = True) -> Core:
-    """For any odd prime of up to `width` bits. `clock_mhz` is that of the default build."""
+    """For any odd prime of up to `width` bits."""
+    measured = (width, carry_select) == (256, True)
     return Core(
         name="divider",
         # The adder's sums stay below 2p, which takes one more bit.
@@ -22,7 +24,7 @@ def divider(width: int = 256, *, carry_select: bool = True) -> Core:
             LazyAdder(lane=1),
             Divider(lane=1, carry_select=carry_select),
         ),
-        clock_mhz=1000 / 11,
+        clock_mhz=1000 / 11 if measured else UNMEASURED_MHZ,
         scalar_method="daly",
     )
 

@@ -10,6 +10,7 @@ from weakref import WeakSet
 
 from hw.spec import registers
 from hw.spec.core import Core
+from hw.spec.cores import highest_clock_mhz
 from overlay.blocks import Block
 from overlay.design import CLOCK_TOLERANCE
 from overlay.forks import in_each_child
@@ -103,7 +104,7 @@ def _block_of(ip: Any, host: Host, core: Core) -> Block:
 
 def _checked_clock(block: Block) -> float:
     """Loading sets only divisors, and anyone may change them, so read the clock back."""
-    limit = min(block.core.clock_mhz, block.built_mhz or block.core.clock_mhz)
+    limit = min(highest_clock_mhz(block.core), block.built_mhz or block.core.clock_mhz)
     if block.fclk is not None:
         setting = f"fclk{block.fclk}_mhz"
         clock_mhz = getattr(import_pynq().Clocks, setting)

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 
 from hw.spec import isa
@@ -69,6 +69,8 @@ class Machine:
         self._decoded: dict[int, tuple[Bundle, list[_Issue]]] = {}
         self._in_flight: list[tuple[int, int, int, Column]] = []
         self._order = count()
+        self._landed_at: dict[int, int] = {}
+        self._shared_until: dict[int, int] = {}
         self._reserved = 0
         self._turns = [0] * isa.STACK_DEPTH
         self._returns = [0] * isa.STACK_DEPTH
@@ -109,6 +111,9 @@ class Machine:
         in_flight = self._in_flight
         while in_flight and in_flight[0][0] <= self.cycles:
             landing, _, target, self.registers[target] = heapq.heappop(in_flight)
+            self._landed_at[target] = landing
+            if landing < self._shared_until.get(target, 0):
+                raise HardwareError(f"a result lands in register {target} while PEER reads it")
             if in_flight and in_flight[0][0] == landing and in_flight[0][2] == target:
                 raise HardwareError(f"two results land in register {target} in the same cycle")
 
@@ -172,15 +177,18 @@ class Machine:
         behaviour, reservation = _timing(core, lane, op, setups, self._contexts)
         numbers = {name: getattr(slot, name) % core.registers for name in op.fields}
         target = numbers.pop("d", None)
-        return _Issue(
-            tuple(numbers.values()),
-            target,
-            behaviour.latency,
-            reservation,
-            self._built_in(op, immediate) if op.built_in else self._on_unit(op, behaviour, lane),
-        )
+        execute: Callable[..., Column | None]
+        if op is Op.PEER:
+            execute = partial(self._peer, numbers["a"], **isa.PEER_IMMEDIATE.unpack(immediate))
+        elif op.built_in:
+            execute = self._built_in(op, immediate)
+        else:
+            execute = self._on_unit(op, behaviour, lane, core.starts_alone(op, lane, immediate))
+        return _Issue(tuple(numbers.values()), target, behaviour.latency, reservation, execute)
 
-    def _on_unit(self, op: Op, behaviour: Behaviour, lane: int) -> Callable[..., Column | None]:
+    def _on_unit(
+        self, op: Op, behaviour: Behaviour, lane: int, alone: bool
+    ) -> Callable[..., Column | None]:
         compute, duration = behaviour.compute, behaviour.duration
         unit = self._core.unit_index(op, lane)
 
@@ -208,9 +216,12 @@ class Machine:
 
         def start(*columns: Column) -> None:
             check_idle()
+            if alone:
+                columns = tuple(column[:1] for column in columns)
             if any(value >= behaviour.limit for column in columns for value in column):
                 raise HardwareError(f"{op.name} at {self.address} has an operand out of range")
-            self._signalled[unit] = list(map(compute, *columns))
+            results = list(map(compute, *columns))
+            self._signalled[unit] = results + self._signalled[unit][len(results) :]
             self._units_seen[unit] = seen = self.cycles + ASYNC_LAG
             self._units_free[unit] = seen + sum(map(duration, *columns))
 
@@ -232,6 +243,15 @@ class Machine:
             case Op.FAULT:
                 return lambda c: self._fault(c, **isa.FAULT_IMMEDIATE.unpack(immediate))
         return self._test
+
+    def _peer(self, number: int, a: Column, b: Column, keep: int, flip: int) -> Column:
+        """Contexts issue and land one after another, so `a` must stand still around the read."""
+        spread = self._contexts - 1
+        if self._landed_at.get(number, -spread) + spread > self.cycles:
+            raise HardwareError(f"PEER at {self.address} comes before every context has its value")
+        self._shared_until[number] = self.cycles + spread + 1
+        peers = [context & keep ^ flip for context in range(len(a))]
+        return [a[peer] if peer < len(a) else own for peer, own in zip(peers, b, strict=True)]
 
     def _load(self, indices: Sequence[int], base: int, width: int, size: int) -> Column:
         first = base + (self._turns[0] << width if width else 0)
