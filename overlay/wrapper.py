@@ -19,6 +19,9 @@ _BUS_PARAMETERS = {
     f"NUM_READ_OUTSTANDING {OPEN_BURSTS}, NUM_WRITE_OUTSTANDING {OPEN_BURSTS}",
 }
 
+_MODULE = re.compile(r"^module .*?^endmodule", re.MULTILINE | re.DOTALL)
+_KEPT_REGISTER = re.compile(r'\(\* keep = "true" \*\)\s+(?:reg|output) (?:\[\d+:0\] )?(\S+)')
+_CLOCKED_PROCESS = re.compile(r"always @\(posedge \w+\)\s+(?P<register>\S+) +<=")
 _ZEROED_MEMORY = re.compile(
     r"  initial begin\n(?:    (?P<memory>\S+ ?)\[(?P<last>\d+)\] = \d+'[hd]0+;\n)+  end\n"
 )
@@ -84,7 +87,15 @@ def convert(design: wiring.Component, name: str) -> str:
     # Amaranth's names for sub-modules hold dots, and so are escaped identifiers. Plain ones are
     # safer in Tcl and in file names.
     text = re.sub(rf"\\({name}\.\S+)", lambda found: re.sub(r"\W", "__", found[1]), text)
-    return _ZEROED_MEMORY.sub(_zeroing_loop, text)
+    return _ZEROED_MEMORY.sub(_zeroing_loop, _MODULE.sub(_keep_processes, text))
+
+
+def _keep_processes(module: re.Match[str]) -> str:
+    """Repeat each register's `keep` on its process: Vivado reads the one, and Yosys the other."""
+    kept = set(_KEPT_REGISTER.findall(module[0]))
+    return _CLOCKED_PROCESS.sub(
+        lambda found: f"(* keep *) {found[0]}" if found["register"] in kept else found[0], module[0]
+    )
 
 
 def _zeroing_loop(found: re.Match[str]) -> str:

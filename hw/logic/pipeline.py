@@ -1,7 +1,10 @@
 """Pipeline registers and small memories."""
 
-from amaranth import Module, Shape, Signal, Value
+from amaranth import Cat, Module, Mux, Shape, Signal, Value
 from amaranth.lib.memory import Memory
+
+LOADS_PER_COPY = 64
+_DEEPEST_LUT_RAM = 64
 
 
 def register(m: Module, value: Value, name: str) -> Signal:
@@ -25,12 +28,58 @@ def delay(m: Module, value: Value, cycles: int, name: str) -> Value:
     return value
 
 
+def copies(m: Module, value: Value, count: int, name: str) -> list[Signal]:
+    """`count` registers that each hold `value` a cycle later, and that synthesis may not merge."""
+    shape = Value.cast(value).shape()
+    held = [Signal(shape, reset_less=True, name=name, attrs={"keep": "true"}) for _ in range(count)]
+    m.d.sync += [each.eq(value) for each in held]
+    return held
+
+
+class Spread:
+    """One bit, a cycle later, in enough copies to steer values of up to `width` bits."""
+
+    def __init__(self, m: Module, bit: Value, width: int, name: str) -> None:
+        self._m = m
+        self._copies = copies(m, bit, -(-width // LOADS_PER_COPY), name)
+
+    def at(self, position: int) -> Signal:
+        """The copy that serves this bit of a wide value."""
+        return self._copies[position // LOADS_PER_COPY]
+
+    def mux(self, if_set: Value | int, if_clear: Value | int) -> Value:
+        one, other = Value.cast(if_set), Value.cast(if_clear)
+        return Cat(
+            Mux(self.at(part.start), one[part], other[part])
+            for part in _parts(max(len(one), len(other)))
+        )
+
+    def register_unless(self, value: Value, name: str) -> Value:
+        """`value` a cycle later, or zero if the bit is set. It drives the flip-flops' reset."""
+        held = register(self._m, value, name)
+        for part in _parts(len(held)):
+            with self._m.If(self.at(part.start)):
+                self._m.d.sync += held[part].eq(0)
+        return held
+
+
+def _parts(width: int) -> list[slice]:
+    return [slice(start, start + LOADS_PER_COPY) for start in range(0, width, LOADS_PER_COPY)]
+
+
 class Ram:
-    """A memory with one write port, and a copy for each reader."""
+    """A memory with one write port, and a copy for each reader.
+
+    It always names its `ram_style`. Left to itself, Vivado may put a memory that is peeked at a
+    registered address into block RAM, which returns anything for an address being written.
+    """
 
     def __init__(self, m: Module, name: str, shape: Shape | int, depth: int) -> None:
         self._m = m
-        self._memory = m.submodules[name] = Memory(shape=shape, depth=depth, init=[])
+        style = "block" if depth > _DEEPEST_LUT_RAM else "distributed"
+        self._memory = m.submodules[name] = Memory(
+            shape=shape, depth=depth, init=[], attrs={"ram_style": style}
+        )
 
     def write(self, address: Value, data: Value, enable: Value) -> None:
         port = self._memory.write_port()
@@ -38,6 +87,7 @@ class Ram:
 
     def peek(self, address: Value) -> Value:
         """The entry in this cycle, which makes it LUT RAM."""
+        self._memory.attrs["ram_style"] = "distributed"
         port = self._memory.read_port(domain="comb")
         self._m.d.comb += port.addr.eq(address)
         return port.data
