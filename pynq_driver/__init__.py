@@ -9,6 +9,7 @@ from pynq_driver.custom.function import Function, fault_if, program, repeat, sel
 from pynq_driver.custom.program import Program
 from pynq_driver.custom.x25519 import x25519
 from pynq_driver.device import Device, connect
+from pynq_driver.device.profile import Profile
 from pynq_driver.errors import (
     AssemblyError,
     BackendUnavailable,
@@ -31,7 +32,6 @@ from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.keys.elgamal import ElGamal
 from pynq_driver.keys.sm2_exchange import Sm2Initiator, Sm2Responder
 from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
-from pynq_driver.profile import Profile
 from pynq_driver.supervisor import BusCost
 
 __version__ = "0.1.0"

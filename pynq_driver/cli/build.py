@@ -11,8 +11,8 @@ from overlay.vivado import VERSIONS, find_vivado
 from pynq_driver.cli.options import add_core_option
 from pynq_driver.cli.status import Status
 from pynq_driver.cores import get_core
+from pynq_driver.device.selection import why_not_amaranth
 from pynq_driver.errors import BackendUnavailable, InvalidArgument
-from pynq_driver.selection import why_not_amaranth
 
 
 def add_parser(subparsers: Any) -> None:

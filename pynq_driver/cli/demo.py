@@ -14,9 +14,9 @@ from pynq_driver.cores import get_core
 from pynq_driver.curves import get_curve
 from pynq_driver.curves.served import usual_curve
 from pynq_driver.device import Device
+from pynq_driver.device.selection import why_not_rtl
 from pynq_driver.errors import HardwareError, InvalidSignature
 from pynq_driver.keys import PublicKey
-from pynq_driver.selection import why_not_rtl
 
 _WHAT_RUNS = {
     "board": "the overlay on this board",

@@ -13,7 +13,7 @@ from pynq_driver.cli.inputs import (
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status
-from pynq_driver.keys.formats.ciphertexts import CIPHERTEXT_FORMATS
+from pynq_driver.schemes.sm2.ciphertexts import CIPHERTEXT_FORMATS
 
 
 def add_parser(subparsers: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from hw.spec.cores import CORES
 from pynq_driver.curves import curve_names
 from pynq_driver.device import Device, connect
-from pynq_driver.selection import BACKENDS, COMPLETIONS
+from pynq_driver.device.selection import BACKENDS, COMPLETIONS
 
 
 def add_curve_option(parser: argparse._ActionsContainer, *others: str) -> None:

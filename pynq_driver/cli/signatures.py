@@ -19,9 +19,9 @@ from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status
 from pynq_driver.errors import InvalidArgument, InvalidKey
 from pynq_driver.keys import PrivateKey, PublicKey
-from pynq_driver.keys.formats.signatures import SIGNATURE_FORMATS
-from pynq_driver.keys.hashes import HASH_NAMES
-from pynq_driver.keys.identity import DEFAULT_ID
+from pynq_driver.schemes.hashes import HASH_NAMES
+from pynq_driver.schemes.signature_formats import SIGNATURE_FORMATS
+from pynq_driver.schemes.sm2.identity import DEFAULT_ID
 
 _LONGEST_DIGEST_BYTES = 128
 

@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Any
 from hw.spec import isa
 from hw.spec.core import Core
 from pynq_driver import display
-from pynq_driver.arguments import as_integer, as_prime
+from pynq_driver.arguments import as_integer
 from pynq_driver.compiler import language
 from pynq_driver.compiler.compile import compile_routine
 from pynq_driver.compiler.graph import BIT_POSITIONS, Kind, Loop, Node, Routine, nodes
 from pynq_driver.compiler.language import Element, Field, Word
 from pynq_driver.cores import get_core
 from pynq_driver.curves import Curve
+from pynq_driver.curves.primes import as_prime
 from pynq_driver.custom.program import (
     ZERO_DIVISOR,
     Program,

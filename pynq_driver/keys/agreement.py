@@ -8,7 +8,8 @@ from pynq_driver.backends.bus import Words
 from pynq_driver.backends.words import to_words
 from pynq_driver.keys.batch import Batch, Block
 from pynq_driver.keys.blinding import secret_step
-from pynq_driver.keys.rows import (
+from pynq_driver.keys.secret import Secret
+from pynq_driver.schemes.rows import (
     Octets,
     as_jobs,
     pair_to_words,
@@ -16,7 +17,6 @@ from pynq_driver.keys.rows import (
     unpack_pair,
     words_to_rows,
 )
-from pynq_driver.keys.secret import Secret
 from pynq_driver.supervisor.faults import Faults, flagged
 
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from pynq_driver.backends.bus import Words
 from pynq_driver.errors import BatchError, Error, HardwareError, InvalidArgument
-from pynq_driver.keys.hashes import BytesLike
-from pynq_driver.keys.rows import Octets, join_rows, split_rows
 from pynq_driver.programs import Routine
+from pynq_driver.schemes.hashes import BytesLike
+from pynq_driver.schemes.rows import Octets, join_rows, split_rows
 from pynq_driver.supervisor import Supervisor
 from pynq_driver.supervisor.faults import Faults, disagreement
 

@@ -8,14 +8,14 @@ from hw.spec.polynomials import field_size
 from pynq_driver.arguments import as_integer
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
+from pynq_driver.curves.points import as_point
 from pynq_driver.errors import InvalidArgument, InvalidCiphertext, InvalidKey
 from pynq_driver.keys.batch import iterate
-from pynq_driver.keys.formats.points import as_point
-from pynq_driver.keys.hashes import BytesLike, as_bytes
 from pynq_driver.keys.private import PrivateKey
 from pynq_driver.keys.public import PublicKey, validated_point
 from pynq_driver.keys.secret import Secret, random_scalar
 from pynq_driver.scheduler import group
+from pynq_driver.schemes.hashes import BytesLike, as_bytes
 
 Pair: TypeAlias = tuple[Point, Point | None]
 # It leads each block, so that the block's own leading zeros survive.

@@ -4,16 +4,19 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from pynq_driver.curves import Curve
+from pynq_driver.curves.points import encoded_length, pack_point
 from pynq_driver.errors import InvalidArgument, InvalidKey
-from pynq_driver.keys import ecies, sm2_encryption
+from pynq_driver.keys import sm2_encryption
 from pynq_driver.keys.agreement import shared_secrets
 from pynq_driver.keys.background import batch_in_background, in_background
 from pynq_driver.keys.batch import iterate
 from pynq_driver.keys.formats import writing
-from pynq_driver.keys.formats.ciphertexts import choose_layout
-from pynq_driver.keys.formats.points import encoded_length, pack_point
-from pynq_driver.keys.formats.signatures import choose_format
-from pynq_driver.keys.hashes import (
+from pynq_driver.keys.public import PublicKey, PublicLike, check_subgroup, point_on, validated_point
+from pynq_driver.keys.secret import Secret
+from pynq_driver.keys.signing import Signer
+from pynq_driver.keys.stream import SignatureStream
+from pynq_driver.schemes import ecies
+from pynq_driver.schemes.hashes import (
     BytesLike,
     Hash,
     Identity,
@@ -22,13 +25,11 @@ from pynq_driver.keys.hashes import (
     choose_hash,
     hash_of_digest,
 )
-from pynq_driver.keys.identity import choose_id, owner_hash
-from pynq_driver.keys.optional import require_cryptography
-from pynq_driver.keys.public import PublicKey, PublicLike, check_subgroup, point_on, validated_point
-from pynq_driver.keys.rows import Octets, as_rows
-from pynq_driver.keys.secret import Secret
-from pynq_driver.keys.signing import Signer
-from pynq_driver.keys.stream import SignatureStream
+from pynq_driver.schemes.optional import require_cryptography
+from pynq_driver.schemes.rows import Octets, as_rows
+from pynq_driver.schemes.signature_formats import choose_format
+from pynq_driver.schemes.sm2.ciphertexts import choose_layout
+from pynq_driver.schemes.sm2.identity import choose_id, owner_hash
 from pynq_driver.supervisor import Supervisor
 
 _LONGEST_DELAY_SECONDS = 3600

@@ -6,15 +6,17 @@ from typing import Any, BinaryIO, TypeAlias
 from pynq_driver import display
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
+from pynq_driver.curves.points import as_point, encode_point, pack_point
 from pynq_driver.errors import InvalidCurve, InvalidKey, InvalidSignature
-from pynq_driver.keys import ecies, sm2_encryption
+from pynq_driver.keys import sm2_encryption
 from pynq_driver.keys.background import batch_in_background, in_background
 from pynq_driver.keys.batch import in_step
 from pynq_driver.keys.formats import writing
-from pynq_driver.keys.formats.ciphertexts import choose_layout
-from pynq_driver.keys.formats.points import as_point, encode_point, pack_point
-from pynq_driver.keys.formats.signatures import choose_format
-from pynq_driver.keys.hashes import (
+from pynq_driver.keys.secret import Secret
+from pynq_driver.keys.verifying import Verifier
+from pynq_driver.scheduler import group
+from pynq_driver.schemes import ecies
+from pynq_driver.schemes.hashes import (
     BytesLike,
     Hash,
     Identity,
@@ -23,13 +25,12 @@ from pynq_driver.keys.hashes import (
     choose_hash,
     hash_of_digest,
 )
-from pynq_driver.keys.identity import choose_id, owner_hash
-from pynq_driver.keys.openssl import pyca_curve
-from pynq_driver.keys.optional import require_cryptography
-from pynq_driver.keys.rows import Octets, as_rows
-from pynq_driver.keys.secret import Secret
-from pynq_driver.keys.verifying import Verifier
-from pynq_driver.scheduler import group
+from pynq_driver.schemes.openssl import pyca_curve
+from pynq_driver.schemes.optional import require_cryptography
+from pynq_driver.schemes.rows import Octets, as_rows
+from pynq_driver.schemes.signature_formats import choose_format
+from pynq_driver.schemes.sm2.ciphertexts import choose_layout
+from pynq_driver.schemes.sm2.identity import choose_id, owner_hash
 from pynq_driver.supervisor import Supervisor
 
 

@@ -7,8 +7,8 @@ from pynq_driver import programs
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.keys.blinding import secret_step, shares
-from pynq_driver.keys.openssl import OpenSslKey, pyca_curve
 from pynq_driver.programs import Factory
+from pynq_driver.schemes.openssl import OpenSslKey, pyca_curve
 from pynq_driver.supervisor import Supervisor
 from pynq_driver.supervisor.faults import checked, fault_error, values_below
 

@@ -20,10 +20,11 @@ from pynq_driver.errors import (
 )
 from pynq_driver.keys.batch import Batch, Block
 from pynq_driver.keys.blinding import Step, secret_step
-from pynq_driver.keys.formats.signatures import SignatureFormat, pack_signature
-from pynq_driver.keys.hashes import Hash, digest_value, digest_values
-from pynq_driver.keys.nonces import block_nonces, rfc6979_nonces
-from pynq_driver.keys.rows import (
+from pynq_driver.keys.secret import Secret
+from pynq_driver.keys.verifying import Verifier
+from pynq_driver.schemes.hashes import Hash, digest_value, digest_values
+from pynq_driver.schemes.nonces import block_nonces, rfc6979_nonces
+from pynq_driver.schemes.rows import (
     Octets,
     as_jobs,
     join_rows,
@@ -32,8 +33,7 @@ from pynq_driver.keys.rows import (
     unpack_pair,
     words_to_rows,
 )
-from pynq_driver.keys.secret import Secret
-from pynq_driver.keys.verifying import Verifier
+from pynq_driver.schemes.signature_formats import SignatureFormat, pack_signature
 from pynq_driver.supervisor.faults import Faults, check_status, flagged, values_below
 
 # Only on a toy curve is r or s ever zero, and only on the very smallest is it so for every nonce.

@@ -6,12 +6,12 @@ import numpy as np
 
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
+from pynq_driver.curves.points import pack_point
 from pynq_driver.errors import InvalidArgument, InvalidCiphertext
-from pynq_driver.keys.formats.ciphertexts import CIPHERTEXT_FORMATS, Parts, join, split
-from pynq_driver.keys.formats.points import pack_point
-from pynq_driver.keys.hashes import load_hash
-from pynq_driver.keys.kdf import derive
 from pynq_driver.keys.secret import Secret
+from pynq_driver.schemes.hashes import load_hash
+from pynq_driver.schemes.kdf import derive
+from pynq_driver.schemes.sm2.ciphertexts import CIPHERTEXT_FORMATS, Parts, join, split
 from pynq_driver.supervisor import Supervisor
 
 

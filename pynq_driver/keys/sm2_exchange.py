@@ -4,15 +4,15 @@ import hmac
 from typing import NamedTuple
 
 from pynq_driver.curves.checks import Point
+from pynq_driver.curves.points import encode_point, pack_point
 from pynq_driver.errors import InvalidArgument, InvalidConfirmation, InvalidKey
-from pynq_driver.keys.formats.points import encode_point, pack_point
-from pynq_driver.keys.hashes import BytesLike, Identity, as_bytes, load_hash
-from pynq_driver.keys.identity import choose_id, owner_digest
-from pynq_driver.keys.kdf import derive
 from pynq_driver.keys.private import PrivateKey
 from pynq_driver.keys.public import PublicLike, validated_point
 from pynq_driver.keys.secret import Secret
 from pynq_driver.scheduler import group
+from pynq_driver.schemes.hashes import BytesLike, Identity, as_bytes, load_hash
+from pynq_driver.schemes.kdf import derive
+from pynq_driver.schemes.sm2.identity import choose_id, owner_digest
 
 _LONGEST_KEY_BYTES = 1 << 20
 

@@ -9,13 +9,11 @@ from pynq_driver import programs
 from pynq_driver.backends.bus import Words
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
+from pynq_driver.curves.points import pack_point
 from pynq_driver.errors import InvalidArgument, InvalidSignature
 from pynq_driver.keys.batch import Batch, Block
-from pynq_driver.keys.formats.points import pack_point
-from pynq_driver.keys.formats.signatures import SignatureFormat
-from pynq_driver.keys.hashes import BytesLike, Hash, digest_value, digest_values
-from pynq_driver.keys.identity import owner_hash
-from pynq_driver.keys.rows import (
+from pynq_driver.schemes.hashes import BytesLike, Hash, digest_value, digest_values
+from pynq_driver.schemes.rows import (
     Octets,
     as_jobs,
     join_rows,
@@ -23,6 +21,8 @@ from pynq_driver.keys.rows import (
     rows_to_words,
     unpack_pair,
 )
+from pynq_driver.schemes.signature_formats import SignatureFormat
+from pynq_driver.schemes.sm2.identity import owner_hash
 from pynq_driver.supervisor import Supervisor
 from pynq_driver.supervisor.faults import Faults, check_status, checked, fault_error, flagged
 

@@ -17,16 +17,16 @@ from pynq_driver.custom.x25519 import (
     ladder_routine,
 )
 from pynq_driver.errors import InvalidKey
-from pynq_driver.keys import ecies
 from pynq_driver.keys.background import batch_in_background, in_background
 from pynq_driver.keys.batch import Batch, Block, iterate
 from pynq_driver.keys.blinding import x25519_step
 from pynq_driver.keys.formats import writing
-from pynq_driver.keys.hashes import BytesLike, as_bytes
-from pynq_driver.keys.openssl import openssl_x25519, serves_x25519
-from pynq_driver.keys.optional import require_cryptography
 from pynq_driver.keys.public import PublicKey
-from pynq_driver.keys.rows import Octets, as_jobs, split_rows
+from pynq_driver.schemes import ecies
+from pynq_driver.schemes.hashes import BytesLike, as_bytes
+from pynq_driver.schemes.openssl import openssl_x25519, serves_x25519
+from pynq_driver.schemes.optional import require_cryptography
+from pynq_driver.schemes.rows import Octets, as_jobs, split_rows
 from pynq_driver.supervisor.faults import Faults, check_status, checked, flagged
 
 if TYPE_CHECKING:

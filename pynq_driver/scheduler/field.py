@@ -1,9 +1,10 @@
 """The field operations on their own."""
 
 from hw.spec.polynomials import Polynomial, field_size
-from pynq_driver.arguments import as_integer, as_prime
+from pynq_driver.arguments import as_integer
 from pynq_driver.compiler.graph import Kind
 from pynq_driver.curves import Curve, get_curve
+from pynq_driver.curves.primes import as_prime
 from pynq_driver.errors import DivisionByZero, InvalidArgument
 from pynq_driver.programs.arithmetic import field_operation
 from pynq_driver.scheduler.schedule import settle_inversion

@@ -9,9 +9,9 @@ from pynq_driver.arguments import as_integer
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.number_theory import square_root
+from pynq_driver.curves.points import as_point
 from pynq_driver.device import Device
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.keys.formats.points import as_point
 from pynq_driver.scheduler import Schedule
 from pynq_driver.scheduler.steps import Action
 from pynq_driver.teach.figure import BLUE, GREEN, GREY, ORANGE, PALE, RED, Plot, drawing

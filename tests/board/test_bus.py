@@ -14,7 +14,7 @@ from hw.spec.registers import Command, Register, Status
 from overlay.simulator import MemoryMode
 from pynq_driver.backends.board import open_bus
 from pynq_driver.backends.board.bus import BoardBuffer
-from pynq_driver.selection import COMPLETIONS
+from pynq_driver.device.selection import COMPLETIONS
 from tests.board.signing import check_signatures, check_signs, check_signs_a_batch
 
 FAST = get_core("fast")

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver import selection
 from pynq_driver.backends.board import linux, pynq_device
+from pynq_driver.device import selection
 from tests.board.signing import check_signs
 
 

@@ -11,8 +11,8 @@ import pytest
 
 import pynq_driver as ecc
 from pynq_driver.cli import inputs
-from pynq_driver.keys import progress
 from pynq_driver.keys.formats import passwords
+from pynq_driver.schemes import progress
 from tests.references.openssl import openssl, openssl_key
 
 MESSAGE = b"\x00 a file\r\n"

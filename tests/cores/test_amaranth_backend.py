@@ -9,8 +9,9 @@ import pynq_driver as ecc
 from hw.spec import registers
 from hw.spec.jobs import full_wipe_cycles
 from hw.spec.registers import Command, Register, Status
-from pynq_driver import cores, selection
+from pynq_driver import cores
 from pynq_driver.compiler.language import Field, trace
+from pynq_driver.device import selection
 from tests.cores.units import Searching, Slow
 from tests.programs.toys import GF23, multiples
 

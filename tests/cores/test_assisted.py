@@ -6,8 +6,8 @@ import pytest
 
 import pynq_driver as ecc
 from hw.spec.cores import CORES, FAST
-from pynq_driver import selection
 from pynq_driver.backends.model import ModelBus
+from pynq_driver.device import selection
 from tests.cores.units import Searching, Slow, small_core
 from tests.programs.toys import GF23, curves_over, multiples, points_of
 from tests.references import pyca

@@ -11,8 +11,8 @@ import pynq_driver as ecc
 from hw.spec.polynomials import Polynomial
 from pynq_driver.compiler.evaluate import evaluate
 from pynq_driver.compiler.language import Field, trace
+from pynq_driver.curves.points import as_point, encode_point
 from pynq_driver.errors import InvalidProgram
-from pynq_driver.keys.formats.points import as_point, encode_point
 from tests.keys.test_vectors import SUITES, passes
 from tests.references.binary import BINARY_CURVES, TOYS, times
 from tests.references.openssl import openssl, openssl_key, openssl_name, openssl_public

@@ -7,8 +7,8 @@ from ecdsa.rfc6979 import generate_k
 
 import pynq_driver as ecc
 from pynq_driver.backends.words import to_words
-from pynq_driver.keys import nonces
-from pynq_driver.keys.hashes import choose_hash
+from pynq_driver.schemes import nonces
+from pynq_driver.schemes.hashes import choose_hash
 
 TOY = ecc.Curve(p=23, a=1, b=4, generator=(4, 7), order=29)
 

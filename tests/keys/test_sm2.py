@@ -11,8 +11,9 @@ from asn1crypto import core, parser
 
 import pynq_driver as ecc
 from pynq_driver import programs
-from pynq_driver.keys import hashes, secret, signing
-from pynq_driver.keys.sm3 import Sm3
+from pynq_driver.keys import secret, signing
+from pynq_driver.schemes import hashes
+from pynq_driver.schemes.sm3 import Sm3
 from tests.conftest import opened_device
 from tests.programs.toys import multiples
 from tests.references import sm2 as example

@@ -19,10 +19,10 @@ from hw.spec.units.nist_primes import PRIMES
 from hw.units.ananyi.lanes import Stage
 from hw.units.ananyi.reducer import Reducer
 from overlay.report import report
+from pynq_driver.device.selection import open_supervisor
 from pynq_driver.measure.reproduce import ananyi
 from pynq_driver.measure.reproduce.timing import step_cycles
 from pynq_driver.scheduler import run
-from pynq_driver.selection import open_supervisor
 from tests.papers.support import check_vector_sample, residues, twins
 from tests.references.pyca import Twin
 

@@ -17,9 +17,9 @@ from pynq_driver.backends.words import to_words
 from pynq_driver.cli import main
 from pynq_driver.compiler.compile import compile_routine
 from pynq_driver.keys import signing
-from pynq_driver.keys.formats import signatures
 from pynq_driver.measure.bench import faults
 from pynq_driver.measure.bench.injection import RESIDENT, FaultyBus
+from pynq_driver.schemes import signature_formats as signatures
 from pynq_driver.supervisor import FallbackSupervisor, HardwareSupervisor, Outcome
 from tests.references import sm2 as example
 from tests.references.pyca import Twin

@@ -13,8 +13,8 @@ from asn1crypto import core, keys
 
 from pynq_driver.errors import InvalidKey, InvalidPassword
 from pynq_driver.keys.formats.armor import Armored
-from pynq_driver.keys.hashes import BytesLike
-from pynq_driver.keys.optional import require_cryptography
+from pynq_driver.schemes.hashes import BytesLike
+from pynq_driver.schemes.optional import require_cryptography
 
 WRONG_PASSWORD = "the password is wrong, or the key is damaged"
 _ITERATIONS = 600_000

@@ -11,12 +11,12 @@ from hw.spec.polynomials import Polynomial
 from pynq_driver.curves import BinaryCurve, Curve, curve_names, get_curve
 from pynq_driver.curves.binary import check_field
 from pynq_driver.curves.checks import Point, check_prime
+from pynq_driver.curves.points import as_point, decode_point
 from pynq_driver.errors import InvalidCurve, InvalidKey, InvalidPassword
 from pynq_driver.keys.formats.armor import Armored, find_blocks
 from pynq_driver.keys.formats.passwords import WRONG_PASSWORD, decrypt, password_bytes
-from pynq_driver.keys.formats.points import as_point, decode_point
 from pynq_driver.keys.formats.structures import Domain, Kind, Structure, recognize
-from pynq_driver.keys.hashes import BytesLike
+from pynq_driver.schemes.hashes import BytesLike
 
 MAX_KEY_FILE_BYTES = 1 << 20
 _MAX_BLOCKS = 500

@@ -10,8 +10,8 @@ from asn1crypto import core, keys
 
 from pynq_driver.curves.curve import SM2_OID
 from pynq_driver.keys.formats.armor import Armored
-from pynq_driver.keys.formats.der import within_limits
 from pynq_driver.keys.formats.fields import read_field
+from pynq_driver.schemes.der import within_limits
 
 # Far above any key or usual certificate. It bounds the time that one block can take to parse.
 _MAX_DER_BYTES = 1 << 15

@@ -6,11 +6,11 @@ from asn1crypto import core, keys, pem
 
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
+from pynq_driver.curves.points import encode_point
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.keys.formats.fields import write_field
 from pynq_driver.keys.formats.passwords import encrypt, password_bytes
-from pynq_driver.keys.formats.points import encode_point
-from pynq_driver.keys.hashes import BytesLike
+from pynq_driver.schemes.hashes import BytesLike
 
 _PRIVATE_LABELS = {"pkcs8": "PRIVATE KEY", "sec1": "EC PRIVATE KEY"}
 

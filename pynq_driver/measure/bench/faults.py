@@ -14,10 +14,10 @@ from pynq_driver.backends.words import from_words
 from pynq_driver.curves import get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import BatchError, Error, HardwareError, InvalidSignature
-from pynq_driver.keys.optional import require_cryptography
-from pynq_driver.keys.rows import unpack_pair
 from pynq_driver.measure.bench.injection import RESIDENT, FaultyBus
 from pynq_driver.measure.bench.text import table
+from pynq_driver.schemes.optional import require_cryptography
+from pynq_driver.schemes.rows import unpack_pair
 from pynq_driver.supervisor import HardwareSupervisor, Outcome
 
 HARMLESS, DETECTED, WRONG, STUCK = VERDICTS = ("harmless", "detected", "released wrong", "stuck")

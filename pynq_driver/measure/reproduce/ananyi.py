@@ -13,11 +13,11 @@ from hw.spec.units.ananyi import reducer_stages
 from hw.spec.units.nist_primes import PRIMES, NistPrime
 from overlay.report import Report, report, report_unit, synthesize
 from pynq_driver.curves import Curve, get_curve
+from pynq_driver.device.selection import open_supervisor
 from pynq_driver.measure.reproduce.table import Effort, Table
 from pynq_driver.measure.reproduce.timing import Step, step_cycles
 from pynq_driver.scheduler import Schedule, run
 from pynq_driver.scheduler.steps import Action
-from pynq_driver.selection import open_supervisor
 from pynq_driver.supervisor import Supervisor
 
 TABLE_8 = {

@@ -11,9 +11,9 @@ from hw.spec.units.daly import divide
 from overlay.report import report_unit
 from pynq_driver.compiler.language import Element
 from pynq_driver.curves.number_theory import largest_prime
+from pynq_driver.device.selection import open_supervisor
 from pynq_driver.measure.reproduce.table import Cell, Effort, Table
 from pynq_driver.measure.reproduce.timing import step_cycles
-from pynq_driver.selection import open_supervisor
 
 _VIRTEX_II = {
     32: ((551, 103.39), (709, 91.62)),

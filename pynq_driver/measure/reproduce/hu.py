@@ -8,6 +8,7 @@ from hw.spec.cores.sm2 import SM2
 from hw.spec.isa import Control, Op
 from pynq_driver.compiler.lower import behaviour_of
 from pynq_driver.curves import get_curve
+from pynq_driver.device.selection import open_supervisor
 from pynq_driver.measure.reproduce.table import Effort, Table
 from pynq_driver.papers.hu.program import (
     EXPECTED_CYCLES,
@@ -17,7 +18,6 @@ from pynq_driver.papers.hu.program import (
     multiply,
 )
 from pynq_driver.papers.hu.schedules import LATE_CYCLES, K
-from pynq_driver.selection import open_supervisor
 from pynq_driver.supervisor.hardware import HardwareSupervisor
 
 _SCALARS_A_SAMPLE = 8

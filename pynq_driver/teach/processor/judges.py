@@ -10,9 +10,9 @@ from pynq_driver.custom.constant_time import check_constant_time
 from pynq_driver.custom.function import program as traced
 from pynq_driver.custom.program import Program
 from pynq_driver.device import connect
+from pynq_driver.device.selection import why_not_amaranth
 from pynq_driver.errors import Error
 from pynq_driver.scheduler.steps import Action
-from pynq_driver.selection import why_not_amaranth
 from pynq_driver.teach.exercises import Unanswered, Wrong, call, exercise
 from pynq_driver.teach.toy import TOY, points_of
 

@@ -17,8 +17,8 @@ from hw.spec.isa import Op
 from pynq_driver.cores import toy_core
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.program import Program, checked_inputs
+from pynq_driver.device.selection import why_not_amaranth
 from pynq_driver.errors import CycleLimitReached, InvalidArgument
-from pynq_driver.selection import why_not_amaranth
 from pynq_driver.supervisor import HardwareSupervisor
 from pynq_driver.teach.figure import BLUE, GREEN, GREY, INK, ORANGE, Plot, drawing
 from pynq_driver.teach.processor.arguments import as_program, window

@@ -7,9 +7,9 @@ from asn1crypto import core
 
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
+from pynq_driver.curves.points import as_point, encode_point
 from pynq_driver.errors import InvalidArgument, InvalidKey
-from pynq_driver.keys.formats.der import within_limits
-from pynq_driver.keys.formats.points import as_point, encode_point
+from pynq_driver.schemes.der import within_limits
 
 CIPHERTEXT_FORMATS = ("der", "c1c3c2", "c1c2c3")
 _C3_BYTES = 32

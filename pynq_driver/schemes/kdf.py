@@ -1,6 +1,6 @@
 """The key derivation of ANSI X9.63, which SEC 1 and SM2 share."""
 
-from pynq_driver.keys.hashes import Hash
+from pynq_driver.schemes.hashes import Hash
 
 
 def derive(hash: Hash, secret: bytes, length: int, shared_info: bytes = b"") -> bytes:

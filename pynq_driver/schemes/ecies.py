@@ -8,9 +8,9 @@ import hmac
 from collections.abc import Callable
 
 from pynq_driver.errors import InvalidArgument, InvalidCiphertext, InvalidKey
-from pynq_driver.keys.hashes import load_hash
-from pynq_driver.keys.kdf import derive
-from pynq_driver.keys.optional import require_cryptography
+from pynq_driver.schemes.hashes import load_hash
+from pynq_driver.schemes.kdf import derive
+from pynq_driver.schemes.optional import require_cryptography
 
 _KEY_BYTES = _TAG_BYTES = 32
 _BLOCK_BYTES = 16

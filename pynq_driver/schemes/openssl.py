@@ -5,8 +5,8 @@ from typing import Any
 
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
-from pynq_driver.keys.hashes import Hash, leftmost_bits
-from pynq_driver.keys.optional import has_cryptography
+from pynq_driver.schemes.hashes import Hash, leftmost_bits
+from pynq_driver.schemes.optional import has_cryptography
 
 _LONGEST_DIGEST_BITS = 512
 

@@ -11,7 +11,7 @@ import numpy as np
 from pynq_driver.backends.bus import Words
 from pynq_driver.backends.words import to_words
 from pynq_driver.curves import Curve
-from pynq_driver.keys.hashes import Hash, leftmost_bits
+from pynq_driver.schemes.hashes import Hash, leftmost_bits
 
 _FRESH_BYTES = 32
 _BLOCK_DOMAIN = b"pynq-ecc block nonces 1"

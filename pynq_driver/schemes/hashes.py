@@ -8,13 +8,13 @@ from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
+from pynq_driver.arguments import BytesLike
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.keys.progress import chunks
-from pynq_driver.keys.rows import Octets, join_rows, split_rows
-from pynq_driver.keys.sm3 import Sm3
+from pynq_driver.schemes.progress import chunks
+from pynq_driver.schemes.rows import Octets, join_rows, split_rows
+from pynq_driver.schemes.sm3 import Sm3
 
-BytesLike: TypeAlias = bytes | bytearray | memoryview
 Identity: TypeAlias = BytesLike | str | None
 """An SM2 key owner's ID. None is the default one."""
 

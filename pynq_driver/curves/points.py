@@ -4,11 +4,11 @@ import operator
 from typing import Any
 
 from hw.spec.polynomials import Polynomial
+from pynq_driver.arguments import BytesLike
 from pynq_driver.curves import Curve, binary
 from pynq_driver.curves.checks import Point, field_bytes
 from pynq_driver.curves.number_theory import square_root
 from pynq_driver.errors import InvalidKey
-from pynq_driver.keys.hashes import BytesLike
 
 # SEC 1's first byte. The low bit of the compressed and hybrid forms tells y from -y.
 _INFINITY, _COMPRESSED, _UNCOMPRESSED, _HYBRID = 0, 2, 4, 6

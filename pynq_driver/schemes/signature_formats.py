@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidArgument, InvalidSignature
-from pynq_driver.keys.hashes import BytesLike
+from pynq_driver.schemes.hashes import BytesLike
 
 _LONG_FORM = 0x81
 _SEQUENCE_OVERHEAD = 4

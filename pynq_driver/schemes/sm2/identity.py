@@ -1,9 +1,9 @@
 """SM2 hashes a key and its owner's ID ahead of each message."""
 
 from pynq_driver.curves import Curve
+from pynq_driver.curves.points import pack_point
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.keys.formats.points import pack_point
-from pynq_driver.keys.hashes import BytesLike, Hash, Identity
+from pynq_driver.schemes.hashes import BytesLike, Hash, Identity
 
 DEFAULT_ID = b"1234567812345678"
 # The ID's length is hashed in bits, in two bytes.

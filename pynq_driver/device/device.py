@@ -7,34 +7,34 @@ from typing import Any, Literal, TypeAlias, overload
 from hw.spec.core import Core
 from hw.spec.unit import Modulus
 from pynq_driver import display
-from pynq_driver.activity import Activity, measure
 from pynq_driver.arguments import as_integer
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.named import is_x25519
+from pynq_driver.curves.points import as_point, pack_point
 from pynq_driver.curves.served import serves
 from pynq_driver.custom.x25519 import PRIME
+from pynq_driver.device.profile import Profile, profile
+from pynq_driver.device.selection import open_supervisor, swap_core
 from pynq_driver.errors import InvalidArgument, InvalidKey
 from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.keys.batch import in_step
-from pynq_driver.keys.formats.points import as_point, pack_point
 from pynq_driver.keys.formats.reading import StoredX25519, read_key
-from pynq_driver.keys.formats.signatures import choose_format
-from pynq_driver.keys.hashes import BytesLike, Identity, choose_hash
-from pynq_driver.keys.identity import choose_id
-from pynq_driver.keys.optional import require_cryptography
 from pynq_driver.keys.public import PublicLike, validated_point
 from pynq_driver.keys.secret import random_scalar
 from pynq_driver.keys.verifying import Verifier
 from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
 from pynq_driver.papers.ananyi.loader import run_image
-from pynq_driver.profile import Profile, profile
 from pynq_driver.scheduler import Schedule, group
 from pynq_driver.scheduler.choice import Choice
 from pynq_driver.scheduler.field import FiniteField
 from pynq_driver.scheduler.options import Options
-from pynq_driver.selection import open_supervisor, swap_core
+from pynq_driver.schemes.hashes import BytesLike, Identity, choose_hash
+from pynq_driver.schemes.optional import require_cryptography
+from pynq_driver.schemes.signature_formats import choose_format
+from pynq_driver.schemes.sm2.identity import choose_id
 from pynq_driver.supervisor import BusCost, Run, Supervisor
+from pynq_driver.supervisor.activity import Activity, measure
 
 Key: TypeAlias = PrivateKey | PublicKey | X25519PrivateKey | X25519PublicKey
 _X25519: TypeAlias = Literal["X25519"]

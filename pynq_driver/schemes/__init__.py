@@ -1,0 +1,1 @@
+"""The protocols: each signature, key agreement and encryption scheme is one object here."""
