@@ -10,10 +10,10 @@ from hw.spec.isa import Bundle, Control, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.compiler.allocate import allocate
 from pynq_driver.compiler.blocks import Block, Lowered, Operation
-from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.lower import lower
 from pynq_driver.compiler.order import keep_order
 from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.compiler.schedule import schedule
 from pynq_driver.compiler.simplify import drop_unused, fuse
 from pynq_driver.errors import InvalidProgram
@@ -22,7 +22,7 @@ from pynq_driver.errors import InvalidProgram
 @lru_cache(maxsize=256)
 def compile_routine(routine: Routine, core: Core, contexts: int) -> Program:
     """The program that runs `contexts` jobs of a routine side by side."""
-    lowered = simplified(lower(routine, core), core)
+    lowered = simplified(lower(routine, core, contexts=contexts), core)
     # Scheduling is the slow part, so what cannot fit in any order is refused before it.
     if (fewest := sum(len(b.operations) for b in lowered.blocks) // isa.LANES) > core.instructions:
         raise InvalidProgram(

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from hw.spec.polynomials import Polynomial
-from pynq_driver.compiler.graph import Kind, Loop, Node, Routine
+from pynq_driver.compiler.graph import Kind, Loop, Node
+from pynq_driver.compiler.language import graph_of
+from pynq_driver.compiler.routine import Routine
 
 try:
     from gmpy2 import mpz as _integer
@@ -43,9 +45,10 @@ def evaluate(
 
     `arithmetic` stands in for some of the host's operations. Each takes the modulus first.
     """
-    values = dict(zip(routine.parameters, map(_integer, inputs), strict=True))
-    faults = _run(routine.body, values, arithmetic or {}, turn=0)
-    return faults, tuple(0 if faults else int(values[result]) for result in routine.results)
+    graph = graph_of(routine)
+    values = dict(zip(graph.parameters, map(_integer, inputs), strict=True))
+    faults = _run(graph.body, values, arithmetic or {}, turn=0)
+    return faults, tuple(0 if faults else int(values[result]) for result in graph.results)
 
 
 def _run(
@@ -65,8 +68,8 @@ def _run(
         elif step.kind is Kind.DIGIT:
             values[step] = step.detail.of(arguments[0], turn)
         elif step.kind is Kind.LOOKUP:
-            table = step.detail
-            index = (turn << table.width) + arguments[0] % (1 << table.width)
+            table, row = step.detail
+            index = (row + turn << table.width) + arguments[0] % (1 << table.width)
             values[step] = _integer(table.entries[index])
         else:
             bits, when = step.detail

@@ -1,11 +1,12 @@
 """A traced routine: field operations and counted loops, before any core is chosen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
 from hw.spec import isa
+from pynq_driver.compiler.routine import Routine as Routine
 
 BIT_POSITIONS = 1 << isa.DIGIT_IMMEDIATE.widths["offset"]
 """The core counts a digit's position modulo this."""
@@ -43,7 +44,7 @@ class Node:
     modulus: int | None = None
     """The field that the operation works in, if any."""
     detail: Any = None
-    """A constant's value, a `Table`, a `Digit`, or a fault's bits and the flag that raises them."""
+    """A constant's value, a `Table` and its row, a `Digit`, or a fault's bits and their flag."""
 
 
 @dataclass(frozen=True)
@@ -82,30 +83,17 @@ class Loop:
 
 
 @dataclass(frozen=True, eq=False)
-class Routine:
-    """What one job computes. Its inputs and outputs are plain integers of at most `bits` bits."""
+class Graph:
+    """What tracing a routine's formula records."""
 
-    name: str
-    bits: int
-    secret: bool
-    parameters: tuple[Node, ...] = field(repr=False)
-    body: tuple[Node | Loop, ...] = field(repr=False)
-    results: tuple[Node, ...] = field(repr=False)
-    curve: Any = field(default=None, repr=False)
-    """For a protocol step, its curve: the host can then stand in for what a core lacks."""
+    parameters: tuple[Node, ...]
+    body: tuple[Node | Loop, ...]
+    results: tuple[Node, ...]
 
-    @property
-    def words(self) -> int:
-        """Bus words for each value."""
-        return -(-self.bits // 32)
 
-    @property
-    def inputs(self) -> int:
-        return len(self.parameters)
-
-    @property
-    def outputs(self) -> int:
-        return len(self.results)
+def with_body(routine: Routine, body: Iterable[Node | Loop]) -> Routine:
+    """A traced routine, with other steps between its parameters and its results."""
+    return replace(routine, graph=replace(routine.graph, body=tuple(body)))
 
 
 def nodes(body: Sequence[Node | Loop]) -> Iterator[Node]:
@@ -116,12 +104,12 @@ def nodes(body: Sequence[Node | Loop]) -> Iterator[Node]:
 
 def pruned(routine: Routine) -> Routine:
     """Without the operations, outside loops, that no result or fault depends on."""
-    needed, kept = set(routine.results), []
-    for step in reversed(routine.body):
+    needed, kept = set(routine.graph.results), []
+    for step in reversed(routine.graph.body):
         if isinstance(step, Loop) or step.kind is Kind.FAULT or step in needed:
             kept.append(step)
             needed.update(_reads(step))
-    return replace(routine, body=tuple(reversed(kept)))
+    return with_body(routine, reversed(kept))
 
 
 def _reads(step: Node | Loop) -> Iterator[Node]:

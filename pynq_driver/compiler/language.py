@@ -9,16 +9,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, cast
 
 from hw.spec.isa import DIGIT_IMMEDIATE
 from hw.spec.polynomials import Polynomial, field_size
-from pynq_driver.compiler.graph import Digit, Kind, Loop, Node, Routine, Table
+from pynq_driver.compiler.graph import Digit, Graph, Kind, Loop, Node, Table
+from pynq_driver.compiler.routine import Routine, Target
 from pynq_driver.errors import InvalidProgram
 
 _SHORTEST_LOOP = 6
 _body: ContextVar[list[Node | Loop]] = ContextVar("body")
+_target: ContextVar[Target | None] = ContextVar("target", default=None)
 
 
 def _record(kind: Kind, *values: _Traced, modulus: int | None = None, detail: Any = None) -> Node:
@@ -147,9 +150,9 @@ class Field:
             raise InvalidProgram("elements of two fields meet: move one across with residue()")
         return value
 
-    def lookup(self, table: Table, index: Word) -> Element:
-        """The entry at `index` among this turn's."""
-        return Element(_record(Kind.LOOKUP, index, modulus=self.modulus, detail=table))
+    def lookup(self, table: Table, index: Word, row: int = 0) -> Element:
+        """The entry at `index` in the table's row `row + turn`."""
+        return Element(_record(Kind.LOOKUP, index, modulus=self.modulus, detail=(table, row)))
 
 
 class Element(_Traced):
@@ -315,10 +318,41 @@ def trace(
     secret: bool,
     field: Field | None = None,
 ) -> Routine:
-    """Record a function from Words to Words. A subroutine may take Elements of a `field`."""
+    """Record a function from Words to Words now. A subroutine may take Elements of a `field`."""
+    graph = _graph(function, inputs, field)
+    return Routine(
+        name=name, inputs=inputs, outputs=len(graph.results), bits=bits, secret=secret, graph=graph
+    )
+
+
+def target() -> Target | None:
+    """What the formula is being traced for. It is None for the host's integers."""
+    return _target.get()
+
+
+@lru_cache(maxsize=64)
+def graph_of(routine: Routine, chosen: Target | None = None) -> Graph:
+    """A routine's operations for a target, traced if need be."""
+    if routine.formula is None:
+        return cast(Graph, routine.graph)
+    token = _target.set(chosen)
+    try:
+        graph = _graph(routine.formula, routine.inputs)
+    finally:
+        _target.reset(token)
+    if len(graph.results) != routine.outputs:
+        raise InvalidProgram(
+            f"{routine.name} declares {routine.outputs} outputs, and returns {len(graph.results)}"
+        )
+    return graph
+
+
+def _graph(
+    function: Callable[..., Sequence[Any]], inputs: int, field: Field | None = None
+) -> Graph:
     modulus = field.modulus if field else None
     parameters = tuple(Node(Kind.INPUT, modulus=modulus) for _ in range(inputs))
     kind = Element if field else Word
     with _recording() as body:
         results = tuple(result._node for result in function(*map(kind, parameters)))
-    return Routine(name, bits, secret, parameters, tuple(body), results)
+    return Graph(parameters, tuple(body), results)

@@ -13,17 +13,21 @@ from hw.spec.polynomials import Polynomial, field_size
 from hw.spec.unit import Behaviour, Modulus, Setup
 from pynq_driver.compiler import substitutes
 from pynq_driver.compiler.blocks import Block, Lowered, Operation, Segment
-from pynq_driver.compiler.graph import Kind, Loop, Node, Routine, Table, nodes
+from pynq_driver.compiler.graph import Kind, Loop, Node, Table, nodes
+from pynq_driver.compiler.language import graph_of
+from pynq_driver.compiler.routine import Routine, Target
 from pynq_driver.errors import InvalidProgram
 
 _ARITHMETIC = {Kind.ADD: Op.ADD, Kind.SUB: Op.SUB, Kind.MUL: Op.MUL}
 _SIGNALLING = {Op.INVERT, Op.DIVIDE, Op.TAKE}
 
 
-def lower(routine: Routine, core: Core, targets: Sequence[int] | None = None) -> Lowered:
+def lower(
+    routine: Routine, core: Core, targets: Sequence[int] | None = None, contexts: int = 1
+) -> Lowered:
     """With `targets`, each result replaces the parameter of that index."""
     try:
-        return _Lowering(routine, core, targets).lowered
+        return _Lowering(routine, Target(core, contexts), targets).lowered
     except ValueError as error:  # as for a unit that the core lacks
         raise InvalidProgram(str(error)) from None
 
@@ -56,10 +60,11 @@ def _table_segment(table: Table, modulus: int, radix: int, words: int) -> Segmen
 
 
 class _Lowering:
-    def __init__(self, routine: Routine, core: Core, targets: Sequence[int] | None) -> None:
+    def __init__(self, routine: Routine, chosen: Target, targets: Sequence[int] | None) -> None:
+        core, graph = chosen.core, graph_of(routine, chosen)
         if routine.bits > core.width:
             # If the field is the cause, say so, and which core has it.
-            for modulus in filter(None, (node.modulus for node in nodes(routine.body))):
+            for modulus in filter(None, (node.modulus for node in nodes(graph.body))):
                 setups_for(core, Modulus(modulus, modulus.bit_length()))
             raise InvalidProgram(
                 f"{routine.name} has values of {routine.bits} bits, "
@@ -78,18 +83,18 @@ class _Lowering:
         self._inverting: dict[Node, int | None] = {}
         """The lane of each inversion that is not yet taken, or None if it has yet to start."""
 
-        inputs = [self._variable(node) for node in routine.parameters]
-        self._values = dict(zip(routine.parameters, inputs, strict=True))
-        self._body(routine.body)
+        inputs = [self._variable(node) for node in graph.parameters]
+        self._values = dict(zip(graph.parameters, inputs, strict=True))
+        self._body(graph.body)
         if self._inverting:
             raise InvalidProgram("an inversion is started, but its result is never taken")
         if targets is None:
-            outputs = [Operation() for _ in routine.results]
-            for output, result in zip(outputs, routine.results, strict=True):
+            outputs = [Operation() for _ in graph.results]
+            for output, result in zip(outputs, graph.results, strict=True):
                 self._move(output, self._value(result))
         else:
             outputs = [inputs[target] for target in targets]
-            self._carry(outputs, [self._value(result) for result in routine.results])
+            self._carry(outputs, [self._value(result) for result in graph.results])
         self._blocks[-1].control = Control.STOP
         segments = [Segment(tuple(self._constants), self._segment_words), *self._tables]
         self.lowered = Lowered(self._blocks, inputs, outputs, self._moduli, segments)
@@ -153,7 +158,7 @@ class _Lowering:
                     Op.EQUAL, [self._below(p, modulus, value), self._constant(0)], 2
                 )
             case Kind.LOOKUP:
-                return self._lookup(node.detail, modulus, value)
+                return self._lookup(modulus, value, *node.detail)
             case Kind.INVERT:
                 self._inverting[node] = None
                 if self._runs_beside(Op.INVERT, modulus):
@@ -198,9 +203,10 @@ class _Lowering:
         return self._inline(power, value, self._constant(fermat))
 
     def _inline(self, routine: Routine, *operands: Operation) -> Operation:
-        self._values.update(zip(routine.parameters, operands, strict=True))
-        self._body(routine.body)
-        return self._value(routine.results[0])
+        graph = routine.graph
+        self._values.update(zip(graph.parameters, operands, strict=True))
+        self._body(graph.body)
+        return self._value(graph.results[0])
 
     def _serves(self, op: Op, modulus: Modulus) -> bool:
         return behaviour_of(self._core, op, modulus) is not None
@@ -290,12 +296,14 @@ class _Lowering:
             self._constants[value] = load
         return self._constants[value]
 
-    def _lookup(self, table: Table, modulus: Modulus, index: Operation) -> Operation:
+    def _lookup(self, modulus: Modulus, index: Operation, table: Table, row: int) -> Operation:
         radix = self._core.radix(modulus)
         segment = _table_segment(table, modulus.value, radix, self._segment_words)
         if segment not in self._tables:
             self._tables.append(segment)
-        immediate = isa.LOAD_IMMEDIATE.pack(width=table.width, size=self._size)
+        immediate = isa.LOAD_IMMEDIATE.pack(
+            base=row << table.width, width=table.width, size=self._size
+        )
         load = self._built_in(Op.LOAD, [index], field_size(modulus.value), immediate)
         load.segment = 1 + self._tables.index(segment)
         return load

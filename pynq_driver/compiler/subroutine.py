@@ -10,10 +10,10 @@ from hw.spec.jobs import RunShape
 from pynq_driver.compiler.allocate import lifetimes
 from pynq_driver.compiler.blocks import Lowered, Operation
 from pynq_driver.compiler.compile import emit, simplified
-from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.lower import lower
 from pynq_driver.compiler.order import keep_order
 from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.compiler.schedule import schedule
 
 _ATTEMPTS = 12

@@ -3,8 +3,8 @@
 The compiler lowers them in line, so their values stay as the core holds them.
 """
 
-from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.language import Element, Field, Word, repeat, select, trace, unconverted
+from pynq_driver.compiler.routine import Routine
 
 
 def power(p: int, bits: int) -> Routine:

@@ -15,8 +15,9 @@ from pynq_driver import display
 from pynq_driver.arguments import as_integer
 from pynq_driver.compiler import language
 from pynq_driver.compiler.compile import compile_routine
-from pynq_driver.compiler.graph import BIT_POSITIONS, Kind, Loop, Node, Routine, nodes
+from pynq_driver.compiler.graph import BIT_POSITIONS, Kind, Loop, Node, nodes, with_body
 from pynq_driver.compiler.language import Element, Field, Word
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.cores import get_core
 from pynq_driver.curves import Curve
 from pynq_driver.curves.primes import as_prime
@@ -170,13 +171,13 @@ def _flag(flag: Any) -> Word:
 
 def _checked(routine: Routine) -> Routine:
     """With a fault on each inversion of zero. Refuses what software would take but no core."""
-    for node in nodes(routine.body):
+    for node in nodes(routine.graph.body):
         if node.kind is Kind.CONSTANT and node.detail >> routine.bits:
             raise InvalidProgram(f"a constant is wider than the program's {routine.bits} bits")
-    known = set(routine.parameters)
-    body = tuple(_checked_body(routine.body, known, turns=1))
-    _check_known(routine.results, known)
-    return replace(routine, body=body)
+    known = set(routine.graph.parameters)
+    body = tuple(_checked_body(routine.graph.body, known, turns=1))
+    _check_known(routine.graph.results, known)
+    return with_body(routine, body)
 
 
 def _checked_body(

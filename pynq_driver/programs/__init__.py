@@ -1,6 +1,6 @@
 """What the core runs for each step of a protocol. Every factory takes a curve, and is cached."""
 
-from pynq_driver.compiler.graph import Routine
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.programs.blinded import (
     blinded_check_nonce,
     blinded_exchange,

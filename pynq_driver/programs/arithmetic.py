@@ -3,8 +3,9 @@
 import operator
 from functools import lru_cache
 
-from pynq_driver.compiler.graph import Kind, Routine
+from pynq_driver.compiler.graph import Kind
 from pynq_driver.compiler.language import Element, Field, Word, trace
+from pynq_driver.compiler.routine import Routine
 
 _OPERATORS = {
     Kind.ADD: operator.add,

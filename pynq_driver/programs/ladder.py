@@ -3,6 +3,7 @@
 from pynq_driver.compiler.language import Element, Field, Word, repeat, select
 from pynq_driver.curves import Curve
 from pynq_driver.programs import binary
+from pynq_driver.programs.generator_table import generator_table
 from pynq_driver.programs.points import Affine, Projective, add, choose, infinity, lift
 
 SMALLEST_REGULAR_ORDER = 5
@@ -26,6 +27,21 @@ def multiple(
     if has_regular_order(curve):
         return _prime_order_multiple(curve, Field(curve.order)(scalar), point, scale)
     return _any_order_multiple(curve, scalar, bits, point, scale)
+
+
+def generator_by_ladder(curve: Curve, k: Element, scale: Element | int = 1) -> Projective:
+    """k * generator, with no table."""
+    generator = Affine(*map(Field(curve.p), curve.generator))
+    return multiple(curve, k.residue(), curve.order.bit_length(), generator, scale)
+
+
+def double_multiple(
+    curve: Curve, of_generator: Element, of_key: Element, key: Affine
+) -> Projective:
+    """of_generator * generator + of_key * key, for a key in the generator's group."""
+    table = generator_table(curve)
+    fixed = table.multiple(of_generator) if table else generator_by_ladder(curve, of_generator)
+    return add(curve, multiple(curve, of_key.residue(), curve.order.bit_length(), key), fixed)
 
 
 def _prime_order_multiple(

@@ -6,8 +6,9 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from pynq_driver.compiler.graph import Routine, pruned
+from pynq_driver.compiler.graph import pruned
 from pynq_driver.compiler.language import Element, Field, Word, fault_if, trace
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.curves import Curve
 from pynq_driver.programs import Fault
 from pynq_driver.programs.arithmetic import invert

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from pynq_driver.compiler.evaluate import evaluate
-from pynq_driver.compiler.graph import Kind, Routine
+from pynq_driver.compiler.graph import Kind
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.programs.arithmetic import field_operation

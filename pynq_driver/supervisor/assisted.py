@@ -16,8 +16,8 @@ from hw.spec.unit import Modulus
 from pynq_driver import programs
 from pynq_driver.compiler.compile import compile_routine
 from pynq_driver.compiler.evaluate import evaluate
-from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.lower import setups_for
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.cores import PAPERS
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point

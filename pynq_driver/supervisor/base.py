@@ -14,7 +14,7 @@ from overlay.forks import watch_forks
 from pynq_driver import display
 from pynq_driver.backends.bus import Bus, Words
 from pynq_driver.backends.words import from_words, to_words
-from pynq_driver.compiler.graph import Routine
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.errors import HardwareError, InvalidArgument
 from pynq_driver.programs import KeyRoutine
 from pynq_driver.supervisor.breakdown import Breakdown, BusCost, Traffic, host_clock

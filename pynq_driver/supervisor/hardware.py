@@ -14,9 +14,9 @@ from hw.spec.registers import Command, Register
 from pynq_driver.backends.bus import Buffer, Bus, Words
 from pynq_driver.backends.words import from_words, to_words
 from pynq_driver.compiler.compile import compile_routine
-from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.link import Piece
 from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.errors import Error, HardwareError, InvalidProgram
 from pynq_driver.programs import KeyRoutine
 from pynq_driver.supervisor.assisted import needs_host, run_assisted

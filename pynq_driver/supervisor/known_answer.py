@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from pynq_driver import programs
 from pynq_driver.compiler.evaluate import evaluate
-from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.language import Element, Field, Word, repeat, select, trace
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.curves import curve_names, get_curve
 from pynq_driver.errors import HardwareError
 from pynq_driver.supervisor.base import Outcome

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from pynq_driver.backends.bus import Words
 from pynq_driver.compiler.evaluate import evaluate
-from pynq_driver.compiler.graph import Routine
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.errors import HardwareError
 from pynq_driver.supervisor.base import Outcome, Run, Supervisor
 from pynq_driver.supervisor.hardware import HardwareSupervisor

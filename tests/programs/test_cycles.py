@@ -44,7 +44,7 @@ def test_four_jobs_run_interleaved(rtl):
 
 
 @pytest.mark.parametrize(
-    ("name", "cycles"), [("sign", 559086), ("verify", 1767785), ("exchange", 1233875)]
+    ("name", "cycles"), [("sign", 558871), ("verify", 1767097), ("exchange", 1233875)]
 )
 def test_a_batch_of_256(model, name, cycles):
     assert model.profile(name, "P-256", jobs=256).cycles == cycles

@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 
 from pynq_driver.backends.bus import Words
-from pynq_driver.compiler.graph import Routine
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.device import Device
 from pynq_driver.measure.bench.work import BATCH, CURVE
 from pynq_driver.supervisor import SoftwareSupervisor

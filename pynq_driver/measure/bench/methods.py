@@ -10,6 +10,7 @@ from statistics import mean, median
 from hw.spec.core import Core
 from overlay.tools import progress
 from pynq_driver.compiler.graph import Kind, nodes
+from pynq_driver.compiler.language import graph_of
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import HardwareError, InvalidProgram
@@ -110,7 +111,7 @@ def inversions_and_products(curve: Curve, coordinates: str, action: Action) -> t
     total, addend = COORDINATES[coordinates]
     sources = (total, addend) if action is Action.ADD else (total,)
     routine = as_job(PointOperation(curve, "unit", action, total, sources))
-    kinds = Counter(node.kind for node in nodes(routine.body))
+    kinds = Counter(node.kind for node in nodes(graph_of(routine).body))
     divisions = kinds[Kind.DIVIDE]
     return kinds[Kind.INVERT] + divisions, kinds[Kind.MUL] + divisions
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.language import Element, Field, Word, trace
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.supervisor import Supervisor
 
 Step = Callable[[Element, Element], Element]

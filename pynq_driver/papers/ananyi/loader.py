@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from hw.spec.units.nist_primes import PRIMES, WORD_BITS, NistPrime
-from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.language import Element, Field, Word, fault_if, trace
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.errors import DivisionByZero, InvalidProgram
 from pynq_driver.papers.ananyi.image import (
     INSTRUCTION,

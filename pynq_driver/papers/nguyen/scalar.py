@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from hw.spec.isa import Op
-from pynq_driver.compiler.graph import Routine
 from pynq_driver.compiler.language import Element, Field, Word, fault_if, repeat, trace, when
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.programs import Fault, binary

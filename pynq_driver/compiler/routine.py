@@ -1,0 +1,45 @@
+"""A routine: what one job computes. It is traced only when its operations are needed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from hw.spec.core import Core
+
+
+class Target(NamedTuple):
+    """What a routine is compiled for."""
+
+    core: Core
+    contexts: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Routine:
+    """A function from plain integers to plain integers, each of at most `bits` bits."""
+
+    name: str
+    inputs: int
+    outputs: int
+    bits: int
+    secret: bool
+    formula: Callable[..., Sequence[Any]] | None = field(default=None, repr=False)
+    """Takes a `Word` for each input, and returns one for each output.
+
+    It is called when the routine is first compiled for a target or evaluated, and may ask
+    `language.target()`.
+    """
+    graph: Any = field(default=None, repr=False)
+    """In place of a formula: a `Graph` that is already traced, and serves every target."""
+    identity: str | None = field(default=None, repr=False)
+    """Spells all that the formula depends on beyond this package's source, such as its curve.
+
+    Only a routine that has one is kept on disk once it is compiled.
+    """
+    curve: Any = field(default=None, repr=False)
+    """For a protocol step, its curve: the host can then stand in for what a core lacks."""
+
+    @property
+    def words(self) -> int:
+        """Bus words for each value."""
+        return -(-self.bits // 32)
