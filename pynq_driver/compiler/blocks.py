@@ -44,23 +44,23 @@ class Operation:
 
 
 @dataclass(eq=False)
-class Block:
+class BasicBlock:
     """Every result has landed when a block ends, so blocks are scheduled one by one."""
 
     operations: list[Operation] = field(default_factory=list)
     control: Control = Control.NEXT
     turns: int = 0
     """For LOOP, how often the loop runs."""
-    head: "Block | None" = None
+    head: "BasicBlock | None" = None
     """For AGAIN, the loop's first block."""
-    skips_to: "Block | None" = None
+    skips_to: "BasicBlock | None" = None
     """For BRANCH, the later block that it goes to."""
     cycles: int = 0
 
 
 @dataclass
 class Lowered:
-    blocks: list[Block]
+    blocks: list[BasicBlock]
     inputs: list[Operation]
     outputs: list[Operation]
     moduli: list[Modulus]

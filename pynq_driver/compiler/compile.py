@@ -9,10 +9,10 @@ from hw.spec.core import Core
 from hw.spec.isa import Bundle, Control, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.compiler.allocate import allocate
-from pynq_driver.compiler.blocks import Block, Lowered, Operation
+from pynq_driver.compiler.blocks import BasicBlock, Lowered, Operation
 from pynq_driver.compiler.lower import lower
 from pynq_driver.compiler.order import keep_order
-from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.program import CompiledProgram
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.compiler.schedule import schedule
 from pynq_driver.compiler.simplify import drop_unused, fuse
@@ -20,7 +20,7 @@ from pynq_driver.errors import InvalidProgram
 
 
 @lru_cache(maxsize=256)
-def compile_routine(routine: Routine, core: Core, contexts: int) -> Program:
+def compile_routine(routine: Routine, core: Core, contexts: int) -> CompiledProgram:
     """The program that runs `contexts` jobs of a routine side by side."""
     lowered = simplified(lower(routine, core, contexts=contexts), core)
     # Scheduling is the slow part, so what cannot fit in any order is refused before it.
@@ -57,7 +57,9 @@ def simplified(lowered: Lowered, core: Core) -> Lowered:
     return lowered
 
 
-def emit(lowered: Lowered, registers: dict[Operation, int], core: Core, shape: RunShape) -> Program:
+def emit(
+    lowered: Lowered, registers: dict[Operation, int], core: Core, shape: RunShape
+) -> CompiledProgram:
     contexts = shape.contexts
     bundles: list[Bundle] = []
     segment_of, addresses, branches = {}, {}, {}
@@ -82,7 +84,7 @@ def emit(lowered: Lowered, registers: dict[Operation, int], core: Core, shape: R
     for address, target in branches.items():
         bundles[address] = replace(bundles[address], argument=addresses[target])
 
-    return Program(
+    return CompiledProgram(
         shape, tuple(bundles), tuple(lowered.moduli), tuple(lowered.segments), segment_of
     )
 
@@ -98,7 +100,7 @@ def padded(bundle: Bundle, contexts: int = 1) -> list[Bundle]:
     return [*bundles, bundle]
 
 
-def _bundles_of(block: Block) -> list[tuple[int, list[Operation]]]:
+def _bundles_of(block: BasicBlock) -> list[tuple[int, list[Operation]]]:
     """The operations that share a cycle, each with the cycles until the next."""
     by_cycle: dict[int, list[Operation]] = defaultdict(list, {0: []})
     for operation in block.operations:
@@ -116,7 +118,7 @@ def _slot(operation: Operation, registers: dict[Operation, int]) -> Slot:
     return Slot(operation.op, modulus=operation.modulus, **numbers)
 
 
-def check_fits(name: str, program: Program, core: Core) -> None:
+def check_fits(name: str, program: CompiledProgram, core: Core) -> None:
     needs = (
         ("instructions", len(program.bundles), core.instructions),
         ("table entries", sum(len(each.values) for each in program.segments), core.table_entries),

@@ -11,7 +11,7 @@ from hw.spec.core import Core
 from hw.spec.isa import Bundle, Control
 from hw.spec.jobs import RunShape
 from pynq_driver.compiler.blocks import Segment
-from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.program import CompiledProgram
 from pynq_driver.errors import InvalidProgram
 
 _STOP = Bundle(control=Control.STOP)
@@ -24,13 +24,13 @@ _Loads = dict[int, int]
 class Fragment:
     """A program on one modulus that leaves nothing in flight, and the cycles that it takes."""
 
-    program: Program
+    program: CompiledProgram
     cycles: int
 
 
 @dataclass(frozen=True)
 class Piece:
-    program: Program
+    program: CompiledProgram
     cycles: int
     """What its instructions are expected to take."""
 
@@ -67,7 +67,7 @@ def _entries(segments: Iterable[Segment]) -> int:
 
 
 @lru_cache(maxsize=1024)
-def ending_in(program: Program, control: Control) -> tuple[Bundle, ...]:
+def ending_in(program: CompiledProgram, control: Control) -> tuple[Bundle, ...]:
     return (*program.bundles[:-1], replace(program.bundles[-1], control=control))
 
 
@@ -142,12 +142,12 @@ class _Assembly:
             else:
                 place(ending_in(fragment.program, Control.NEXT), loads[fragment])
         moduli = next((each.program.moduli for each in self._called if each.program.moduli), ())
-        program = Program(
+        program = CompiledProgram(
             replace(shape, entry=entry), (*bundles, _STOP), moduli, (*self._segments,), segment_of
         )
         return Piece(program, 1 + sum(fragment.cycles for fragment in self.main))
 
-    def _loads(self, program: Program) -> _Loads:
+    def _loads(self, program: CompiledProgram) -> _Loads:
         """For each of its bundles with a LOAD, the segment's index in this piece."""
         indices = [self._segments[segment] for segment in program.segments]
         return {address: indices[index] for address, index in program.segment_of.items()}

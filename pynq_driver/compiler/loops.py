@@ -8,7 +8,7 @@ from hw.spec.isa import Bundle, Control, Op, Slot
 from pynq_driver.compiler.blocks import Segment
 from pynq_driver.compiler.link import Fragment, ending_in, placed
 from pynq_driver.compiler.lower import load_format
-from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.program import CompiledProgram
 
 LOOP_REGISTERS = 2
 
@@ -31,7 +31,7 @@ def bit_loop(
     bundles = [built_in(Slot(Op.LOAD, scalar), isa.LOAD_IMMEDIATE.pack(size=size))]
     segments, segment_of = [Segment((skips,), words)], {0: 0}
 
-    def place(program: Program, control: Control) -> int:
+    def place(program: CompiledProgram, control: Control) -> int:
         origin = len(bundles)
         for address, segment in program.segment_of.items():
             segment_of[origin + address] = len(segments) + segment
@@ -39,7 +39,7 @@ def bit_loop(
         bundles.extend(placed(ending_in(program, control), origin))
         return origin
 
-    def use(program: Program) -> None:
+    def use(program: CompiledProgram) -> None:
         if call:
             bundles.append(Bundle(control=Control.CALL, argument=entries[program]))
         else:
@@ -65,7 +65,7 @@ def bit_loop(
 
     each_turn = 2 * isa.BUILT_IN_LATENCY + 2 + call + always.cycles
     once = isa.BUILT_IN_LATENCY + 2 + call
-    program = Program(
+    program = CompiledProgram(
         always.program.shape, tuple(bundles), always.program.moduli, tuple(segments), segment_of
     )
     return Fragment(program, once + len(bits) * each_turn + sum(bits) * (call + if_set.cycles))

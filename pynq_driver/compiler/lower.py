@@ -12,7 +12,7 @@ from hw.spec.jobs import ASYNC_LAG
 from hw.spec.polynomials import Polynomial, field_size
 from hw.spec.unit import Behaviour, Modulus, Setup
 from pynq_driver.compiler import substitutes
-from pynq_driver.compiler.blocks import Block, Lowered, Operation, Segment
+from pynq_driver.compiler.blocks import BasicBlock, Lowered, Operation, Segment
 from pynq_driver.compiler.graph import Kind, Loop, Node, Table, nodes
 from pynq_driver.compiler.language import graph_of
 from pynq_driver.compiler.routine import Routine, Target
@@ -74,7 +74,7 @@ class _Lowering:
         self._plain_bits = routine.bits
         self._size, self._segment_words = load_format(routine.words, core)
         self._keeps_secrets = routine.secret and core.constant_time
-        self._blocks = [Block()]
+        self._blocks = [BasicBlock()]
         self._outer_block = self._blocks[0]
         self._depth = 0
         self._moduli: list[Modulus] = []
@@ -280,7 +280,7 @@ class _Lowering:
         operands: list[Operation],
         bound: int,
         immediate: int | None = None,
-        block: Block | None = None,
+        block: BasicBlock | None = None,
     ) -> Operation:
         behaviour = Behaviour(isa.BUILT_IN_LATENCY)
         operation = Operation(op, tuple(operands), behaviour, bound, immediate=immediate)
@@ -313,10 +313,10 @@ class _Lowering:
         move.variable = variable
         return move
 
-    def _end_block(self, control: Control) -> Block:
+    def _end_block(self, control: Control) -> BasicBlock:
         ended = self._blocks[-1]
         ended.control = control
-        self._blocks.append(Block())
+        self._blocks.append(BasicBlock())
         if self._depth == 0:
             self._outer_block = self._blocks[-1]
         return ended
@@ -347,7 +347,7 @@ class _Lowering:
             self._end_block(Control.AGAIN).head = head
         self._values = outside
 
-    def _branch(self, flag: Node) -> Block:
+    def _branch(self, flag: Node) -> BasicBlock:
         """A block that branches if the flag is clear."""
         if self._keeps_secrets:
             raise InvalidProgram(

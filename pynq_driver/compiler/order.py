@@ -2,7 +2,7 @@
 
 import heapq
 
-from pynq_driver.compiler.blocks import Block, Lowered, Operation
+from pynq_driver.compiler.blocks import BasicBlock, Lowered, Operation
 
 
 def keep_order(lowered: Lowered) -> None:
@@ -10,7 +10,7 @@ def keep_order(lowered: Lowered) -> None:
         _chain(block)
 
 
-def _chain(block: Block) -> None:
+def _chain(block: BasicBlock) -> None:
     """Chain the operations in their order, except where a write must wait for a later read."""
     position = {operation: index for index, operation in enumerate(block.operations)}
     awaited = {each: {*each.operands, *each.after} & position.keys() for each in position}

@@ -11,7 +11,7 @@ from hw.spec.core import Core
 from hw.spec.isa import Control, Op
 from hw.spec.jobs import ASYNC_LAG
 from pynq_driver.compiler.lower import behaviour_of
-from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.program import CompiledProgram
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Timeline:
 
 
 @lru_cache(maxsize=256)
-def timeline(program: Program, core: Core, jobs: int) -> Timeline:
+def timeline(program: CompiledProgram, core: Core, jobs: int) -> Timeline:
     contexts = program.shape.contexts
     busy = Counter(dict.fromkeys((unit.role for unit in core.units), 0))
     uses = [_uses(program, core, address) for address in range(len(program.bundles))]
@@ -55,7 +55,7 @@ def timeline(program: Program, core: Core, jobs: int) -> Timeline:
             address = bundle.argument
 
 
-def _uses(program: Program, core: Core, address: int) -> list[tuple[str, int, bool]]:
+def _uses(program: CompiledProgram, core: Core, address: int) -> list[tuple[str, int, bool]]:
     """Each unit that a bundle starts, its cycles for one job, and whether WAIT waits for it."""
     uses = []
     for lane, slot in enumerate(program.bundles[address].slots):

@@ -12,7 +12,7 @@ from pynq_driver.compiler.blocks import Segment
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class CompiledProgram:
     """Addresses count from its first bundle, and moduli and segments from its own lists."""
 
     shape: RunShape
@@ -48,3 +48,6 @@ class Program:
         distinct = dict(zip(keys, self.bundles, strict=True))
         words = {key: encoded(bundle, key[1]) for key, bundle in distinct.items()}
         return [words[key] for key in keys]
+
+
+Program = CompiledProgram

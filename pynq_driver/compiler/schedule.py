@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from hw.spec.core import Core, later, remaining, wait_for
 from hw.spec.isa import Control, Op
-from pynq_driver.compiler.blocks import Block, Operation
+from pynq_driver.compiler.blocks import BasicBlock, Operation
 from pynq_driver.errors import InvalidProgram
 
 _LOOP_ATTEMPTS = 48
 """Nearly all cycles are spent in loops, so their blocks get many orders tried."""
 
 
-def schedule(blocks: list[Block], core: Core, contexts: int, attempts: int = 2) -> None:
+def schedule(blocks: list[BasicBlock], core: Core, contexts: int, attempts: int = 2) -> None:
     depth, reserved = 0, {}
     for block in blocks:
         reserved[block] = _BlockScheduler(block, core, contexts).best(
@@ -33,7 +33,7 @@ def schedule(blocks: list[Block], core: Core, contexts: int, attempts: int = 2) 
 class _BlockScheduler:
     """List scheduling: the operation with the longest chain behind it goes first."""
 
-    def __init__(self, block: Block, core: Core, contexts: int) -> None:
+    def __init__(self, block: BasicBlock, core: Core, contexts: int) -> None:
         self._block, self._contexts = block, contexts
         operations = block.operations
         try:

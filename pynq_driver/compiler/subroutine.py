@@ -12,7 +12,7 @@ from pynq_driver.compiler.blocks import Lowered, Operation
 from pynq_driver.compiler.compile import emit, simplified
 from pynq_driver.compiler.lower import lower
 from pynq_driver.compiler.order import keep_order
-from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.program import CompiledProgram
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.compiler.schedule import schedule
 
@@ -23,7 +23,7 @@ _ATTEMPTS = 12
 class Subroutine:
     """Its first registers are its parameters, and `scratch` more follow."""
 
-    program: Program
+    program: CompiledProgram
     scratch: int
 
 
@@ -47,7 +47,7 @@ def compile_subroutine(
 
 
 @lru_cache(maxsize=1024)
-def bind(subroutine: Subroutine, registers: tuple[int, ...]) -> Program:
+def bind(subroutine: Subroutine, registers: tuple[int, ...]) -> CompiledProgram:
     """The same program on these registers: its parameters', then its scratch."""
 
     def renamed(slot: Slot) -> Slot:

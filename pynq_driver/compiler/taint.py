@@ -20,7 +20,7 @@ from hw.spec.core import Core, remaining
 from hw.spec.isa import Bundle, Control, Op, Slot
 from hw.spec.jobs import ASYNC_LAG
 from pynq_driver.compiler.lower import behaviour_of
-from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.program import CompiledProgram
 from pynq_driver.errors import InvalidProgram
 
 MOST_STEPS = 100_000
@@ -46,7 +46,7 @@ class Finding(NamedTuple):
     """Whether what an earlier job left in a register or a unit may arrive here."""
 
 
-def findings(program: Program, core: Core) -> list[Finding]:
+def findings(program: CompiledProgram, core: Core) -> list[Finding]:
     """By address. With none, the program's cycles are the same for all inputs."""
     inputs = program.shape.inputs
     return [
@@ -100,7 +100,7 @@ _Flights = dict[tuple[int, int], int]
 
 
 class _Walk:
-    def __init__(self, program: Program, core: Core) -> None:
+    def __init__(self, program: CompiledProgram, core: Core) -> None:
         self._program, self._core = program, core
         self._condition = core.registers + len(core.units)
         self._effects: dict[int, list[_Effect]] = {}
