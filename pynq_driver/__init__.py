@@ -1,38 +1,44 @@
 """ECDSA and ECDH on a programmable coprocessor for PYNQ boards. Start with `connect`."""
 
-from pynq_driver.compiler.language import Element, Word
-from pynq_driver.curves import BinaryCurve, Curve, curve_names, get_curve
-from pynq_driver.custom.assembler import assemble
-from pynq_driver.custom.constant_time import TimingReport, check_constant_time
-from pynq_driver.custom.file import load_program
-from pynq_driver.custom.function import Function, fault_if, program, repeat, select
-from pynq_driver.custom.program import Program
-from pynq_driver.custom.x25519 import x25519
-from pynq_driver.device import Device, connect
-from pynq_driver.device.profile import Profile
-from pynq_driver.errors import (
-    AssemblyError,
-    BackendUnavailable,
-    BatchError,
-    CycleLimitReached,
-    DivisionByZero,
-    Error,
-    HardwareError,
-    InvalidArgument,
-    InvalidCiphertext,
-    InvalidConfirmation,
-    InvalidCurve,
-    InvalidKey,
-    InvalidPassword,
-    InvalidProgram,
-    InvalidSignature,
-    ProgramFault,
-)
-from pynq_driver.keys import PrivateKey, PublicKey
-from pynq_driver.keys.elgamal import ElGamal
-from pynq_driver.keys.sm2_exchange import Sm2Initiator, Sm2Responder
-from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
-from pynq_driver.supervisor import BusCost
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pynq_driver.shadowing import refuse_shadowed_imports
+
+if TYPE_CHECKING:
+    from pynq_driver.compiler.language import Element, Word
+    from pynq_driver.curves import BinaryCurve, Curve, curve_names, get_curve
+    from pynq_driver.custom.assembler import assemble
+    from pynq_driver.custom.constant_time import TimingReport, check_constant_time
+    from pynq_driver.custom.file import load_program
+    from pynq_driver.custom.function import Function, fault_if, program, repeat, select
+    from pynq_driver.custom.program import Program
+    from pynq_driver.custom.x25519 import x25519
+    from pynq_driver.device import Device, connect
+    from pynq_driver.device.profile import Profile
+    from pynq_driver.errors import (
+        AssemblyError,
+        BackendUnavailable,
+        BatchError,
+        CycleLimitReached,
+        DivisionByZero,
+        Error,
+        HardwareError,
+        InvalidArgument,
+        InvalidCiphertext,
+        InvalidConfirmation,
+        InvalidCurve,
+        InvalidKey,
+        InvalidPassword,
+        InvalidProgram,
+        InvalidSignature,
+        ProgramFault,
+    )
+    from pynq_driver.keys import PrivateKey, PublicKey
+    from pynq_driver.keys.elgamal import ElGamal
+    from pynq_driver.keys.sm2_exchange import Sm2Initiator, Sm2Responder
+    from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
+    from pynq_driver.supervisor import BusCost
 
 __version__ = "0.1.0"
 
@@ -82,3 +88,54 @@ __all__ = [
     "select",
     "x25519",
 ]
+
+_HOMES = {
+    "compiler.language": ("Element", "Word"),
+    "curves": ("BinaryCurve", "Curve", "curve_names", "get_curve"),
+    "custom.assembler": ("assemble",),
+    "custom.constant_time": ("TimingReport", "check_constant_time"),
+    "custom.file": ("load_program",),
+    "custom.function": ("Function", "fault_if", "program", "repeat", "select"),
+    "custom.program": ("Program",),
+    "custom.x25519": ("x25519",),
+    "device": ("Device", "connect"),
+    "errors": (
+        "AssemblyError",
+        "BackendUnavailable",
+        "BatchError",
+        "CycleLimitReached",
+        "DivisionByZero",
+        "Error",
+        "HardwareError",
+        "InvalidArgument",
+        "InvalidCiphertext",
+        "InvalidConfirmation",
+        "InvalidCurve",
+        "InvalidKey",
+        "InvalidPassword",
+        "InvalidProgram",
+        "InvalidSignature",
+        "ProgramFault",
+    ),
+    "keys": ("PrivateKey", "PublicKey"),
+    "keys.elgamal": ("ElGamal",),
+    "keys.sm2_exchange": ("Sm2Initiator", "Sm2Responder"),
+    "keys.x25519": ("X25519PrivateKey", "X25519PublicKey"),
+    "device.profile": ("Profile",),
+    "supervisor": ("BusCost",),
+}
+"""The modules that hold the public names. PYNQ imports this package for any overlay."""
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"pynq_driver.{home}"), name))
+    raise AttributeError(f"module 'pynq_driver' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+refuse_shadowed_imports()

@@ -1,22 +1,22 @@
-"""The driver that PYNQ binds to a coprocessor. PYNQ imports it through an entry point."""
+"""The driver that PYNQ binds to a coprocessor.
+
+PYNQ imports this through an entry point for anybody's overlay, so it loads nothing else of ours
+until a coprocessor is used.
+"""
+
+from __future__ import annotations
 
 import threading
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pynq import DefaultIP, UnsupportedConfiguration
 
-from hw.spec.cores import CORES
-from overlay.blocks import core_of
-from overlay.design import module_vlnv
-from overlay.forks import in_each_child
-from pynq_driver.device import Device, connect
+if TYPE_CHECKING:
+    from pynq_driver.device import Device
 
+_CORES = ("fast", "small", "nist", "sm2", "divider", "lowpower", "binary", "ananyi")
 # Plain Verilog in a block design, and the two names that Vivado's IP packager offers by default.
 _LIBRARIES = ("xilinx.com:module_ref", "xilinx.com:user", "user.org:user")
-
-_opening = threading.Lock()
-"""Threads that first use a block at the same time must get one device."""
-in_each_child(lambda: globals().update(_opening=threading.Lock()))
 
 
 class Coprocessor(DefaultIP):
@@ -25,24 +25,31 @@ class Coprocessor(DefaultIP):
     >>> key = pynq.Overlay("ecc_fast.bit").ecc.generate_key("P-256")
     """
 
-    bindto = tuple(
-        f"{library}:{module_vlnv(core).split(':', 2)[2]}"
-        for core in CORES.values()
-        for library in _LIBRARIES
-    )
+    bindto = tuple(f"{library}:ecc_{core}:1.0" for core in _CORES for library in _LIBRARIES)
 
     def __init__(self, description: dict[str, Any]) -> None:
+        # The driver goes first, as it names a user's file that hides the other packages.
+        from pynq_driver.device import Device  # isort: skip
+        from overlay.blocks import core_of
+        from overlay.forks import watch_forks
+
         core = core_of(description["type"])
         if core is None:
             raise UnsupportedConfiguration(f"{description['type']} is not a pynq-ecc core")
         self._core = core
         self._connected: Device | None = None
         self._options: dict[str, Any] = {}
+        self._offered = {name for name in dir(Device) if not name.startswith("_")}
+        self._opening = threading.Lock()
+        """Threads that first use the block at the same time must get one device."""
+        watch_forks(self)
         # PYNQ's own Interrupt objects cannot be made outside a thread that has an event loop.
         super().__init__({**description, "interrupts": {}})
 
     def connect(self, **options: Any) -> Device:
         """Open the block afresh, with the options of `pynq_driver.connect`."""
+        from pynq_driver.device import connect
+
         self.close()
         self._connected = connect("board", self._core, overlay=self, **options)
         self._options = options
@@ -54,13 +61,17 @@ class Coprocessor(DefaultIP):
             self._connected.close()
             self._connected = None
 
+    def after_fork(self) -> None:
+        """Replace the lock, which a thread of the parent may have held."""
+        self._opening = threading.Lock()
+
     def __getattr__(self, name: str) -> Any:
         # Jupyter probes for all sorts of attributes, and none of those should open the device.
-        if name.startswith("_") or not hasattr(Device, name):
+        if name.startswith("_") or name not in self._offered:
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-        with _opening:
+        with self._opening:
             device = self._connected or self.connect(**self._options)
         return getattr(device, name)
 
     def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *(name for name in dir(Device) if name[0] != "_")})
+        return sorted({*super().__dir__(), *self._offered})

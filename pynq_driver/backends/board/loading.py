@@ -1,6 +1,5 @@
 """Decides whether to load a bitstream or to use the one that is in the fabric."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +39,6 @@ def load(device: Any, host: Host, locks: Locks, core: Core, path: str | None, re
     Without `replace`, a design that the user may have loaded is left in the fabric.
     """
     pynq = import_pynq()
-    # Binds the driver even in a checkout that is not installed, and so has no entry points.
-    import_module("pynq_driver.ip")
     loaded = Loaded.on(host)
     if path is None and loaded and loaded.matches(loaded.path) and _holds(loaded.path, core):
         bitstream = loaded.path

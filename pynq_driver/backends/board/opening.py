@@ -3,7 +3,6 @@
 import os
 import sys
 from contextlib import ExitStack, closing, suppress
-from functools import reduce
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -89,7 +88,9 @@ def _first_block(overlay: Any, core: Core) -> tuple[Any, Block]:
             f"{block.path} has no address: connect its S_AXI to the PS. If the design was "
             "rebuilt, call pynq.PL.reset() and load it again."
         )
-    return reduce(getattr, block.path.split("/"), overlay), block
+    # PYNQ's own Interrupt objects cannot be made outside a thread that has an event loop.
+    description = {**overlay.ip_dict[block.path], "device": overlay.device, "interrupts": {}}
+    return import_pynq().DefaultIP(description), block
 
 
 def _block_of(ip: Any, host: Host, core: Core) -> Block:
