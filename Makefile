@@ -7,7 +7,7 @@ NOTEBOOKS ?= my-notebooks
 PYTEST := "$(BIN)/python" -m pytest -n auto --maxprocesses 4 --dist worksteal
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help demo notebook notebook-outputs isa-page test test-full lint bench bitstream simulator-tools test-tools browser
+.PHONY: help demo notebook notebook-outputs isa-page test test-full lint bench bench-arm bitstream simulator-tools test-tools browser
 .NOTPARALLEL:
 
 help:
@@ -17,6 +17,7 @@ help:
 	@echo "make test-full         the same, with the long tests too"
 	@echo "make lint              ruff and mypy"
 	@echo "make bench             cycles and estimated times, beside software"
+	@echo "make bench-arm         the board's instructions for each call, counted under QEMU"
 	@echo "make bitstream         with Vivado: the overlay, and wheels for the board in dist/"
 	@echo "make notebook-outputs  run notebooks/ to refresh their outputs; ARGS='03 07' for some"
 	@echo "make isa-page          write docs/isa.md from the definitions in hw/spec"
@@ -36,6 +37,10 @@ isa-page: $(VENV)/.base
 
 bench: $(VENV)/.bench simulator-tools
 	"$(BIN)/pynq-ecc" bench $(ARGS)
+
+bench-arm: $(VENV)/.base
+	@sh scripts/install-tools.sh c++ qemu-arm
+	"$(BIN)/python" -m scripts.arm $(ARGS)
 
 lint: $(VENV)/.dev
 	"$(BIN)/ruff" check .

@@ -13,7 +13,7 @@ from overlay.verilog import module_name
 
 
 @dataclass(frozen=True)
-class Block:
+class DesignBlock:
     path: str
     """Its key in PYNQ's `ip_dict`."""
     core: Core
@@ -29,7 +29,7 @@ def core_of(vlnv: str, own: Iterable[Core] = ()) -> Core | None:
     return next((core for core in (*own, *CORES.values()) if [module_name(core)] == module), None)
 
 
-def find_blocks(hwh: Path, own: Sequence[Core] = ()) -> list[Block]:
+def find_blocks(hwh: Path, own: Sequence[Core] = ()) -> list[DesignBlock]:
     """Raises OSError for a file that cannot be read, and ValueError for one that is malformed."""
     try:
         root = ElementTree.parse(hwh).getroot()
@@ -43,7 +43,7 @@ def find_blocks(hwh: Path, own: Sequence[Core] = ()) -> list[Block]:
             sources = [] if clock is None else [c.get("PORT", "") for c in clock.iter("CONNECTION")]
             fclk = re.search(r"\bFCLK_CLK([0-3])\b", " ".join(sources))
             blocks.append(
-                Block(
+                DesignBlock(
                     path=module.get("FULLNAME", "").lstrip("/"),
                     core=core,
                     built_mhz=float(hertz) / 1e6 if hertz else None,

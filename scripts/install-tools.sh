@@ -38,6 +38,7 @@ from_debian() {
     for tool in $missing; do
         case $tool in
         c++) tool=g++ ;;
+        qemu-arm) tool=qemu-user ;;
         tclsh) tool=tcl ;;
         venv) tool=python3-venv ;;
         verilator)
@@ -61,7 +62,7 @@ from_conda_forge() {
         c++) package=cxx-compiler ;;
         iverilog) programs="iverilog vvp" ;;
         tclsh) package=tk ;;
-        chromium | venv) continue ;;
+        chromium | qemu-arm | venv) continue ;;
         verilator) package="verilator>=$oldest_verilator" ;;
         esac
         echo "Installing from conda-forge into $tools: $package"

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 class VirtualHost:
     name = "virtual"
+    shortest_sleep = 0.0
 
     def __init__(self, board: VirtualBoard, directory: Path) -> None:
         self.lock_directory = directory / "locks"

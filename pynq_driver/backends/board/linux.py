@@ -49,16 +49,19 @@ class Uio:
 
 
 def _records(directory: str) -> tuple[str, ...]:
-    """Where PYNQ 3.1 and 3.0 note a bitstream, before they load it."""
+    """Where PYNQ 3.1 and later, and 3.0, note a bitstream, before they load it."""
     return f"{directory}/global_pl_state_.json", f"{directory}/global_pl_state.json"
 
 
 class Linux:
     name = "board"
     lock_directory = Path("/run/pynq-ecc")
+    shortest_sleep = 250e-6
+    """Seconds. A job that ends sooner is polled for, as waking from a sleep takes about as long."""
 
     def __init__(self) -> None:
         check_system()
+        self._record = ""
 
     def now(self) -> float:
         return time.monotonic()
@@ -90,13 +93,13 @@ class Linux:
         return None
 
     def download_stamp(self) -> object:
-        for record in _records(sys.modules["pynq.pl_server.global_state"].STATE_DIR):
-            try:
-                status = os.stat(record)
-            except FileNotFoundError:
-                continue
-            return status.st_ino, status.st_size, status.st_mtime_ns
-        return None
+        try:
+            status = os.stat(self._record)
+        except FileNotFoundError:
+            records = _records(sys.modules["pynq.pl_server.global_state"].STATE_DIR)
+            self._record = next(filter(os.path.exists, records), "")
+            return self.download_stamp() if self._record else None
+        return status.st_ino, status.st_size, status.st_mtime_ns
 
     def fabric_in_use(self) -> bool:
         for maps in PROCESSES.glob("[0-9]*/maps"):

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from hw.spec.core import Core
-from overlay.blocks import Block, find_blocks
+from overlay.blocks import DesignBlock, find_blocks
 from overlay.verilog import module_name
 from pynq_driver import bitstreams
 from pynq_driver.backends.board.host import Host, Loaded
@@ -13,7 +13,7 @@ from pynq_driver.backends.board.pynq_device import hardware_errors, import_pynq
 from pynq_driver.errors import BackendUnavailable, HardwareError
 
 
-def blocks_in(bitstream: Path, core: Core) -> list[Block]:
+def blocks_in(bitstream: Path, core: Core) -> list[DesignBlock]:
     """The core's blocks in a design: at least one."""
     hwh = bitstream.with_suffix(".hwh")
     try:

@@ -10,7 +10,7 @@ from weakref import WeakSet
 from hw.spec import registers
 from hw.spec.core import Core
 from hw.spec.cores import highest_clock_mhz
-from overlay.blocks import Block
+from overlay.blocks import DesignBlock
 from overlay.design import CLOCK_TOLERANCE
 from overlay.forks import in_each_child
 from pynq_driver.backends.board.bus import BoardBus
@@ -79,7 +79,7 @@ def open_bus(core: Core, overlay: Any, interrupts: bool, replace: bool) -> Board
     return bus
 
 
-def _first_block(overlay: Any, core: Core) -> tuple[Any, Block]:
+def _first_block(overlay: Any, core: Core) -> tuple[Any, DesignBlock]:
     block = blocks_in(Path(overlay.bitfile_name), core)[0]
     if not overlay.is_loaded():
         raise HardwareError(f"{overlay.bitfile_name} is no longer loaded: call its download()")
@@ -93,7 +93,7 @@ def _first_block(overlay: Any, core: Core) -> tuple[Any, Block]:
     return import_pynq().DefaultIP(description), block
 
 
-def _block_of(ip: Any, host: Host, core: Core) -> Block:
+def _block_of(ip: Any, host: Host, core: Core) -> DesignBlock:
     device = ip.device
     bitstream = Path(device.bitfile_name)
     check_loaded(host, bitstream, hasattr(device, "timestamp"))
@@ -103,7 +103,7 @@ def _block_of(ip: Any, host: Host, core: Core) -> Block:
     raise HardwareError(f"{bitstream} has no {core.name} core at {ip.mmio.base_addr:#x}")
 
 
-def _checked_clock(block: Block) -> float:
+def _checked_clock(block: DesignBlock) -> float:
     """Loading sets only divisors, and anyone may change them, so read the clock back."""
     limit = min(highest_clock_mhz(block.core), block.built_mhz or block.core.clock_mhz)
     if block.fclk is not None:

@@ -1,0 +1,1 @@
+"""Runs Python on an emulated Cortex-A9, the PYNQ-Z2's processor, and counts what it executes."""

@@ -1,0 +1,71 @@
+"""The core, outside the guest. It answers by filling the plain memory that the guest has mapped."""
+
+import socket
+import struct
+from pathlib import Path
+
+import numpy as np
+
+from hw.spec import registers
+from hw.spec.core import Core
+from hw.spec.jobs import RunShape
+from hw.spec.registers import Command, Register, Status
+from pynq_driver.backends.model import ModelBus
+
+_MEMORY_WORDS = 1 << 20
+_WRITE = struct.Struct("<II")
+
+
+class OutsideCore:
+    """The `model` back end behind two files: `window` for its registers, and `memory` for DMA.
+
+    A command has ended before the guest's next instruction. Single jobs are computed. Of a block,
+    the first group of jobs is computed, and its answers are replayed for the rest.
+    """
+
+    def __init__(self, core: Core, directory: Path) -> None:
+        self._bus = ModelBus(core)
+        self._buffer = self._bus.allocate(_MEMORY_WORDS)
+        self.memory_address = self._buffer.address
+        self._memory = np.memmap(directory / "memory", np.uint32, "w+", shape=_MEMORY_WORDS)
+        self._window = np.memmap(directory / "window", np.uint32, "w+", shape=registers.SPAN // 4)
+        self._show(registers.CONTROL)
+
+    def serve(self, guest: socket.socket) -> None:
+        """Take the writes that the plugin sends, until the guest ends."""
+        with guest.makefile("rb") as writes:
+            while len(write := writes.read(_WRITE.size)) == _WRITE.size:
+                offset, word = _WRITE.unpack(write)
+                if offset == Register.COMMAND:
+                    self._command(**registers.COMMAND.unpack(word))
+                else:
+                    self._write(offset, word)
+                if offset in registers.CONTROL:
+                    self._show(registers.CONTROL)
+                    guest.sendall(b"\0")
+
+    def _command(self, command: int, jobs: int) -> None:
+        shape = RunShape.unpack(self._read(Register.PROGRAM), self._read(Register.SHAPE))
+        computed = min(jobs, shape.contexts) if command == Command.RUN_BLOCK else jobs
+        self._buffer.array[:] = self._memory
+        self._write(Register.COMMAND, registers.COMMAND.pack(command=command, jobs=computed))
+        while self._read(Register.STATUS) & Status.BUSY:
+            self._bus.pause(100_000)
+        if command == Command.RUN_BLOCK:
+            start, size = (
+                (self._read(Register.TARGET) - self.memory_address) // 4,
+                shape.result_words,
+            )
+            answers = self._buffer.array[start : start + computed * size]
+            self._memory[start : start + jobs * size] = np.resize(answers, jobs * size)
+        self._show(registers.RESULTS)
+
+    def _read(self, offset: int) -> int:
+        return int(self._bus.read(offset, 1)[0])
+
+    def _write(self, offset: int, word: int) -> None:
+        self._bus.write(offset, np.array([word], np.uint32))
+
+    def _show(self, part: registers.Window) -> None:
+        start = part.offset // 4
+        self._window[start : start + part.words] = self._bus.read(part.offset, part.words)

@@ -1,0 +1,119 @@
+"""Counts warm calls, ours and pyca's. Usage: warm.py [--profile] ITEMS CURVE:WORK..."""
+
+import sys
+
+import numpy as np
+import pynq  # noqa: F401 (as on a board, it is there before `connect`)
+from counting import EMPTY, count, count_by_function
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+import pynq_driver as ecc
+
+MESSAGE = bytes(range(32))
+CURVES = {
+    "P-256": (ec.SECP256R1(), hashes.SHA256()),
+    "secp256k1": (ec.SECP256K1(), hashes.SHA256()),
+    "P-384": (ec.SECP384R1(), hashes.SHA384()),
+}
+DISTINCT = 6
+"""A batch's checked inputs repeat after this many, as making them under emulation is slow."""
+
+
+class Work:
+    """Each public method gives our call, a check of its result, and pyca's call for one item."""
+
+    def __init__(self, device, curve, items):
+        self.curve, self.hash = CURVES[curve]
+        self.ecdsa, self.items = ec.ECDSA(self.hash), items
+        self.theirs = ec.generate_private_key(self.curve)
+        self.their_public, self.their_peer = self.theirs.public_key(), self._new_peer()
+        self.key = device.private_key(curve, self.theirs.private_numbers().private_value)
+        self.public = device.public_key(curve, encoded(self.their_public))
+        self.peer = device.public_key(curve, encoded(self.their_peer))
+        self.signature = self._sign()
+        self.messages = [index.to_bytes(32, "big") for index in range(items)]
+
+    def sign(self):
+        return lambda: self.key.sign(MESSAGE), self._accept, self._sign
+
+    def adapter(self):
+        adapted = self.key.to_cryptography()
+        return lambda: adapted.sign(MESSAGE, self.ecdsa), self._accept, self._sign
+
+    def verify(self):
+        # Each raises on a signature that is not valid.
+        return lambda: self.public.verify(self.signature, MESSAGE), lambda _: True, self._verify
+
+    def exchange(self):
+        secret = self._exchange()
+        return lambda: self.key.exchange(self.peer), secret.__eq__, self._exchange
+
+    def sign_many(self):
+        def check(signatures):
+            return len(signatures) == self.items and self._accept(signatures[0], self.messages[0])
+
+        return lambda: self.key.sign_many(self.messages), check, self._sign
+
+    def sign_array(self):
+        digests = np.random.default_rng(0).integers(0, 256, (self.items, self.hash.digest_size))
+        digests = digests.astype(np.uint8)
+        return lambda: self.key.sign_array(digests), lambda rows: rows.any(1).all(), self._sign
+
+    def verify_many(self):
+        messages = self._cycled(self.messages[:DISTINCT])
+        signatures = self._cycled([self.theirs.sign(m, self.ecdsa) for m in messages[:DISTINCT]])
+        return lambda: self.public.verify_many(signatures, messages), all, self._verify
+
+    def exchange_many(self):
+        keys = [self.their_peer, *(self._new_peer() for _ in range(DISTINCT - 1))]
+        peers, secret = self._cycled(list(map(encoded, keys))), self._exchange()
+        return lambda: self.key.exchange_many(peers), lambda got: got[0] == secret, self._exchange
+
+    def _cycled(self, values):
+        """Equal bytes, but each an object of its own."""
+        return [bytes(bytearray(values[index % DISTINCT])) for index in range(self.items)]
+
+    def _accept(self, signature, message=MESSAGE):
+        return self.their_public.verify(signature, message, self.ecdsa) is None
+
+    def _sign(self):
+        return self.theirs.sign(MESSAGE, self.ecdsa)
+
+    def _verify(self):
+        return self.their_public.verify(self.signature, MESSAGE, self.ecdsa)
+
+    def _exchange(self):
+        return self.theirs.exchange(ec.ECDH(), self.their_peer)
+
+    def _new_peer(self):
+        return ec.generate_private_key(self.curve).public_key()
+
+
+def encoded(key):
+    forms = serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint
+    return key.public_bytes(*forms)
+
+
+def main(profile, items, rows):
+    count(EMPTY, lambda: None)
+    with ecc.connect("board") as device:
+        for row in rows:
+            curve, name = row.split(":")
+            ours, check, theirs = getattr(Work(device, curve, items), name)()
+            batch = name.endswith(("_many", "_array"))
+            # Python 3.11 specialises a function once it has run eight times.
+            for _ in range(1 if batch else 9):
+                ours()
+            if profile:
+                count_by_function(ours)
+                continue
+            for _ in range(3 if batch else 5):
+                if not check(count(f"{row} ours", ours)):
+                    sys.exit(f"{row} gave a wrong result")
+            for _ in range(5):
+                count(f"{row} pyca", theirs)
+
+
+arguments = [each for each in sys.argv[1:] if each != "--profile"]
+main("--profile" in sys.argv, int(arguments[0]), arguments[1:])

@@ -1,0 +1,36 @@
+"""What `make bench-arm` counts, and the target for each."""
+
+from dataclasses import dataclass
+
+SINGLE_SYSTEM_CALLS = 4
+"""The most that one warm call should make."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """`script` is the one in `guest/` that counts it. A target holds on P-256."""
+
+    name: str
+    script: str = "warm.py"
+    batch: bool = False
+    most_instructions: int | None = None
+    times_fewer: int | None = None
+    """Than pyca/cryptography's instructions."""
+
+
+ROWS = {
+    row.name: row
+    for row in (
+        Row("sign", times_fewer=6),
+        Row("adapter", times_fewer=5),
+        Row("verify", times_fewer=20),
+        Row("exchange", times_fewer=30),
+        Row("sign_many", batch=True, most_instructions=15_000),
+        Row("verify_many", batch=True, most_instructions=18_000),
+        Row("exchange_many", batch=True, most_instructions=10_000),
+        Row("sign_array", batch=True, most_instructions=5_000),
+        Row("import", "start.py", most_instructions=150_000_000),
+        Row("start", "start.py", most_instructions=120_000_000),
+    )
+}
+CURVES = ("P-256", "secp256k1", "P-384")
