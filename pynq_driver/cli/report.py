@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from hw.spec.core import Core
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from overlay.report import Report
 
 FIGURES = ("luts", "flip_flops", "dsps", "brams", "arrival_ps", "clock_mhz", "fits")
+_PATHS_SHOWN = 10
 
 
 def add_parser(subparsers: Any) -> None:
@@ -38,7 +40,9 @@ def _report(args: argparse.Namespace) -> int:
     subject = {"core": core.name} | ({"unit": args.unit} if args.unit else {})
     part = f"'s {args.unit}" if args.unit else ""
     if args.json:
-        print(json.dumps(subject | {name: getattr(found, name) for name in FIGURES}))
+        figures = {name: getattr(found, name) for name in (*FIGURES, "fan_out", "widest_net")}
+        paths = [asdict(path) for path in found.worst_paths]
+        print(json.dumps(subject | figures | {"worst_paths": paths}))
         return Status.DONE
     print(
         f"The {core.name} core{part} on the XC7Z020, estimated with Yosys and not routed:",
@@ -46,9 +50,15 @@ def _report(args: argparse.Namespace) -> int:
         f"  flip-flops      {found.flip_flops:8,}",
         f"  DSPs            {found.dsps:8} of {MAX_DSPS}",
         f"  BRAM36          {found.brams:8g} of {MAX_BRAMS}",
-        f"  latest arrival  {found.arrival_ps:8,} ps",
+        f"  largest fan-out {found.fan_out:8,} at {found.widest_net}",
+        f"  shortest period {found.arrival_ps:8,} ps, with estimated wires",
         f"  clock           {found.clock_mhz:8.1f} MHz",
-        f"It {'fits' if found.fits else 'exceeds'} this budget.",
+        f"It {'fits' if found.fits else 'exceeds'} this budget. Its slowest paths:",
+        *(
+            f"  {path.period_ps:6,} ps, {len(path.cells):2} cells, fan-out {path.fan_out:3}: "
+            f"{path.start} -> {path.end}"
+            for path in found.worst_paths[:_PATHS_SHOWN]
+        ),
         sep="\n",
     )
     return Status.DONE

@@ -6,6 +6,7 @@ from pathlib import Path
 import overlay.report
 import pynq_driver as ecc
 from overlay.errors import ToolError
+from overlay.timing import TimedPath
 
 
 def test_demo(command, device):
@@ -43,12 +44,20 @@ def test_demo_fails_if_openssl_refuses(command, monkeypatch):
 
 def test_report_prints_what_synthesis_found(command, monkeypatch):
     figures = {"luts": 41_000, "flip_flops": 2, "dsps": 3, "brams": 4.5, "arrival_ps": 5}
-    found = overlay.report.Report(**figures, clock_mhz=125.0, critical_path="")
+    figures |= {"fan_out": 151, "widest_net": "select"}
+    path = {"period_ps": 7123, "start": "here", "end": "there", "cells": ["LUT6"], "fan_out": 9}
+    found = overlay.report.Report(**figures, clock_mhz=125.0, worst_paths=(TimedPath(**path),))
     monkeypatch.setattr(overlay.report, "report", lambda _core: found)
     printed = json.loads(command("report --core fast --json", backend=None).out)
-    assert printed == figures | {"core": "fast", "clock_mhz": 125.0, "fits": False}
+    assert printed == figures | {
+        "core": "fast",
+        "clock_mhz": 125.0,
+        "fits": False,
+        "worst_paths": [path],
+    }
     text = command("report", backend=None).out
     assert b"41,000 of 40,000" in text and b"exceeds" in text
+    assert b"151 at select" in text and b"7,123 ps,  1 cells, fan-out   9: here -> there" in text
 
 
 def test_a_tool_fault(command, monkeypatch):

@@ -3,11 +3,11 @@ from dataclasses import replace
 import pytest
 from amaranth.back import verilog
 
-import overlay.report
 from hw.axi.master import Master
 from hw.axi.slave import Slave
 from overlay.errors import ToolError
 from overlay.report import estimated_clock_mhz, summarize, synthesize
+from overlay.timing import TimedPath, Timing
 
 ADDER = """
 module adder(input clk, input [263:0] a, b, output reg [263:0] sum);
@@ -34,23 +34,20 @@ module mixed(input clk, input [8:0] to, from, input [71:0] word, output reg inve
 endmodule
 """
 
-TIMING = "Latest arrival time in 'top' is 1000:\n    1000 sum (FDRE.D)\n\nArrival histogram:\n"
+TIMING = Timing((TimedPath(1000, "left", "sum", (), 1),), (("left", 1),))
 
 
 def test_a_wide_adder_shows_its_whole_carry_chain():
     report = synthesize(ADDER, "adder")
-    assert report.arrival_ps == pytest.approx(8800, rel=0.03)
-    assert report.clock_mhz == 1000 / 15
-    assert (report.luts, report.flip_flops) == (264, 3 * 264)
-    assert report.critical_path.count("CARRY4") == 264 // 4
-
-
-def test_timing_without_the_fresh_library_is_refused(monkeypatch):
-    lines = overlay.report._SCRIPT.splitlines()
-    kept = [line for line in lines if not line.startswith(("design ", "read_verilog -lib"))]
-    monkeypatch.setattr(overlay.report, "_SCRIPT", "\n".join(kept))
-    with pytest.raises(ToolError, match="no timing arcs"):
-        synthesize(ADDER, "adder")
+    # The first flip-flop, its wire and a LUT; 66 CARRY4; the last flip-flop and the clock's margin.
+    assert report.arrival_ps == round(
+        (456 + 700 + 90 * 2**0.5 + 124) + (50 + 530 + 64 * 114 + 330) + (50 + 50 + 150)
+    )
+    assert report.clock_mhz == 1000 / 10
+    assert (report.luts, report.flip_flops, report.fan_out) == (264, 3 * 264, 2)
+    worst = report.worst_paths[0]
+    assert worst.cells.count("CARRY4") == 264 // 4
+    assert worst.start.startswith(("left[", "right[")) and worst.end.endswith("(FDRE.D)")
 
 
 def test_inverters_lut_ram_and_blocks_are_counted():
@@ -59,7 +56,7 @@ def test_inverters_lut_ram_and_blocks_are_counted():
 
 
 @pytest.mark.parametrize(
-    ("arrival_ps", "period_ns"), [(96, 5), (3125, 5), (3126, 6), (4375, 7), (4376, 8), (8795, 15)]
+    ("arrival_ps", "period_ns"), [(96, 5), (5000, 5), (5001, 6), (7000, 7), (7001, 8), (14100, 15)]
 )
 def test_the_clock_rule(arrival_ps, period_ns):
     assert estimated_clock_mhz(arrival_ps) == 1000 / period_ns
@@ -84,4 +81,4 @@ def test_a_yosys_failure_is_reported():
 
 @pytest.mark.parametrize("port", [Slave, Master])
 def test_the_axi_logic_does_not_set_the_clock(port):
-    assert synthesize(verilog.convert(port(), emit_src=False), "top").arrival_ps < 3500
+    assert synthesize(verilog.convert(port(), emit_src=False), "top").arrival_ps <= 7000

@@ -179,7 +179,9 @@ class Machine:
         target = numbers.pop("d", None)
         execute: Callable[..., Column | None]
         if op is Op.PEER:
-            execute = partial(self._peer, numbers["a"], **isa.PEER_IMMEDIATE.unpack(immediate))
+            execute = partial(
+                self._peer, numbers["a"], *isa.PEER_IMMEDIATE.unpack(immediate).values()
+            )
         elif op.built_in:
             execute = self._built_in(op, immediate)
         else:
@@ -244,7 +246,7 @@ class Machine:
                 return lambda c: self._fault(c, **isa.FAULT_IMMEDIATE.unpack(immediate))
         return self._test
 
-    def _peer(self, number: int, a: Column, b: Column, keep: int, flip: int) -> Column:
+    def _peer(self, number: int, keep: int, flip: int, a: Column, b: Column) -> Column:
         """Contexts issue and land one after another, so `a` must stand still around the read."""
         spread = self._contexts - 1
         if self._landed_at.get(number, -spread) + spread > self.cycles:

@@ -104,7 +104,7 @@ def _two_dividers() -> Table:
         ]
     return Table(
         "Daly, Table 18.2: the basic and the carry-select divider",
-        ("bits", "form", "paper, slices", "LUTs", "paper, MHz", "MHz", "arrival, ps"),
+        ("bits", "form", "paper, slices", "LUTs", "paper, MHz", "MHz", "period, ps"),
         rows,
-        "Ours are estimates without routing, so they cannot show a carry that crosses columns.",
+        "Ours are estimates without placement, so they cannot show a carry that crosses columns.",
     )
