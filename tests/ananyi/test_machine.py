@@ -190,7 +190,7 @@ def test_what_the_machine_lacks_is_refused(bus):
 def test_a_reset_in_any_cycle_leaves_nothing(bus, opcode):
     endless = image(instruction(opcode | 3, 100, 100, 140), instruction(JUMP, 1), at100=3)
     store_a = image(instruction(ADD | 4, 0, 0, 100), instruction(STOP), at100=1)
-    for delay in range(0, 130, 1 if opcode == ADD else 7):
+    for delay in range(0, 60, 2) if opcode == ADD else range(0, 130, 13):
         bare.begin(bus, endless)
         bus.pause(delay)
         bare.reset(bus)

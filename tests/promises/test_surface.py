@@ -13,7 +13,10 @@ from tests.commands.test_docs import help_of
 
 MODULES = ("pynq_driver", "pynq_driver.cores", "pynq_driver.teach")
 OF_THE_PAPERS = {
-    "pynq_driver.papers.ananyi": ("ADDITION", "DOUBLING", "Assembly", "assemble"),
+    "pynq_driver.papers.ananyi": (
+        *("ADDITION", "DOUBLING", "Assembly", "assemble"),
+        *("Executed", "disassemble", "step_image", "step_programs"),
+    ),
     **{f"hw.spec.cores.{name}": (name,) for name in ("binary", "divider", "lowpower")},
 }
 MADE_BY_USERS = {

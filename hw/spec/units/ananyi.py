@@ -43,6 +43,11 @@ def reducer_stages(prime: NistPrime) -> int:
     return 14 + passes(prime)
 
 
+def longest_inversion(prime: NistPrime) -> int:
+    """Under 2m halvings, each after at most a subtraction and its correction."""
+    return 3 * 2 * prime.bits * INVERTER_STEP_CYCLES
+
+
 def invert(a: int, p: int) -> tuple[int, int]:
     """The inverse by the thesis's Algorithm 17, and the cycles that it takes. Zero gives zero."""
     numbers, cofactors, steps = [a, p], [1, 0], 0
@@ -163,8 +168,7 @@ class NistInverter(_NistUnit):
             lambda a: invert(a, p)[0],
             limit=p,
             duration=lambda a: invert(a, p)[1],
-            # Under 2m halvings, each after at most a subtraction and its correction.
-            longest=3 * 2 * prime.bits * INVERTER_STEP_CYCLES,
+            longest=longest_inversion(prime),
         )
 
     def build(self, core: Core) -> Any:

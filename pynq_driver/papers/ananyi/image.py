@@ -1,62 +1,37 @@
-"""The thesis's main memory: 512 words of 32 bits that hold both instructions and data."""
+"""Memory images: 512 words of 32 bits that hold both instructions and data."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from enum import IntEnum
+from itertools import islice
 
-from hw.spec.fields import Layout
-from hw.spec.units.nist_primes import PRIMES, WORD_BITS, NistPrime
+from hw.spec.ananyi.instructions import (
+    INSTRUCTION,
+    JUMP,
+    OPCODE_MASK,
+    PRIME_CODES,
+    REGISTER,
+    STOP,
+    WORDS,
+    Mnemonic,
+    read_value,
+    value_words,
+    write_value,
+)
+from hw.spec.units.nist_primes import PRIMES, WORD_BITS
+from pynq_driver.arguments import as_integer
+from pynq_driver.compiler.images.program import instruction_text, listing_line
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.errors import InvalidArgument, InvalidProgram
 
-WORDS = 512
-REGISTER = 0
-"""As an address, the operand register, which holds the last instruction's result."""
-INSTRUCTION = Layout(result=9, operand2=9, operand1=9, prime=3, operation=2)
-
-
-class Operation(IntEnum):
-    ADD = 0
-    MULT = 1
-    INV = 2
-    SUB = 3
-
-
-JUMP = INSTRUCTION.pack(operation=0b11, prime=0b110)
-"""Its target goes in `operand1`."""
-STOP = INSTRUCTION.pack(operation=0b11, prime=0b111)
-
-
-def value_words(prime: NistPrime) -> int:
-    return -(-prime.bits // WORD_BITS)
-
-
-def read_value(words: Sequence[int], address: int, count: int) -> int:
-    return sum(word << WORD_BITS * at for at, word in enumerate(words[address : address + count]))
-
-
-def write_value(words: list[int], address: int, count: int, value: int) -> None:
-    words[address : address + count] = [
-        (value >> WORD_BITS * at) % (1 << WORD_BITS) for at in range(count)
-    ]
-
-
-def _parse(listing: str) -> list[tuple[Operation, list[str]]]:
-    """Each line's operation, and the names of its operands and then its result."""
-    lines = []
-    for line in filter(str.strip, listing.splitlines()):
-        mnemonic, *names = line.replace(",", " ").split() or [""]
-        if mnemonic not in Operation.__members__:
-            raise InvalidProgram(f"{line.strip()!r} is not one of ADD, SUB, MULT and INV")
-        if len(names) != (wanted := 2 if mnemonic == "INV" else 3):
-            raise InvalidProgram(f"{line.strip()!r} has {len(names)} addresses, not {wanted}")
-        lines.append((Operation[mnemonic], names))
-    return lines
+CYCLE_LIMIT = 4_000_000
+"""More than a memory full of P-521's slowest inversions takes."""
+_ADDRESSES = {"ADD": 3, "SUB": 3, "MULT": 3, "INV": 2, "JUMP": 1, "STOP": 0}
 
 
 @dataclass(frozen=True)
 class Assembly:
-    """An image for `Device.run_image`, and where its named values lie."""
+    """An image for `Device.run_image`, and where its named values lie. Print it for a listing."""
 
     words: tuple[int, ...]
     addresses: Mapping[str, int]
@@ -68,31 +43,126 @@ class Assembly:
             raise InvalidArgument(f"the listing has no value named {name!r}")
         return read_value(words, self.addresses[name], self.value_words)
 
+    def __str__(self) -> str:
+        names = {address: name for name, address in self.addresses.items()}
+        last_stop = max(at for at in range(1, min(names, default=WORDS)) if self.words[at] == STOP)
+        return "\n".join(
+            listing_line(at, word, instruction_text(word, names))
+            for at, word in enumerate(self.words[1 : last_stop + 1], start=1)
+        )
+
 
 def assemble(listing: str, curve: str | Curve, /, **values: int) -> Assembly:
-    """The listing from address 1, then STOP, then its values. The name `0` is the register."""
-    codes = {prime.value: code for code, prime in enumerate(PRIMES)}
-    if (code := codes.get(get_curve(curve).p)) is None:
+    """Make an image: the listing from address 1, then STOP, then its values.
+
+    The name `0` is register A, JUMP takes an instruction's address, and `;` begins a comment.
+    """
+    if (code := PRIME_CODES.get(get_curve(curve).p)) is None:
         raise InvalidProgram("an image works only modulo the five NIST primes")
     lines, count = _parse(listing), value_words(PRIMES[code])
-    names = dict.fromkeys([*values, *(name for _, used in lines for name in used)])
+    used_names = (name for mnemonic, used in lines if mnemonic != "JUMP" for name in used)
+    names = dict.fromkeys([*values, *used_names])
     names.pop(str(REGISTER), None)
     first = len(lines) + 2
     if (needed := first + count * len(names)) > WORDS:
         raise InvalidProgram(f"the listing and its values need {needed} words, of {WORDS}")
     addresses = {name: first + count * index for index, name in enumerate(names)}
 
-    words, known = [0] * WORDS, {*values, str(REGISTER)}
-    for address, (operation, used) in enumerate(lines, start=1):
-        if missing := [name for name in used[:-1] if name not in known]:
-            raise InvalidProgram(f"instruction {address} reads {missing[0]}, which has no value")
-        known.add(used[-1])
-        *operands, result = (addresses.get(name, REGISTER) for name in used)
-        fields = dict(zip(("operand1", "operand2"), operands, strict=False))
-        words[address] = INSTRUCTION.pack(operation=operation, prime=code, result=result, **fields)
-    words[first - 1] = STOP
+    words = [0] * WORDS
+    for address, (mnemonic, used) in enumerate([*lines, ("STOP", [])], start=1):
+        if mnemonic == "STOP":
+            words[address] = STOP
+        elif mnemonic == "JUMP":
+            if used[0] not in map(str, range(1, first)):
+                raise InvalidProgram(
+                    f"instruction {address} jumps to {used[0]}, which is not in 1..{first - 1}"
+                )
+            words[address] = JUMP | INSTRUCTION.pack(operand1=int(used[0]))
+        else:
+            *operands, result = (addresses.get(name, REGISTER) for name in used)
+            fields = dict(zip(("operand1", "operand2"), operands, strict=False))
+            words[address] = INSTRUCTION.pack(
+                operation=Mnemonic[mnemonic], prime=code, result=result, **fields
+            )
+    _check_reads(lines, {*values, str(REGISTER)})
     for name, value in values.items():
-        if not 0 <= value < PRIMES[code].value:
+        if not 0 <= (value := as_integer(name, value)) < PRIMES[code].value:
             raise InvalidArgument(f"{name} must lie between 0 and p - 1")
         write_value(words, addresses[name], count, value)
     return Assembly(tuple(words), addresses, count)
+
+
+def _parse(listing: str) -> list[tuple[str, list[str]]]:
+    """Each line's mnemonic, and the names of its operands and then its result."""
+    lines = []
+    for line in filter(None, (each.partition(";")[0].strip() for each in listing.splitlines())):
+        mnemonic, *names = line.replace(",", " ").split() or [""]
+        if (wanted := _ADDRESSES.get(mnemonic := mnemonic.upper())) is None:
+            raise InvalidProgram(f"{line!r} is not one of {', '.join(_ADDRESSES)}")
+        if len(names) != wanted:
+            raise InvalidProgram(f"{line!r} has {len(names)} addresses, not {wanted}")
+        lines.append((mnemonic, names))
+    return lines
+
+
+def _check_reads(lines: list[tuple[str, list[str]]], known: set[str]) -> None:
+    """Follow the jumps, until the program stops or comes round."""
+    ahead, address = dict(enumerate(lines, start=1)), 1
+    while (line := ahead.pop(address, None)) and line[0] != "STOP":
+        mnemonic, used = line
+        if mnemonic == "JUMP":
+            address = int(used[0])
+            continue
+        if missing := [name for name in used[:-1] if name not in known]:
+            raise InvalidProgram(f"instruction {address} reads {missing[0]}, which has no value")
+        known.add(used[-1])
+        address += 1
+
+
+def disassemble(image: Iterable[int], *, entry: int = 1) -> str:
+    """List an image's instructions in the order in which they run, each once, with their primes."""
+    words, address, lines = checked_words(image), checked_entry(entry), dict[int, str]()
+    while address != REGISTER and address not in lines:
+        word = words[address]
+        fields = INSTRUCTION.unpack(word)
+        computes = fields["prime"] < len(PRIMES)
+        remark = f"P-{PRIMES[fields['prime']].bits}" if computes else ""
+        lines[address] = listing_line(address, word, instruction_text(word, {}), remark)
+        if word & OPCODE_MASK == JUMP:
+            address = fields["operand1"]
+        elif computes:
+            address = (address + 1) % WORDS
+    return "\n".join(lines.values())
+
+
+def checked_words(image: Iterable[int]) -> list[int]:
+    """A caller's image as all 512 words."""
+    try:
+        if isinstance(image, bytes | bytearray):
+            raise TypeError
+        words = list(map(operator.index, islice(image, WORDS + 1)))
+    except TypeError:
+        raise InvalidProgram("an image is a sequence of 32-bit integers") from None
+    if len(words) > WORDS:
+        length = len(image) if isinstance(image, Sized) else f"more than {WORDS}"
+        raise InvalidProgram(f"the image has {length} words, and the memory holds {WORDS}")
+    for address, word in enumerate(words):
+        if word >> WORD_BITS:
+            raise InvalidProgram(f"the word at address {address} is not an unsigned 32-bit one")
+    return words + [0] * (WORDS - len(words))
+
+
+def checked_entry(entry: int) -> int:
+    """A caller's address for the first instruction."""
+    if not REGISTER < (entry := as_integer("entry", entry)) < WORDS:
+        raise InvalidProgram(
+            f"the program reaches address {entry}: instructions lie in 1..{WORDS - 1}"
+        )
+    return entry
+
+
+def checked_cycle_limit(cycle_limit: int) -> int:
+    """A caller's limit on a run's cycles."""
+    if (cycle_limit := as_integer("cycle_limit", cycle_limit)) < 1:
+        raise InvalidArgument("cycle_limit must be at least 1")
+    return cycle_limit

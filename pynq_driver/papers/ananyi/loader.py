@@ -1,45 +1,48 @@
-"""Runs a memory image: the host follows its addresses, and the core does all its arithmetic."""
+"""Runs a memory image: by the core's control unit, or with the host standing in for one."""
 
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from hw.spec.units.nist_primes import PRIMES, WORD_BITS, NistPrime
-from pynq_driver.compiler.language import Element, Field, Word, fault_if, trace
-from pynq_driver.compiler.routine import Routine
-from pynq_driver.errors import DivisionByZero, InvalidProgram
-from pynq_driver.papers.ananyi.image import (
+from hw.spec.ananyi.instructions import (
     INSTRUCTION,
     JUMP,
     REGISTER,
     STOP,
     WORDS,
-    Operation,
+    Mnemonic,
     read_value,
     value_words,
     write_value,
 )
+from hw.spec.units.nist_primes import PRIMES, NistPrime
+from pynq_driver.compiler.language import Element, Field, Word, fault_if, trace
+from pynq_driver.compiler.routine import Routine
+from pynq_driver.errors import DivisionByZero, InvalidProgram
+from pynq_driver.papers.ananyi.image import checked_entry, checked_words
 from pynq_driver.supervisor import Supervisor
 
-_ARITHMETIC: dict[Operation, Callable[..., Element]] = {
-    Operation.ADD: operator.add,
-    Operation.SUB: operator.sub,
-    Operation.MULT: operator.mul,
-    Operation.INV: Element.inverse,
+_ARITHMETIC: dict[Mnemonic, Callable[..., Element]] = {
+    Mnemonic.ADD: operator.add,
+    Mnemonic.SUB: operator.sub,
+    Mnemonic.MULT: operator.mul,
+    Mnemonic.INV: Element.inverse,
 }
+SEQUENCING = "fetching, decoding and recompiling the image's instructions"
 _JOB_VALUES = 48
 """A job ends once it has this many inputs, steps and outputs, so that 64 registers hold it."""
 
-_Step = tuple[Operation, tuple[int, ...]]
+_Step = tuple[Mnemonic, tuple[int, ...]]
 """Its operands are the indices of earlier steps, or -1 - n for the job's input n."""
 
 
 def run_image(supervisor: Supervisor, image: Iterable[int], entry: int) -> list[int]:
-    memory = _Memory(supervisor, _checked_words(image))
+    memory = _Memory(supervisor, checked_words(image))
     visited: set[int] = set()
-    address = entry
+    address = checked_entry(entry)
     with supervisor.call():
+        supervisor.tally.in_software.add(SEQUENCING)
         while True:
             if not REGISTER < address < WORDS:
                 raise InvalidProgram(
@@ -63,21 +66,6 @@ def run_image(supervisor: Supervisor, image: Iterable[int], entry: int) -> list[
             except (InvalidProgram, DivisionByZero) as error:
                 raise type(error)(f"at address {address}, {error}") from None
             address += 1
-
-
-def _checked_words(image: Iterable[int]) -> list[int]:
-    try:
-        if isinstance(image, bytes | bytearray):
-            raise TypeError
-        words = list(map(operator.index, image))
-    except TypeError:
-        raise InvalidProgram("an image is a sequence of 32-bit integers") from None
-    if len(words) > WORDS:
-        raise InvalidProgram(f"the image has {len(words)} words, and the memory holds {WORDS}")
-    for address, word in enumerate(words):
-        if word >> WORD_BITS:
-            raise InvalidProgram(f"the word at address {address} is not an unsigned 32-bit one")
-    return words + [0] * (WORDS - len(words))
 
 
 @dataclass
@@ -115,7 +103,7 @@ class _Memory:
     ) -> None:
         if prime >= len(PRIMES):
             raise InvalidProgram(f"the opcode {operation:02b}{prime:03b} names no prime")
-        operands = [operand1] if operation == Operation.INV else [operand1, operand2]
+        operands = [operand1] if operation == Mnemonic.INV else [operand1, operand2]
         count, job = value_words(PRIMES[prime]), self._job
         in_memory = {*operands, result} - {REGISTER}
         if any(at + count > WORDS for at in in_memory):
@@ -127,9 +115,9 @@ class _Memory:
         ):
             self.settle()
             job = self._job = _Job(PRIMES[prime])
-        job.steps.append((Operation(operation), tuple(map(self._source, operands))))
+        job.steps.append((Mnemonic(operation), tuple(map(self._source, operands))))
         job.written[result] = job.written[REGISTER] = len(job.steps) - 1
-        if operation == Operation.INV:
+        if operation == Mnemonic.INV:
             self.settle()  # so that a fault is this instruction's
 
     def _source(self, address: int) -> int:
@@ -171,7 +159,7 @@ def _routine(
     def run(*words: Word) -> list[Word]:
         values = {-1 - index: Field(prime.value)(word) for index, word in enumerate(words)}
         for index, (operation, sources) in enumerate(steps):
-            if operation is Operation.INV:
+            if operation is Mnemonic.INV:
                 fault_if(values[sources[0]].is_zero(), 1)
             values[index] = _ARITHMETIC[operation](*(values[source] for source in sources))
         return [values[index].residue() for index in kept]
