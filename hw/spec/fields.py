@@ -1,5 +1,7 @@
 """Bit fields packed into an integer."""
 
+from itertools import accumulate
+
 
 class Layout:
     """Named unsigned fields, given as widths from the lowest bit up."""
@@ -7,6 +9,7 @@ class Layout:
     def __init__(self, **widths: int) -> None:
         self.widths = widths
         self.width = sum(widths.values())
+        self.offsets = dict(zip(widths, accumulate(widths.values(), initial=0), strict=False))
 
     def pack(self, **values: int) -> int:
         """Join the fields. One that is left out is zero."""

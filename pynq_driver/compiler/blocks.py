@@ -4,15 +4,7 @@ from dataclasses import dataclass, field
 
 from hw.spec.isa import Control, Op
 from hw.spec.unit import Behaviour, Modulus
-
-
-@dataclass(frozen=True)
-class Segment:
-    """Consecutive entries of the core's table, each as the core holds it."""
-
-    values: tuple[int, ...] = field(repr=False)
-    words: int
-    """Bus words to write for each: one of `isa.LOAD_WORDS`, or all of a register."""
+from pynq_driver.compiler.program import Segment as Segment
 
 
 @dataclass(eq=False)

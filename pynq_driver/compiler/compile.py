@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import lru_cache
 
 from hw.spec import isa
 from hw.spec.core import Core
@@ -10,6 +9,7 @@ from hw.spec.isa import Bundle, Control, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.compiler.allocate import allocate
 from pynq_driver.compiler.blocks import BasicBlock, Lowered, Operation
+from pynq_driver.compiler.cache import compile_routine as compile_routine
 from pynq_driver.compiler.lower import lower
 from pynq_driver.compiler.order import keep_order
 from pynq_driver.compiler.program import CompiledProgram
@@ -19,9 +19,8 @@ from pynq_driver.compiler.simplify import drop_unused, fuse
 from pynq_driver.errors import InvalidProgram
 
 
-@lru_cache(maxsize=256)
-def compile_routine(routine: Routine, core: Core, contexts: int) -> CompiledProgram:
-    """The program that runs `contexts` jobs of a routine side by side."""
+def compile_afresh(routine: Routine, core: Core, contexts: int) -> CompiledProgram:
+    """Run every pass. `cache.compile_routine` calls this for a program that it does not hold."""
     lowered = simplified(lower(routine, core, contexts=contexts), core)
     # Scheduling is the slow part, so what cannot fit in any order is refused before it.
     if (fewest := sum(len(b.operations) for b in lowered.blocks) // isa.LANES) > core.instructions:

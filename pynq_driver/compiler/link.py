@@ -10,8 +10,7 @@ from functools import lru_cache
 from hw.spec.core import Core
 from hw.spec.isa import Bundle, Control
 from hw.spec.jobs import RunShape
-from pynq_driver.compiler.blocks import Segment
-from pynq_driver.compiler.program import CompiledProgram
+from pynq_driver.compiler.program import CompiledProgram, Segment
 from pynq_driver.errors import InvalidProgram
 
 _STOP = Bundle(control=Control.STOP)

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.isa import Bundle, Control, Op, Slot
-from pynq_driver.compiler.blocks import Segment
 from pynq_driver.compiler.link import Fragment, ending_in, placed
 from pynq_driver.compiler.lower import load_format
-from pynq_driver.compiler.program import CompiledProgram
+from pynq_driver.compiler.program import CompiledProgram, Segment
 
 LOOP_REGISTERS = 2
 

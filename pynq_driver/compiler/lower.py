@@ -6,15 +6,17 @@ from functools import lru_cache
 
 from hw.spec import isa
 from hw.spec.core import Core
-from hw.spec.cores import CORES
 from hw.spec.isa import Control, Op
 from hw.spec.jobs import ASYNC_LAG
 from hw.spec.polynomials import Polynomial, field_size
-from hw.spec.unit import Behaviour, Modulus, Setup
+from hw.spec.unit import Behaviour, Modulus
 from pynq_driver.compiler import substitutes
-from pynq_driver.compiler.blocks import BasicBlock, Lowered, Operation, Segment
+from pynq_driver.compiler.blocks import BasicBlock, Lowered, Operation
 from pynq_driver.compiler.graph import Kind, Loop, Node, Table, nodes
 from pynq_driver.compiler.language import graph_of
+from pynq_driver.compiler.moduli import behaviour_of as behaviour_of
+from pynq_driver.compiler.moduli import setups_for as setups_for
+from pynq_driver.compiler.program import Segment
 from pynq_driver.compiler.routine import Routine, Target
 from pynq_driver.errors import InvalidProgram
 
@@ -30,22 +32,6 @@ def lower(
         return _Lowering(routine, Target(core, contexts), targets).lowered
     except ValueError as error:  # as for a unit that the core lacks
         raise InvalidProgram(str(error)) from None
-
-
-@lru_cache(maxsize=64)
-def setups_for(core: Core, modulus: Modulus) -> tuple[Setup, ...]:
-    try:
-        return core.setups(modulus)
-    except ValueError as error:
-        other = next((name for name, each in CORES.items() if each.serves(modulus)), None)
-        raise InvalidProgram(
-            f"{error}; the {other} core serves it" if other else str(error)
-        ) from None
-
-
-@lru_cache(maxsize=512)
-def behaviour_of(core: Core, op: Op, modulus: Modulus, lane: int | None = None) -> Behaviour | None:
-    return core.behaviour(op, setups_for(core, modulus), lane)
 
 
 def load_format(words: int, core: Core) -> tuple[int, int]:

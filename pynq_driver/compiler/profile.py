@@ -10,7 +10,8 @@ from functools import lru_cache
 from hw.spec.core import Core
 from hw.spec.isa import Control, Op
 from hw.spec.jobs import ASYNC_LAG
-from pynq_driver.compiler.lower import behaviour_of
+from pynq_driver.compiler.moduli import behaviour_of
+from pynq_driver.compiler.packed import PackedBundles
 from pynq_driver.compiler.program import CompiledProgram
 
 
@@ -26,6 +27,13 @@ class Timeline:
     """Cycles held at WAIT."""
     busy: dict[str, int]
     """For each unit, the cycles in which it could start nothing else."""
+
+
+def running_cycles(program: CompiledProgram, core: Core, jobs: int) -> int:
+    """The cycles of its timeline. A program from the cache brings them along."""
+    if isinstance(program.bundles, PackedBundles):
+        return program.bundles.cycles[jobs - 1]
+    return timeline(program, core, jobs).cycles
 
 
 @lru_cache(maxsize=256)

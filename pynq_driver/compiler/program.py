@@ -1,14 +1,32 @@
 """A compiled program, and its encoding for a place in the core's memories."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import accumulate
 
 from hw.spec import isa
 from hw.spec.isa import Bundle
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
-from pynq_driver.compiler.blocks import Segment
+from pynq_driver.compiler.packed import PackedBundles
+
+_LANES = [isa.BUNDLE.offsets[f"lane{lane}"] for lane in range(isa.LANES)]
+_OP, _MODULUS = isa.SLOT.offsets["op"], isa.SLOT.offsets["modulus"]
+_OP_MASK = (1 << isa.SLOT.widths["op"]) - 1
+_FIRST_UNIT_OP = min(op for op in isa.Op if not op.built_in)
+_BASE = isa.BUNDLE.offsets["immediate"] + isa.LOAD_IMMEDIATE.offsets["base"]
+_CONTROL, _ARGUMENT = isa.BUNDLE.offsets["control"], isa.BUNDLE.offsets["argument"]
+_CONTROL_MASK = (1 << isa.BUNDLE.widths["control"]) - 1
+_JUMPS = {control for control in isa.Control if control.takes_address}
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Consecutive entries of the core's table, each as the core holds it."""
+
+    values: Sequence[int] = field(repr=False)
+    words: int
+    """Bus words to write for each: one of `isa.LOAD_WORDS`, or all of a register."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +34,7 @@ class CompiledProgram:
     """Addresses count from its first bundle, and moduli and segments from its own lists."""
 
     shape: RunShape
-    bundles: tuple[Bundle, ...] = field(repr=False)
+    bundles: Sequence[Bundle] = field(repr=False)
     moduli: tuple[Modulus, ...] = ()
     segments: tuple[Segment, ...] = ()
     segment_of: Mapping[int, int] = field(default_factory=dict, repr=False)
@@ -30,24 +48,26 @@ class CompiledProgram:
     def encode(self, entry: int, slots: Sequence[int], bases: Sequence[int]) -> list[int]:
         """The instructions, given where it starts and where its moduli and segments are."""
 
-        def encoded(bundle: Bundle, segment: int | None) -> int:
-            placed = tuple(
-                slot if slot.op.built_in else replace(slot, modulus=slots[slot.modulus])
-                for slot in bundle.slots
-            )
-            immediate = bundle.immediate
-            if segment is not None:
-                load = isa.LOAD_IMMEDIATE.unpack(immediate)
-                load["base"] += bases[segment]
-                immediate = isa.LOAD_IMMEDIATE.pack(**load)
-            argument = bundle.argument + (entry if bundle.control.takes_address else 0)
-            return Bundle(placed, immediate, bundle.control, argument, bundle.delay).encode()
+        words = []
+        for address, word in enumerate(self._words()):
+            for lane in _LANES:
+                if word >> lane + _OP & _OP_MASK >= _FIRST_UNIT_OP:
+                    own = word >> lane + _MODULUS & isa.MODULUS_SLOTS - 1
+                    word += slots[own] - own << lane + _MODULUS
+            if address in self.segment_of:
+                word += bases[self.segment_of[address]] << _BASE
+            if word >> _CONTROL & _CONTROL_MASK in _JUMPS:
+                word += entry << _ARGUMENT
+            words.append(word)
+        return words
 
+    def _words(self) -> Sequence[int]:
+        if isinstance(self.bundles, PackedBundles):
+            return self.bundles.words
         # A linked program holds the same few bundles many times over.
-        keys = [(id(each), self.segment_of.get(at)) for at, each in enumerate(self.bundles)]
-        distinct = dict(zip(keys, self.bundles, strict=True))
-        words = {key: encoded(bundle, key[1]) for key, bundle in distinct.items()}
-        return [words[key] for key in keys]
+        distinct = {id(bundle): bundle for bundle in self.bundles}
+        words = {key: bundle.encode() for key, bundle in distinct.items()}
+        return [words[id(bundle)] for bundle in self.bundles]
 
 
 Program = CompiledProgram

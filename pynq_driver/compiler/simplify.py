@@ -5,7 +5,7 @@ from collections import defaultdict
 from hw.spec.core import Core
 from hw.spec.isa import Op
 from pynq_driver.compiler.blocks import Lowered, Operation
-from pynq_driver.compiler.lower import behaviour_of
+from pynq_driver.compiler.moduli import behaviour_of
 
 
 def drop_unused(lowered: Lowered) -> None:

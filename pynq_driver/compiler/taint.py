@@ -19,7 +19,7 @@ from hw.spec import isa
 from hw.spec.core import Core, remaining
 from hw.spec.isa import Bundle, Control, Op, Slot
 from hw.spec.jobs import ASYNC_LAG
-from pynq_driver.compiler.lower import behaviour_of
+from pynq_driver.compiler.moduli import behaviour_of
 from pynq_driver.compiler.program import CompiledProgram
 from pynq_driver.errors import InvalidProgram
 

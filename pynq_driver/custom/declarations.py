@@ -8,7 +8,7 @@ from itertools import islice
 from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.unit import Modulus
-from pynq_driver.compiler.lower import setups_for
+from pynq_driver.compiler.moduli import setups_for
 from pynq_driver.curves import get_curve
 from pynq_driver.curves.primes import as_prime
 from pynq_driver.custom.program import default_bits

@@ -13,7 +13,7 @@ from hw.spec.isa import Bundle
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
 from pynq_driver.compiler import program as compiled
-from pynq_driver.compiler.blocks import Segment
+from pynq_driver.compiler.program import Segment
 from pynq_driver.cores import get_core
 from pynq_driver.custom.assembler import assemble
 from pynq_driver.custom.declarations import IDENTIFIER

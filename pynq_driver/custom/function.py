@@ -14,7 +14,7 @@ from hw.spec.core import Core
 from pynq_driver import display
 from pynq_driver.arguments import as_integer
 from pynq_driver.compiler import language
-from pynq_driver.compiler.compile import compile_routine
+from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.graph import BIT_POSITIONS, Kind, Loop, Node, nodes, with_body
 from pynq_driver.compiler.language import Element, Field, Word
 from pynq_driver.compiler.routine import Routine

@@ -6,9 +6,10 @@ from dataclasses import replace
 from hw.spec import isa
 from hw.spec.isa import Op, Slot
 from hw.spec.unit import Behaviour
-from pynq_driver.compiler.blocks import Segment
 from pynq_driver.compiler.graph import BIT_POSITIONS
-from pynq_driver.compiler.lower import behaviour_of, load_format
+from pynq_driver.compiler.lower import load_format
+from pynq_driver.compiler.moduli import behaviour_of
+from pynq_driver.compiler.program import Segment
 from pynq_driver.custom.declarations import Declarations, Kind, suggestion
 from pynq_driver.custom.disassembler import OPTIONS
 from pynq_driver.custom.program import ZERO_DIVISOR

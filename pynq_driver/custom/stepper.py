@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pynq_driver.backends.model.machine import Machine, Memories
-from pynq_driver.compiler.lower import setups_for
+from pynq_driver.compiler.moduli import setups_for
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.program import CYCLE_LIMIT, Program, Result, checked_limit, result_of
 from pynq_driver.errors import CycleLimitReached, InvalidArgument

@@ -7,7 +7,7 @@ from hw.spec import isa
 from hw.spec.core import Core, remaining, wait_for
 from hw.spec.isa import Control, Op, Slot
 from hw.spec.unit import Behaviour, Modulus
-from pynq_driver.compiler.lower import behaviour_of
+from pynq_driver.compiler.moduli import behaviour_of
 from pynq_driver.custom.syntax import Token
 
 _CONDITION = -1

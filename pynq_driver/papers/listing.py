@@ -9,10 +9,10 @@ from hw.spec.core import Core
 from hw.spec.isa import Bundle, Control, Op, Slot
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
-from pynq_driver.compiler.blocks import Segment
 from pynq_driver.compiler.compile import check_fits, padded
-from pynq_driver.compiler.lower import load_format, setups_for
-from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.lower import load_format
+from pynq_driver.compiler.moduli import setups_for
+from pynq_driver.compiler.program import Program, Segment
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidProgram
 from pynq_driver.scheduler.group import point_of

@@ -6,7 +6,7 @@ from itertools import product
 
 from hw.spec.core import Core
 from pynq_driver import display, programs
-from pynq_driver.compiler.compile import compile_routine
+from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidProgram
 from pynq_driver.scheduler.methods import METHODS

@@ -10,12 +10,11 @@ from hw.spec.core import Core
 from hw.spec.isa import Op, Slot
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
-from pynq_driver.compiler.blocks import Segment
 from pynq_driver.compiler.link import Fragment, Piece, check_room, link
 from pynq_driver.compiler.loops import LOOP_REGISTERS, bit_loop, built_in
 from pynq_driver.compiler.lower import load_format
 from pynq_driver.compiler.profile import timeline
-from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.program import Program, Segment
 from pynq_driver.compiler.subroutine import bind, compile_subroutine
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point

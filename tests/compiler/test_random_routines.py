@@ -8,7 +8,7 @@ import pynq_driver as ecc
 from hw.spec.cores import FAST
 from hw.spec.isa import Op
 from pynq_driver.backends.words import from_words, to_words
-from pynq_driver.compiler.compile import compile_routine
+from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.evaluate import evaluate
 from pynq_driver.compiler.language import Field, repeat, select, trace
 

@@ -18,9 +18,9 @@ from hw.spec.unit import Modulus
 from hw.spec.units.adder import LazyAdder
 from hw.spec.units.multiplier import RingMultiplier
 from pynq_driver import InvalidProgram, curve_names, get_curve
-from pynq_driver.compiler.blocks import Segment
 from pynq_driver.compiler.compile import padded
-from pynq_driver.compiler.lower import behaviour_of
+from pynq_driver.compiler.moduli import behaviour_of
+from pynq_driver.compiler.program import Segment
 from pynq_driver.compiler.taint import Sink, findings
 from tests.core.bare import program
 

@@ -14,7 +14,7 @@ from pynq_driver import HardwareError
 from pynq_driver.backends.model import ModelBus
 from pynq_driver.backends.model.machine import Machine
 from pynq_driver.backends.rtl import RtlBus
-from pynq_driver.compiler.lower import behaviour_of
+from pynq_driver.compiler.moduli import behaviour_of
 from tests.core.bare import DRAIN, Bare, bundle, program, stop
 from tests.core.random_programs import RandomProgram, operations_of
 

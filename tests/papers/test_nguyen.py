@@ -11,7 +11,7 @@ from hw.spec.cores import BINARY, FAST
 from hw.spec.cores.binary import binary
 from hw.spec.polynomials import Polynomial
 from overlay.report import report
-from pynq_driver.compiler.compile import compile_routine
+from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.evaluate import evaluate
 from pynq_driver.compiler.graph import Table
 from pynq_driver.compiler.language import Field, repeat, trace, when

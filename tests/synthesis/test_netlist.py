@@ -16,7 +16,7 @@ from overlay.report import netlist
 from overlay.verilog import module_name, verilog
 from pynq_driver.backends.rtl import RtlBus
 from pynq_driver.backends.words import to_words
-from pynq_driver.compiler.compile import compile_routine
+from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.curves import get_curve
 from pynq_driver.programs import routines
 from pynq_driver.supervisor.hardware import HardwareSupervisor

@@ -11,8 +11,8 @@ from hw.spec.cores import CORES, FAST
 from pynq_driver import programs
 from pynq_driver.backends.model.machine import Machine, Memories
 from pynq_driver.compiler import taint
-from pynq_driver.compiler.compile import compile_routine
-from pynq_driver.compiler.lower import setups_for
+from pynq_driver.compiler.cache import compile_routine
+from pynq_driver.compiler.moduli import setups_for
 from pynq_driver.custom import x25519
 from tests.commands.conftest import command  # noqa: F401
 from tests.core.random_programs import RandomProgram, value_below

@@ -15,7 +15,7 @@ from pynq_driver import programs
 from pynq_driver.backends.model import ModelBus
 from pynq_driver.backends.words import to_words
 from pynq_driver.cli import main
-from pynq_driver.compiler.compile import compile_routine
+from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.keys import signing
 from pynq_driver.measure.bench import faults
 from pynq_driver.measure.bench.injection import RESIDENT, FaultyBus

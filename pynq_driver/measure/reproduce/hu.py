@@ -6,7 +6,7 @@ from statistics import mean
 
 from hw.spec.cores.sm2 import SM2
 from hw.spec.isa import Control, Op
-from pynq_driver.compiler.lower import behaviour_of
+from pynq_driver.compiler.moduli import behaviour_of
 from pynq_driver.curves import get_curve
 from pynq_driver.device.selection import open_supervisor
 from pynq_driver.measure.reproduce.table import Effort, Table

@@ -7,7 +7,7 @@ from hw.spec.core import Core
 from hw.spec.cores.lowpower import LOWPOWER
 from hw.spec.isa import Control, Op
 from hw.spec.unit import Modulus
-from pynq_driver.compiler.lower import behaviour_of
+from pynq_driver.compiler.moduli import behaviour_of
 from pynq_driver.compiler.program import Program
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
