@@ -37,14 +37,14 @@ def lifetimes(lowered: Lowered) -> dict[Operation, list[int]]:
             issue = now + operation.cycle
             for operand in operation.operands:
                 lifetime = spans[operand.home]
-                lifetime[1] = max(lifetime[1], issue)
+                lifetime[1] = max(lifetime[1], issue + operation.reach)
             if "d" in operation.op.fields:
                 lifetime = spans.setdefault(operation.home, [issue, issue])
                 lifetime[1] = max(lifetime[1], issue + operation.behaviour.latency)
-        now += block.cycles
+        now += block.cycles + block.drain
         if block.head:
             # What comes into a loop from outside is needed again in its next turn.
             for lifetime in spans.values():
                 if lifetime[0] < starts[block.head] <= lifetime[1]:
-                    lifetime[1] = now
+                    lifetime[1] = max(lifetime[1], now)
     return spans

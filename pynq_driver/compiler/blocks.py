@@ -25,6 +25,8 @@ class Operation:
     """The loop variable or output whose register this writes."""
     after: tuple["Operation", ...] = ()
     """Readers of that register, which must be issued first."""
+    reach: int = 0
+    """For PEER, the cycles by which its first operand's context may be ahead or behind."""
     cycle: int = 0
     """When it is issued, from the start of its block."""
     lane: int | None = None
@@ -37,7 +39,7 @@ class Operation:
 
 @dataclass(eq=False)
 class BasicBlock:
-    """Every result has landed when a block ends, so blocks are scheduled one by one."""
+    """Every result has landed before another block starts, so each is scheduled by itself."""
 
     operations: list[Operation] = field(default_factory=list)
     control: Control = Control.NEXT
@@ -48,6 +50,8 @@ class BasicBlock:
     skips_to: "BasicBlock | None" = None
     """For BRANCH, the later block that it goes to."""
     cycles: int = 0
+    drain: int = 0
+    """For a loop whose turns overlap, the cycles after the last turn until all has landed."""
 
 
 @dataclass

@@ -28,12 +28,12 @@ def compile_afresh(routine: Routine, core: Core, contexts: int) -> CompiledProgr
             f"{routine.name} needs at least {fewest} instructions; "
             f"the {core.name} core holds {core.instructions}"
         )
-    schedule(lowered.blocks, core, contexts)
+    schedule(lowered, core, contexts)
     try:
         registers = allocate(lowered, core)
     except InvalidProgram:
         keep_order(lowered)
-        schedule(lowered.blocks, core, contexts)
+        schedule(lowered, core, contexts)
         registers = allocate(lowered, core)
     shape = RunShape(
         entry=0,
@@ -76,6 +76,8 @@ def emit(
         argument = block.turns - 1 if block.control is Control.LOOP else 0
         argument = addresses[block.head] if block.head else argument
         bundles[-1] = replace(bundles[-1], control=block.control, argument=argument)
+        if block.drain:
+            bundles += padded(Bundle(delay=block.drain - contexts), contexts)
         if block.skips_to:
             branches[len(bundles) - 1] = block.skips_to
     if branches and contexts > 1:

@@ -24,6 +24,8 @@ class Kind(Enum):
     """A field element becomes its least residue."""
     UNCONVERTED = auto()
     """A register is read as a field element, as it stands. Only substitutes use this."""
+    PEER = auto()
+    """Another job's element, or a stand-in if there is no such job. Only substitutes use this."""
     ADD = auto()
     SUB = auto()
     MUL = auto()

@@ -275,6 +275,14 @@ def unconverted(word: Word, modulus: int) -> Element:
     return Element(_record(Kind.UNCONVERTED, word, modulus=modulus))
 
 
+def of_peer(element: Element, otherwise: Element, *, keep: int, flip: int) -> Element:
+    """For the compiler's own use: the element of the job in context `(own & keep) ^ flip`."""
+    detail = {"keep": keep, "flip": flip}
+    return Element(
+        _record(Kind.PEER, element, otherwise, modulus=_field_of(element), detail=detail)
+    )
+
+
 def fault_if(flag: Word, bits: int) -> None:
     """Mark the job. It runs to its end, and then gives its fault bits and no outputs."""
     _record(Kind.FAULT, flag, detail=(bits, 1))

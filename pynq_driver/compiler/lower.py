@@ -56,7 +56,7 @@ class _Lowering:
                 f"{routine.name} has values of {routine.bits} bits, "
                 f"and the {core.name} core's registers hold {core.width}"
             )
-        self._core = core
+        self._core, self._contexts = chosen
         self._plain_bits = routine.bits
         self._size, self._segment_words = load_format(routine.words, core)
         self._keeps_secrets = routine.secret and core.constant_time
@@ -68,6 +68,8 @@ class _Lowering:
         self._constants: dict[int, Operation] = {}
         self._inverting: dict[Node, int | None] = {}
         """The lane of each inversion that is not yet taken, or None if it has yet to start."""
+        self._others: dict[int, Operation] = {}
+        """For the lane of an inversion that a group shares, the product of the other jobs."""
 
         inputs = [self._variable(node) for node in graph.parameters]
         self._values = dict(zip(graph.parameters, inputs, strict=True))
@@ -143,6 +145,8 @@ class _Lowering:
                 return self._built_in(
                     Op.EQUAL, [self._below(p, modulus, value), self._constant(0)], 2
                 )
+            case Kind.PEER:
+                return self._peer(*operands, **node.detail)
             case Kind.LOOKUP:
                 return self._lookup(modulus, value, *node.detail)
             case Kind.INVERT:
@@ -172,7 +176,7 @@ class _Lowering:
                 raise InvalidProgram(f"the {self._core.name} core cannot cut a word to m bits")
             else:
                 bits = (value.bound - 1).bit_length()
-                value = self._inline(substitutes.residue_by_doubling(p, bits), value)
+                (value,) = self._inline(substitutes.residue_by_doubling(p, bits), value)
             if radix == 1:
                 return value
         return self._emit(Op.MUL, modulus, [value, self._constant(radix * radix % p)])
@@ -186,13 +190,13 @@ class _Lowering:
             return self._take(modulus, self._start(Op.DIVIDE, modulus, [one, value]))
         fermat = field_size(p) - 2
         power = substitutes.power(p, fermat.bit_length())
-        return self._inline(power, value, self._constant(fermat))
+        return self._inline(power, value, self._constant(fermat))[0]
 
-    def _inline(self, routine: Routine, *operands: Operation) -> Operation:
+    def _inline(self, routine: Routine, *operands: Operation) -> list[Operation]:
         graph = routine.graph
         self._values.update(zip(graph.parameters, operands, strict=True))
         self._body(graph.body)
-        return self._value(graph.results[0])
+        return [self._value(result) for result in graph.results]
 
     def _serves(self, op: Op, modulus: Modulus) -> bool:
         return behaviour_of(self._core, op, modulus) is not None
@@ -207,6 +211,11 @@ class _Lowering:
         free = [lane for lane in self._core.lanes(op) if lane not in self._inverting.values()]
         if not free:
             raise InvalidProgram("an inversion starts before the last one's result is taken")
+        alone = isa.START_IMMEDIATE.pack(alone=1)
+        for_group = self._contexts > 1 and self._core.starts_alone(op, free[0], alone)
+        if for_group:
+            total, self._others[free[0]] = self._group_products(modulus, *operands)
+            operands = [total]
         limit = self._behaviour(op, modulus).limit
         operands = [self._below(limit, modulus, value) for value in operands]
         # The unit must be done with its other work, and its last result be taken.
@@ -215,6 +224,7 @@ class _Lowering:
         if shared and earlier:
             self._end_block(Control.NEXT)
         start = self._emit(op, modulus, operands, free[0])
+        start.immediate = alone if for_group else None
         start.after = () if shared else tuple(each for each in earlier if each.op is Op.TAKE)
         # WAIT sees a unit as busy only this long after its start.
         start.behaviour = replace(start.behaviour, latency=max(start.behaviour.latency, ASYNC_LAG))
@@ -224,7 +234,23 @@ class _Lowering:
         ops = {operation.op for operation in self._blocks[-1].operations}
         if ops != {Op.TAKE}:
             self._end_block(Control.WAIT)
-        return self._emit(Op.TAKE, modulus, [], lane)
+        taken = self._emit(Op.TAKE, modulus, [], lane)
+        if lane not in self._others:
+            return taken
+        of_group = self._peer(taken, taken, keep=0, flip=0)
+        return self._arithmetic(Op.MUL, modulus, [of_group, self._others.pop(lane)])
+
+    def _group_products(self, modulus: Modulus, value: Operation) -> list[Operation]:
+        # A product is in range even if a fault has put its operand out of range.
+        one = self._constant(self._core.radix(modulus) % modulus.value)
+        value = self._arithmetic(Op.MUL, modulus, [value, one])
+        return self._inline(substitutes.group_products(modulus.value, self._contexts), value)
+
+    def _peer(self, value: Operation, otherwise: Operation, **context: int) -> Operation:
+        bound, immediate = max(value.bound, otherwise.bound), isa.PEER_IMMEDIATE.pack(**context)
+        peer = self._built_in(Op.PEER, [value, otherwise], bound, immediate)
+        peer.reach = self._contexts - 1
+        return peer
 
     def _modulus(self, node: Node) -> Modulus:
         assert node.modulus is not None

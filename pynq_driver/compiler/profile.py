@@ -40,15 +40,15 @@ def running_cycles(program: CompiledProgram, core: Core, jobs: int) -> int:
 def timeline(program: CompiledProgram, core: Core, jobs: int) -> Timeline:
     contexts = program.shape.contexts
     busy = Counter(dict.fromkeys((unit.role for unit in core.units), 0))
-    uses = [_uses(program, core, address) for address in range(len(program.bundles))]
+    uses = [_uses(program, core, address, jobs) for address in range(len(program.bundles))]
     turns: list[int] = []
     now = address = issued = held = units_free = 0
     while True:
         bundle = program.bundles[address]
         for role, cycles, runs_on in uses[address]:
-            busy[role] += jobs * cycles
+            busy[role] += cycles
             if runs_on:
-                units_free = max(units_free, now + ASYNC_LAG + jobs * cycles)
+                units_free = max(units_free, now + ASYNC_LAG + cycles)
         now += contexts + bundle.delay
         issued += jobs
         address += 1
@@ -63,10 +63,12 @@ def timeline(program: CompiledProgram, core: Core, jobs: int) -> Timeline:
             address = bundle.argument
 
 
-def _uses(program: CompiledProgram, core: Core, address: int) -> list[tuple[str, int, bool]]:
-    """Each unit that a bundle starts, its cycles for one job, and whether WAIT waits for it."""
-    uses = []
-    for lane, slot in enumerate(program.bundles[address].slots):
+def _uses(
+    program: CompiledProgram, core: Core, address: int, jobs: int
+) -> list[tuple[str, int, bool]]:
+    """Each unit that a bundle starts, its cycles for the group, and whether WAIT waits for it."""
+    uses, bundle = [], program.bundles[address]
+    for lane, slot in enumerate(bundle.slots):
         if slot.op.built_in or slot.op is Op.TAKE:
             continue
         behaviour = behaviour_of(core, slot.op, program.moduli[slot.modulus])
@@ -74,5 +76,6 @@ def _uses(program: CompiledProgram, core: Core, address: int) -> list[tuple[str,
         signals = behaviour.duration is not None
         cycles = behaviour.worst_duration(slot.op) if signals else len(behaviour.occupies)
         role = core.units[core.unit_index(slot.op, lane)].role
-        uses.append((role, cycles, signals))
+        starts = 1 if core.starts_alone(slot.op, lane, bundle.immediate) else jobs
+        uses.append((role, starts * cycles, signals))
     return uses

@@ -1,9 +1,11 @@
 """Removes operations: those that nothing needs, and additions that a multiplication can take."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from hw.spec.core import Core
 from hw.spec.isa import Op
+from hw.spec.unit import Behaviour
 from pynq_driver.compiler.blocks import Lowered, Operation
 from pynq_driver.compiler.moduli import behaviour_of
 
@@ -27,35 +29,61 @@ def drop_unused(lowered: Lowered) -> None:
             operation.after = tuple(reader for reader in operation.after if reader in needed)
 
 
-def fuse(lowered: Lowered, core: Core) -> None:
-    """Turn a * b + c or a * b - c into one, if c does not hold the product up and ranges allow."""
+class Fusion(NamedTuple):
+    """A product and the sum or difference that alone reads it, which one operation could do."""
+
+    product: Operation
+    total: Operation
+    addend: Operation
+    op: Op
+    behaviour: Behaviour
+
+    def apply(self) -> None:
+        """The total takes the product's operands, so that nothing needs the product."""
+        self.total.op, self.total.behaviour = self.op, self.behaviour
+        self.total.operands = (*self.product.operands, self.addend)
+
+
+def fusions(lowered: Lowered, core: Core) -> dict[Operation, list[Fusion]]:
+    """For each sum or difference, the fusions that the core and the ranges allow."""
     readers = defaultdict(list)
     for block in lowered.blocks:
         for operation in block.operations:
             for operand in operation.operands:
                 readers[operand].append(operation)
 
+    found = defaultdict(list)
+    for block in lowered.blocks:
+        for total in block.operations:
+            op = {Op.ADD: Op.MADD, Op.SUB: Op.MSUB}.get(total.op)
+            if not (op and (fused := behaviour_of(core, op, lowered.moduli[total.modulus]))):
+                continue
+            swapped = [total.operands[::-1]] if op is Op.MADD else []
+            for product, addend in (total.operands, *swapped):
+                if (
+                    product.op is Op.MUL
+                    and product in block.operations
+                    and not product.variable
+                    and readers[product] == [total]
+                    and _tolerated(total, fused.bound, readers[total])
+                ):
+                    found[total].append(Fusion(product, total, addend, op, fused))
+    return found
+
+
+def fuse(lowered: Lowered, core: Core) -> None:
+    """Turn a * b + c or a * b - c into one, if c does not hold the product up."""
+    possible = fusions(lowered, core)
     for block in lowered.blocks:
         ready: dict[Operation, int] = defaultdict(int)
         # These fix the order of a loop's reads and writes, which fusing would change.
         ordered = {reader for operation in block.operations for reader in operation.after}
         for operation in block.operations:
-            if op := {Op.ADD: Op.MADD, Op.SUB: Op.MSUB}.get(operation.op):
-                fused = behaviour_of(core, op, lowered.moduli[operation.modulus])
-                swapped = [operation.operands[::-1]] if op is Op.MADD else []
-                for product, addend in (operation.operands, *swapped):
-                    if (
-                        fused is not None
-                        and product.op is Op.MUL
-                        and product in block.operations
-                        and not (product.variable or product in ordered)
-                        and readers[product] == [operation]
-                        and ready[addend] <= ready[product] - product.behaviour.latency
-                        and _tolerated(operation, fused.bound, readers[operation])
-                    ):
-                        operation.op, operation.behaviour = op, fused
-                        operation.operands = (*product.operands, addend)
-                        break
+            for fusion in possible[operation]:
+                start = ready[fusion.product] - fusion.product.behaviour.latency
+                if fusion.product not in ordered and ready[fusion.addend] <= start:
+                    fusion.apply()
+                    break
             start = max((ready[operand] for operand in operation.operands), default=0)
             ready[operation] = start + operation.behaviour.latency
 

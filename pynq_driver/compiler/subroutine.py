@@ -38,7 +38,7 @@ def compile_subroutine(
     lowered = simplified(lower(routine, core, targets), core)
     if frugal:
         keep_order(lowered)
-    schedule(lowered.blocks, core, 1, attempts=1 if frugal else _ATTEMPTS)
+    schedule(lowered, core, 1, attempts=1 if frugal else _ATTEMPTS)
     registers = _allocate_around_parameters(lowered)
     shape = RunShape(0, 1, 0, 0, 0, 0, routine.words)
     return Subroutine(

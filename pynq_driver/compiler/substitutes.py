@@ -1,10 +1,22 @@
-"""What a core runs in place of an operation that it has no unit for. Each takes constant time.
+"""What a core runs in place of an operation that it lacks, or can share. Each takes constant time.
 
 The compiler lowers them in line, so their values stay as the core holds them.
 """
 
-from pynq_driver.compiler.language import Element, Field, Word, repeat, select, trace, unconverted
+from hw.spec.isa import PEER_IMMEDIATE
+from pynq_driver.compiler.language import (
+    Element,
+    Field,
+    Word,
+    of_peer,
+    repeat,
+    select,
+    trace,
+    unconverted,
+)
 from pynq_driver.compiler.routine import Routine
+
+_EVERY = (1 << PEER_IMMEDIATE.widths["keep"]) - 1
 
 
 def power(p: int, bits: int) -> Routine:
@@ -20,6 +32,26 @@ def power(p: int, bits: int) -> Routine:
         return (repeat(bits, step, Field(p)(1))[0],)
 
     return trace(formula, name="power", inputs=2, bits=bits, secret=False)
+
+
+def group_products(p: int, contexts: int) -> Routine:
+    """For Montgomery's trick: the product of an element over a group of jobs, and over the others.
+
+    Blocks of contexts double in size, and each takes in the product of its neighbour. A zero
+    counts as one, so that it spoils no other job, and its own second product is zero.
+    """
+
+    def formula(word: Word) -> tuple[Element, Element]:
+        own, zero, one = unconverted(word, p), Field(p)(0), Field(p)(1)
+        is_zero = own.is_zero()
+        total, others = select(is_zero, one, own), select(is_zero, zero, one)
+        for level in range((contexts - 1).bit_length()):
+            # A group fills its contexts from the first, so a block with any job has one there.
+            neighbour = of_peer(total, one, keep=_EVERY >> level << level, flip=1 << level)
+            total, others = total * neighbour, others * neighbour
+        return total, others
+
+    return trace(formula, name="group", inputs=1, bits=p.bit_length(), secret=False)
 
 
 def residue_by_doubling(p: int, bits: int) -> Routine:

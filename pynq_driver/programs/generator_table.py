@@ -103,8 +103,9 @@ def _add_distinct(*values: Element) -> tuple[Element, ...]:
     run, rise = other_x * zz - x, other_y * zzz - y
     square = run * run
     cube, scaled = run * square, x * square
-    next_x = rise * rise - cube - scaled - scaled
-    return next_x, rise * (scaled - next_x) - y * cube, zz * square, zzz * cube
+    next_x = rise * rise - cube - 2 * scaled
+    next_zz, lost, next_zzz = zz * square, y * cube, zzz * cube
+    return next_x, rise * (scaled - next_x) - lost, next_zz, next_zzz
 
 
 def _windows(curve: Curve, width: int) -> list[int]:

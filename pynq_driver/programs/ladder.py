@@ -1,5 +1,7 @@
 """Constant-time multiples of any point."""
 
+from typing import Any, NamedTuple
+
 from pynq_driver.compiler.language import Element, Field, Word, repeat, select
 from pynq_driver.curves import Curve
 from pynq_driver.programs import binary
@@ -59,32 +61,14 @@ def _prime_order_multiple(
 
 
 def co_z_ladder(curve: Curve, low: Word, point: Affine, scale: Element | int = 1) -> Projective:
-    """Hamburg's ladder (TCHES 2020), three multiplications deep for each bit.
+    """Hamburg's ladder (TCHES 2020): 11 products for each bit, three deep, in constant time.
 
     The scalar is `low` plus the power of two above the order, so it always starts from P and 2P.
-    It holds two neighbouring multiples over one Jacobian Z: S, the last step's sum, and T, its
-    double. Their X counts from the base point's, and their Y is doubled, with opposite signs.
-    Z is carried along, since recovering it afterwards divides by the base point's x.
+    It holds two neighbouring multiples over one Jacobian Z, which it never computes.
     """
     squared = scale * scale
     x, y = point.x * squared, point.y * (squared * scale)
     bits = curve.order.bit_length()
-
-    def step(*state: Element) -> tuple[Element, ...]:
-        xs, ys, xt, yt, gap, gap_squared, z = state
-        doubles_s = low.digit(1, step=1, mirrored=True)
-        yr = select(doubles_s, ys, yt)
-        xr = select(doubles_s, xs, xt) * gap_squared
-        xq = select(doubles_s, xt, xs) * gap_squared
-        cross, square = ys * yt, yr * yr
-        j = xr - cross
-        v = square * (xq - cross)
-        next_gap = xr * j + v
-        next_xs = square * cross
-        next_ys = (j * cross + v) * square
-        next_yt = (j + xr - square) * next_gap + next_ys
-        next_z = z * gap * yr
-        return next_xs, next_ys, next_gap + next_xs, next_yt, next_gap, next_gap * next_gap, next_z
 
     z = 2 * y
     zz = z * z
@@ -92,15 +76,78 @@ def co_z_ladder(curve: Curve, low: Word, point: Affine, scale: Element | int = 1
     x_double = slope * slope - 3 * x * zz
     y_point = zz * zz
     y_double = 2 * slope * x_double + y_point
-    start = (x_double, y_double, x.field(0), y_point, -x_double, x_double * x_double, z * scale)
-    xs, ys, xt, yt, _, _, z = repeat(bits, step, *start)
+    start = _Pair(x_double, y_double, x.field(0), y_point, x_double * x_double)
 
-    odd = low.digit(1)
-    # Every step negates both Y.
-    half = pow(2 if bits % 2 == 0 else -2, -1, curve.p)
-    zz = z * z
-    x = select(odd, xs, xt) + point.x * zz
-    return Projective(x * z, select(odd, -ys, yt) * half, zz * z)
+    # A turn ends with the next bit's first selection, so that the next opens with a product.
+    def choose_next(pair: _Pair, offset: int = 0) -> tuple[Any, ...]:
+        doubles_s = low.digit(1, step=1, offset=offset, mirrored=True)
+        return (doubles_s, select(doubles_s, pair.xt, pair.xs), *pair)
+
+    def turn(*state: Any) -> tuple[Any, ...]:
+        return choose_next(_ladder_step(*state)[0])
+
+    last, twice_slope = _ladder_step(*repeat(bits - 1, turn, *choose_next(start, bits - 1)))
+    return _recovered(curve, point, last, twice_slope, low.digit(1))
+
+
+class _Pair(NamedTuple):
+    """S, the last step's sum, and T, its double, with signs that put them on a line with P.
+
+    Their X counts from P's, and their Y is doubled.
+    """
+
+    xs: Element
+    ys: Element
+    xt: Element
+    yt: Element
+    gap_squared: Element
+    """(xt - xs)^2"""
+
+
+def _ladder_step(doubles_s: Word, x_other: Element, *pair: Element) -> tuple[_Pair, Element]:
+    """The next pair, and twice the slope of its line.
+
+    In this order, a group of six jobs gives the multiplier a product in every cycle.
+    """
+    xs, ys, xt, yt, gap_squared = pair
+    xq = x_other * gap_squared
+    cross = ys * yt
+    yr = select(doubles_s, ys, yt)
+    square = yr * yr
+    xr = select(doubles_s, xs, xt) * gap_squared
+    v = square * (xq - cross)
+    next_xs = square * cross
+    j = xr - cross
+    u = j * cross + v
+    gap = xr * j + v
+    twice_slope = xr - square + j
+    next_ys = u * square
+    next_gap_squared = gap * gap
+    next_yt = twice_slope * gap + next_ys
+    return _Pair(next_xs, next_ys, gap + next_xs, next_yt, next_gap_squared), twice_slope
+
+
+def _recovered(
+    curve: Curve, point: Affine, pair: _Pair, twice_slope: Element, odd: Word
+) -> Projective:
+    """S if the scalar is odd, and else T. Z follows from the line through them and P."""
+    xs, ys, xt, yt, _ = pair
+    half, third = (pow(number, -1, curve.p) for number in (2, 3))
+    slope = twice_slope * half
+    y_point = ys - twice_slope * xs
+    # The line meets the curve where X is 0, xs and xt. These are the sum and product of roots.
+    thrice_x = slope * slope - xs - xt
+    if curve.a:
+        # Z is a Z^4 over y Z^3, times y / a. Going by x Z^2 would fail for a point with x = 0.
+        a_scaled = xs * xt + slope * y_point - thrice_x * (thrice_x * third)
+        z_above, z_below = a_scaled * (2 * point.y), y_point * curve.a
+        above, below = z_above * z_above, z_below * z_below
+    else:
+        # Here a point with x = 0 has order 3, which a regular order rules out.
+        above, below = thrice_x, 3 * point.x
+    x = select(odd, xs, xt) * below + point.x * above
+    # The line holds -S, T and S - T, or their opposites. S - T is -P just if the scalar is odd.
+    return Projective(x * y_point, select(odd, ys, yt) * point.y * above, above * y_point)
 
 
 def _any_order_multiple(

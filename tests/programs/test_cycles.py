@@ -9,7 +9,7 @@ import pynq_driver as ecc
 
 @pytest.mark.parametrize(
     ("name", "cycles"),
-    [("P-256", 17188), ("brainpoolP256r1", 22632), ("P-384", 82588), ("P-521", 112223)],
+    [("P-256", 15968), ("brainpoolP256r1", 21420), ("P-384", 80862), ("P-521", 109812)],
 )
 def test_one_multiplication(rtl, model, name, cycles):
     for device in (rtl, model):
@@ -44,7 +44,7 @@ def test_four_jobs_run_interleaved(rtl):
 
 
 @pytest.mark.parametrize(
-    ("name", "cycles"), [("sign", 558871), ("verify", 1767097), ("exchange", 1233875)]
+    ("name", "cycles"), [("sign", 526173), ("verify", 1636076), ("exchange", 1137684)]
 )
 def test_a_batch_of_256(model, name, cycles):
     assert model.profile(name, "P-256", jobs=256).cycles == cycles
@@ -53,8 +53,8 @@ def test_a_batch_of_256(model, name, cycles):
 def test_a_profile_accounts_for_every_cycle(model):
     profile = model.profile("multiply", "P-256")
     assert sum(profile.phases.values()) == profile.cycles
-    # 13 products for each bit, and a few dozen around the ladder.
-    assert 0 < profile.busy["multiplier"] - 13 * 256 < 64
+    # 11 products for each bit, and a few dozen around the ladder.
+    assert 0 < profile.busy["multiplier"] - 11 * 256 < 64
     assert profile.busy["inverter"] == 38 * 25
     assert "multiplier" in str(profile)
 
