@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from hw.check.plan import Case, Plan
+from hw.check.plan import Case, Plan, shown
 from hw.spec.isa import Op
 
 # A value x is held as x * r, modulo p.
@@ -23,7 +23,9 @@ def reference_problem(plan: Plan, case: Case, result: int) -> str | None:
     assert behaviour is not None
     giver = (behaviour.duration and plan.behaviour(Op.TAKE)) or behaviour
     if giver.bound and not 0 <= result < giver.bound:
-        return f"its reference gives {result:#x}, outside the declared bound {giver.bound:#x}"
+        return (
+            f"its reference gives {shown(result)}, outside the declared bound {shown(giver.bound)}"
+        )
     if behaviour.duration:
         cycles = behaviour.duration(*case.operands)
         usual = behaviour.worst_duration(case.op)
@@ -34,5 +36,5 @@ def reference_problem(plan: Plan, case: Case, result: int) -> str | None:
     if case.op in _MEANINGS and type(p) is int:
         wanted = _MEANINGS[case.op](p, plan.core.radix(plan.modulus), *case.operands) % p
         if result % p != wanted:
-            return f"its reference gives {result:#x}, and integer arithmetic {wanted:#x}"
+            return f"its reference gives {shown(result)}, and integer arithmetic {shown(wanted)}"
     return None

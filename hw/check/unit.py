@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Literal
 
 from hw.check.bench import UnitBench
-from hw.check.plan import Case, Plan
+from hw.check.moduli import others_served
+from hw.check.plan import FIRST_SLOT, Case, Plan
 from hw.spec.core import Core
 from hw.spec.isa import Op
 from hw.spec.unit import Modulus, Unit
 
 _MOST_CASES = 1 << 16
+_QUICK = 32
+"""An operation that holds its unit for longer is tried less often."""
 
 
 def check_unit(
@@ -24,12 +27,16 @@ def check_unit(
     samples: int = 8,
     seed: int = 0,
     waveform: str | Path | None = None,
+    other_moduli: Iterable[int | Modulus] | None = None,
 ) -> int:
     """Hold one of a core's units to its declaration, and return the number of cases run.
 
     It checks results, their range and their cycle, with operations issued back to back and then
     mixed, after a wipe in mid-operation. The operands are those given, or "all" that a small
     modulus has, or else the extremes and `samples` boundary and random ones for each operation.
+
+    It then changes between the modulus and `other_moduli`, by default some that the core serves,
+    and checks that a wipe leaves nothing of the operands in any register or memory.
     Raises `UnitMismatch`, or ValueError if the core does not serve the modulus.
     """
     bench, draw = UnitBench(unit, core, waveform=waveform), random.Random(seed)
@@ -47,7 +54,59 @@ def check_unit(
         cases += draw.sample(cases, min(len(cases), samples))
     plan.interrupt(cases[-1])
     bench.run(plan, cases)
+
+    checked, first = list(dict.fromkeys(case.op for case in cases)), plan.modulus
+    others = others_served(core, first) if other_moduli is None else other_moduli
+    for other in others:
+        _check_change(bench, first, bench.plan(other).modulus, checked, draw)
+    _check_wipes(bench, first, checked, draw)
     return len(cases)
+
+
+def _check_change(
+    bench: UnitBench, first: Modulus, other: Modulus, ops: list[Op], draw: random.Random
+) -> None:
+    """Alternate between two slots, then swap their moduli and use each of the other slots."""
+    plan = bench.plan(first)
+
+    def cases() -> Iterator[Case]:
+        plan.load(1, other)
+        yield from on_slots(FIRST_SLOT, 1, FIRST_SLOT)
+        for slot, modulus in {FIRST_SLOT: other, 1: first, 0: other, 3: first}.items():
+            plan.load(slot, modulus)
+        yield from on_slots(FIRST_SLOT, 3, 0, 1)
+
+    def on_slots(*slots: int) -> Iterator[Case]:
+        for op, slot in product(ops, slots):
+            plan.use(slot)
+            if behaviour := plan.behaviour(op):
+                for _ in range(1 if max(behaviour.occupies) > _QUICK or behaviour.duration else 3):
+                    yield _random_case(plan, op, draw)
+
+    bench.run(plan, cases(), occasion="after a change of modulus, ")
+
+
+def _check_wipes(bench: UnitBench, modulus: Modulus, ops: list[Op], draw: random.Random) -> None:
+    """Wipe after each operation has ended and in the middle of it, with zeros and with others."""
+    zeros, others = plans = bench.plan(modulus), bench.plan(modulus)
+    for op in ops:
+        case = _random_case(others, op, draw)
+        pairs = (zeros, Case(op, (0,) * len(case.operands))), (others, case)
+        for plan, each in pairs:
+            plan.add(each)
+        # Both wipe in the same cycle, however long their operands took.
+        cycle = max(plan.end for plan in plans) + 1
+        for plan, each in pairs:
+            plan.wipe(cycle)
+            plan.interrupt(each)
+    bench.compare_wipes(zeros, others)
+
+
+def _random_case(plan: Plan, op: Op, draw: random.Random) -> Case:
+    """Large operands that are not zero in the field, so that the modulus shows in the result."""
+    p = int(plan.modulus.value)
+    tops = [min(limit, p) for limit in _limits(plan, op)]
+    return Case(op, tuple(draw.randrange(max(top // 4, 1), top) for top in tops))
 
 
 def _limits(plan: Plan, op: Op) -> list[int]:

@@ -16,6 +16,7 @@ from pynq_driver.custom.operations import CONVERSIONS, Operations
 from pynq_driver.custom.program import Program
 from pynq_driver.custom.syntax import Line, Statement, Token, check_size, decode, parse
 from pynq_driver.custom.timing import Draft, signals, with_waits
+from pynq_driver.custom.unset import UnsetRead, check_set_before_read
 from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
 
 _MNEMONICS = (*Op.__members__, *CONVERSIONS, *Control.__members__, "DELAY")
@@ -83,6 +84,10 @@ class _Assembler:
             {at: draft.segment for at, draft in enumerate(drafts) if draft.segment is not None},
         )
         check_fits("the program", code, self._core)
+        try:
+            check_set_before_read(code, self._core)
+        except UnsetRead as read:
+            raise self._unset_error(read, drafts[read.address]) from None
         return Program(
             core=self._core,
             bits=declared.bits,
@@ -99,6 +104,29 @@ class _Assembler:
             _lines=tuple(draft.place.line for draft in drafts),
             _source=text,
         )
+
+    def _unset_error(self, read: UnsetRead, draft: Draft) -> AssemblyError:
+        declared, place = self._declared, draft.place
+        naming = [
+            operand
+            for operand in (*self._operations.reads, *declared.outputs)
+            if declared.register(operand) == read.register
+        ]
+        if not naming:
+            return place.error("TAKE can be reached before any INVERT has started")
+        here = [each for each in naming if each.value[0].line == place.line]
+        operand = next((each for each in here if each not in declared.outputs), None)
+        if operand is None:
+            output = next(each for each in naming if each in declared.outputs)
+            return output.error(
+                f"the output {output.name} may have no value when the program stops, "
+                f"after line {place.line}"
+            )
+        if read.in_flight:
+            return operand.error(
+                f"{operand.name} is read before its first value lands: add a DELAY"
+            )
+        return operand.error(f"{operand.name} can be read here before it is given a value")
 
     def _check_length(self, bundles: int) -> None:
         """One that nearly fits is finished, so that `check_fits` can say by how much it misses."""

@@ -29,7 +29,8 @@ class Operations:
         """What the source writes to each register, in order."""
         self.turns = [1]
         """Of each loop that is open at this point of the source."""
-        self._reads: list[Operand] = []
+        self.reads: list[Operand] = []
+        """Each operand that names a register to read."""
         self._constants: dict[int, int] = {}
         self._scratch: list[int] = []
         self._kept: list[int] = []
@@ -100,7 +101,7 @@ class Operations:
 
     def check_reads(self) -> None:
         registers = self._declared.registers
-        for operand in self._reads:
+        for operand in self.reads:
             if not self.kinds[self._declared.register(operand)] and not self._declared.raw:
                 known = (name for name, number in registers.items() if self.kinds[number])
                 hint = suggestion(str(operand.name), known)
@@ -154,7 +155,7 @@ class Operations:
     def _source(self, operand: Operand, kind: Kind) -> int:
         if not self._declared.is_register(operand) and not self._declared.raw:
             return self._constant(self._held(operand, kind))
-        self._reads.append(operand)
+        self.reads.append(operand)
         register = self._declared.register(operand)
         if (kinds := self.kinds[register]) and kind not in kinds and not self._declared.raw:
             if kind is None:

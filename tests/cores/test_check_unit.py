@@ -3,11 +3,14 @@
 from dataclasses import dataclass, replace
 
 import pytest
+from amaranth import C, Module, Mux, Signal
 
 from hw.check import UnitMismatch, check_unit
+from hw.logic.pipeline import Ram, register
 from hw.spec.isa import Op
 from hw.spec.units.adder import LazyAdder
 from hw.spec.units.inverter import DivstepInverter
+from hw.units.base import UnitComponent
 from tests.cores.units import Searching, Slow, small_core
 
 
@@ -68,3 +71,67 @@ def test_a_wrong_value_comes_back_with_its_operands_and_a_waveform(tmp_path):
 
 def test_the_constant_time_inverter_keeps_its_declaration():
     assert check(DivstepInverter(1), samples=1) == 3
+
+
+@dataclass(frozen=True)
+class Flawed(Slow):
+    """A multiplier of one stage, with one flaw that no single modulus and no result shows."""
+
+    flaw: str = ""
+    ops = frozenset({Op.MUL})
+
+    def build(self, core):
+        return _Flawed(core, self.flaw)
+
+
+class _Flawed(UnitComponent):
+    def __init__(self, core, flaw):
+        super().__init__(core)
+        self._flaw = flaw
+
+    def elaborate(self, platform):
+        m, request, setup, flaw = Module(), self.request, self.setup, self._flaw
+        asked, kept = request.op == Op.MUL, Signal(16, name="kept")
+        p = self.stored_setup(m, "p", 16, C(2, 2) if flaw == "one slot" else request.slot, 0)
+        if flaw == "wired modulus":
+            p = 251
+        elif flaw in ("first modulus", "last modulus"):
+            with m.If(setup.valid & ((kept == 0) | (flaw == "last modulus"))):
+                m.d.sync += kept.eq(setup.data)
+            p = kept
+        elif flaw == "stale modulus":
+            slot = Signal.like(request.slot)
+            with m.If(asked & ((slot != request.slot) | (kept == 0))):
+                m.d.sync += [kept.eq(p), slot.eq(request.slot)]
+            p = Mux((slot == request.slot) & (kept != 0), kept, p)
+        elif flaw == "memory":
+            Ram(m, "log", 16, 2).write(1, request.a, asked)
+        elif flaw:
+            with m.If(asked):
+                m.d.sync += kept.eq((request.a != 0) if flaw == "one bit" else request.a)
+            was_asked = register(m, asked, "was_asked")
+            clears = {"cleared only at work": was_asked, "cleared": 1}.get(flaw, 0)
+            with m.If(self.wipe & clears):
+                m.d.sync += kept.eq(0)
+        m.d.sync += self.response.value.eq(Mux(asked, request.a * request.b % p, 0))
+        self.respond_after(m, 1, asked)
+        return m
+
+
+@pytest.mark.parametrize(
+    "flaw", ["wired modulus", "first modulus", "last modulus", "stale modulus", "one slot"]
+)
+def test_a_unit_must_follow_a_change_of_modulus(flaw, tmp_path):
+    with pytest.raises(UnitMismatch, match="after a change of modulus, the hardware gives"):
+        check(Flawed(0, 1, flaw), waveform=tmp_path / "unit.vcd")
+
+
+@pytest.mark.parametrize("flaw", ["operand", "one bit", "cleared only at work", "memory"])
+def test_a_wipe_must_leave_nothing_of_the_operands(flaw, tmp_path):
+    with pytest.raises(UnitMismatch, match="after a wipe, its operands still show in"):
+        check(Flawed(0, 1, flaw), waveform=tmp_path / "unit.vcd")
+
+
+@pytest.mark.parametrize("flaw", ["", "cleared"])
+def test_the_same_unit_passes_without_a_flaw(flaw):
+    assert check(Flawed(0, 1, flaw)) == 10

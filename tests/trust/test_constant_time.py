@@ -142,7 +142,10 @@ def test_a_secret_that_reaches_a_branch(name):
 
 
 @pytest.mark.parametrize("lines", [on("r9"), f"TAKE a {DONE}; {on('a')}; INVERT x {DONE}"])
-def test_what_the_program_never_wrote_counts_as_secret(lines):
+def test_what_the_program_never_wrote_counts_as_secret(lines, monkeypatch):
+    with pytest.raises(ecc.AssemblyError, match="before"):
+        raw(lines)
+    monkeypatch.setattr("pynq_driver.custom.assembler.check_set_before_read", lambda *_: None)
     (leak,) = ecc.check_constant_time(raw(lines), secret=[]).leaks
     assert leak.inputs == () and "an earlier job" in leak.cause
 
