@@ -68,8 +68,8 @@ class _Lowering:
         self._constants: dict[int, Operation] = {}
         self._inverting: dict[Node, int | None] = {}
         """The lane of each inversion that is not yet taken, or None if it has yet to start."""
-        self._others: dict[int, Operation] = {}
-        """For the lane of an inversion that a group shares, the product of the other jobs."""
+        self._shares: dict[int, tuple[Operation, Operation]] = {}
+        """For the lane of a shared inversion: this job's operand, and the others' product."""
 
         inputs = [self._variable(node) for node in graph.parameters]
         self._values = dict(zip(graph.parameters, inputs, strict=True))
@@ -214,8 +214,7 @@ class _Lowering:
         alone = isa.START_IMMEDIATE.pack(alone=1)
         for_group = self._contexts > 1 and self._core.starts_alone(op, free[0], alone)
         if for_group:
-            total, self._others[free[0]] = self._group_products(modulus, *operands)
-            operands = [total]
+            operands = [self._group_product(modulus, operands[0], free[0])]
         limit = self._behaviour(op, modulus).limit
         operands = [self._below(limit, modulus, value) for value in operands]
         # The unit must be done with its other work, and its last result be taken.
@@ -235,16 +234,19 @@ class _Lowering:
         if ops != {Op.TAKE}:
             self._end_block(Control.WAIT)
         taken = self._emit(Op.TAKE, modulus, [], lane)
-        if lane not in self._others:
+        if lane not in self._shares:
             return taken
-        of_group = self._peer(taken, taken, keep=0, flip=0)
-        return self._arithmetic(Op.MUL, modulus, [of_group, self._others.pop(lane)])
+        return self._inline(substitutes.own_inverse(modulus.value), *self._shares.pop(lane), taken)[
+            0
+        ]
 
-    def _group_products(self, modulus: Modulus, value: Operation) -> list[Operation]:
+    def _group_product(self, modulus: Modulus, value: Operation, lane: int) -> Operation:
         # A product is in range even if a fault has put its operand out of range.
         one = self._constant(self._core.radix(modulus) % modulus.value)
-        value = self._arithmetic(Op.MUL, modulus, [value, one])
-        return self._inline(substitutes.group_products(modulus.value, self._contexts), value)
+        own = self._arithmetic(Op.MUL, modulus, [value, one])
+        total, others = self._inline(substitutes.group_products(modulus.value, self._contexts), own)
+        self._shares[lane] = own, others
+        return total
 
     def _peer(self, value: Operation, otherwise: Operation, **context: int) -> Operation:
         bound, immediate = max(value.bound, otherwise.bound), isa.PEER_IMMEDIATE.pack(**context)

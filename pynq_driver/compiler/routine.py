@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 from hw.spec.core import Core
 
+CORRUPT = 16
+"""The fault bit of a job whose result fails a check. The compiler checks shared inverses."""
+
 
 class Target(NamedTuple):
     """What a routine is compiled for."""

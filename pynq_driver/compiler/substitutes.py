@@ -8,13 +8,14 @@ from pynq_driver.compiler.language import (
     Element,
     Field,
     Word,
+    fault_unless,
     of_peer,
     repeat,
     select,
     trace,
     unconverted,
 )
-from pynq_driver.compiler.routine import Routine
+from pynq_driver.compiler.routine import CORRUPT, Routine
 
 _EVERY = (1 << PEER_IMMEDIATE.widths["keep"]) - 1
 
@@ -52,6 +53,21 @@ def group_products(p: int, contexts: int) -> Routine:
         return total, others
 
     return trace(formula, name="group", inputs=1, bits=p.bit_length(), secret=False)
+
+
+def own_inverse(p: int) -> Routine:
+    """An element's inverse, from the other jobs' product and the group's inverse in context 0.
+
+    It has passed through other jobs' registers, so each job checks it against its own element.
+    """
+
+    def formula(*words: Word) -> tuple[Element]:
+        own, others, taken = (unconverted(word, p) for word in words)
+        inverse = of_peer(taken, taken, keep=0, flip=0) * others
+        fault_unless(own.is_zero() & inverse.is_zero() | (inverse * own).equals(1), CORRUPT)
+        return (inverse,)
+
+    return trace(formula, name="inverse", inputs=3, bits=p.bit_length(), secret=False)
 
 
 def residue_by_doubling(p: int, bits: int) -> Routine:

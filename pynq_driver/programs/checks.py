@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import IntFlag
 
 from pynq_driver.compiler.language import Element, Field, Word, fault_if, fault_unless
+from pynq_driver.compiler.routine import CORRUPT
 from pynq_driver.curves import Curve
 from pynq_driver.programs.points import Affine, Projective, is_on_curve, to_affine
 
@@ -15,7 +16,7 @@ class Fault(IntFlag):
     BAD_SIGNATURE = 2
     INFINITY = 4
     ZERO_SIGNATURE = 8
-    CORRUPT = 16
+    CORRUPT = CORRUPT
     """The result failed its check, so the computation itself went wrong."""
 
 

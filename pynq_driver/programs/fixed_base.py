@@ -10,7 +10,7 @@ from pynq_driver.programs.points import Projective, add
 def generator_multiple(curve: Curve, k: Element) -> Projective:
     """k * generator."""
     table = generator_table(curve)
-    return table.multiple(k) if table else generator_by_ladder(curve, k)
+    return table.begin(k).finish() if table else generator_by_ladder(curve, k)
 
 
 def add_generator_multiple(curve: Curve, start: Projective, k: Element) -> Projective:

@@ -4,8 +4,9 @@ A scalar is cut into windows, and each bit is read as +1 or -1. So every window'
 none is zero, and the table holds only the positive ones.
 """
 
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pynq_driver.compiler.graph import Table
 from pynq_driver.compiler.language import Element, Field, Word, repeat, select, target
@@ -21,6 +22,34 @@ _FEWEST_CHAINED = 3
 """With fewer whole windows, the cheaper additions have no loop to run in."""
 
 
+class PendingSum:
+    """A sum with `turns` of its `step` still to take. Another loop may take them in its own."""
+
+    def __init__(
+        self,
+        turns: int,
+        step: Callable[..., tuple[Element, ...]],
+        state: tuple[Element, ...],
+        close: Callable[..., Projective],
+    ) -> None:
+        self.turns, self._step, self._state, self._close = turns, step, state, close
+
+    def run_beside(self, step: Callable[..., Sequence[Any]], *state: Any) -> tuple[Any, ...]:
+        """As `repeat(self.turns, step, *state)`, with the sum's own steps in the same loop."""
+        count = len(state)
+
+        def both(*values: Any) -> tuple[Any, ...]:
+            return (*step(*values[:count]), *self._step(*values[count:]))
+
+        values = repeat(self.turns, both, *state, *self._state)
+        self.turns, self._state = 0, values[count:]
+        return values[:count]
+
+    def finish(self) -> Projective:
+        """Take the steps that are left, and give the sum."""
+        return self._close(*repeat(self.turns, self._step, *self._state))
+
+
 class GeneratorTable(NamedTuple):
     """Each window's odd multiples, largest first. They are public constants of the curve."""
 
@@ -31,25 +60,31 @@ class GeneratorTable(NamedTuple):
     xs: Table
     ys: Table
 
-    def multiple(self, k: Element) -> Projective:
-        """k * generator, at 10 products for each window.
+    def begin(self, k: Element) -> PendingSum:
+        """Begin k * generator, which takes 10 products for each window.
 
         The whole windows never meet a special case, in any order. A sum of some of them, with
         any signs, is an odd multiple of the lowest one's weight, and is smaller than the order.
         """
         signs = self._signs(k)
+
         if self.whole < _FEWEST_CHAINED:
-            return self._add_whole_windows(lift(self._top(signs)), signs)
+            return PendingSum(
+                0, lambda: (), (), lambda: self._add_whole_windows(lift(self._top(signs)), signs)
+            )
 
         # Each turn fetches the point that the next one adds, so that no product waits for it.
         def step(*state: Element) -> tuple[Element, ...]:
             fetched = self._window(signs)
             return (*_add_distinct(*state), *fetched)
 
+        def close(*state: Element) -> Projective:
+            x, y, zz, zzz = _add_distinct(*state)
+            return add(self.curve, Projective(x * zzz, y * zz, zz * zzz), lift(self._top(signs)))
+
         first, second = (self._window(signs, self.whole - back) for back in (1, 2))
         one = first.x.field(1)
-        x, y, zz, zzz = _add_distinct(*repeat(self.whole - 2, step, *first, one, one, *second))
-        return add(self.curve, Projective(x * zzz, y * zz, zz * zzz), lift(self._top(signs)))
+        return PendingSum(self.whole - 2, step, (*first, one, one, *second), close)
 
     def add_multiple(self, start: Projective, k: Element) -> Projective:
         """start + k * generator by complete additions, so every sum inherits the start's Z."""

@@ -1,15 +1,19 @@
 """Constant-time multiples of any point."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
-from pynq_driver.compiler.language import Element, Field, Word, repeat, select
+from pynq_driver.compiler.language import Element, Field, Word, repeat, select, target
+from pynq_driver.compiler.routine import Target
 from pynq_driver.curves import Curve
 from pynq_driver.programs import binary
-from pynq_driver.programs.generator_table import generator_table
+from pynq_driver.programs.generator_table import PendingSum, generator_table
 from pynq_driver.programs.points import Affine, Projective, add, choose, infinity, lift
 
 SMALLEST_REGULAR_ORDER = 5
 """Below this, every scalar is one of the fast methods' special cases."""
+_REGISTERS_FOR_BOTH = 64
+"""Enough for the ladder and the generator's sum at once, in any order."""
 
 
 def has_regular_order(curve: Curve) -> bool:
@@ -41,30 +45,47 @@ def double_multiple(
     curve: Curve, of_generator: Element, of_key: Element, key: Affine
 ) -> Projective:
     """of_generator * generator + of_key * key, for a key in the generator's group."""
-    table = generator_table(curve)
-    fixed = table.multiple(of_generator) if table else generator_by_ladder(curve, of_generator)
-    return add(curve, multiple(curve, of_key.residue(), curve.order.bit_length(), key), fixed)
+    table, chosen = generator_table(curve), target()
+    pending = table.begin(of_generator) if table else None
+    # A lone job's ladder leaves the multiplier mostly idle. A group's leaves no gap to fill.
+    if has_regular_order(curve) and not curve.binary and chosen and _has_gaps(chosen):
+        variable = _prime_order_multiple(curve, of_key, key, 1, pending)
+    else:
+        variable = multiple(curve, of_key.residue(), curve.order.bit_length(), key)
+    fixed = pending.finish() if pending else generator_by_ladder(curve, of_generator)
+    return add(curve, variable, fixed)
+
+
+def _has_gaps(chosen: Target) -> bool:
+    return chosen.contexts == 1 and chosen.core.registers >= _REGISTERS_FOR_BOTH
 
 
 def _prime_order_multiple(
-    curve: Curve, k: Element, point: Affine, scale: Element | int
+    curve: Curve, k: Element, point: Affine, scale: Element | int, beside: PendingSum | None = None
 ) -> Projective:
     # The ladder meets infinity for k = 0, 1, -1 and -2 alone. It computes 2P for those.
     zero, one, minus_one, minus_two = ((k - value).is_zero() for value in (0, 1, -1, -2))
     unit = one | minus_one
     regular = select(zero | unit | minus_two, k.field(2), k)
     low = (regular - (1 << curve.order.bit_length())).residue()
-    result = co_z_ladder(curve, low, point, scale)
+    result = co_z_ladder(curve, low, point, scale, beside)
     x, y, z = choose(unit, lift(point), result)
     signed = Projective(x, select(minus_one | minus_two, -y, y), z)
     return choose(zero, infinity(curve), signed)
 
 
-def co_z_ladder(curve: Curve, low: Word, point: Affine, scale: Element | int = 1) -> Projective:
+def co_z_ladder(
+    curve: Curve,
+    low: Word,
+    point: Affine,
+    scale: Element | int = 1,
+    beside: PendingSum | None = None,
+) -> Projective:
     """Hamburg's ladder (TCHES 2020): 11 products for each bit, three deep, in constant time.
 
     The scalar is `low` plus the power of two above the order, so it always starts from P and 2P.
-    It holds two neighbouring multiples over one Jacobian Z, which it never computes.
+    It holds two neighbouring multiples over one Jacobian Z, which it never computes. Its first
+    turns also take the steps of a sum `beside` it.
     """
     squared = scale * scale
     x, y = point.x * squared, point.y * (squared * scale)
@@ -83,10 +104,15 @@ def co_z_ladder(curve: Curve, low: Word, point: Affine, scale: Element | int = 1
         doubles_s = low.digit(1, step=1, offset=offset, mirrored=True)
         return (doubles_s, select(doubles_s, pair.xt, pair.xs), *pair)
 
-    def turn(*state: Any) -> tuple[Any, ...]:
-        return choose_next(_ladder_step(*state)[0])
+    def turn(*state: Any, offset: int = 0) -> tuple[Any, ...]:
+        return choose_next(_ladder_step(*state)[0], offset)
 
-    last, twice_slope = _ladder_step(*repeat(bits - 1, turn, *choose_next(start, bits - 1)))
+    turns = bits - 1
+    state = choose_next(start, turns)
+    if beside:
+        turns -= beside.turns
+        state = beside.run_beside(partial(turn, offset=turns), *state)
+    last, twice_slope = _ladder_step(*repeat(turns, turn, *state))
     return _recovered(curve, point, last, twice_slope, low.digit(1))
 
 
