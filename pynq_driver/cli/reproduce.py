@@ -42,7 +42,10 @@ def _reproduce(args: argparse.Namespace) -> int:
         activity=not args.no_activity,
         samples=args.samples,
     )
-    print(f"Our cycles are simulated, on {effort.backend}. Area and clock are Yosys's estimates.")
+    print(
+        f"Our cycles are simulated on {effort.backend}, unless a table calls them counted, "
+        "declared or constructed. Area and clock are Yosys's estimates."
+    )
     for paper in dict.fromkeys(papers or PAPERS):
         print(f"\n## {paper.title()}: the {PAPERS[paper]} core", flush=True)
         for table in import_module(f"pynq_driver.measure.reproduce.{paper}").tables(effort):

@@ -41,19 +41,22 @@ class _Variant(NamedTuple):
     name: str
     core: Core
     defence: Defence
-    published_time: float
-    published_energy: float
+    paper_on_time: str | None
+    paper_on_energy: str
+    """The paper's own words and figures. It gives no table of these ratios."""
 
 
 _PLAIN = lowpower(_BITS)
 _FERMAT = lowpower(_BITS, inverse="fermat")
 _RADIX_4 = lowpower(_BITS, digit_bits=2)
 _VARIANTS = (
-    _Variant("Fermat inverse", _FERMAT, Defence.NONE, 29.6, 19.88),
-    _Variant("radix 4", _RADIX_4, Defence.NONE, 0.77, 0.91),
-    _Variant("no enables", lowpower(_BITS, enables=False), Defence.NONE, 1.0, 1 / (1 - 0.352)),
-    _Variant("unified add and double", _PLAIN, Defence.UNIFIED, 1.036, 1.036),
-    _Variant("always double and add", _PLAIN, Defence.ALWAYS_ADD, 1.25, 1.25),
+    _Variant("Fermat inverse", _FERMAT, Defence.NONE, "29.6 times", "19.88 times"),
+    _Variant("radix 4", _RADIX_4, Defence.NONE, "23% less", "9% less"),
+    _Variant(
+        "no enables", lowpower(_BITS, enables=False), Defence.NONE, None, "gating saves 35.2% power"
+    ),
+    _Variant("unified add and double", _PLAIN, Defence.UNIFIED, "3.6% more", "3.6% more"),
+    _Variant("always double and add", _PLAIN, Defence.ALWAYS_ADD, "25% more", "the same power"),
 )
 
 
@@ -96,7 +99,7 @@ def _cycles(effort: Effort) -> Table:
             rows.append((inverse.title(), bits, published, round(ours), ratio))
     return Table(
         "Ahmadi, Table 4: cycles for kP",
-        ("Inverse", "Bits", "Published", "lowpower", "Ratio"),
+        ("Inverse", "Bits", "Published, about", "lowpower", "Ratio"),
         rows,
         f"A sample is a seeded prime, curve and scalar. Each mean is over {effort.samples}.",
     )
@@ -106,11 +109,11 @@ def _times(effort: Effort) -> Table:
     plain = mean_cycles(_PLAIN, effort)
     return Table(
         f"Ahmadi's options: cycles for kP at {_BITS} bits, with the Montgomery inverse as 1",
-        ("Option", "Published", "lowpower"),
+        ("Option", "The paper on time", "lowpower"),
         [
-            (each.name, each.published_time, mean_cycles(each.core, effort, each.defence) / plain)
+            (each.name, each.paper_on_time, mean_cycles(each.core, effort, each.defence) / plain)
             for each in _VARIANTS
-            if each.published_time != 1
+            if each.paper_on_time
         ],
     )
 
@@ -131,10 +134,10 @@ def _activity() -> Table:
     rows = []
     for each in _VARIANTS:
         toggles = _toggles(each.core, each.defence)
-        rows.append((each.name, each.published_energy, toggles[0] / whole, toggles[1] / unit))
+        rows.append((each.name, each.paper_on_energy, toggles[0] / whole, toggles[1] / unit))
     return Table(
         f"Ahmadi's options: energy at {_BITS} bits, with the Montgomery inverse as 1",
-        ("Option", "Published energy", "Activity, core", "Activity, unit"),
+        ("Option", "The paper on energy", "Activity, core", "Activity, unit"),
         rows,
         "Activity is a stand-in for energy: the stored bits that change in simulation, during "
         f"one kP with a scalar of {_ACTIVITY_SCALAR.bit_length()} bits.",
@@ -145,9 +148,9 @@ def _area() -> Table:
     from overlay.report import report_unit
 
     builds = (
-        ("Fermat inverse", _FERMAT, 25_900, 18.0),
-        ("Montgomery inverse", _PLAIN, 30_200, 18.5),
-        ("radix 4", _RADIX_4, round(1.1 * 30_200), None),
+        ("Fermat inverse", _FERMAT, "25,900", "over 18"),
+        ("Montgomery inverse", _PLAIN, "30,200", "about 18.5"),
+        ("radix 4", _RADIX_4, "10% more", None),
     )
     rows = []
     for name, core, gates, clock_mhz in builds:

@@ -7,7 +7,6 @@ from statistics import mean
 
 from hw.spec.cores.divider import DIVIDER, divider
 from hw.spec.isa import Op
-from hw.spec.units.daly import divide
 from overlay.report import report_unit
 from pynq_driver.compiler.language import Element
 from pynq_driver.curves.number_theory import largest_prime
@@ -22,6 +21,8 @@ _VIRTEX_II = {
     256: ((4163, 35.84), (5268, 50.68)),
 }
 """Table 18.2: for each width, the slices and MHz of the basic and the carry-select divider."""
+_ZERO_DIVISOR_CYCLES = 1
+"""The divider's own, so all else that such a division takes is the program's."""
 
 
 def tables(effort: Effort) -> Iterator[Table]:
@@ -44,21 +45,20 @@ def _cycles(effort: Effort) -> Table:
         for bits in _VIRTEX_II:
             p = largest_prime(bits)
             pairs = [(draw(1, p), draw(1, p)) for _ in range(effort.samples)]
-            steps = [divide(y, x, p)[1] for x, y in pairs]
             direct, indirect = (
                 mean(step_cycles(supervisor, p, step, *pair) for pair in pairs)
                 for step in (_direct, _through_inverse)
             )
-            means = map(round, (mean(steps), direct, indirect))
-            rows.append(
-                (bits, 2 * (bits - 1), max(steps), *means, 2.0, round(indirect / direct, 2))
-            )
+            around = step_cycles(supervisor, p, _direct, 0, 1) - _ZERO_DIVISOR_CYCLES
+            longest = step_cycles(supervisor, p, _direct, 1 << bits - 1, 1) - around
+            means = map(round, (direct - around, direct, indirect))
+            rows.append((bits, 2 * (bits - 1), longest, *means, 2.0, round(indirect / direct, 2)))
     return Table(
         "Daly: cycles of a division, and of inverting and then multiplying",
         (
             "bits",
             "paper, at most",
-            "divider, most",
+            "divider, x = 2^(m-1)",
             "divider, mean",
             "y / x",
             "y * (1 / x)",
@@ -66,8 +66,9 @@ def _cycles(effort: Effort) -> Table:
             "our ratio",
         ),
         rows,
-        f"Simulated, over {effort.samples} random pairs. The two formulas are timed in a program, "
-        "and both use this divider; the paper's inverter is a slower one.",
+        f"Simulated. The means are over the same {effort.samples} random pairs. The two formulas "
+        "are timed in a program, and the divider's own cycles leave out what the program adds. "
+        "Both formulas use this divider; the paper's inverter is a slower one.",
     )
 
 

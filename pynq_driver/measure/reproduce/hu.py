@@ -31,6 +31,11 @@ _PUBLISHED = {
     "invert": 540,
     "kP, as the paper counts": 14_242,
 }
+_NOT_SIMULATED = {
+    "add or subtract": "declared issue interval",
+    "multiply": "declared issue interval",
+    "kP, as the paper counts": "constructed from simulated parts",
+}
 
 
 def tables(effort: Effort) -> Iterator[Table]:
@@ -43,13 +48,16 @@ def tables(effort: Effort) -> Iterator[Table]:
         supervisor.close()
     yield Table(
         "Hu, Table 1: cycles",
-        ("Operation", "Published", "sm2"),
-        [(name, _PUBLISHED.get(name), round(cycles)) for name, cycles in ours.items()],
+        ("Operation", "Published", "sm2", "Ours is"),
+        [
+            (name, _PUBLISHED.get(name), round(cycles), _NOT_SIMULATED.get(name, "simulated"))
+            for name, cycles in ours.items()
+        ],
         f"Means over {scalars} seeded scalars. The paper counts the recoding and two inversions, "
-        "but not the table of multiples.",
+        "but not the table of multiples. No job of ours runs that way.",
     )
     if effort.synthesis:
-        yield _area(ours["kP, as the paper counts"])
+        yield _area(ours["kP, as the paper counts"], ours["kP, the whole job"])
 
 
 def mean_cycles(supervisor: HardwareSupervisor, scalars: int) -> dict[str, float]:
@@ -95,16 +103,24 @@ def _cycles(supervisor: HardwareSupervisor, k: int) -> dict[str, int]:
     }
 
 
-def _area(cycles: float) -> Table:
+def _area(constructed: float, whole: float) -> Table:
     from overlay.report import report
 
     ours = report(SM2)
-    milliseconds = cycles / ours.clock_mhz / 1000
     return Table(
         "Hu, Tables 3 and 5: area and clock",
-        ("Design", "LUTs", "Flip-flops", "DSPs", "BRAM36", "MHz", "kP, ms"),
+        (
+            "Design",
+            "LUTs",
+            "Flip-flops",
+            "DSPs",
+            "BRAM36",
+            "MHz",
+            "Paper's count, ms",
+            "Whole kP, ms",
+        ),
         [
-            ("published, Virtex-6", 27_655, 11_911, 80, None, 38.0, 0.37),
+            ("published, Virtex-6", 27_655, 11_911, 80, None, 38.045, 0.37, None),
             (
                 "sm2, estimated",
                 ours.luts,
@@ -112,7 +128,8 @@ def _area(cycles: float) -> Table:
                 ours.dsps,
                 ours.brams,
                 ours.clock_mhz,
-                milliseconds,
+                *(cycles / ours.clock_mhz / 1000 for cycles in (constructed, whole)),
             ),
         ],
+        "The published LUTs are Table 5's; Table 3 has 27,662.",
     )

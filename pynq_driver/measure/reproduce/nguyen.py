@@ -1,63 +1,88 @@
 """Nguyen's figures beside ours. The paper does not state its m, so only ratios compare."""
 
+import operator
 import random
 from collections.abc import Iterator
+from contextlib import closing
 from statistics import mean
 from typing import Any
 
-from hw.spec.core import Core
 from hw.spec.cores.binary import BINARY, binary
-from hw.spec.isa import Op
-from hw.spec.unit import Behaviour, Modulus
+from hw.spec.unit import READ_CYCLES
+from pynq_driver.compiler.language import Element
 from pynq_driver.curves import get_curve
 from pynq_driver.device import Device, connect
+from pynq_driver.device.selection import open_supervisor
 from pynq_driver.measure.reproduce.table import Cell, Effort, Table
+from pynq_driver.measure.reproduce.timing import step_cycles
 from pynq_driver.supervisor import Run
 
 _ONE_SET, _BY_BYTES = binary(sets=1), binary(digit_bits=8)
 _FIELDS = ("B-163", "B-233", "B-283", "B-409", "B-571")
 _CURVES = ("K-163", "B-163", "B-233", "B-571")
-_INVERSIONS = 200
+_INVERSIONS_A_SAMPLE = 8
 
-_ONE_AND_TWO_CHIPS_US = {"0HM": (4565, 3154), "0HL": (6794, 3544)}
+_ONE_AND_TWO_CHIPS_US = {"0HM": (4565, 3154), "0HL, iterative": (6794, 3544)}
 """The time spent computing in the FPGAs."""
 _ONE_AND_TWO_CHIPS_PERCENT = {"LUTs": (23, 26), "flip-flops": (36, 42)}
 """For 0HM."""
-_PARTITIONS: tuple[tuple[str, str, float, dict[str, Any]], ...] = (
-    ("", "a job for each field operation", 0, {"method": "binary-rl", "partition": "field"}),
-    ("HML", "a job for each point operation", 0.31, {"method": "binary-rl", "partition": "point"}),
-    ("0HM, one chip", "one job that calls point operations", 6.29, {"method": "binary-rl"}),
-    ("00H", "one job, adding and doubling at once", 9.27, {}),
+_HAND_OVERS: dict[str, dict[str, Any]] = {
+    "a job for each field operation": {"method": "binary-rl", "partition": "field"},
+    "a job for each point operation": {"method": "binary-rl", "partition": "point"},
+    "a loop with field operations inside": {"method": "binary-rl", "shape": "loop"},
+    "every field operation in a row": {"method": "binary-rl", "shape": "unrolled"},
+    "a loop that calls point operations": {"method": "binary-rl", "shape": "loop-calls"},
+    "a compiled program that adds and doubles at once": {},
+}
+_FIELD, _POINT, _LOOP, _UNROLLED, _CALLS, _COMPILED = _HAND_OVERS
+_SCHEMES = (
+    (_FIELD, 1, "", None),
+    (_POINT, 1, "HML, one chip", 0.31),
+    (_LOOP, 1, "0HL iterative, one chip", 4.33),
+    (_LOOP, 2, "0HL iterative, two chips", 7.93),
+    (_UNROLLED, 2, "0HL unrolled, two chips", 8.59),
+    (_CALLS, 1, "0HM, one chip", 6.29),
+    (_CALLS, 2, "0HM, two chips", 8.82),
+    (_COMPILED, 2, "00H, one chip, in VHDL", 9.27),
 )
+"""Our hand-over and sets of units, beside the paper's scheme and its speed-up over software."""
 
 
 def tables(effort: Effort) -> Iterator[Table]:
-    yield _field_operations()
+    yield _field_operations(effort)
     yield _sets_of_units(effort)
     yield _partitions(effort)
     if effort.synthesis:
         yield _area()
 
 
-def _field_operations() -> Table:
-    def behaviour(core: Core, op: Op, p: int) -> Behaviour:
-        found = core.behaviour(op, core.setups(Modulus(p, core.width)))
-        assert found is not None
-        return found
+def _invert(x: Element, _: Element) -> Element:
+    return x.inverse()
 
+
+def _field_operations(effort: Effort) -> Table:
     rows: list[list[Cell]] = []
-    draw = random.Random(0)
-    for p in (get_curve(name).p for name in _FIELDS):
-        m, duration = p.bit_length() - 1, behaviour(BINARY, Op.INVERT, p).duration
-        assert duration is not None
-        products = [len(behaviour(core, Op.MUL, p).occupies) for core in (BINARY, _BY_BYTES)]
-        inversion = mean(duration(draw.getrandbits(m)) for _ in range(_INVERSIONS))
-        rows.append([m, m + 1, *products, "3 to 4", inversion / m])
+    draw, inversions = random.Random(0), _INVERSIONS_A_SAMPLE * effort.samples
+    with (
+        closing(open_supervisor(effort.backend, BINARY, None)) as serial,
+        closing(open_supervisor(effort.backend, _BY_BYTES, None)) as by_bytes,
+    ):
+        for p in (get_curve(name).p for name in _FIELDS):
+            m = p.bit_length() - 1
+            products = [
+                step_cycles(supervisor, p, operator.mul, 3, 5) - READ_CYCLES
+                for supervisor in (serial, by_bytes)
+            ]
+            inversion = mean(
+                step_cycles(serial, p, _invert, draw.getrandbits(m), 1) for _ in range(inversions)
+            )
+            rows.append([m, m + 1, *products, "3 to 4", inversion / m])
     return Table(
         "Nguyen: cycles in the units",
         ["m", "Multiply, paper", "Ours", "8-bit digits", "Invert / m, paper", "Ours"],
         rows,
-        f"As the units declare, and the tests hold the RTL to. Means of {_INVERSIONS} inversions.",
+        f"Simulated in a program. A product leaves out the {READ_CYCLES} cycles that read its "
+        f"operands. An inversion is the mean of {inversions}, from its operand to its result.",
     )
 
 
@@ -95,15 +120,16 @@ def _multiply(device: Device, name: str, seed: int, **options: Any) -> Run:
 
 def _partitions(effort: Effort) -> Table:
     rows: list[list[Cell]] = []
-    with connect(effort.backend, BINARY) as device:
-        for scheme, cut, speed_up, options in _PARTITIONS:
-            run = _multiply(device, "B-163", 0, **options)
-            rows.append([cut, run.cycles, run.bus_calls, scheme, speed_up or None])
+    for hand_over, sets, scheme, speed_up in _SCHEMES:
+        with connect(effort.backend, BINARY if sets == 2 else _ONE_SET) as device:
+            run = _multiply(device, "B-163", 0, **_HAND_OVERS[hand_over])
+        rows.append([hand_over, sets, run.cycles, run.bus_calls, scheme, speed_up])
     return Table(
         "Nguyen: where the host hands kP over",
-        ["Ours", "Core cycles", "Bus calls", "Paper's scheme", "Its speed-up over software"],
+        ["Ours", "Sets", "Core cycles", "Bus calls", "Paper's scheme", "Its speed-up"],
         rows,
-        "One scalar on B-163, simulated, with the loading of programs.",
+        "One scalar on B-163, simulated, with the loading of programs. The paper's speed-up is "
+        "over software. Only our last row adds and doubles at once, as the paper's two chips do.",
     )
 
 

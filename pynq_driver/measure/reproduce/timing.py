@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from pynq_driver.compiler.language import Element, Field, Word, trace
+from hw.spec.polynomials import field_size
+from pynq_driver.compiler.language import Element, Field, Word, select, trace
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.supervisor import Supervisor
 
@@ -11,21 +12,22 @@ Step = Callable[[Element, Element], Element]
 
 
 def step_cycles(supervisor: Supervisor, p: int, step: Step, x: int, y: int) -> int:
-    """What one more x = step(x, y) adds to a chain of them: from operands to usable result."""
+    """What x = step(x, y) adds to a job: from its operands to a usable result, for y > 0."""
     cycles = []
-    for length in (1, 2):
+    for taken in (False, True):
         with supervisor.call():
-            supervisor.run(_chain(p, step, length), x, y)
+            supervisor.run(_job(p, step if taken else None), x, y)
         cycles.append(supervisor.tally.cycles)
     return cycles[1] - cycles[0]
 
 
 @lru_cache(maxsize=8)
-def _chain(p: int, step: Step, length: int) -> Routine:
+def _job(p: int, step: Step | None) -> Routine:
     def formula(*words: Word) -> list[Word]:
         x, y = map(Field(p), words)
-        for _ in range(length):
-            x = step(x, y)
-        return [x.residue()]
+        # This waits for both operands, so that neither one's entry can hide beside the step.
+        x = select(y.is_zero(), y, x)
+        return [(step(x, y) if step else x).residue()]
 
-    return trace(formula, name="chain", inputs=2, bits=p.bit_length(), secret=False)
+    bits = (field_size(p) - 1).bit_length()
+    return trace(formula, name="one step", inputs=2, bits=bits, secret=False)
