@@ -16,6 +16,7 @@ from pynq_driver.teach.interactive import Explorer
 from pynq_driver.teach.partitions import compare_partitions, plot_bus_cost, plot_partitions
 from pynq_driver.teach.processor import *  # noqa: F403
 from pynq_driver.teach.scalars import plot_digits, plot_steps
+from pynq_driver.teach.thesis import explore_image, plot_control_unit
 from pynq_driver.teach.toy import plot_addition, plot_chord_and_tangent, plot_curve, plot_walk
 
 __all__ = [
@@ -28,11 +29,13 @@ __all__ = [
     "explore_addition",
     "explore_bus_cost",
     "explore_digits",
+    "explore_image",
     "explore_multiplication",
     "explore_walk",
     "plot_addition",
     "plot_bus_cost",
     "plot_chord_and_tangent",
+    "plot_control_unit",
     "plot_coordinates",
     "plot_cores",
     "plot_curve",

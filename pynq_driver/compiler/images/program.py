@@ -15,6 +15,7 @@ from hw.spec.ananyi.instructions import (
     WORDS,
     Mnemonic,
     value_words,
+    write_value,
 )
 from hw.spec.units.nist_primes import PRIMES, NistPrime
 from pynq_driver.compiler.images.code import ImageCode
@@ -40,10 +41,12 @@ class ImageProgram:
     """What the machine does between one GLOBAL START and the next STOP. Print it for a listing.
 
     First the supervisor writes `loads`: for each address a value, or the name of one that it has
-    saved. Afterwards it reads `saves`. All else stays as the program before it left it.
+    saved. Afterwards it reads `saves`. Unless it is the `first`, it goes on from the memory that
+    the program before it left.
     """
 
     prime: NistPrime
+    first: bool = False
     loads: dict[int, int | str] = field(default_factory=dict)
     passages: list[Passage] = field(default_factory=list)
     saves: dict[str, int] = field(default_factory=dict)
@@ -52,6 +55,14 @@ class ImageProgram:
     def instructions(self) -> list[int]:
         """The words from address 1 up, ending in STOP."""
         return [*(word for passage in self.passages for word in passage.words), STOP]
+
+    def place(self, words: list[int], saved: Mapping[str, int]) -> None:
+        """Put its loads and instructions in a copy of the memory, as the supervisor does."""
+        for address, value in self.loads.items():
+            loaded = saved[value] if isinstance(value, str) else value
+            write_value(words, address, value_words(self.prime), loaded)
+        instructions = self.instructions
+        words[ENTRY : ENTRY + len(instructions)] = instructions
 
     def cycles(self, inverting: int) -> int:
         """The cycles that it takes, if the inverter takes `inverting` for each inverse."""
@@ -120,7 +131,7 @@ class Packer:
 
     def __init__(self, area: ValueArea) -> None:
         self._area, self._room = area, area.bottom - ENTRY - 1
-        self._open, self._used = ImageProgram(area.prime), 0
+        self._open, self._used = ImageProgram(area.prime, first=True), 0
         self._open.loads |= {at: value for value, at in area.constants.items()}
         self._open.loads |= dict.fromkeys(area.watch, 1)
 

@@ -20,7 +20,7 @@ from hw.spec.ananyi.instructions import (
 )
 from hw.spec.units.nist_primes import PRIMES, WORD_BITS
 from pynq_driver.arguments import as_integer
-from pynq_driver.compiler.images.program import instruction_text, listing_line
+from pynq_driver.compiler.images.program import ImageProgram, instruction_text, listing_line
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.errors import InvalidArgument, InvalidProgram
 
@@ -119,20 +119,39 @@ def _check_reads(lines: list[tuple[str, list[str]]], known: set[str]) -> None:
         address += 1
 
 
-def disassemble(image: Iterable[int], *, entry: int = 1) -> str:
+def disassemble(image: Assembly | Iterable[int], *, entry: int = 1) -> str:
     """List an image's instructions in the order in which they run, each once, with their primes."""
-    words, address, lines = checked_words(image), checked_entry(entry), dict[int, str]()
+    words, names = named_image(image)
+    address, lines = checked_entry(entry), dict[int, str]()
     while address != REGISTER and address not in lines:
         word = words[address]
         fields = INSTRUCTION.unpack(word)
         computes = fields["prime"] < len(PRIMES)
         remark = f"P-{PRIMES[fields['prime']].bits}" if computes else ""
-        lines[address] = listing_line(address, word, instruction_text(word, {}), remark)
+        lines[address] = listing_line(address, word, instruction_text(word, names), remark)
         if word & OPCODE_MASK == JUMP:
             address = fields["operand1"]
         elif computes:
             address = (address + 1) % WORDS
     return "\n".join(lines.values())
+
+
+def named_image(
+    image: Assembly | ImageProgram | Iterable[int],
+) -> tuple[list[int], dict[int, str]]:
+    """The 512 words of any kind of image, and the names that it has for addresses."""
+    if isinstance(image, Assembly):
+        return checked_words(image.words), {at: name for name, at in image.addresses.items()}
+    if not isinstance(image, ImageProgram):
+        return checked_words(image), {}
+    if not image.first:
+        raise InvalidProgram(
+            "this program goes on from the memory that the one before it left: "
+            "step_programs runs them in turn"
+        )
+    words = [0] * WORDS
+    image.place(words, {})
+    return words, {at: name for each in image.passages for at, name in each.names.items()}
 
 
 def checked_words(image: Iterable[int]) -> list[int]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from hw.spec.ananyi.instructions import WORDS, Halt, read_value, value_words, write_value
+from hw.spec.ananyi.instructions import WORDS, Halt, read_value, value_words
 from hw.spec.ananyi.microprogram import cycles_of
 from pynq_driver.backends.model.ananyi import ImageMachine
 from pynq_driver.compiler.images.halts import halt_error
@@ -14,7 +14,7 @@ from pynq_driver.papers.ananyi.image import (
     Assembly,
     checked_cycle_limit,
     checked_entry,
-    checked_words,
+    named_image,
 )
 
 
@@ -47,10 +47,8 @@ def step_image(
 
     Where the machine would stop short of that, this raises what `Device.run_image` does.
     """
-    named = image.addresses if isinstance(image, Assembly) else {}
-    names = {address: name for name, address in named.items()}
     machine = ImageMachine()
-    machine.words = checked_words(image.words if isinstance(image, Assembly) else image)
+    machine.words, names = named_image(image)
     machine.start(checked_entry(entry))
     return _steps(machine, dict.fromkeys(range(WORDS), names), 0, checked_cycle_limit(cycle_limit))
 
@@ -59,11 +57,8 @@ def step_programs(programs: Iterable[ImageProgram]) -> Iterator[Executed]:
     """Yield each instruction of a schedule's `images()`, with the supervisor's part between."""
     machine, saved, cycle = ImageMachine(), dict[str, int](), 0
     for program in programs:
-        size, instructions = value_words(program.prime), program.instructions
-        for address, value in program.loads.items():
-            loaded = saved[value] if isinstance(value, str) else value
-            write_value(machine.words, address, size, loaded)
-        machine.words[ENTRY : ENTRY + len(instructions)] = instructions
+        size = value_words(program.prime)
+        program.place(machine.words, saved)
         machine.start(ENTRY)
         names = (passage.names for passage in program.passages for _ in passage.words)
         for executed in _steps(machine, dict(enumerate(names, ENTRY)), cycle, None):

@@ -17,7 +17,7 @@ from pynq_driver.teach.processor.arguments import as_program, is_added
 _MOST_STEPS = 10_000
 _LINES_SHOWN = 16
 _ENTRIES_SHOWN = 16
-_HIGHLIGHT = "background:#f0e442;color:#222"
+HIGHLIGHT = "background:#f0e442;color:#222"
 
 
 def explore_steps(
@@ -48,7 +48,11 @@ def explore_steps(
             stepper.step()
         return _View(program, stepper, before)
 
-    explorer = Explorer(draw, step=steps, **fields)
+    return with_buttons(Explorer(draw, step=steps, **fields), steps)
+
+
+def with_buttons(explorer: Explorer, steps: Any) -> Explorer:
+    """Put Back and Step before an explorer's controls, to move the slider `steps`."""
     row = explorer._box.children[0]
     row.children = (_button("Back", steps, -1), _button("Step", steps, 1), *row.children)
     return explorer
@@ -102,7 +106,7 @@ class _View:
         lines = []
         for at in range(first, min(first + _LINES_SHOWN, count)):
             line = escape(f"{at:>3} {labels.get(at, ''):<{margin}} {listing.instruction(at)}")
-            lines.append(f'<mark style="{_HIGHLIGHT}">{line}</mark>' if at == current else line)
+            lines.append(f'<mark style="{HIGHLIGHT}">{line}</mark>' if at == current else line)
         code = "\n".join(lines)
         return f'<p><b>Program memory</b></p><pre style="line-height:1.4;margin:0">{code}</pre>'
 

@@ -27,12 +27,14 @@ from pynq_driver.teach.processor.samples import Recording, opened
 _ISSUING = "sequencer.issue__valid"
 _LAST_REQUESTS = 5
 _LETTERS_ACROSS = 96
-_MOST_CYCLES = 200
+MOST_CYCLES = 200
 _MOST_DIGITS = 6
 
 
 @dataclass(frozen=True)
-class _Row:
+class SignalRow:
+    """One line of a waveform."""
+
     label: str
     signals: Sequence[str]
     colour: str = INK
@@ -58,8 +60,8 @@ def plot_waveform(
     """
     shown = window(0 if start is None else start, cycles)
     signals = [signals] if isinstance(signals, str) else signals
-    if len(shown) > _MOST_CYCLES:
-        raise InvalidArgument(f"more than {_MOST_CYCLES} cycles cannot be read: use GTKWave")
+    if len(shown) > MOST_CYCLES:
+        raise InvalidArgument(f"more than {MOST_CYCLES} cycles cannot be read: use GTKWave")
     if isinstance(subject, str | os.PathLike):
         if inputs or core:
             raise InvalidArgument("a recording takes no inputs and no core")
@@ -68,7 +70,7 @@ def plot_waveform(
     program = as_program(subject, core, toy_core())
     values = checked_inputs(program.inputs, inputs, program.bits)
     if reason := why_not_amaranth():
-        return _notice(f"No waveform here: {reason}, as on a board.\nA laptop can draw it.")
+        return notice(f"No waveform here: {reason}, as on a board.\nA laptop can draw it.")
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory, "run.vcd")
         _record(program, values, shown.stop, path)
@@ -91,7 +93,8 @@ def _record(program: Program, inputs: Sequence[int], cycles: int, path: Path) ->
         _Disposable(bus, program.core).run_within(program._code, inputs, limit)
 
 
-def _notice(text: str) -> Plot:
+def notice(text: str) -> Plot:
+    """Show a line or two of text in a picture's place."""
     with drawing(text.replace("\n", " "), size=(8, 0.75)) as plot:
         plot.axes[0].set_axis_off()
         plot.axes[0].text(0, 0.5, text, va="center")
@@ -119,6 +122,13 @@ def _plot(
             kept = [sample for at, sample in last if at in shown]
         else:
             kept = list(islice(running, shown.start, shown.stop))
+    return draw_signals(title, rows, kept, shown)
+
+
+def draw_signals(
+    title: str, rows: Sequence[SignalRow], kept: Sequence[dict[str, Any]], shown: range
+) -> Plot:
+    """Draw rows under a clock, from their signals' values in each cycle that is shown."""
     if not kept:
         raise InvalidArgument(f"the recording has no cycle {shown.start:,} after its first issue")
 
@@ -139,7 +149,7 @@ def _plot(
     return plot
 
 
-def _core_rows(register: Callable[[int], str]) -> Iterator[_Row]:
+def _core_rows(register: Callable[[int], str]) -> Iterator[SignalRow]:
     def issued(lane: int) -> Callable[[int, int], str | None]:
         def text(valid: int, slots: int) -> str | None:
             slot = slots >> lane * isa.SLOT.width & (1 << isa.SLOT.width) - 1
@@ -148,34 +158,40 @@ def _core_rows(register: Callable[[int], str]) -> Iterator[_Row]:
         return text
 
     def written(valid: int, target: int, value: int) -> str | None:
-        return f"{register(target)} = {_number(value)}" if valid else None
+        return f"{register(target)} = {short_number(value)}" if valid else None
 
-    yield _Row("issue valid", [_ISSUING])
+    yield SignalRow("issue valid", [_ISSUING])
     for lane, colour in enumerate((BLUE, ORANGE)):
         reads = [f"memory.value_{3 * lane + port}" for port in range(3)]
         writes = [f"memory.writes__{lane}__{name}" for name in ("valid", "target", "value")]
         name = f"lane {lane}"
-        yield _Row(f"{name} issues", [_ISSUING, "sequencer.issue__slots"], colour, issued(lane))
-        yield _Row(f"{name} reads", [f"datapath.lane_{lane}_op", *reads], colour, _operands)
-        yield _Row(f"{name} writes", writes, colour, written)
+        yield SignalRow(
+            f"{name} issues", [_ISSUING, "sequencer.issue__slots"], colour, issued(lane)
+        )
+        yield SignalRow(f"{name} reads", [f"datapath.lane_{lane}_op", *reads], colour, _operands)
+        yield SignalRow(f"{name} writes", writes, colour, written)
 
 
-def _unit_rows(recording: Recording) -> Iterator[_Row]:
+def _unit_rows(recording: Recording) -> Iterator[SignalRow]:
     def ports(*names: str) -> list[str]:
         """Those that the unit ignores are recorded outside it."""
         return [f"{'unit' if recording.has(f'unit.{name}') else 'bench'}.{name}" for name in names]
 
     def result(valid: int, value: int) -> str | None:
-        return _number(value) if valid else None
+        return short_number(value) if valid else None
 
-    yield _Row("request", ports("request__op"), BLUE, _op)
-    yield _Row("operands", ports(*(f"request__{name}" for name in ("op", *"abc"))), BLUE, _operands)
-    yield _Row("response", ports("response__valid", "response__value"), BLUE, result)
-    yield _Row("busy", ports("busy"))
+    yield SignalRow("request", ports("request__op"), BLUE, _op)
+    yield SignalRow(
+        "operands", ports(*(f"request__{name}" for name in ("op", *"abc"))), BLUE, _operands
+    )
+    yield SignalRow("response", ports("response__valid", "response__value"), BLUE, result)
+    yield SignalRow("busy", ports("busy"))
 
 
-def _plain_row(recording: Recording, name: str) -> _Row:
-    return _Row(name, [name], GREEN, None if recording.is_wire(name) else _number, pulses=False)
+def _plain_row(recording: Recording, name: str) -> SignalRow:
+    return SignalRow(
+        name, [name], GREEN, None if recording.is_wire(name) else short_number, pulses=False
+    )
 
 
 def _op(code: int) -> str | None:
@@ -184,23 +200,24 @@ def _op(code: int) -> str | None:
 
 def _operands(code: int, *values: int) -> str | None:
     read = [value for name, value in zip("abc", values, strict=True) if name in Op(code).fields]
-    return ", ".join(map(_number, read)) or None
+    return ", ".join(map(short_number, read)) or None
 
 
-def _number(value: int | str) -> str:
+def short_number(value: int | str) -> str:
+    """Write a value briefly: a long one in hexadecimal, without its middle."""
     if isinstance(value, str) or value < 10**_MOST_DIGITS:
         return str(value)
     digits = f"{value:x}"
     return f"0x{digits}" if len(digits) <= 8 else f"0x{digits[:3]}…{digits[-3:]}"
 
 
-def _wire(axes: Any, y: int, row: _Row, values: Sequence[Sequence[Any]], first: int) -> None:
+def _wire(axes: Any, y: int, row: SignalRow, values: Sequence[Sequence[Any]], first: int) -> None:
     levels = [y + (-0.25 if value == 1 else 0.25) for [value] in values]
     edges = range(first, first + len(levels) + 1)
     axes.step(edges, [*levels, levels[-1]], where="post", color=row.colour, linewidth=1.2)
 
 
-def _bus(axes: Any, y: int, row: _Row, values: Sequence[Sequence[Any]], first: int) -> None:
+def _bus(axes: Any, y: int, row: SignalRow, values: Sequence[Sequence[Any]], first: int) -> None:
     """A label goes inside its value, else in the idle cycles after or before it, else above."""
     assert row.text is not None
     texts = [row.text(*each) for each in values]
