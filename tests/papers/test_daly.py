@@ -143,8 +143,8 @@ def test_private_keys_need_consent():
 def test_dividing_beats_inverting_and_multiplying():
     (table,) = tables(Effort(samples=4))
     assert [row[0] for row in table.rows] == [32, 64, 128, 256]
-    for _, bound, most, _, direct, indirect, *_ in table.rows:
-        assert most <= bound and direct < indirect
+    for _, bound, longest, typical, direct, indirect, *_ in table.rows:
+        assert typical < longest == bound and typical < direct < indirect
 
 
 @pytest.mark.full

@@ -19,6 +19,7 @@ from pynq_driver.errors import InvalidProgram
 from pynq_driver.measure.reproduce.nguyen import tables
 from pynq_driver.measure.reproduce.table import Effort
 from pynq_driver.papers import nguyen
+from pynq_driver.papers.nguyen.unrolled import multiply_unrolled
 from pynq_driver.scheduler.methods import METHODS
 from tests.keys.test_binary_curves import BINARY_SUITES
 from tests.keys.test_openssl import cross
@@ -193,10 +194,24 @@ def test_a_table_and_a_division(units):
 def test_tables():
     _, sets, partitions = tables(Effort(samples=1))
     assert all(1.3 < speed_up < 1.6 for name, _, _, speed_up, _ in sets.rows if "cycles" in name)
-    calls = [row[2] for row in partitions.rows]
-    assert calls[0] > calls[1] > 10 * calls[3]
-    assert partitions.rows[1][0] == "a job for each point operation"
-    assert partitions.rows[1][3:] == ["HML", 0.31]
+    _, point, loop, _, unrolled, compiled = partitions.rows
+    assert point[3] > 10 * loop[3]
+    assert [point[1], *point[4:]] == [1, "HML, one chip", 0.31]
+    assert unrolled[4] == "0HL unrolled, two chips"
+    assert 1.3 < loop[2] / unrolled[2] < 1.6 and unrolled[2] < compiled[2]
+
+
+def test_the_unrolled_scheme(full, software):
+    curve = ecc.get_curve("B-163")
+
+    def unrolled(device, k, point=curve.generator):
+        return multiply_unrolled(device._supervisor, curve, k, point)
+
+    for k in (1, 2, 3, 12, 0xB4D2):
+        found = full.agree(lambda device, k=k: unrolled(device, k))
+        assert found == software.multiply(curve, k, curve.generator)
+    for k in (0, curve.order, curve.order + 2, random.Random(0).randrange(curve.order)):
+        assert unrolled(full.model, k) == software.multiply(curve, k, curve.generator)
 
 
 @pytest.mark.full

@@ -10,11 +10,12 @@ from typing import Any
 from hw.spec.cores.binary import BINARY, binary
 from hw.spec.unit import READ_CYCLES
 from pynq_driver.compiler.language import Element
-from pynq_driver.curves import get_curve
+from pynq_driver.curves import Curve, get_curve
 from pynq_driver.device import Device, connect
 from pynq_driver.device.selection import open_supervisor
 from pynq_driver.measure.reproduce.table import Cell, Effort, Table
 from pynq_driver.measure.reproduce.timing import step_cycles
+from pynq_driver.papers.nguyen.unrolled import multiply_unrolled
 from pynq_driver.supervisor import Run
 
 _ONE_SET, _BY_BYTES = binary(sets=1), binary(digit_bits=8)
@@ -26,26 +27,13 @@ _ONE_AND_TWO_CHIPS_US = {"0HM": (4565, 3154), "0HL, iterative": (6794, 3544)}
 """The time spent computing in the FPGAs."""
 _ONE_AND_TWO_CHIPS_PERCENT = {"LUTs": (23, 26), "flip-flops": (36, 42)}
 """For 0HM."""
-_HAND_OVERS: dict[str, dict[str, Any]] = {
-    "a job for each field operation": {"method": "binary-rl", "partition": "field"},
-    "a job for each point operation": {"method": "binary-rl", "partition": "point"},
-    "a loop with field operations inside": {"method": "binary-rl", "shape": "loop"},
-    "every field operation in a row": {"method": "binary-rl", "shape": "unrolled"},
-    "a loop that calls point operations": {"method": "binary-rl", "shape": "loop-calls"},
-    "a compiled program that adds and doubles at once": {},
-}
-_FIELD, _POINT, _LOOP, _UNROLLED, _CALLS, _COMPILED = _HAND_OVERS
-_SCHEMES = (
-    (_FIELD, 1, "", None),
-    (_POINT, 1, "HML, one chip", 0.31),
-    (_LOOP, 1, "0HL iterative, one chip", 4.33),
-    (_LOOP, 2, "0HL iterative, two chips", 7.93),
-    (_UNROLLED, 2, "0HL unrolled, two chips", 8.59),
-    (_CALLS, 1, "0HM, one chip", 6.29),
-    (_CALLS, 2, "0HM, two chips", 8.82),
-    (_COMPILED, 2, "00H, one chip, in VHDL", 9.27),
+_ON_ONE_SET: tuple[tuple[str, dict[str, Any], str, float | None], ...] = (
+    ("a job for each field operation", {"partition": "field"}, "", None),
+    ("a job for each point operation", {"partition": "point"}, "HML, one chip", 0.31),
+    ("a loop of field operations", {"shape": "loop"}, "0HL iterative, one chip", 4.33),
+    ("a loop that calls point operations", {"shape": "loop-calls"}, "0HM, one chip", 6.29),
 )
-"""Our hand-over and sets of units, beside the paper's scheme and its speed-up over software."""
+"""Our hand-over with its options, and the paper's scheme with its speed-up over software."""
 
 
 def tables(effort: Effort) -> Iterator[Table]:
@@ -111,25 +99,41 @@ def _mean_cycles(device: Device, name: str, samples: int) -> int:
     return round(mean(_multiply(device, name, seed).cycles or 0 for seed in range(samples)))
 
 
+def _scalar(curve: Curve, seed: int) -> int:
+    return random.Random(seed).randrange(curve.order)
+
+
 def _multiply(device: Device, name: str, seed: int, **options: Any) -> Run:
     curve = get_curve(name)
-    device.multiply(curve, random.Random(seed).randrange(curve.order), curve.generator, **options)
+    device.multiply(curve, _scalar(curve, seed), curve.generator, **options)
     assert device.last_run is not None
     return device.last_run
 
 
 def _partitions(effort: Effort) -> Table:
     rows: list[list[Cell]] = []
-    for hand_over, sets, scheme, speed_up in _SCHEMES:
-        with connect(effort.backend, BINARY if sets == 2 else _ONE_SET) as device:
-            run = _multiply(device, "B-163", 0, **_HAND_OVERS[hand_over])
+
+    def add(hand_over: str, sets: int, run: Run | None, scheme: str, speed_up: Cell) -> None:
+        assert run is not None
         rows.append([hand_over, sets, run.cycles, run.bus_calls, scheme, speed_up])
+
+    curve = get_curve("B-163")
+    with connect(effort.backend, _ONE_SET) as device:
+        for hand_over, options, scheme, speed_up in _ON_ONE_SET:
+            run = _multiply(device, curve.name, 0, method="binary-rl", **options)
+            add(hand_over, 1, run, scheme, speed_up)
+    with closing(open_supervisor(effort.backend, BINARY, None)) as supervisor:
+        multiply_unrolled(supervisor, curve, _scalar(curve, 0), curve.generator)
+        add("a row of field operations", 2, supervisor.last_run, "0HL unrolled, two chips", 8.59)
+    with connect(effort.backend, BINARY) as device:
+        add("a compiled program", 2, _multiply(device, curve.name, 0), "00H, in VHDL", 9.27)
     return Table(
         "Nguyen: where the host hands kP over",
         ["Ours", "Sets", "Core cycles", "Bus calls", "Paper's scheme", "Its speed-up"],
         rows,
         "One scalar on B-163, simulated, with the loading of programs. The paper's speed-up is "
-        "over software. Only our last row adds and doubles at once, as the paper's two chips do.",
+        "over software. With two sets, a bit's addition and doubling run at once. Our last row "
+        "is a program on the same processor, where the paper's is a state machine.",
     )
 
 
