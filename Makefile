@@ -57,8 +57,10 @@ bitstream: $(VENV)/.base
 	@command -v vivado >/dev/null || { echo "vivado is not on PATH: source its settings64.sh"; exit 1; }
 	"$(BIN)/pynq-ecc" build --core $(CORE) --out build/ecc_$(CORE) $(ARGS)
 	cp build/ecc_$(CORE)/ecc_$(CORE).bit build/ecc_$(CORE)/ecc_$(CORE).hwh pynq_driver/bitstreams/
-	"$(BIN)/python" -m pip wheel --quiet --no-deps --wheel-dir dist . asn1crypto
-	@echo "Copy dist/ to the board, and run there as root: pip install --no-index dist/*.whl"
+	"$(BIN)/python" -m pip wheel --quiet --no-deps --wheel-dir dist .
+	"$(BIN)/python" -m pip download --quiet --no-deps --only-binary :all: --python-version 3.10 \
+		--dest dist asn1crypto filelock platformdirs tabulate
+	@echo "Copy dist/ to the board, and run there as root: pip install --no-index --find-links dist pynq-ecc"
 
 simulator-tools:
 	@sh scripts/install-tools.sh c++ verilator || echo "Going on without a Verilog simulator."

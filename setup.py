@@ -33,11 +33,13 @@ TEST = [
     *REPORT,
     *BENCH,
     *VIRTUAL,
+    "bcrypt",
     "cocotb>=2.0,<3",
     "cocotbext-axi>=0.1.28",
     "cryptography-vectors",
     "hypothesis",
     "ipykernel",
+    "jwcrypto",
     "nbclient",
     "playwright",
     "pytest>=8",
@@ -46,7 +48,7 @@ TEST = [
     "z3-solver",
 ]
 # Exact, so that a new release cannot fail code that has not changed.
-LINT = ["mypy==2.5.0", "ruff==0.17.8"]
+LINT = ["mypy==2.5.0", "ruff==0.17.8", "types-tabulate==0.10.0.20261217"]
 
 setup(
     name="pynq-ecc",
@@ -68,7 +70,10 @@ setup(
     zip_safe=False,
     install_requires=[
         "asn1crypto>=1.5",
+        "filelock>=3.6",  # one build of a cache entry at a time
         "numpy>=1.21",
+        "platformdirs>=2.5",  # where each system keeps caches
+        "tabulate>=0.8.9",
         "tqdm",
         "amaranth[builtin-yosys]>=0.5,<0.6" + OFF_THE_BOARD,
         "cryptography" + OFF_THE_BOARD,

@@ -7,6 +7,7 @@ from hw.spec.core import Core
 from overlay import tcl
 from overlay.design import Design
 from overlay.errors import ToolError
+from overlay.files import write_whole
 from overlay.hwh import hwh
 from overlay.verilog import module_name, verilog
 from overlay.vivado import run_vivado
@@ -66,5 +67,5 @@ def _refuse_to_lose(paths: Iterable[Path], force: bool) -> None:
 def _write(files: Mapping[Path, str]) -> list[Path]:
     for path, text in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode())
+        write_whole(path, text.encode())
     return list(files)

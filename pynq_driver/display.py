@@ -10,13 +10,14 @@ _FIGURE = re.compile(r"[+-]?[\d,.]+ ?(%|[mµ]?s)?")
 _LISTED_LINES = 40
 
 BACKENDS = {
-    "board": "The core, in the FPGA",
-    "virtual": "The core's Verilog, simulated behind the real PYNQ package",
-    "rtl": "The core's Verilog, simulated",
-    "amaranth": "The core, in Amaranth's simulator",
-    "model": "A model of the core's instructions",
-    "software": "No coprocessor",
+    "board": "the core, in this board's FPGA",
+    "virtual": "the core's Verilog under Verilator, behind the real pynq package",
+    "rtl": "the core's Verilog under Verilator",
+    "amaranth": "the core in Amaranth's simulator",
+    "model": "an instruction-level model of the core, not its Verilog",
+    "software": "no coprocessor",
 }
+"""What computes on each back end."""
 
 
 def facts(title: str, values: Mapping[str, object]) -> str:
@@ -42,6 +43,13 @@ def table(
     head = f"<thead>{line('th', header)}</thead>" if header else ""
     body = "".join(line("td", row) for row in rows)
     return f'{_heading(title)}<table style="margin-left:0">{head}<tbody>{body}</tbody></table>'
+
+
+def columns(rows: Sequence[Sequence[str]], *sides: str) -> str:
+    """The plain text of a table, with each column aligned to its side, "left" or "right"."""
+    from tabulate import tabulate  # Slow to import on a board, and signing prints no table.
+
+    return tabulate(rows, tablefmt="plain", colalign=sides, disable_numparse=True)
 
 
 def listing(title: str, text: str) -> str:

@@ -4,6 +4,7 @@
 // read off before it is evaluated, and it takes one evaluation for each clock edge.
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdint>
 #include <cstring>
 #include <deque>
@@ -169,6 +170,27 @@ class Watch {
     }
 };
 
+#if VM_TRACE
+// Keeps the first failure for the caller. Verilator itself would hang or abort on one.
+struct WaveformFile : VerilatedVcdFile {
+    int error = 0;
+
+    bool open(const std::string& name) override {
+        const bool opened = VerilatedVcdFile::open(name);
+        if (!opened) error = errno;
+        return opened;
+    }
+
+    ssize_t write(const char* bytes, ssize_t length) override {
+        if (error) return length;
+        const ssize_t written = VerilatedVcdFile::write(bytes, length);
+        if (written >= 0 || errno == EAGAIN || errno == EINTR) return written;
+        error = errno;
+        return length;
+    }
+};
+#endif
+
 struct Simulation {
     VerilatedContext context;
     Vdesign design;
@@ -176,7 +198,8 @@ struct Simulation {
     Watch watch;
     uint64_t cycle = 0;
 #if VM_TRACE
-    VerilatedVcdC waveform;
+    WaveformFile file;
+    VerilatedVcdC waveform{&file};
     uint64_t halfPeriod = 0, time = 0;  // picoseconds
 #endif
 
@@ -201,7 +224,7 @@ struct Simulation {
         design.aclk = level;
         design.eval();
 #if VM_TRACE
-        if (waveform.isOpen()) waveform.dump(time += halfPeriod);
+        if (waveform.isOpen() && !file.error) waveform.dump(time += halfPeriod);
 #endif
     }
 
@@ -234,7 +257,12 @@ void sim_record(void* handle, const char* path, uint32_t halfPeriod) {
     sim.waveform.open(path);
 }
 
-void sim_flush(void* handle) { static_cast<Simulation*>(handle)->waveform.flush(); }
+// Returns the errno of the first failure to write the waveform, or 0.
+int sim_flush(void* handle) {
+    auto& sim = *static_cast<Simulation*>(handle);
+    sim.waveform.flush();
+    return sim.file.error;
+}
 #endif
 
 void sim_close(void* handle) {

@@ -75,6 +75,7 @@ class Simulator:
 
     Time passes only inside `read`, `write` and `run`. `source` stands in for the core's Verilog:
     its netlist, for instance. With `waveform`, a slower build records every cycle to that VCD file.
+    If the file cannot be written, the recording ends, and an access or `close` raises `OSError`.
     """
 
     memory_base = 0x1000_0000
@@ -103,7 +104,7 @@ class Simulator:
         self._handle = self._library.sim_open(
             self.memory.ctypes.data, self.memory_base, _MEMORY_WORDS, memory_latency
         )
-        self._records = waveform is not None
+        self._waveform = waveform
         if waveform:
             half_period_ps = round(5e5 / core.clock_mhz)
             self._library.sim_record(c_void_p(self._handle), os.fsencode(waveform), half_period_ps)
@@ -215,15 +216,22 @@ class Simulator:
 
     def close(self) -> None:
         with self._lock:
-            self._release()
+            try:
+                self._flush_waveform()
+            finally:
+                self._waveform = None
+                self._release()
+
+    def _flush_waveform(self) -> None:
+        if self._waveform and (error := self._library.sim_flush(c_void_p(self._handle))):
+            path, self._waveform = self._waveform, None
+            raise OSError(error, os.strerror(error), str(path))
 
     def _access(self, kind: str, offset: int, words: Words) -> None:
         if offset % 4 or not 0 <= offset <= registers.SPAN - words.nbytes:
             raise ValueError(f"the slave's map does not hold {words.size} words at {offset:#x}")
         with self._lock:
             answered = self._call(f"sim_{kind}", offset, words.ctypes.data, words.size, _PATIENCE)
-            if self._records:
-                self._library.sim_flush(c_void_p(self._handle))
             if answered < words.size:
                 # A late answer would be taken for the next access's.
                 self.close()
@@ -231,6 +239,7 @@ class Simulator:
                     f"the design left a {kind} at {offset + 4 * answered:#x} unanswered for "
                     f"{_PATIENCE} cycles, which would freeze a board"
                 )
+            self._flush_waveform()
 
     def _call(self, function: str, *arguments: int) -> Any:
         with self._lock:

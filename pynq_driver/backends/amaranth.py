@@ -18,7 +18,7 @@ from hw.spec.transfer import MEMORY_LATENCY
 from hw.top import Coprocessor
 from pynq_driver.backends.bus import Buffer, Bus, Words
 from pynq_driver.backends.model.memory import Memory
-from pynq_driver.backends.recording import waveform_path
+from pynq_driver.backends.recording import recording_to, waveform_path
 from pynq_driver.errors import HardwareError
 
 _SHORT_WIPE_CYCLES = 8
@@ -122,11 +122,12 @@ class AmaranthBus(Bus):
         self._wipe_cycles, self._wipe_timer = full_wipe_cycles(core), _wipe_timer(design)
         self._untouched, self._closed, self._accessed = True, False, 0
         self._progress: Any = None
-        self._recording = ExitStack()
-        if path:
-            file = self._recording.enter_context(path.open("w", encoding="utf-8"))
-            self._recording.enter_context(simulator.write_vcd(file))
-        self._pins.clock()
+        self._waveform, self._recording = path, ExitStack()
+        with self._ending_if_unrecorded():
+            if path:
+                file = self._recording.enter_context(path.open("w", encoding="utf-8"))
+                self._recording.enter_context(simulator.write_vcd(file))
+            self._pins.clock()
         self._pins.drive(self._axi, wstrb=0b1111, bready=1, rready=1)
 
     def read(self, offset: int, count: int) -> Words:
@@ -164,9 +165,10 @@ class AmaranthBus(Bus):
             options: dict[str, Any] = {"unit": " cycles", "delay": _QUIET_SECONDS, "leave": False}
             self._progress = tqdm(desc="Simulating", **options)
         end = self._accessed + (_SHORT_WIPE_CYCLES if self._untouched else cycles)
-        while self._pins.cycle < end and not self._pins.get(self._irq):
-            self._step()
-            self._progress.update()
+        with self._ending_if_unrecorded():
+            while self._pins.cycle < end and not self._pins.get(self._irq):
+                self._step()
+                self._progress.update()
 
     def allocate(self, words: int) -> Buffer:
         return self._memory.allocate(words)
@@ -174,7 +176,18 @@ class AmaranthBus(Bus):
     def close(self) -> None:
         self._closed = True
         self._end_progress()
-        self._recording.close()
+        with recording_to(self._waveform):
+            self._recording.close()
+
+    @contextmanager
+    def _ending_if_unrecorded(self) -> Iterator[None]:
+        """A failure to write the waveform leaves a cycle half done, so it ends the bus."""
+        with recording_to(self._waveform):
+            try:
+                yield
+            except OSError:
+                self.close()
+                raise
 
     @contextmanager
     def _access(self, words: int) -> Iterator[Iterator[None]]:
@@ -188,7 +201,8 @@ class AmaranthBus(Bus):
 
         self._check_open()
         try:
-            yield cycles()
+            with recording_to(self._waveform):
+                yield cycles()
         except BaseException:
             self.close()
             raise

@@ -13,7 +13,7 @@ from overlay.simulator import Simulator
 from overlay.simulator.watching import watched
 from overlay.verilog import verilog
 from pynq_driver.backends.bus import Buffer, Bus, Words
-from pynq_driver.backends.recording import waveform_path
+from pynq_driver.backends.recording import recording_to, waveform_path
 from pynq_driver.errors import BackendUnavailable, HardwareError
 
 
@@ -68,7 +68,7 @@ class RtlBus(Bus):
         activity: bool = False,
     ) -> None:
         path = None if waveform is None else waveform_path(waveform)
-        self._core, self.counts_activity = core, activity
+        self._core, self._waveform, self.counts_activity = core, path, activity
         try:
             if activity:
                 source = watched(source or verilog(core))
@@ -79,12 +79,12 @@ class RtlBus(Bus):
 
     def read(self, offset: int, count: int) -> Words:
         self._paused = 0
-        with _hardware_errors():
+        with _hardware_errors(), recording_to(self._waveform):
             return self.simulator.read(offset, count)
 
     def write(self, offset: int, words: Words) -> None:
         self._paused = 0
-        with _hardware_errors():
+        with _hardware_errors(), recording_to(self._waveform):
             self.simulator.write(offset, words)
 
     def pause(self, cycles: int) -> None:
@@ -108,4 +108,5 @@ class RtlBus(Bus):
             return RtlBuffer(self.simulator, words)
 
     def close(self) -> None:
-        self.simulator.close()
+        with recording_to(self._waveform):
+            self.simulator.close()

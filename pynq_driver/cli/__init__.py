@@ -5,10 +5,11 @@ imports its heavy dependencies only when it runs.
 """
 
 import argparse
-import os
-import sys
+import traceback
 from collections.abc import Sequence
+from typing import Any
 
+from hw.spec.cores.files import mistake_in_core_file
 from overlay.errors import ToolError
 from pynq_driver import __version__
 from pynq_driver.cli import (
@@ -26,12 +27,12 @@ from pynq_driver.cli import (
     signatures,
     sweep,
 )
-from pynq_driver.cli.status import Status
-from pynq_driver.errors import Error, InvalidArgument, InvalidSignature
+from pynq_driver.cli.status import PROGRAM, Status, fail
+from pynq_driver.cli.streams import dependable_streams
+from pynq_driver.errors import Error, InvalidArgument
 
 __all__ = ["main"]
 
-_PROGRAM = "pynq-ecc"
 _COMMAND_MODULES = (
     demo,
     notebooks,
@@ -51,51 +52,46 @@ _COMMAND_MODULES = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
-    _stand_in_for_closed_streams()
-    args = _parser().parse_args(argv)
+    with dependable_streams():
+        try:
+            return _run(_parser().parse_args(argv))
+        except InvalidArgument as error:
+            return fail(str(error), Status.BAD_INPUT)
+        except (Error, ToolError) as error:
+            return fail(str(error), Status.FAULT)
+        except BrokenPipeError:
+            return Status.BROKEN_PIPE
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            return fail(f"{where}{error.strerror or error}", Status.BAD_INPUT)
+        except MemoryError:
+            return fail("out of memory", Status.FAULT)
+        except KeyboardInterrupt:
+            return fail("interrupted", Status.INTERRUPTED)
+
+
+def _run(args: argparse.Namespace) -> int:
+    """Only a command's own return gives a verdict. Python would exit with 1 on any exception."""
     try:
-        status = args.run(args)
-        sys.stdout.flush()
-    except InvalidSignature as error:
-        return _fail(f"invalid signature: {error}", Status.INVALID_SIGNATURE)
-    except InvalidArgument as error:
-        return _fail(str(error), Status.BAD_INPUT)
-    except (Error, ToolError) as error:
-        return _fail(str(error), Status.FAULT)
-    except BrokenPipeError:
-        return Status.BROKEN_PIPE
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        return _fail(f"{where}{error.strerror or error}", Status.BAD_INPUT)
-    except KeyboardInterrupt:
-        return _fail("interrupted", Status.INTERRUPTED)
-    finally:
-        _drop_unwritable_output()
-    return status
+        return args.run(args)
+    except (Error, ToolError, OSError, MemoryError, KeyboardInterrupt):
+        raise
+    except BaseException as error:
+        if mistake := mistake_in_core_file(error):
+            return fail(mistake, Status.BAD_INPUT)
+        traceback.print_exc()
+        return fail("stopped by the unexpected error above", Status.FAULT)
 
 
-def _stand_in_for_closed_streams() -> None:
-    """Python has None for them. Opened the wrong way round, input and output fail when used."""
-    for name, flags, mode in (
-        ("stdin", os.O_WRONLY, "r"),
-        ("stdout", os.O_RDONLY, "w"),
-        ("stderr", os.O_WRONLY, "w"),
-    ):
-        if getattr(sys, name) is None:
-            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode, encoding="utf-8"))
-
-
-def _drop_unwritable_output() -> None:
-    """Python flushes once more as it exits, and a failure then would replace the exit status."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+class _Parser(argparse.ArgumentParser):
+    def _print_message(self, message: str, file: Any = None) -> None:
+        # argparse would ignore a failure to write the help, and exit with 0.
+        print(message, end="", file=file)
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog=_PROGRAM,
+    parser = _Parser(
+        prog=PROGRAM,
         description="ECDSA and ECDH on a programmable coprocessor for PYNQ boards.",
         epilog="Exit status: 0 done, 1 signature invalid or check found a leak, 2 bad input, "
         "3 hardware or tool fault.",
@@ -108,8 +104,3 @@ def _parser() -> argparse.ArgumentParser:
     for each in (parser, *subparsers.choices.values()):
         each.allow_abbrev = False
     return parser
-
-
-def _fail(message: str, status: Status) -> Status:
-    print(f"{_PROGRAM}: {message}", file=sys.stderr)
-    return status

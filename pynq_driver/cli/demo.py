@@ -7,25 +7,16 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from pynq_driver import display
 from pynq_driver.cli.inputs import open_input
-from pynq_driver.cli.options import add_device_options, connect_from
+from pynq_driver.cli.options import add_device_options, connect_from, core_from
 from pynq_driver.cli.status import Status
-from pynq_driver.cores import get_core
 from pynq_driver.curves import get_curve
 from pynq_driver.curves.served import usual_curve
 from pynq_driver.device import Device
 from pynq_driver.device.selection import why_not_rtl
-from pynq_driver.errors import HardwareError, InvalidSignature
+from pynq_driver.errors import HardwareError
 from pynq_driver.keys import PublicKey
-
-_WHAT_RUNS = {
-    "board": "the overlay on this board",
-    "virtual": "the core's Verilog under Verilator, behind the real pynq package",
-    "rtl": "the core's Verilog under Verilator",
-    "amaranth": "the core in Amaranth's simulator",
-    "model": "an instruction-level model of the core, not its Verilog",
-    "software": "no coprocessor",
-}
 
 
 def add_parser(subparsers: Any) -> None:
@@ -43,7 +34,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _demo(args: argparse.Namespace) -> int:
-    curve = get_curve(args.curve) if args.curve else usual_curve(get_core(args.core))
+    curve = get_curve(args.curve) if args.curve else usual_curve(core_from(args))
     with open_input(args.file) as file, connect_from(args) as device:
         _introduce(device, args.backend)
         print(f"Signing {args.file} with {curve.name} and {curve.default_hash}.\n")
@@ -68,9 +59,10 @@ def _demo(args: argparse.Namespace) -> int:
 
 
 def _introduce(device: Device, requested: str) -> None:
-    print(f"Back end: {device.backend} ({_WHAT_RUNS[device.backend]}).")
+    print(f"Back end: {device.backend} ({display.BACKENDS[device.backend]}).")
     if requested == "best" and device.backend == "model":
-        print(f"There is no board, and the Verilog cannot be simulated: {why_not_rtl()}.")
+        reason = why_not_rtl() or "the cache cannot be written"
+        print(f"There is no board, and the Verilog cannot be simulated: {reason}.")
     if core := device.core:
         print(f"Core: {core.name}. Times are estimates: cycles at {device.clock_mhz:.1f} MHz.")
 
@@ -97,5 +89,5 @@ def _ask_openssl(public: PublicKey, signature: bytes, digest: bytes) -> str:
         answer = subprocess.run(command, input=digest, cwd=directory, capture_output=True)
     said = (answer.stdout + answer.stderr).decode(errors="replace").strip()
     if answer.returncode:
-        raise InvalidSignature(f"OpenSSL refused it: {said}")
+        raise HardwareError(f"OpenSSL refused the signature: {said}")
     return f"OpenSSL accepts it: {said}"

@@ -3,12 +3,8 @@
 import argparse
 from typing import Any
 
-from pynq_driver.cli.inputs import (
-    add_key_options,
-    check_one_reads_stdin,
-    load_private,
-    load_public,
-)
+from pynq_driver.cli.inputs import check_separate_inputs
+from pynq_driver.cli.key_files import add_key_options, load_private, load_public
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.status import Status
 
@@ -24,7 +20,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _ecdh(args: argparse.Namespace) -> int:
-    check_one_reads_stdin(args.key, args.password_file, args.peer)
+    check_separate_inputs(args.key, args.password_file, args.peer)
     with connect_from(args) as device:
         key = load_private(device, args.key, args.password_file)
         peer: Any = load_public(device, args.peer)  # Each kind of key refuses the other itself.

@@ -3,13 +3,8 @@
 import argparse
 from typing import Any
 
-from pynq_driver.cli.inputs import (
-    add_key_options,
-    check_one_reads_stdin,
-    load_private,
-    load_public,
-    open_input,
-)
+from pynq_driver.cli.inputs import check_separate_inputs, open_input
+from pynq_driver.cli.key_files import add_key_options, load_private, load_public
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status
@@ -36,8 +31,9 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    check_one_reads_stdin(args.key, args.password_file, args.file)
+    check_separate_inputs(args.key, args.password_file, args.file)
     output = Output(args.out, replace=args.force)
+    output.check_apart_from(args.file)
     with open_input(args.file) as file, connect_from(args) as device:
         if args.decrypting:
             key = load_private(device, args.key, args.password_file)

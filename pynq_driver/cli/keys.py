@@ -3,16 +3,11 @@
 import argparse
 from typing import Any
 
-from pynq_driver.cli.inputs import (
-    add_key_options,
-    ask_new_password,
-    check_one_reads_stdin,
-    load_public,
-    read_password,
-    read_small,
-)
+from pynq_driver.cli.inputs import check_separate_inputs, read_small
+from pynq_driver.cli.key_files import add_key_options, load_public
 from pynq_driver.cli.options import add_curve_option, add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
+from pynq_driver.cli.passwords import PasswordFile, ask_new_password
 from pynq_driver.cli.status import Status
 from pynq_driver.keys.formats.reading import read_curve
 
@@ -39,19 +34,19 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _keygen(args: argparse.Namespace) -> int:
-    check_one_reads_stdin(args.parameters, args.password_file)
+    check_separate_inputs(args.parameters, args.password_file)
     curve = read_curve(read_small(args.parameters)) if args.parameters else args.curve
     output = Output(args.out, replace=args.force)
-    password = (
-        ask_new_password(args.out) if args.ask_password else read_password(args.password_file)
-    )
+    password: str | bytes | None = ask_new_password(args.out) if args.ask_password else None
+    if args.password_file is not None:
+        password = PasswordFile.read(args.password_file).for_locking()
     with connect_from(args) as device:
         output.write(device.generate_key(curve).to_pem(password=password), secret=True)
     return Status.DONE
 
 
 def _pubkey(args: argparse.Namespace) -> int:
-    check_one_reads_stdin(args.key, args.password_file)
+    check_separate_inputs(args.key, args.password_file)
     output = Output(args.out, replace=args.force)
     with connect_from(args) as device:
         output.write(load_public(device, args.key, args.password_file).to_pem())

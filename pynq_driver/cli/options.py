@@ -1,9 +1,16 @@
 """The options that choose a curve, a core and a device."""
 
 import argparse
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from typing import Any
 
+from hw.spec.core import Core
 from hw.spec.cores import CORES
+from pynq_driver.cores import get_core
 from pynq_driver.curves import curve_names
 from pynq_driver.device import Device, connect
 from pynq_driver.device.selection import BACKENDS, COMPLETIONS
@@ -63,4 +70,28 @@ def connect_from(args: argparse.Namespace, **options: Any) -> Device:
     """`options` go to `connect` too, and win over the command line's."""
     names = ("overlay", "allow_variable_time", "verify_results", "blinding", "completion")
     given = {name: getattr(args, name) for name in names}
-    return connect(args.backend, args.core, **given | options)
+    return connect(args.backend, core_from(args), **given | options)
+
+
+def core_from(args: argparse.Namespace) -> Core:
+    """The core that `--core` names."""
+    with apart_from_the_command():
+        return get_core(args.core)
+
+
+@contextmanager
+def apart_from_the_command() -> Iterator[None]:
+    """Keep a core file's code from the command's input, output and working directory."""
+    stdin, sys.stdin = sys.stdin, io.TextIOWrapper(io.BytesIO())
+    try:
+        with ExitStack() as restoring, redirect_stdout(sys.stderr):
+            with suppress(OSError):  # The directory may have been removed.
+                restoring.callback(_return_to, os.getcwd())
+            yield
+    finally:
+        sys.stdin = stdin
+
+
+def _return_to(directory: str) -> None:
+    if os.getcwd() != directory:
+        os.chdir(directory)

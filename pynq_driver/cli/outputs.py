@@ -2,11 +2,17 @@
 
 import argparse
 import os
-import secrets
+import signal
+import stat
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from pynq_driver.cli.inputs import STANDARD_STREAM, read_small
+from overlay.files import descriptor_behind, whole_file
+from pynq_driver.cli.inputs import STANDARD_STREAM, input_status, read_small
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.keys.formats.reading import holds_key
 
@@ -29,9 +35,12 @@ class Output:
         self._name = name
         self._path = Path(name)
         self._replace = replace or (self._path.is_file() and self._path.stat().st_size == 0)
-        if self._is_stdout():
+        self._descriptor = 1 if name == STANDARD_STREAM else descriptor_behind(name)
+        if self._descriptor is not None:
+            if self._descriptor != 1:
+                os.stat(name)  # If it is not open now, the command's own next file would take it.
             return
-        if self._path.is_dir() or name.endswith(os.sep):
+        if self._path.is_dir() or name.endswith((os.sep, f"{os.sep}.")):
             raise InvalidArgument(f"{name} is a directory")
         if self._path.is_file() and not self._replace:
             raise self._refusal()
@@ -49,52 +58,55 @@ class Output:
                 raise InvalidArgument(f"{name} holds a key; --force replaces it")
         return cls(name, replace=True)
 
-    def write(self, data: bytes, *, secret: bool = False) -> None:
-        if self._is_stdout():
-            sys.stdout.buffer.write(data)
-        elif self._path.exists() and not self._path.is_file():
-            self._path.write_bytes(data)  # A pipe or a device, which must stay one.
-        else:
-            try:
-                self._write_atomically(data, 0o600 if secret else 0o666)
-            except OSError as error:
-                raise OSError(error.errno, error.strerror, self._name) from None
-
-    def _is_stdout(self) -> bool:
-        return self._name in (STANDARD_STREAM, "/dev/stdout")
-
-    def _write_atomically(self, data: bytes, mode: int) -> None:
-        target = Path(os.path.realpath(self._path))
-        draft = target.with_name(f".pynq-ecc-{secrets.token_hex(8)}")
-        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    def check_apart_from(self, source: str) -> None:
+        """Refuse to be written while `source` is read, if that would feed the input itself."""
+        read = input_status(source)
         try:
-            with open(descriptor, "wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(descriptor)
-            if self._replace:
-                draft.replace(target)
-            else:
-                self._publish_new(draft, target)
-        finally:
-            draft.unlink(missing_ok=True)
-
-    def _publish_new(self, draft: Path, target: Path) -> None:
-        """Unlike a rename, a link fails if the file has appeared since it was checked."""
-        try:
-            os.link(draft, target)
+            written = os.stat(sys.stdout.fileno() if self._descriptor == 1 else self._name)
         except OSError:
-            if target.exists():
-                raise self._refusal() from None
-            draft.replace(target)  # FAT, as on the board's SD card, has no links.
+            return
+        in_place = self._descriptor is not None and stat.S_ISREG(written.st_mode)
+        if read and os.path.samestat(read, written) and (in_place or stat.S_ISFIFO(read.st_mode)):
+            raise InvalidArgument(f"the output goes to {source}, which is also the input")
+
+    def write(self, data: bytes, *, secret: bool = False) -> None:
+        """Write all of the output. A `secret` file is readable by its owner alone."""
+        with self.open(secret=secret) as file:
+            file.write(data)
+
+    @contextmanager
+    def open(self, *, secret: bool = False) -> Iterator[Any]:
+        """Open the output for writing in parts. A file gets its name when the block ends."""
+        if self._descriptor == 1:
+            yield sys.stdout.buffer
+            return
+        whole = whole_file(self._name, replace=self._replace, mode=0o600 if secret else 0o666)
+        try:
+            with (
+                tidy_on_sigterm(),
+                whole as file,
+            ):
+                yield file
+        except FileExistsError:
+            raise self._refusal() from None
 
     def _refusal(self) -> InvalidArgument:
         return InvalidArgument(f"{self._name} exists; --force replaces it")
 
 
-def _is_read_as(name: str, source: str) -> bool:
+@contextmanager
+def tidy_on_sigterm() -> Iterator[None]:
+    """Treat SIGTERM as Ctrl-C for a while, so that `kill` and `timeout` leave no draft behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        read = os.stat(sys.stdin.fileno() if source == STANDARD_STREAM else source)
-    except OSError:
-        return False
-    return os.path.samestat(os.stat(name), read)
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _is_read_as(name: str, source: str) -> bool:
+    read = input_status(source)
+    return read is not None and os.path.samestat(os.stat(name), read)

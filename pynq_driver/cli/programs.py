@@ -2,18 +2,29 @@
 
 import argparse
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+from overlay.files import whole_path
+from pynq_driver.backends.recording import waveform_path
 from pynq_driver.cli.inputs import open_input, read_small
-from pynq_driver.cli.options import add_core_option, add_device_options, connect_from
-from pynq_driver.cli.outputs import Output, add_output_options
+from pynq_driver.cli.options import add_core_option, add_device_options, connect_from, core_from
+from pynq_driver.cli.outputs import Output, add_output_options, tidy_on_sigterm
 from pynq_driver.cli.status import Status
 from pynq_driver.custom.assembler import assemble
 from pynq_driver.custom.constant_time import check_constant_time
 from pynq_driver.custom.file import is_ours, is_program_file, load_program
 from pynq_driver.custom.program import CYCLE_LIMIT, Program, Result
 from pynq_driver.custom.syntax import MOST_BYTES
-from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
+from pynq_driver.errors import (
+    AssemblyError,
+    CycleLimitReached,
+    InvalidArgument,
+    InvalidProgram,
+    ProgramFault,
+)
 
 _EITHER = "assembly, or a program file"
 
@@ -88,11 +99,30 @@ def _run(args: argparse.Namespace) -> int:
         return Status.DONE
     if args.waveform and args.backend == "best":
         args.backend = "rtl"
-    with connect_from(args, waveform=args.waveform) as device:
-        _print_outputs(program, program(device, *inputs, cycle_limit=args.cycle_limit), args.hex)
+    with _waveform(args.waveform) as waveform, connect_from(args, waveform=waveform) as device:
+        result = program(device, *inputs, cycle_limit=args.cycle_limit)
         assert device.last_run is not None
-        print(f"{device.last_run.cycles:,} cycles on {device.backend}")
+        cost = f"{device.last_run.cycles:,} cycles on {device.backend}"
+    _print_outputs(program, result, args.hex)
+    print(cost)
     return Status.DONE
+
+
+@contextmanager
+def _waveform(name: str | None) -> Iterator[Path | None]:
+    """Where to record, so that the file appears whole. A program that goes wrong leaves one too."""
+    path = None if name is None else waveform_path(name)
+    if path is None or path.is_char_device():
+        yield path
+        return
+    failure = None
+    with tidy_on_sigterm(), whole_path(path) as draft:
+        try:
+            yield draft
+        except (ProgramFault, CycleLimitReached) as error:
+            failure = error
+    if failure:
+        raise failure
 
 
 def _trace(program: Program, inputs: list[int], cycle_limit: int) -> Result:
@@ -120,12 +150,13 @@ def _print_outputs(program: Program, result: Result, hexadecimal: bool) -> None:
 
 
 def _load(args: argparse.Namespace) -> Program:
+    core = None if args.core is None else core_from(args)
     with open_input(args.file) as file:
         data = file.read(MOST_BYTES + 1)
     try:
         if is_program_file(data):
-            return load_program(data, args.core)
-        return assemble(data, "fast" if args.core is None else args.core)
+            return load_program(data, core)
+        return assemble(data, core or "fast")
     except AssemblyError as error:
         raise InvalidProgram(f"{args.file}:{error.line}:{error.column}: {error.cause}") from None
     except InvalidProgram as error:

@@ -2,28 +2,20 @@
 
 import argparse
 import os
-import re
 import sys
 from typing import Any, BinaryIO
 
-from pynq_driver.cli.inputs import (
-    add_key_options,
-    check_one_reads_stdin,
-    load_private,
-    load_public,
-    open_input,
-    read_small,
-)
+from pynq_driver.cli.digests import read_digest
+from pynq_driver.cli.inputs import check_separate_inputs, open_input, read_small
+from pynq_driver.cli.key_files import add_key_options, load_private, load_public
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
-from pynq_driver.cli.status import Status
-from pynq_driver.errors import InvalidArgument, InvalidKey
+from pynq_driver.cli.status import Status, fail
+from pynq_driver.errors import InvalidKey, InvalidSignature
 from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.schemes.hashes import HASH_NAMES
 from pynq_driver.schemes.signature_formats import SIGNATURE_FORMATS
 from pynq_driver.schemes.sm2.identity import DEFAULT_ID
-
-_LONGEST_DIGEST_BYTES = 128
 
 
 def add_parser(subparsers: Any) -> None:
@@ -62,7 +54,7 @@ def _add_message_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _sign(args: argparse.Namespace) -> int:
-    check_one_reads_stdin(args.key, args.password_file, args.file)
+    check_separate_inputs(args.key, args.password_file, args.file)
     output = Output.for_signature(
         args.out, signed=args.file, password_file=args.password_file, force=args.force
     )
@@ -82,14 +74,17 @@ def _sign(args: argparse.Namespace) -> int:
 
 
 def _verify(args: argparse.Namespace) -> int:
-    check_one_reads_stdin(args.key, args.password_file, args.signature, args.file)
+    check_separate_inputs(args.key, args.password_file, args.signature, args.file)
     signature = read_small(args.signature)
     with open_input(args.file) as message, connect_from(args) as device:
         public = load_public(device, args.key, args.password_file)
         if not isinstance(public, PublicKey):
             raise _no_signatures(args.key)
         digest = _digest(args, public, message)
-        public.verify_digest(signature, digest, hash=args.hash, format=args.format)
+        try:
+            public.verify_digest(signature, digest, hash=args.hash, format=args.format)
+        except InvalidSignature as error:
+            return fail(f"invalid signature: {error}", Status.INVALID_SIGNATURE)
     print("The signature is valid.")
     return Status.DONE
 
@@ -101,8 +96,4 @@ def _no_signatures(path: str) -> InvalidKey:
 def _digest(args: argparse.Namespace, public: PublicKey, file: BinaryIO) -> bytes:
     if not args.digest:
         return public.digest_file(file, hash=args.hash, id=args.id, progress=sys.stderr.isatty())
-    digest = file.read(_LONGEST_DIGEST_BYTES + 1)
-    # Only the start of either would be signed.
-    if len(digest) > _LONGEST_DIGEST_BYTES or re.match(rb"[0-9A-Fa-f]{40}", digest):
-        raise InvalidArgument(f"{args.file} is no digest: --digest takes its bytes, not hex")
-    return digest
+    return read_digest(file, args.file)

@@ -1,6 +1,9 @@
 """The command's exit statuses."""
 
+import sys
 from enum import IntEnum
+
+PROGRAM = "pynq-ecc"
 
 
 class Status(IntEnum):
@@ -12,3 +15,9 @@ class Status(IntEnum):
     # As a shell reports these two signals.
     INTERRUPTED = 130
     BROKEN_PIPE = 141
+
+
+def fail(message: str, status: Status) -> Status:
+    """Say on standard error why the command ends with this status, and return it."""
+    print(f"{PROGRAM}: {message}", file=sys.stderr)
+    return status

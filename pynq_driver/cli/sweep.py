@@ -2,13 +2,10 @@
 
 import argparse
 import ast
-import csv
-import io
 from typing import Any
 
-from hw.spec.core import Core
 from hw.spec.cores.variants import variant
-from pynq_driver.cli.options import add_core_option, add_unit_option
+from pynq_driver.cli.options import add_core_option, add_unit_option, apart_from_the_command
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.report import FIGURES, sized
 from pynq_driver.cli.status import Status
@@ -16,6 +13,7 @@ from pynq_driver.curves import get_curve
 from pynq_driver.curves.served import usual_curve
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.measure.sweep import cycles, unit_of
+from pynq_driver.spreadsheet import as_csv
 
 
 def add_parser(subparsers: Any) -> None:
@@ -35,7 +33,7 @@ def _values(text: str) -> list[Any]:
     def value(word: str) -> Any:
         try:
             return ast.literal_eval(word)
-        except (ValueError, SyntaxError):
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return {"true": True, "false": False}.get(word.lower(), word)
 
     return [value(word.strip()) for word in text.split(",")]
@@ -44,7 +42,8 @@ def _values(text: str) -> list[Any]:
 def _sweep(args: argparse.Namespace) -> int:
     output = Output(args.out, replace=args.force)
     try:
-        cores: list[Core] = [variant(args.core, args.parameter, value) for value in args.values]
+        with apart_from_the_command():
+            cores = [variant(args.core, args.parameter, value) for value in args.values]
     except (ValueError, TypeError) as error:
         raise InvalidArgument(str(error)) from None
     if args.unit:
@@ -52,17 +51,12 @@ def _sweep(args: argparse.Namespace) -> int:
     curve = get_curve(args.curve) if args.curve else usual_curve(*cores)
 
     # Cycles come first: a variant that cannot work should be found before minutes of synthesis.
-    rows = [
-        {args.parameter: value, **cycles(core, curve, args.backend)}
-        for value, core in zip(args.values, cores, strict=True)
-    ]
+    rows = [cycles(core, curve, args.backend) for core in cores]
     if not args.no_synthesis:
         for row, core in zip(rows, cores, strict=True):
             found = sized(core, args.unit)
             row |= {name: getattr(found, name) for name in FIGURES}
-    text = io.StringIO()
-    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    output.write(text.getvalue().encode())
+    column = f"parameter_{args.parameter}" if args.parameter in rows[0] else args.parameter
+    lines = ([value, *row.values()] for value, row in zip(args.values, rows, strict=True))
+    output.write(as_csv([[column, *rows[0]], *lines]))
     return Status.DONE

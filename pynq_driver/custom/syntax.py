@@ -1,6 +1,5 @@
 """Assembly text as labels, statements and operands, each with its place in the source."""
 
-import codecs
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from itertools import groupby, islice
 from operator import attrgetter
 
 from pynq_driver.errors import AssemblyError, InvalidProgram
+from pynq_driver.text import decode_text
 
 _TOKEN = re.compile(
     r"(?P<space>\s+)|(?P<comment>(;|#|//).*)|(?P<number>[0-9]\w*)"
@@ -82,10 +82,7 @@ def check_size(source: str | bytes) -> None:
 
 
 def decode(source: str | bytes) -> str:
-    if isinstance(source, bytes):
-        wide = source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        source = source.decode("utf-16" if wide else "utf-8", "replace")
-    return re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff"))
+    return re.sub(r"\r\n?", "\n", decode_text(source))
 
 
 def parse(text: str) -> Iterator[Line]:

@@ -40,10 +40,11 @@ class Profile:
         return {"all": self.cycles, **self.phases, **busy}
 
     def __str__(self) -> str:
-        return "\n".join(
-            f"{name:<22}{cycles:>12,} cycles {cycles / self.cycles:>7.1%}"
+        rows = [
+            (name, f"{cycles:,} cycles", f"{cycles / self.cycles:.1%}")
             for name, cycles in self._rows().items()
-        )
+        ]
+        return display.columns(rows, "left", "right", "right")
 
     def _repr_html_(self) -> str:
         rows = ((name, each, f"{each / self.cycles:.1%}") for name, each in self._rows().items())

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from hw.spec.core import Core
+from overlay.errors import CacheError
 from pynq_driver.cores import get_core
 from pynq_driver.errors import BackendUnavailable, HardwareError, InvalidArgument
 from pynq_driver.supervisor import FallbackSupervisor, HardwareSupervisor, SoftwareSupervisor
@@ -63,7 +64,13 @@ def open_supervisor(
     if reason := why_not_rtl():
         _log.info("pynq-ecc is not simulating the Verilog: %s", reason)
         return opened("model")
-    return opened("rtl")
+    try:
+        return opened("rtl")
+    except BackendUnavailable as error:
+        if not isinstance(error.__cause__, CacheError):
+            raise
+        _log.warning("pynq-ecc is not simulating the Verilog: %s", error.__cause__)
+        return opened("model")
 
 
 def swap_core(

@@ -65,10 +65,8 @@ class Choice:
         )
 
     def __repr__(self) -> str:
-        shown = self._shown()
-        width = max(len(str(each)) for each in shown)
-        rows = (f"  {each!s:{width}}  {each.cycles:9,}  {each.reason}" for each in shown)
-        return "\n".join([self._heading(), *rows])
+        rows = [(str(each), f"{each.cycles:,}", each.reason) for each in self._shown()]
+        return f"{self._heading()}\n{display.columns(rows, 'left', 'right', 'left')}"
 
     def _repr_html_(self) -> str:
         rows = ((each, each.cycles, each.reason) for each in self._shown())

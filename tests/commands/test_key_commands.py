@@ -1,5 +1,6 @@
 """keygen, pubkey, sign, verify and ecdh."""
 
+import getpass
 import io
 import os
 import stat
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver.cli import inputs, options
+from pynq_driver.cli import options
 from tests.references.openssl import openssl, openssl_key, openssl_public
 
 MESSAGE = b"\x00 a file\r\n"
@@ -200,7 +201,7 @@ def test_passwords(command, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO())
     assert "--password-file" in command("pubkey --key locked").err
     monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
-    monkeypatch.setattr(inputs.getpass, "getpass", lambda _prompt: "sesame")
+    monkeypatch.setattr(getpass, "getpass", lambda _prompt: "sesame")
     assert command("pubkey --key locked").out == public
 
 

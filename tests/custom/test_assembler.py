@@ -305,7 +305,7 @@ def test_commands(command, tmp_path):  # noqa: F811
         ("run power.s 2 y=1 --backend model", "no input"),
         ("run power.s 2 two --backend model", "k must be an integer"),
         ("run endless.s --cycle-limit 99 --backend model", "99 cycles"),
-        ("run power.s 2 3 --waveform power.s --backend model", "only to rtl"),
+        ("run power.s 2 3 --waveform power.vcd --backend model", "only to rtl"),
     ):
         finished = command(line, None)
         assert finished.status == 2 and cause in finished.err, line

@@ -1,5 +1,7 @@
 """Password-protected keys, on curves that pyca/cryptography has and lacks."""
 
+from pathlib import Path
+
 import pytest
 from asn1crypto import keys
 
@@ -66,6 +68,20 @@ def test_a_users_own_curve(software, quickly):
         assert software.load_key(saved, "x").public_key() == key.public_key()
     assert software.load_key(key.public_key().to_pem()).curve == GF23
     openssl("pkey", "-check", "-passin", "pass:x", input=key.to_pem(password="x"))
+
+
+def test_a_password_that_utf8_cannot_encode_is_not_altered(software):
+    key = software.generate_key("P-192")
+    with pytest.raises(ecc.InvalidPassword, match="surrogate"):
+        key.to_pem(password="pw\udc80")
+    with pytest.raises(ecc.InvalidPassword, match="surrogate"):
+        software.load_key(key.to_pem(password="pw?"), "pw\udc80")
+
+
+@pytest.mark.parametrize("password", ["pw\udc80", "pw?"])
+def test_a_key_that_the_first_release_locked_with_such_a_password_opens(software, password):
+    locked = (Path(__file__).parents[1] / "promises" / "key-with-altered-password.pem").read_bytes()
+    assert software.load_key(locked, password).to_der() == software.private_key("P-256", 7).to_der()
 
 
 def test_refusals(software, quickly):

@@ -17,6 +17,8 @@ BOARD_PACKAGES = [
     *("numpy==1.21.5", "pydantic==1.9.1", "pynq==3.0.1", "pynqmetadata==0.1.2"),
     *("cffi==1.15.0", "pycparser==2.21", "ipython==8.4.0", "tqdm==4.64.0"),
 ]
+# What `make bitstream` puts in dist/ beside our own wheel.
+BOARD_WHEELS = ["asn1crypto", "filelock", "platformdirs", "tabulate"]
 
 ON_THE_BOARD = """
 import importlib.util, pathlib, sys
@@ -131,7 +133,7 @@ def test_with_the_boards_versions(virtual, python_3_10, wheel, repository, tmp_p
     image = board.packages()
 
     # As on a board: pip evaluates the markers for armv7l, and has no network.
-    board.run("pip", "download", "--no-deps", "--dest", "offline", "asn1crypto")
+    board.run("pip", "download", "--no-deps", "--dest", "offline", *BOARD_WHEELS)
     pip_on_arm = (
         "import platform, runpy; platform.machine = lambda: 'armv7l'; "
         "runpy.run_module('pip', run_name='__main__')"
@@ -140,7 +142,7 @@ def test_with_the_boards_versions(virtual, python_3_10, wheel, repository, tmp_p
     board.run("python", "-c", pip_on_arm, "install", *offline, wheel)
     assert image < board.packages()
     added = {package.split("==")[0].replace("_", "-") for package in board.packages() - image}
-    assert added == {"asn1crypto", "pynq-ecc"}
+    assert added == {*BOARD_WHEELS, "pynq-ecc"}
     assert "Back end: model" in board.run("pynq-ecc", "demo")
 
     # The simulator needs what a PC gets, of which cryptography brings a newer cffi. This time the

@@ -1,6 +1,7 @@
 import fcntl
 import os
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import pynq_driver as ecc
+from overlay import cache
 from overlay.cache import cache_directory, cached
 from overlay.errors import ToolError
 from overlay.simulator import missing_tools
@@ -44,7 +47,7 @@ def waits(builder):
 
 
 def contents(directory):
-    return sorted(path.name for path in Path(directory).iterdir())
+    return sorted(path.name for path in Path(directory).iterdir() if path.name != cache._SEAL)
 
 
 def test_each_set_of_inputs_is_built_once():
@@ -71,7 +74,7 @@ def test_an_interrupted_build_leaves_nothing_that_is_used(ending):
         builder.send_signal(ending)
     entry = cached("thing", ["input"], lambda directory: (directory / "again").touch())
     assert contents(entry) == ["again"]
-    assert contents(entry.parent) == [entry.name, f"{entry.name}.lock"]
+    assert set(contents(entry.parent)) <= {entry.name, f"{entry.name}.lock"}
 
 
 def test_a_waiting_builder_takes_over_from_one_that_is_killed():
@@ -95,7 +98,7 @@ def test_a_child_forked_during_a_build_does_not_keep_its_lock():
     children, (waiting, ending) = [], os.pipe()
     entry = cached("thing", [], fork)
     try:
-        with entry.with_suffix(".lock").open() as lock:
+        with entry.with_suffix(".lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     finally:
         os.write(ending, b".")
@@ -112,6 +115,74 @@ def test_the_default_is_the_users_cache_directory(monkeypatch, tmp_path):
     monkeypatch.delenv("PYNQ_ECC_CACHE")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert cache_directory() == tmp_path / "pynq-ecc"
+
+
+def build_two_files(directory):
+    (directory / "inner").mkdir()
+    for name in ("outer.v", "inner/library.so"):
+        (directory / name).write_bytes(b"x" * 1000)
+
+
+DAMAGE = {
+    "cut short": lambda entry: os.truncate(entry / "outer.v", 400),
+    "altered": lambda entry: (entry / "inner/library.so").write_bytes(b"y" * 1000),
+    "a file is gone": lambda entry: (entry / "outer.v").unlink(),
+    "no seal": lambda entry: (entry / cache._SEAL).unlink(),
+    "a file in its place": lambda entry: (shutil.rmtree(entry), entry.touch()),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_entry_is_built_again(damage):
+    DAMAGE[damage](cached("thing", [], build_two_files))
+    entry = cached("thing", [], build_two_files)
+    for name in ("outer.v", "inner/library.so"):
+        assert (entry / name).read_bytes() == b"x" * 1000
+
+
+def test_what_was_used_longest_ago_makes_room(monkeypatch):
+    monkeypatch.setattr(cache, "MOST_BYTES", 7000)
+    foreign = cache_directory() / "photos" / ("a" * 32)
+    foreign.mkdir(parents=True)
+    build_two_files(foreign)
+    entries = [cached(kind, [], build_two_files) for kind in "abc"]
+    for age, entry in enumerate([foreign, *entries]):
+        for path in entry.rglob("*"):
+            os.utime(path, (age, age))
+    cached("a", [], pytest.fail)
+    entries.append(cached("d", [], build_two_files))
+    assert [entry.exists() for entry in entries] == [True, False, True, True]
+    assert foreign.exists()
+
+
+@pytest.fixture(params=["no home", "unwritable"])
+def no_cache(request, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "PYNQ_ECC_CACHE", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    if request.param == "no home":
+        monkeypatch.setattr("pwd.getpwuid", lambda uid: {}[uid])
+    else:
+        monkeypatch.setenv("HOME", "/dev/null/home")
+
+
+def test_without_a_cache_best_is_the_model_and_rtl_says_why(no_cache):
+    if missing_tools():
+        pytest.skip("no simulator can be built here anyway")
+    with ecc.connect("best") as device:
+        assert device.backend == "model"
+    with pytest.raises(ecc.BackendUnavailable, match=r"cache.*PYNQ_ECC_CACHE"):
+        ecc.connect("rtl")
+    assert os.listdir() == []
+
+
+def test_reading_an_entry_loads_nothing_that_builds():
+    cached("thing", [], build_two_files)
+    reader = (
+        "import sys; from overlay.cache import cached; cached('thing', [], None); "
+        "assert not {'filelock', 'importlib.metadata'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", reader], cwd=Path(__file__).parents[2], check=True)
 
 
 def test_an_old_verilator_counts_as_missing(monkeypatch, tmp_path):

@@ -11,6 +11,7 @@ pytestmark = pytest.mark.full
 
 PACKAGES = [
     *("numpy==1.21.5", "matplotlib==3.5.1", "pillow==9.0.1", "tqdm==4.64.0", "asn1crypto"),
+    *("filelock", "platformdirs", "tabulate"),
     *("ipython==8.4.0", "ipykernel==6.15.1", "ipywidgets==7.7.1", "jupyterlab==3.4.8"),
     "jupyterlab-widgets==1.1.1",  # The later front ends serve only ipywidgets 8.
 ]

@@ -25,7 +25,7 @@ def test_a_device_and_its_run(model, software):
     assert re.fullmatch(
         r"Device on model .* Core fast Clock [\d.]+ MHz, estimated .* yes", words(model)
     )
-    assert words(software) == "Device on software What runs No coprocessor"
+    assert words(software) == "Device on software What runs no coprocessor"
     model.field(23).add(1, 2)
     run = model.last_run
     assert f"Cycles {run.cycles} Bus calls {run.bus_calls} Compute" in words(run)

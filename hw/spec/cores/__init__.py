@@ -4,7 +4,7 @@ from hw.spec.core import Core
 from hw.spec.cores.binary import BINARY
 from hw.spec.cores.divider import DIVIDER
 from hw.spec.cores.fast import FAST
-from hw.spec.cores.files import is_file_reference, referenced
+from hw.spec.cores.files import is_file_reference, referenced, reporting_mistakes
 from hw.spec.cores.lowpower import LOWPOWER
 from hw.spec.cores.nist import NIST
 from hw.spec.cores.released import RELEASED
@@ -33,7 +33,8 @@ def get_core(name: str | Core) -> Core:
     if isinstance(name, str) and is_file_reference(name):
         found = referenced(name)
         try:
-            core = found() if callable(found) else found
+            with reporting_mistakes():
+                core = found() if callable(found) else found
         except TypeError as error:
             raise ValueError(f"{name} makes no core by itself: {error}") from error
         if not isinstance(core, Core):

@@ -8,7 +8,7 @@ from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.cores import get_core
-from hw.spec.cores.files import is_file_reference, referenced
+from hw.spec.cores.files import is_file_reference, referenced, reporting_mistakes
 
 
 def variant(name: str, parameter: str, value: Any) -> Core:
@@ -28,7 +28,11 @@ def variant(name: str, parameter: str, value: Any) -> Core:
         raise ValueError(f"{parameter} cannot be {value!r}: it is an integer")
     try:
         if make and parameter in makers:
-            return make(**{parameter: value})
+            with reporting_mistakes():
+                made = make(**{parameter: value})
+            if not isinstance(made, Core):
+                raise ValueError(f"{name} makes no core when {parameter} is {value!r}")
+            return made
         if parameter in own:
             return replace(core, **{parameter: value})
     except TypeError as error:

@@ -6,9 +6,10 @@ mail, a JSON string, an environment variable or a Windows editor.
 
 import base64
 import binascii
-import codecs
 import re
 from typing import NamedTuple
+
+from pynq_driver.text import decode_text
 
 # Word processors turn hyphens into dashes.
 _DASH = r"[-\u2010-\u2015]"
@@ -29,8 +30,7 @@ class Armored(NamedTuple):
 
 def find_blocks(data: bytes) -> list[Armored]:
     """The PEM blocks, or where there are none, each thing that the whole file might be."""
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if utf16 else "utf-8-sig", "replace").replace("\0", "")
+    text = decode_text(data).replace("\0", "")
     text = _ESCAPED_SPACE.sub("\n", text)
     parts = _MARKER.split(text)
     blocks = [

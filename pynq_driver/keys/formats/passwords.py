@@ -18,7 +18,9 @@ from pynq_driver.schemes.optional import require_cryptography
 
 WRONG_PASSWORD = "the password is wrong, or the key is damaged"
 _ITERATIONS = 600_000
-_SALT_BYTES = _IV_BYTES = 16
+_SALT_BYTES, _IV_BYTES = 32, 16
+_FIRST_RELEASE = 16, 600_000
+"""The salt's length and the rounds of the release that wrote ? for what UTF-8 cannot encode."""
 # A few bytes of a file could otherwise ask for hours, or for all the memory.
 _MAX_WORK, _MAX_SCRYPT_BYTES = 10_000_000, 1 << 28
 # The package checks a key of any algorithm as it loads it, which for a long RSA key takes minutes.
@@ -38,12 +40,32 @@ class _Scrypt(core.Sequence):
     _fields: ClassVar = [("salt", core.OctetString), *((name, core.Integer) for name in "nrp")]
 
 
-def password_bytes(password: BytesLike | str | None) -> bytes | None:
+def check_password_type(password: object) -> None:
+    """Refuse what is no password, even for a key that needs none."""
     if not isinstance(password, BytesLike | str | None):
         raise InvalidPassword(f"a password is bytes or str, not {type(password).__name__}")
+
+
+def password_bytes(password: BytesLike | str | None) -> bytes | None:
+    """The password's own bytes, which for a `str` are its UTF-8."""
+    check_password_type(password)
+    if not isinstance(password, str):
+        return None if password is None else bytes(password)
+    if any("\ud800" <= character <= "\udfff" for character in password):
+        raise InvalidPassword(
+            "the password has a lone surrogate, which UTF-8 cannot encode: give it as bytes"
+        )
+    return password.encode()
+
+
+def unlocking_bytes(password: BytesLike | str | None, der: bytes) -> bytes | None:
+    """`password_bytes`, but altered as the first release did if that release locked this key."""
     if isinstance(password, str):
-        return password.encode(errors="replace")
-    return None if password is None else bytes(password)
+        with suppress(Exception):  # asn1crypto raises errors of many kinds.
+            scheme = keys.EncryptedPrivateKeyInfo.load(der)["encryption_algorithm"]
+            if (len(scheme.kdf_salt), scheme.kdf_iterations) == _FIRST_RELEASE:
+                return password.encode(errors="replace")
+    return password_bytes(password)
 
 
 def encrypt(pkcs8: bytes, password: bytes) -> bytes:
@@ -51,6 +73,8 @@ def encrypt(pkcs8: bytes, password: bytes) -> bytes:
     require_cryptography("encrypt a key")
     if not password:
         raise InvalidPassword("the password is empty")
+    if not password.strip(b"\0"):
+        raise InvalidPassword("the password is all NUL characters, which count as an empty one")
     salt, iv = secrets.token_bytes(_SALT_BYTES), secrets.token_bytes(_IV_BYTES)
     key = hashlib.pbkdf2_hmac("sha256", password, salt, _ITERATIONS)
     derivation = {
@@ -70,12 +94,12 @@ def encrypt(pkcs8: bytes, password: bytes) -> bytes:
     return keys.EncryptedPrivateKeyInfo(fields).dump()
 
 
-def decrypt(block: Armored, password: bytes | None) -> bytes:
+def decrypt(block: Armored, given: BytesLike | str | None) -> bytes:
     """The key's DER. Now and then a wrong password gives noise in its place."""
     require_cryptography("read an encrypted key", InvalidKey)
     from cryptography.exceptions import UnsupportedAlgorithm
 
-    if password is None:
+    if (password := unlocking_bytes(given, b"" if block.encryption else block.der)) is None:
         raise InvalidPassword("the key is encrypted, and no password was given")
     failure: InvalidKey
     try:

@@ -14,7 +14,7 @@ from pynq_driver.curves.checks import Point, check_prime
 from pynq_driver.curves.points import as_point, decode_point
 from pynq_driver.errors import InvalidCurve, InvalidKey, InvalidPassword
 from pynq_driver.keys.formats.armor import Armored, find_blocks
-from pynq_driver.keys.formats.passwords import WRONG_PASSWORD, decrypt, password_bytes
+from pynq_driver.keys.formats.passwords import WRONG_PASSWORD, check_password_type, decrypt
 from pynq_driver.keys.formats.structures import Domain, Kind, Structure, recognize
 from pynq_driver.schemes.hashes import BytesLike
 
@@ -52,7 +52,8 @@ class StoredX25519:
 
 
 def read_key(data: BytesLike | str, password: BytesLike | str | None) -> StoredKey | StoredX25519:
-    contents, password = _contents(data), password_bytes(password)
+    contents = _contents(data)
+    check_password_type(password)
     found = _survey(contents)
     candidates = _best_candidates(found, password)
     if not candidates:
@@ -120,7 +121,7 @@ def _survey(contents: bytes) -> list[tuple[Armored, Structure]]:
 
 
 def _best_candidates(
-    found: list[tuple[Armored, Structure]], password: bytes | None
+    found: list[tuple[Armored, Structure]], password: BytesLike | str | None
 ) -> list[Structure]:
     """The elliptic-curve keys of the most preferred kind."""
     foreign = None
@@ -142,7 +143,7 @@ def _best_candidates(
     return []
 
 
-def _unlock(block: Armored, password: bytes | None) -> Structure:
+def _unlock(block: Armored, password: BytesLike | str | None) -> Structure:
     if block.encryption and block.label.startswith(("RSA ", "DSA ")):
         return Structure(Kind.PRIVATE, block.label[:3])
     structure = recognize(Armored(block.label, decrypt(block, password)))

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tabulate import tabulate
+
 from pynq_driver import display
 
 Cell = str | int | float | None
@@ -29,22 +31,13 @@ class Table:
 
     def __str__(self) -> str:
         """Markdown, aligned so that it also reads well in a terminal."""
-        lines = [list(self.columns), *([_text(cell) for cell in row] for row in self.rows)]
-        widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-        numeric = [
-            any(isinstance(row[index], int | float) for row in self.rows)
-            for index in range(len(widths))
+        sides = [
+            "right" if any(isinstance(cell, int | float) for cell in column) else "left"
+            for column in zip(*self.rows, strict=True)
         ]
-        shapes = list(zip(widths, numeric, strict=True))
-        lines.insert(1, ["-" * (width - 1) + (":" if right else "-") for width, right in shapes])
-        grid = [
-            " | ".join(
-                text.rjust(width) if right else text.ljust(width)
-                for text, (width, right) in zip(line, shapes, strict=True)
-            )
-            for line in lines
-        ]
-        parts = [self.title, "\n".join(f"| {line} |" for line in grid), self.note]
+        rows = [[_text(cell) for cell in row] for row in self.rows]
+        grid = tabulate(rows, self.columns, "pipe", colalign=sides, disable_numparse=True)
+        parts = [self.title, grid, self.note]
         return "\n\n".join(filter(None, parts))
 
     def _repr_html_(self) -> str:
