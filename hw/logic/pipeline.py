@@ -4,6 +4,8 @@ from amaranth import Cat, Module, Mux, Shape, Signal, Value
 from amaranth.lib.memory import Memory
 
 LOADS_PER_COPY = 64
+RAM_BITS_PER_COPY = 96
+"""A LUT RAM's read address has one load for every two bits."""
 _DEEPEST_LUT_RAM = 64
 
 
@@ -37,34 +39,37 @@ def copies(m: Module, value: Value, count: int, name: str) -> list[Signal]:
 
 
 class Spread:
-    """One bit, a cycle later, in enough copies to steer values of up to `width` bits."""
+    """One bit, a cycle later, in enough copies to steer values of up to `width` bits.
 
-    def __init__(self, m: Module, bit: Value, width: int, name: str) -> None:
+    `loads` is the number of LUTs that it reaches for each bit of such a value.
+    """
+
+    def __init__(self, m: Module, bit: Value, width: int, name: str, loads: int = 1) -> None:
         self._m = m
-        self._copies = copies(m, bit, -(-width // LOADS_PER_COPY), name)
+        self._span = LOADS_PER_COPY // loads
+        self._copies = copies(m, bit, -(-width // self._span), name)
 
     def at(self, position: int) -> Signal:
         """The copy that serves this bit of a wide value."""
-        return self._copies[position // LOADS_PER_COPY]
+        return self._copies[position // self._span]
 
     def mux(self, if_set: Value | int, if_clear: Value | int) -> Value:
         one, other = Value.cast(if_set), Value.cast(if_clear)
         return Cat(
             Mux(self.at(part.start), one[part], other[part])
-            for part in _parts(max(len(one), len(other)))
+            for part in self._parts(max(len(one), len(other)))
         )
 
     def register_unless(self, value: Value, name: str) -> Value:
         """`value` a cycle later, or zero if the bit is set. It drives the flip-flops' reset."""
         held = register(self._m, value, name)
-        for part in _parts(len(held)):
+        for part in self._parts(len(held)):
             with self._m.If(self.at(part.start)):
                 self._m.d.sync += held[part].eq(0)
         return held
 
-
-def _parts(width: int) -> list[slice]:
-    return [slice(start, start + LOADS_PER_COPY) for start in range(0, width, LOADS_PER_COPY)]
+    def _parts(self, width: int) -> list[slice]:
+        return [slice(start, start + self._span) for start in range(0, width, self._span)]
 
 
 class Ram:
@@ -97,3 +102,24 @@ class Ram:
         port = self._memory.read_port()
         self._m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
         return port.data
+
+
+class WideRam:
+    """LUT RAM that is too wide for one read address to reach all of it."""
+
+    def __init__(self, m: Module, name: str, width: int, depth: int) -> None:
+        self._m, self._name = m, name
+        self._parts = {
+            start: Ram(m, f"{name}_{start}", min(RAM_BITS_PER_COPY, width - start), depth)
+            for start in range(0, width, RAM_BITS_PER_COPY)
+        }
+
+    def write(self, address: Value, data: Value, enable: Value) -> None:
+        """Write an entry at the end of this cycle."""
+        for start, ram in self._parts.items():
+            ram.write(address, data[start : start + RAM_BITS_PER_COPY], enable)
+
+    def peek_next(self, address: Value) -> Value:
+        """The entry that last cycle's `address` names, as it is in this cycle."""
+        addresses = copies(self._m, address, len(self._parts), f"{self._name}_address")
+        return Cat(ram.peek(at) for ram, at in zip(self._parts.values(), addresses, strict=True))

@@ -1,10 +1,12 @@
 """The ports that every unit has."""
 
+from collections.abc import Sequence
+
 from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from hw.logic.pipeline import Ram, delay
+from hw.logic.pipeline import RAM_BITS_PER_COPY, Ram, copies, delay
 from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.unit import SETUP_ENTRIES, SETUP_ENTRY_WORDS
@@ -86,12 +88,26 @@ class UnitComponent(wiring.Component):
         self, m: Module, name: str, width: int, slot: Value, entry: Value | int
     ) -> Value:
         """The low `width` bits of a setup entry, in this cycle."""
-        setup = self.setup
-        wanted = Signal.like(setup.entry, name=f"{name}_entry")
+        address = self._setup_address(m, name, slot, entry)
+        return self._setup_words(m, name, width, [address] * -(-width // RAM_BITS_PER_COPY))
+
+    def next_setup(
+        self, m: Module, name: str, width: int, slot: Value, entry: Value | int
+    ) -> Value:
+        """As `stored_setup`, a cycle after `slot` and `entry`, which are spread meanwhile."""
+        address = self._setup_address(m, name, slot, entry)
+        addresses = copies(m, address, -(-width // RAM_BITS_PER_COPY), f"{name}_address")
+        return self._setup_words(m, name, width, addresses)
+
+    def _setup_address(self, m: Module, name: str, slot: Value, entry: Value | int) -> Value:
+        wanted = Signal.like(self.setup.entry, name=f"{name}_entry")
         m.d.comb += wanted.eq(entry)
-        words = []
+        return Cat(wanted, slot)
+
+    def _setup_words(self, m: Module, name: str, width: int, addresses: Sequence[Value]) -> Value:
+        setup, words = self.setup, []
         for word, start in enumerate(range(0, width, 32)):
             ram = Ram(m, f"{name}_{word}", min(32, width - start), SETUP_ENTRIES << SLOT_BITS)
             ram.write(Cat(setup.entry, setup.slot), setup.data, setup.valid & (setup.word == word))
-            words.append(ram.peek(Cat(wanted, slot)))
+            words.append(ram.peek(addresses[start // RAM_BITS_PER_COPY]))
         return Cat(words)

@@ -31,8 +31,10 @@ class Stepper(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        f, g = Signal(LIMB_BITS), Signal(LIMB_BITS)
-        delta = Signal(signed(12))  # less one half
+        f, g = (Signal(LIMB_BITS, reset_less=True, name=name) for name in "fg")
+        matrix = Signal(Matrix, reset_less=True, name="steps")
+        m.d.comb += self.matrix.eq(matrix)
+        delta = Signal(signed(12), reset_less=True)  # less one half
         odd = g[0]
         swap = odd & (delta >= 0)
 
@@ -42,14 +44,14 @@ class Stepper(wiring.Component):
             return (Cat(1, lower) + Cat(swap, term))[1:]
 
         with m.If(self.load):
-            m.d.sync += [f.eq(self.f), g.eq(self.g), self.matrix.eq(Matrix.const([[1, 0], [0, 1]]))]
+            m.d.sync += [f.eq(self.f), g.eq(self.g), matrix.eq(Matrix.const([[1, 0], [0, 1]]))]
         with m.Elif(self.step):
             m.d.sync += [
                 delta.eq(Mux(swap, -delta, delta + 1)),
                 f.eq(Mux(swap, g, f)),
                 g.eq(combined(f, g)[1:]),
             ]
-            for upper, lower in zip(*self.matrix, strict=True):
+            for upper, lower in zip(*matrix, strict=True):
                 m.d.sync += [
                     upper.eq(Mux(swap, lower, upper) << 1),
                     lower.eq(combined(upper, lower)),

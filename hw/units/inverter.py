@@ -1,9 +1,20 @@
 """The hardware of `hw.spec.units.inverter.DivstepInverter`."""
 
+from typing import Any
+
 from amaranth import Cat, Module, Mux, Signal, Value
 
 from hw.logic.layouts import view
-from hw.logic.pipeline import Ram, delay, register, register_or_zero
+from hw.logic.pipeline import (
+    RAM_BITS_PER_COPY,
+    Ram,
+    Spread,
+    WideRam,
+    copies,
+    delay,
+    register,
+    register_or_zero,
+)
 from hw.spec.core import Core
 from hw.spec.isa import Op
 from hw.spec.unit import SETUP_ENTRY_WORDS
@@ -13,13 +24,20 @@ from hw.spec.units.inverter import (
     LIMB_BITS,
     PLAN,
     TAKE_STAGES,
+    WIDEST_MODULUS_BITS,
     Entry,
+    limbs_needed,
 )
 from hw.units.base import SLOT_BITS, UnitComponent
 from hw.units.divsteps import Matrix, Stepper, modulus_multiple, weighted_limbs
 
 _ONE = 1 << LIMB_BITS
 """A round divides by 2^17, so this entry keeps a number as it is."""
+
+
+def _state(shape: Any, name: str) -> Any:
+    """A register that the wipe clears. One follows every reset, which so has fewer loads."""
+    return Signal(shape, reset_less=True, name=name)
 
 
 class Inverter(UnitComponent):
@@ -31,13 +49,16 @@ class Inverter(UnitComponent):
 
     def __init__(self, core: Core) -> None:
         super().__init__(core)
-        self._slot = Signal(SLOT_BITS, name="slot")
+        self._slot = _state(SLOT_BITS, "slot")
         self._context = Signal(range(core.contexts), name="context")
-        self._phase = Signal(PLAN.widths["last_phase"], name="phase")
-        self._round = Signal(PLAN.widths["last_round"], name="round")
-        self._matrix = Signal(Matrix, name="matrix")
-        self._stepped = Signal(name="stepped")
-        self._limb_count = -(-(core.modulus_bits + 2) // LIMB_BITS)
+        self._next_context = Signal.like(self._context, name="next_context")
+        self._phase = _state(PLAN.widths["last_phase"], "phase")
+        self._round = _state(PLAN.widths["last_round"], "round")
+        self._round_ends = Signal(name="round_ends")
+        self._finishes = Signal(name="finishes")
+        self._matrix = _state(Matrix, "matrix")
+        self._stepped = _state(1, "stepped")
+        self._limb_count = limbs_needed(min(core.modulus_bits, WIDEST_MODULUS_BITS))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -60,12 +81,12 @@ class Inverter(UnitComponent):
             limb = Cat(value, value[-1] & reading_top).as_signed()
             return register_or_zero(m, limb, reading, f"{name}_read")
 
-        p = self._setup_limb(m, "modulus", Entry.MODULUS, read_index)
+        p = self._setup_limb(m, "modulus", Entry.MODULUS)
         initial = {
             "f": p,
-            "g": self._queued_operand(m).word_select(read_index, LIMB_BITS),
+            "g": self._operand_limb(m),
             "d": 0,
-            "e": self._setup_limb(m, "numerator", Entry.NUMERATOR, read_index),
+            "e": self._setup_limb(m, "numerator", Entry.NUMERATOR),
         }
         old, new = {}, {}
         for name, start in initial.items():
@@ -77,17 +98,17 @@ class Inverter(UnitComponent):
 
         negative, scaled = [], []
         for name in "de":
-            sign, lowest = Signal(name=f"{name}_negative"), Signal(LIMB_BITS, name=f"{name}_lowest")
-            with m.If(~self.busy):
+            sign, lowest = _state(1, f"{name}_negative"), _state(LIMB_BITS, f"{name}_lowest")
+            with m.If(~self.busy | self._finishes):
                 m.d.sync += sign.eq(0)
             with m.Elif(writing_top):
                 m.d.sync += sign.eq(new[name][-1])
             with m.If(writing_lowest):
                 m.d.sync += lowest.eq(new[name])
-            negative.append(sign & (self._round != 0))
-            scaled.append(
-                register(m, (lowest * plan.negated_inverse)[:LIMB_BITS], f"{name}_scaled")
-            )
+            negative.append(sign)
+            # The steps take far longer, so there is time for a register in each of two DSPs.
+            product = register(m, lowest * plan.negated_inverse, f"{name}_product")
+            scaled.append(delay(m, product[:LIMB_BITS], 2, f"{name}_scaled"))
 
         first = register(m, (phase == 2) | self.wipe, "first")
         choosing = register(m, (phase == 0) | self.wipe, "choosing")
@@ -121,7 +142,7 @@ class Inverter(UnitComponent):
             stepper.g.eq(new["g"]),
         ]
         # Once f is +-1, its second bit is its sign.
-        f_negative = Signal()
+        f_negative = _state(1, "f_negative")
         with m.If(writing_lowest):
             m.d.sync += f_negative.eq(new["f"][1])
 
@@ -129,46 +150,63 @@ class Inverter(UnitComponent):
         self._keep_results(m, new["d"], write_index, writing, plan.last_limb)
         return m
 
-    def _setup_limb(self, m: Module, name: str, entry: Entry, index: Value) -> Value:
+    def _setup_limb(self, m: Module, name: str, entry: Entry) -> Value:
+        """Limb j in phase 1 + j."""
         setup = self.setup
         ram = Ram(m, name, LIMB_BITS, SETUP_ENTRY_WORDS << SLOT_BITS)
         ram.write(Cat(setup.word, setup.slot), setup.data, setup.valid & (setup.entry == entry))
-        return ram.peek(Cat(index, self._slot))
+        return register(m, ram.peek(Cat(self._phase[:5], self._slot)), f"{name}_limb")
 
-    def _queued_operand(self, m: Module) -> Value:
+    def _operand_limb(self, m: Module) -> Value:
+        """The operand of the context that is served: limb j in phase 1 + j."""
         request = self.request
-        queue = Ram(m, "queue", len(request.a), 1 << len(self._context))
+        width = min(len(request.a), self._limb_count * LIMB_BITS)
+        queue = WideRam(m, "queue", width, 1 << len(self._context))
         queue.write(
             Mux(self.wipe, self._context, request.context),
             request.a,
             register(m, (request.next_op == Op.INVERT) | self.wipe, "queueing"),
         )
-        return register(m, queue.peek(self._context), "operand")
+        fetching = Spread(m, ~self.busy | self._round_ends, width, "fetching")
+        operand = _state(width, "operand")
+        m.d.sync += operand.eq(
+            fetching.mux(queue.peek_next(self._next_context), operand >> LIMB_BITS)
+        )
+        return operand[:LIMB_BITS]
 
     def _sequence(
         self, m: Module, last_phase: Value, last_round: Value, stepped: Value, f_negative: Value
     ) -> None:
         request, phase, round_, matrix = self.request, self._phase, self._round, self._matrix
         identity = Matrix.const([[_ONE, 0], [0, _ONE]])
-        last_context = Signal.like(self._context)
+        context, round_ends, finishes = self._context, self._round_ends, self._finishes
+        last_context = _state(len(context), "last_context")
         rounds_left = register(m, (last_round - round_)[: len(round_)], "rounds_left")
-        round_ends = register(m, self.busy & (phase + 1 == last_phase), "round_ends")
+        ending = self.busy & (phase == register(m, (last_phase - 1)[: len(phase)], "ending_phase"))
+        m.d.comb += round_ends.eq(register(m, ending, "round_ends"))
+        steps_on = register(m, ending & (rounds_left > 2), "steps_on")
+        negates = register(m, ending & (rounds_left == 2) & f_negative, "negates")
+        m.d.comb += finishes.eq(register(m, ending & (rounds_left == 0), "finishes"))
+
+        following = Mux(self.busy | self.wipe, context + (finishes | self.wipe), 0)
+        m.d.comb += self._next_context.eq(following)
+        m.d.comb += context.eq(*copies(m, self._next_context, 1, "served"))
 
         with m.If(self.busy):
             m.d.sync += phase.eq(phase + 1)
         with m.Else():
-            m.d.sync += [phase.eq(0), round_.eq(0), self._context.eq(0), matrix.eq(identity)]
+            m.d.sync += [phase.eq(0), round_.eq(0), matrix.eq(identity)]
         with m.If(round_ends):
             m.d.sync += [phase.eq(0), round_.eq(round_ + 1), matrix.eq(identity)]
-            m.d.sync += self._stepped.eq(0)
-            with m.If(rounds_left > 2):
-                m.d.sync += [matrix.eq(stepped), self._stepped.eq(1)]
-            with m.Elif((rounds_left == 2) & f_negative):
-                m.d.sync += matrix[0][0].eq(-_ONE)
-            with m.Elif(rounds_left == 0):
-                m.d.sync += [round_.eq(0), self._context.eq(self._context + 1)]
-                with m.If(self._context == last_context):
-                    m.d.sync += self.busy.eq(0)
+            m.d.sync += self._stepped.eq(steps_on)
+        with m.If(steps_on):
+            m.d.sync += matrix.eq(stepped)
+        with m.If(negates):
+            m.d.sync += matrix[0][0].eq(-_ONE)
+        with m.If(finishes):
+            m.d.sync += round_.eq(0)
+            with m.If(context == last_context):
+                m.d.sync += self.busy.eq(0)
 
         # A cycle early, so that the plan is there in phase 0.
         with m.If(request.next_op == Op.INVERT):
@@ -182,7 +220,6 @@ class Inverter(UnitComponent):
                 matrix.eq(0),
                 self._stepped.eq(0),
                 phase.eq(phase + 1),
-                self._context.eq(self._context + 1),
             ]
 
     def _keep_results(
@@ -191,12 +228,15 @@ class Inverter(UnitComponent):
         request = self.request
         s0_take = request.op == Op.TAKE
         s1_take = register(m, s0_take, "s1_take")
-        s1_context = register(m, request.context, "s1_context")
+        limbs_per_copy = RAM_BITS_PER_COPY // LIMB_BITS
+        count = -(-self._limb_count // limbs_per_copy)
+        s1_contexts = copies(m, request.context, count, "s1_context")
         limbs = []
         for position in range(self._limb_count):
             ram = Ram(m, f"result_{position}", LIMB_BITS, 1 << len(self._context))
             ram.write(self._context, limb, writing & (index == position) | self.wipe)
-            wanted = s1_take & (last_limb >= position)
-            limbs.append(register_or_zero(m, ram.peek(s1_context), wanted, "s2_limb"))
+            wanted = s1_take & register(m, last_limb >= position, "in_use")
+            kept = ram.peek(s1_contexts[position // limbs_per_copy])
+            limbs.append(register_or_zero(m, kept, wanted, "s2_limb"))
         m.d.comb += self.response.value.eq(Cat(limbs))
         self.respond_after(m, TAKE_STAGES, s0_take)

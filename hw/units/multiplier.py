@@ -1,18 +1,21 @@
-"""The hardware of `hw.spec.units.multiplier.RingMultiplier`."""
+"""The hardware of the multipliers in `hw.spec.units.multiplier`."""
 
 from enum import Enum
+from functools import reduce
+from operator import or_
+from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data
 
-from hw.logic.pipeline import Ram, delay, register, register_or_zero
+from hw.logic.compressor import wire
+from hw.logic.pipeline import Spread, WideRam, copies, delay, register
+from hw.logic.segments import add_segments, apply_carries
 from hw.spec.core import Core
 from hw.spec.isa import Op
-from hw.spec.units import sparse
-from hw.spec.units.multiplier import RING_STAGES, Entry, Mode, RingMultiplier
+from hw.spec.units.multiplier import RING_STAGES, Entry, Mode, Ring
 from hw.units.base import SLOT_BITS, UnitComponent
 from hw.units.product import Product
-from hw.units.sparse import SparseReducer
 
 
 class _Pass(Enum):
@@ -30,18 +33,20 @@ class Multiplier(UnitComponent):
     """Each place in the ring carries a note of its pass. A free place takes the next request.
 
     Stage 3 decides the next pass, stage 4 fetches its operands, and stage 5 holds the finished
-    sum. Whatever steers a wide multiplexer is decoded a stage early, since it has far to go.
+    sum. Whatever steers a wide multiplexer is decoded a stage early, and spread over copies.
+    `reducer` is the class of the hardware for the declaration's own primes.
     """
 
-    def __init__(self, core: Core, fold: sparse.SparseFold) -> None:
+    def __init__(self, core: Core, declared: Ring, reducer: Any = None) -> None:
         super().__init__(core)
-        self._fold = fold
+        self._declared, self._reducer = declared, reducer
+        self._reductions = declared.wired_reductions(core)
         self._half = core.width // 2
         self._note = data.StructLayout(
             {
                 "step": _Pass,
                 "second_half": 1,
-                "mode": range(len(Mode)),
+                "mode": range(Mode.SPARSE + max(1, len(self._reductions))),
                 "slot": SLOT_BITS,
                 "target": range(core.data_entries),
             }
@@ -54,22 +59,29 @@ class Multiplier(UnitComponent):
         m.submodules.product = product = Product(half, 2 * half + 3)
 
         s5_note = Signal(self._note)
-        s3_note = data.View(self._note, delay(m, s5_note.as_value(), RING_STAGES - 2, "note"))
+        s0_note = self._later(m, s5_note, 1, "s0_note")
+        s3_note = self._later(m, s0_note, 3, "note")
         s3_next = self._next_pass(m, s3_note)
-        s5_next = data.View(self._note, delay(m, s3_next.as_value(), 2, "next"))
-        s5_free = delay(m, s3_next.step == _Pass.FREE, 2, "free")
-        s5_chained = delay(m, _among(s3_next.step, _Pass.QUOTIENT, _Pass.CANCEL), 2, "chained")
-        s5_x, s5_y = self._fetch_operands(m, s3_next, s5_free, product.y)
+        s4_next = self._later(m, s3_next, 1, "s4_next")
+        s5_next = self._later(m, s4_next, 1, "s5_next")
 
-        mode = self.stored_setup(m, "modes", len(s5_note.mode), request.slot, Entry.MODE)
+        s4_free = s4_next.step == _Pass.FREE
+        s5_free = Spread(m, s4_free, half, "s5_free", loads=2)
+        s5_chained = Spread(
+            m, _among(s4_next.step, _Pass.QUOTIENT, _Pass.CANCEL), half, "s5_chained"
+        )
+        s5_x, s5_y = self._fetch_operands(m, s3_next, s4_free, product.y)
         m.d.comb += [
-            product.x.eq(Mux(s5_free, request.a[:half], s5_x)),
+            product.x.eq(s5_free.mux(request.a[:half], s5_x)),
             product.y.eq(
-                Mux(s5_free, request.b[:half], Mux(s5_chained, product.result[:half], s5_y))
+                s5_free.mux(request.b[:half], s5_chained.mux(product.result[:half], s5_y))
             ),
             s5_note.eq(s5_next),
         ]
-        with m.If(s5_free & request.op.matches(*sorted(RingMultiplier.ops))):
+
+        mode = self.stored_setup(m, "modes", len(s5_note.mode), request.slot, Entry.MODE)
+        starts = s4_free & request.next_op.matches(*sorted(self._declared.ops))
+        with m.If(register(m, starts, "s5_starts")):
             m.d.comb += [
                 s5_note.step.eq(_Pass.PRODUCT),
                 s5_note.second_half.eq(0),
@@ -78,14 +90,17 @@ class Multiplier(UnitComponent):
                 s5_note.target.eq(request.target),
             ]
 
-        m.d.comb += product.addend.eq(self._addend(m, s5_note, product.result))
+        m.d.comb += product.addend.eq(self._addend(m, s0_note, product.result))
         self._respond(m, s3_note, s3_next, product.result)
         return m
+
+    def _later(self, m: Module, note: data.View, cycles: int, name: str) -> data.View:
+        return data.View(self._note, delay(m, note.as_value(), cycles, name))
 
     def _next_pass(self, m: Module, note: data.View) -> data.View:
         following = Signal(self._note, name="s3_next")
         m.d.comb += [following.eq(note), following.step.eq(_Pass.FREE)]
-        with m.If((note.step == _Pass.PRODUCT) & (note.mode != Mode.SPARSE)):
+        with m.If((note.step == _Pass.PRODUCT) & (note.mode < Mode.SPARSE)):
             m.d.comb += following.step.eq(_Pass.QUOTIENT)
         with m.Elif(note.step == _Pass.QUOTIENT):
             m.d.comb += following.step.eq(_Pass.CANCEL)
@@ -98,17 +113,20 @@ class Multiplier(UnitComponent):
         return following
 
     def _fetch_operands(
-        self, m: Module, s3_next: data.View, s5_free: Value, y: Value
+        self, m: Module, s3_next: data.View, s4_free: Value, y: Value
     ) -> tuple[Value, Value]:
         half = self._half
-        s4_place = Signal(range(RING_STAGES))
-        m.d.sync += s4_place.eq(Mux(s4_place == RING_STAGES - 1, 0, s4_place + 1))
-        s5_place = register(m, s4_place, "s5_place")
+        s3_place = Signal(range(RING_STAGES), reset_less=True)
+        m.d.sync += s3_place.eq(Mux(s3_place >= RING_STAGES - 1, 0, s3_place + 1))
+        s4_write = Cat(s4_free, register(m, s3_place, "s4_place"))
         stored = []
-        for name, operand in (("a", self.request.a), ("b", self.request.b)):
-            ram = Ram(m, f"stored_{name}", len(operand), RING_STAGES)
-            ram.write(s5_place, operand, s5_free)
-            stored.append(ram.peek(s4_place))
+        operands = {"a": self.request.a, "b": self.request.b}
+        for (name, operand), s5_write in zip(
+            operands.items(), copies(m, s4_write, len(operands), "s5_write"), strict=True
+        ):
+            ram = WideRam(m, f"stored_{name}", 2 * half, RING_STAGES)
+            ram.write(s5_write[1:], operand, s5_write[0])
+            stored.append(ram.peek_next(s3_place))
         a, b = stored
 
         step = s3_next.step
@@ -117,54 +135,82 @@ class Multiplier(UnitComponent):
             Entry.NEGATED_INVERSE,
             Mux(step == _Pass.CANCEL, Entry.MODULUS_LOW, Entry.MODULUS_HIGH),
         )
-        s4_slot, s4_entry = register(m, s3_next.slot, "s4_slot"), register(m, entry, "s4_entry")
-        s4_a_low = register(m, step == _Pass.PRODUCT, "s4_a_low")
-        s4_a_high = register(m, step == _Pass.PRODUCT_HIGH, "s4_a_high")
-        s4_b_high = register(m, s3_next.second_half, "s4_b_high")
-        s4_same_y = register(m, step == _Pass.CANCEL_HIGH, "s4_same_y")
+        s4_constant = self.next_setup(m, "moduli", half, s3_next.slot, entry)
+        s4_a_low = Spread(m, step == _Pass.PRODUCT, half, "s4_a_low")
+        s4_a_high = Spread(m, step == _Pass.PRODUCT_HIGH, half, "s4_a_high")
+        s4_b_high = Spread(m, s3_next.second_half, half, "s4_b_high")
+        s4_same_y = Spread(m, step == _Pass.CANCEL_HIGH, half, "s4_same_y")
 
-        constant = self.stored_setup(m, "moduli", half, s4_slot, s4_entry)
         last_y = delay(m, y, RING_STAGES - 1, "last_y")
-        x = Mux(s4_a_low, a[:half], Mux(s4_a_high, a[half:], constant))
-        y = Mux(s4_same_y, last_y, Mux(s4_b_high, b[half:], b[:half]))
+        x = s4_a_low.mux(a[:half], s4_a_high.mux(a[half:], s4_constant))
+        y = s4_same_y.mux(last_y, s4_b_high.mux(b[half:], b[:half]))
         return register(m, x, "s5_x"), register(m, y, "s5_y")
 
-    def _addend(self, m: Module, s5_note: data.View, s5_sum: Value) -> Value:
-        request, half, step = self.request, self._half, s5_note.step
-        s0_sum = register(m, s5_sum, "s0_sum")
-        s0_earlier_sum = delay(m, s0_sum, RING_STAGES, "earlier_sum")
-        s0_c = register_or_zero(m, request.c[:half], request.op == Op.MADD, "s0_c")
+    def _addend(self, m: Module, s0_note: data.View, s5_sum: Value) -> Value:
+        """What this pass adds to its product, in stage 1."""
+        half, width, step = self._half, len(s5_sum), s0_note.step
+        s1_sum = delay(m, s5_sum, 2, "sum")
+        s1_earlier_sum = delay(m, s1_sum, RING_STAGES, "earlier_sum")
 
-        first = (step == _Pass.PRODUCT) & ~s5_note.second_half
-        s0_first = register(m, first, "s0_first")
-        s0_sparse = register(m, s5_note.mode == Mode.SPARSE, "s0_sparse")
-        s0_resumes = register(m, step == _Pass.CANCEL, "s0_resumes")
-        s0_shifts = register(m, step == _Pass.CANCEL_HIGH, "s0_shifts")
-        s0_adds = register(m, ~_among(step, _Pass.FREE, _Pass.QUOTIENT), "s0_adds")
+        first = (step == _Pass.PRODUCT) & ~s0_note.second_half
+        sources = {
+            "resumes": (step == _Pass.CANCEL, s1_earlier_sum),
+            "shifts": (step == _Pass.CANCEL_HIGH, s1_sum[half:]),
+            "goes_on": (_among(step, _Pass.PRODUCT, _Pass.PRODUCT_HIGH) & ~first, s1_sum),
+        }
+        if Op.MADD in self._declared.ops:
+            s1_c, sparse = self._signed_c(m), s0_note.mode >= Mode.SPARSE
+            # Montgomery's reduction divides by the radix, so c goes in above it.
+            sources["adds_above"] = first & ~sparse, s1_c.shift_left(half)
+            sources["adds_below"] = first & sparse, s1_c
+        return _one_of(m, sources, width, "s1")
 
-        # Montgomery's reduction divides by the radix, so c goes in above it.
-        fused = Mux(s0_sparse, s0_c, s0_c.shift_left(half))
-        carried = Mux(s0_resumes, s0_earlier_sum, Mux(s0_shifts, s0_sum[half:], s0_sum))
-        return register_or_zero(m, Mux(s0_first, fused, carried), s0_adds, "s1_addend")
+    def _signed_c(self, m: Module) -> Value:
+        """In stage 1: c for MADD, 2p - c for MSUB, and otherwise zero."""
+        request, half, op = self.request, self._half, self.request.next_op
+        c = Cat(request.c, Const(0, half))[:half]
+        s5_adds = Spread(m, op == Op.MADD, half, "s5_adds")
+        if Op.MSUB not in self._declared.ops:
+            return delay(m, s5_adds.mux(c, 0), 2, "c")
+        # 2p + 1 + ~c is 2p - c.
+        s5_subtracts = Spread(m, op == Op.MSUB, half, "s5_subtracts", loads=2)
+        p = self.next_setup(m, "minuends", half - 1, request.next_slot, Entry.MODULUS_LOW)
+        rows = [s5_subtracts.mux(~c, s5_adds.mux(c, 0)), s5_subtracts.mux(Cat(1, p), 0)]
+        s0_c = add_segments(m, rows, "s0_c")
+        carries = wire(m, s0_c.carries(), "s0_c_carries")
+        return register(m, apply_carries(s0_c.digits, carries), "s1_c")
 
     def _respond(self, m: Module, s3_note: data.View, s3_next: data.View, s5_sum: Value) -> None:
-        m.submodules.reducer = reducer = SparseReducer(self._fold)
-        m.d.comb += reducer.value.eq(s5_sum)
-
         finishes = (s3_note.step != _Pass.FREE) & (s3_next.step == _Pass.FREE)
-        outcomes = (
-            (Mode.NARROW, 0, s5_sum[self._half :]),
-            (Mode.WIDE, 0, s5_sum),
-            (Mode.SPARSE, sparse.STAGES, reducer.result),
-        )
-        response = 0
-        for mode, stages, value in outcomes:
-            name = mode.name.lower()
-            note = Cat(1, s3_note.target)
-            done = register_or_zero(m, note, finishes & (s3_note.mode == mode), f"s4_{name}")
-            done = delay(m, done, 1 + stages, f"{name}_done")
-            response = response | Cat(done, Mux(done[0], value, 0))
-        m.d.comb += Cat(self.response.valid, self.response.target, self.response.value).eq(response)
+        modes = range(Mode.SPARSE + len(self._reductions))
+        s4_done = register(m, Cat(finishes & (s3_note.mode == mode) for mode in modes), "s4_done")
+        s4_head = Cat(1, register(m, s3_note.target, "s4_target"))
+
+        sources = {
+            "narrow": (s4_done[Mode.NARROW], s5_sum[self._half :]),
+            "wide": (s4_done[Mode.WIDE], s5_sum),
+        }
+        value = _one_of(m, sources, self.core.width, "s5")
+        head = Mux(s4_done[: Mode.SPARSE], s4_head, 0)
+        if self._reductions:
+            m.submodules.reducer = reducer = self._reducer(self._reductions)
+            m.d.comb += [reducer.value.eq(s5_sum), reducer.chosen.eq(s4_done[Mode.SPARSE :])]
+            value |= reducer.result
+            reduced = Mux(reducer.chosen, s4_head, 0)
+            head |= delay(m, reduced, self._declared.reduction_stages, "reduced")
+        m.d.comb += [
+            Cat(self.response.valid, self.response.target).eq(register(m, head, "s5_head")),
+            self.response.value.eq(value),
+        ]
+
+
+def _one_of(m: Module, sources: dict[str, tuple[Value, Value]], width: int, stage: str) -> Value:
+    """The value whose condition held in the last cycle, or zero if none did."""
+    parts = []
+    for name, (condition, value) in sources.items():
+        wanted = value[:width]
+        parts.append(Spread(m, condition, len(wanted), f"{stage}_{name}").mux(wanted, 0))
+    return reduce(or_, parts)
 
 
 def _among(step: Value, *passes: _Pass) -> Value:

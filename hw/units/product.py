@@ -42,7 +42,7 @@ class Product(wiring.Component):
 
         rows = [wire(m, row, "s2_row") for row in pack_rows(terms, len(self.result))]
         s3_rows = [register(m, row, "s3_row") for row in compress(m, rows)]
-        m.d.comb += self.result.eq(add_rows(m, s3_rows, "s5_sum"))
+        m.d.comb += self.result.eq(register(m, add_rows(m, s3_rows, "s4_sum"), "s5_sum"))
         return m
 
 

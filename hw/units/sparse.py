@@ -5,26 +5,31 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw.logic.compressor import Term, compress, pack_rows, wire
-from hw.logic.pipeline import register
+from hw.logic.pipeline import Spread, delay, register
 from hw.logic.segments import add_rows
-from hw.spec.units.sparse import SparseFold
+from hw.spec.units.sparse import STAGES, SparseFold
 
 
 class SparseReducer(wiring.Component):
-    """result = fold.reduce(value), one each cycle, five cycles later."""
+    """Gives `fold.reduce(value)`, one each cycle, five cycles later.
 
-    def __init__(self, fold: SparseFold) -> None:
-        self._fold = fold
-        super().__init__({"value": In(fold.input_bits), "result": Out(fold.bits + 1)})
+    It has the ports of `FoldReducer`, for one prime.
+    """
+
+    def __init__(self, folds: list[SparseFold]) -> None:
+        [self._fold] = [fold] = folds
+        super().__init__(
+            {"value": In(fold.input_bits), "chosen": In(1), "result": Out(fold.bits + 1)}
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         fold = self._fold
-        width = ((1 << fold.bits) + fold.offset + fold.extreme(1)).bit_length()
+        width = fold.largest_sum.bit_length()
 
         rows = [wire(m, row, "s0_row") for row in pack_rows(self._terms(), width)]
         s1_rows = [register(m, row, "s1_row") for row in compress(m, rows)]
-        s3_folded = add_rows(m, s1_rows, "s3_folded")
+        s3_folded = register(m, add_rows(m, s1_rows, "s2_folded"), "s3_folded")
 
         s3_low = Signal.like(self.result)
         s3_high = Signal.like(self.result)
@@ -33,7 +38,9 @@ class SparseReducer(wiring.Component):
             for high in range(1 << width - fold.bits):
                 with m.Case(high):
                     m.d.comb += s3_high.eq(high * fold.excess)
-        m.d.comb += self.result.eq(add_rows(m, [s3_low, s3_high], "s5_result"))
+        s4_idle = Spread(m, ~delay(m, self.chosen, STAGES - 1, "chosen"), len(s3_low), "s4_idle")
+        s4_result = add_rows(m, [s3_low, s3_high], "s4_result")
+        m.d.comb += self.result.eq(s4_idle.register_unless(s4_result, "s5_result"))
         return m
 
     def _terms(self) -> list[Term]:

@@ -16,7 +16,7 @@ from hw.spec.jobs import ASYNC_LAG
 from hw.spec.polynomials import Polynomial
 from hw.spec.unit import Modulus
 from hw.spec.units.adder import LazyAdder
-from hw.spec.units.multiplier import RingMultiplier
+from hw.spec.units.multiplier import Ring
 from pynq_driver import InvalidProgram, curve_names, get_curve
 from pynq_driver.compiler.compile import padded
 from pynq_driver.compiler.moduli import behaviour_of
@@ -26,7 +26,7 @@ from tests.core.bare import program
 
 _SMALL_FIELDS = (3, 23, 65537, 2**61 - 1, Polynomial.of(2, 1, 0), Polynomial.of(8, 4, 3, 1, 0))
 _MOST_TURNS = 4
-_TOTAL_UNITS = (LazyAdder, RingMultiplier)
+_TOTAL_UNITS = (LazyAdder, Ring)
 """Their declarations hold for any operands, even beyond their limits."""
 
 
@@ -130,7 +130,7 @@ class RandomProgram:
         most = dict.fromkeys(names, behaviour.limit)
         if op is Op.MUL and behaviour.takes_plain and draw.random() < 0.2:
             most = {"a": 1 << modulus.plain_bits, "b": min(behaviour.limit, modulus.value)}
-        if op is Op.MADD and isinstance(core.units[0], _TOTAL_UNITS):
+        if op in (Op.MADD, Op.MSUB) and isinstance(core.units[0], _TOTAL_UNITS):
             most["c"] = 2 * modulus.value
         return {name: self._register(most=most[name]) for name in names}, behaviour.bound
 

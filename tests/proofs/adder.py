@@ -8,7 +8,8 @@ from unittest import mock
 
 from amaranth import Array, Cat, Mux, Signal
 
-from hw.logic import segments
+from hw.logic import pipeline, segments
+from hw.logic.pipeline import register
 from hw.spec.isa import MODULUS_SLOTS, Op
 from hw.spec.units.adder import STAGES, LazyAdder
 from hw.units.adder import Adder
@@ -18,15 +19,18 @@ DEPTH = STAGES + 2
 
 
 def adder_proof(core, width=12, segment_bits=3):
-    """Short segments give a small adder the carries between them that a wide one has."""
+    """Short segments and spans give a small adder the carries and copies that a wide one has."""
     moduli = Array(Signal(width - 1, name=f"p_{slot}") for slot in range(MODULUS_SLOTS))
 
-    def stored_setup(m, name, bits, slot, entry):
-        return Mux(entry, Cat(0, moduli[slot]), moduli[slot])
+    def next_setup(m, name, bits, slot, entry):
+        return register(m, Mux(entry, Cat(0, moduli[slot]), moduli[slot]), name)
 
     adder = Adder(replace(core, width=width, modulus_bits=width - 1, addend_bits=width))
-    adder.stored_setup = stored_setup
-    with mock.patch.object(segments, "SEGMENT_BITS", segment_bits):
+    adder.next_setup = next_setup
+    with (
+        mock.patch.multiple(segments, SEGMENT_BITS=segment_bits, _PROPAGATE_BITS=2),
+        mock.patch.object(pipeline, "LOADS_PER_COPY", 8),
+    ):
         proof = Proof(adder, list(moduli))
 
     def after(cycles, value):

@@ -139,7 +139,7 @@ def test_the_masters_proof_refutes(short_wipes, tmp_path, component, old, new, c
     [
         mutant("no carry in", "carry_in=1", "carry_in=0", "ADD", slow=False),
         mutant("no borrow", "s1_plain.carries(s1_subtract)", "s1_plain.carries()", "SUB"),
-        mutant("the wrong entry", "request.next_op != Op.REDUCE", "1", "REDUCE"),
+        mutant("the wrong entry", "op != Op.REDUCE", "1", "REDUCE"),
     ],
 )
 def test_the_adders_proof_refutes(tmp_path, old, new, claim):

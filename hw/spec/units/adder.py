@@ -21,6 +21,11 @@ class LazyAdder(Unit):
     ops = frozenset({Op.ADD, Op.SUB, Op.REDUCE})
 
     def setup(self, core: Core, modulus: Modulus) -> Setup:
+        if (bits := modulus.value.bit_length()) >= core.width:
+            raise ValueError(
+                f"the {core.name} core's adder needs registers of {bits + 1} bits "
+                f"for a modulus of {bits} bits, and they have {core.width}"
+            )
         return modulus.value, 2 * modulus.value
 
     def behaviour(self, core: Core, op: Op, setup: Setup) -> Behaviour:

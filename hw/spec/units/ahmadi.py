@@ -61,6 +61,13 @@ class SerialArithmetic(Unit):
                 f"values of {modulus.plain_bits} bits are wider "
                 f"than the {core.name} core's {core.modulus_bits}"
             )
+        # The sum in a round stays below twice the radix.
+        needed = max(modulus.value.bit_length(), modulus.plain_bits) + SLACK_BITS + 1
+        if needed > core.width:
+            raise ValueError(
+                f"the {core.name} core's {self.role} needs registers of {needed} bits "
+                f"for this modulus, and they have {core.width}"
+            )
         p = modulus.value
         plan = PLAN.pack(rounds=self._rounds(modulus), exponent_top=(p - 2).bit_length() - 1)
         return (p, plan, p - 2) if self.inverse == "fermat" else (p, plan)

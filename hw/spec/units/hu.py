@@ -30,7 +30,9 @@ class KaratsubaMultiplier(Unit):
             raise ValueError(f"the {core.name} core's reducer serves only the SM2 prime")
         return ()
 
-    def behaviour(self, core: Core, op: Op, setup: Setup) -> Behaviour:
+    def behaviour(self, core: Core, op: Op, setup: Setup) -> Behaviour | None:
+        if op is not Op.MUL and core.addend_bits < FIELD_BITS:
+            return None
         sign = -1 if op is Op.MSUB else 1
         return Behaviour(
             READ_CYCLES + PRODUCT_CYCLES,
@@ -110,6 +112,11 @@ class NafRecoder(Unit):
     constant_time = False
 
     def setup(self, core: Core, modulus: Modulus) -> Setup:
+        if (needed := core.modulus_bits + NAF_WIDTH) > core.width:
+            raise ValueError(
+                f"the {core.name} core's recoder needs registers of {needed} bits, "
+                f"and they have {core.width}"
+            )
         return ()
 
     def behaviour(self, core: Core, op: Op, setup: Setup) -> Behaviour:

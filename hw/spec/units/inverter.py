@@ -15,6 +15,9 @@ FIRST_LIMB_PHASE = 6
 """The cycle of a round in which the lowest limbs come out of the matrix product."""
 LAST_STEP_PHASE = FIRST_LIMB_PHASE + LIMB_BITS
 TAKE_STAGES = 2
+_COFACTOR_EXTRA_BITS = 2
+"""The cofactors lie in (-2p, p)."""
+WIDEST_MODULUS_BITS = LIMB_BITS * SETUP_ENTRY_WORDS - _COFACTOR_EXTRA_BITS
 _EXTRA_ROUNDS = 3
 """One loads the operands, and two bring the result into 0..p-1."""
 
@@ -28,6 +31,11 @@ class Entry(IntEnum):
 
 
 PLAN = Layout(negated_inverse=LIMB_BITS, last_limb=5, last_round=7, last_phase=6)
+
+
+def limbs_needed(bits: int) -> int:
+    """The limbs of each number, for a modulus of this length."""
+    return -(-(bits + _COFACTOR_EXTRA_BITS) // LIMB_BITS)
 
 
 def steps_needed(bits: int) -> int:
@@ -48,8 +56,12 @@ class DivstepInverter(Unit):
 
     def setup(self, core: Core, modulus: Modulus) -> Setup:
         p = modulus.value
-        # The cofactors lie in (-2p, p): two bits more than p.
-        limbs = -(-(p.bit_length() + 2) // LIMB_BITS)
+        if p.bit_length() > WIDEST_MODULUS_BITS:
+            raise ValueError(
+                f"a modulus of {p.bit_length()} bits is wider "
+                f"than the {WIDEST_MODULUS_BITS} of the {core.name} core's inverter"
+            )
+        limbs = limbs_needed(p.bit_length())
         plan = PLAN.pack(
             negated_inverse=pow(-p, -1, 1 << LIMB_BITS),
             last_limb=limbs - 1,

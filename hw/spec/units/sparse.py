@@ -5,6 +5,8 @@ from functools import cached_property
 
 STAGES = 5
 _WORD = (1 << 32) - 1
+_MOST_HIGH_BITS = 12
+"""The second fold is a table, with an entry for each value above the prime's length."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,23 @@ class SparseFold:
     def offset(self) -> int:
         """A multiple of p that keeps the folded sum from going negative."""
         return -(-self.extreme(-1) // self.prime) * self.prime
+
+    @property
+    def largest_sum(self) -> int:
+        """A bound on what the first fold gives."""
+        return (1 << self.bits) + self.offset + self.extreme(1)
+
+    @cached_property
+    def works(self) -> bool:
+        """Whether the prime has the form that this needs."""
+        if self.prime < 3 or self.bits % 32:
+            return False
+        high = self.largest_sum >> self.bits
+        return (
+            high.bit_length() <= _MOST_HIGH_BITS
+            and (1 << self.bits) + high * self.excess <= 2 * self.prime
+            and all((factor - (1 << at)) % self.prime == 0 for at, factor in self._factors)
+        )
 
     @cached_property
     def _factors(self) -> list[tuple[int, int]]:

@@ -3,10 +3,11 @@
 from amaranth import Cat, Module, Mux, Signal, Value
 
 from hw.logic.pipeline import register, register_or_zero
-from hw.logic.segments import SEGMENT_BITS
 from hw.spec.isa import Op
 from hw.spec.units.binary import Entry
 from hw.units.base import UnitComponent
+
+_SEGMENT_BITS = 45
 
 
 class Inverter(UnitComponent):
@@ -53,4 +54,4 @@ class Inverter(UnitComponent):
 
 
 def _segments(value: Value) -> list[Value]:
-    return [value[start : start + SEGMENT_BITS] for start in range(0, len(value), SEGMENT_BITS)]
+    return [value[start : start + _SEGMENT_BITS] for start in range(0, len(value), _SEGMENT_BITS)]
