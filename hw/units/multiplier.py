@@ -9,11 +9,12 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data
 
 from hw.logic.compressor import wire
-from hw.logic.pipeline import Spread, WideRam, copies, delay, register
+from hw.logic.layouts import view
+from hw.logic.pipeline import Spread, WideRam, copies, delay, register, register_or_zero
 from hw.logic.segments import add_segments, apply_carries
 from hw.spec.core import Core
 from hw.spec.isa import Op
-from hw.spec.units.multiplier import RING_STAGES, Entry, Mode, Ring
+from hw.spec.units.multiplier import MODE, RING_STAGES, Entry, Mode, Ring
 from hw.units.base import SLOT_BITS, UnitComponent
 from hw.units.product import Product
 
@@ -47,6 +48,7 @@ class Multiplier(UnitComponent):
                 "step": _Pass,
                 "second_half": 1,
                 "mode": range(Mode.SPARSE + max(1, len(self._reductions))),
+                "late": 1,
                 "slot": SLOT_BITS,
                 "target": range(core.data_entries),
             }
@@ -79,13 +81,14 @@ class Multiplier(UnitComponent):
             s5_note.eq(s5_next),
         ]
 
-        mode = self.stored_setup(m, "modes", len(s5_note.mode), request.slot, Entry.MODE)
+        mode = view(MODE, self.stored_setup(m, "modes", MODE.width, request.slot, Entry.MODE))
         starts = s4_free & request.next_op.matches(*sorted(self._declared.ops))
         with m.If(register(m, starts, "s5_starts")):
             m.d.comb += [
                 s5_note.step.eq(_Pass.PRODUCT),
                 s5_note.second_half.eq(0),
-                s5_note.mode.eq(mode),
+                s5_note.mode.eq(mode.code),
+                s5_note.late.eq(mode.late),
                 s5_note.slot.eq(request.slot),
                 s5_note.target.eq(request.target),
             ]
@@ -195,13 +198,25 @@ class Multiplier(UnitComponent):
         if self._reductions:
             m.submodules.reducer = reducer = self._reducer(self._reductions)
             m.d.comb += [reducer.value.eq(s5_sum), reducer.chosen.eq(s4_done[Mode.SPARSE :])]
-            value |= reducer.result
-            reduced = Mux(reducer.chosen, s4_head, 0)
-            head |= delay(m, reduced, self._declared.reduction_stages, "reduced")
+            stages, reduced = self._declared.reduction_stages, reducer.result
+            reduced_head = delay(m, Mux(reducer.chosen, s4_head, 0), stages, "reduced")
+            if self._declared.can_be_late:
+                late = delay(m, s3_note.late, 1 + stages, "late")
+                reduced_head, reduced = _held_back(m, late, reduced_head, reduced)
+            head, value = head | reduced_head, value | reduced
         m.d.comb += [
             Cat(self.response.valid, self.response.target).eq(register(m, head, "s5_head")),
             self.response.value.eq(value),
         ]
+
+
+def _held_back(m: Module, late: Value, head: Value, value: Value) -> tuple[Value, Value]:
+    """A result's head and value, a cycle later if `late`. The value follows the other two."""
+    prompt = Spread(m, ~late, len(value), "prompt", loads=2)
+    return (
+        Mux(late, 0, head) | register_or_zero(m, head, late, "late_head"),
+        prompt.mux(value, 0) | prompt.register_unless(value, "late_value"),
+    )
 
 
 def _one_of(m: Module, sources: dict[str, tuple[Value, Value]], width: int, stage: str) -> Value:

@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import pytest
 
@@ -11,6 +12,7 @@ import pynq_driver as ecc
 from hw.check import check_unit
 from hw.spec.cores import CORES, FAST
 from hw.spec.cores.released import FIRST_FAST
+from hw.spec.isa import Op
 from hw.spec.polynomials import Polynomial
 from hw.spec.unit import Modulus
 from hw.spec.units.hu import SM2_PRIME
@@ -144,3 +146,22 @@ def test_a_modulus_that_a_unit_cannot_hold_is_refused_with_the_reason(sizes, p, 
 def test_a_prime_of_no_special_form_cannot_be_folded(prime):
     with pytest.raises(ValueError, match="cannot be reduced by a few additions"):
         FoldingMultiplier(0, (prime,))
+
+
+def test_programs_for_the_first_release_keep_its_domains_and_latencies():
+    core = replace(FAST, units=(FoldingMultiplier(0, (P256_PRIME, 2**255 - 19)), *FAST.units[1:]))
+    for p, bits in product([P256_PRIME, 2**255 - 19], [256, 257]):
+        first, kept = Modulus(p, bits), Modulus(p, bits, montgomery=True)
+        assert core.radix(kept) == FIRST_FAST.radix(first)
+        assert (
+            core.behaviour(Op.MADD, core.setups(kept)).latency
+            == FIRST_FAST.behaviour(Op.MADD, FIRST_FAST.setups(first)).latency
+        )
+
+
+@pytest.mark.full
+def test_the_hardware_holds_a_result_back_for_those_programs():
+    multiplier = FoldingMultiplier(0, (P256_PRIME,))
+    core = replace(FAST, units=(multiplier, *FAST.units[1:]))
+    kept = Modulus(P256_PRIME, 256, montgomery=True)
+    assert check_unit(multiplier, kept, core=core, samples=2, other_moduli=[P256_PRIME])

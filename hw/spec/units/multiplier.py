@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, ClassVar
 
 from hw.spec.core import Core
+from hw.spec.fields import Layout
 from hw.spec.isa import DIGIT_BITS, Op
 from hw.spec.unit import READ_CYCLES, Behaviour, Modulus, Setup, Unit
 from hw.spec.units import fold, sparse
@@ -38,6 +39,8 @@ class Entry(IntEnum):
     MODE = 3
 
 
+MODE = Layout(code=7, late=1)
+"""`late` holds a reduced result back for a cycle, as programs for the first release expect."""
 PASSES = {Mode.NARROW: 3, Mode.WIDE: 10, Mode.SPARSE: 1}
 
 
@@ -52,6 +55,7 @@ class Ring(Unit):
 
     role = "multiplier"
     reduction_stages: ClassVar[int]
+    can_be_late: ClassVar[bool] = False
 
     def reductions(self) -> tuple[Reduction, ...]:
         """How each of its own primes is reduced by additions."""
@@ -92,12 +96,15 @@ class Ring(Unit):
             )
         half = 1 << core.width // 2
         high, low = divmod(modulus.value, half)
-        mode = self.mode(core, modulus) + (self._reduction_index(core, modulus) or 0)
+        index = self._reduction_index(core, modulus)
+        late = index is not None and modulus.montgomery and self.can_be_late
+        mode = MODE.pack(code=self.mode(core, modulus) + (index or 0), late=late)
         return low, high, -pow(low, -1, half) % half, mode
 
     def behaviour(self, core: Core, op: Op, setup: Setup) -> Behaviour | None:
         half = core.width // 2
-        mode = Mode(min(setup[Entry.MODE], Mode.SPARSE))
+        stored = MODE.unpack(setup[Entry.MODE])
+        mode = Mode(min(stored["code"], Mode.SPARSE))
         p = setup[Entry.MODULUS_LOW] | setup[Entry.MODULUS_HIGH] << half
         addend_bits = min(half, max(core.addend_bits, DIGIT_BITS))
         if op is not Op.MUL and (mode is Mode.WIDE or p.bit_length() >= addend_bits):
@@ -108,13 +115,13 @@ class Ring(Unit):
         base, sign = (2 * p, -1) if op is Op.MSUB else (0, 1)
 
         if mode is Mode.SPARSE:
-            reduce = self.wired_reductions(core)[setup[Entry.MODE] - Mode.SPARSE].reduce
+            reduce = self.wired_reductions(core)[stored["code"] - Mode.SPARSE].reduce
 
             def folded(a: int, b: int, c: int = 0) -> int:
                 addend = base + sign * (c & addend_mask) & half_mask
                 return reduce((a & half_mask) * (b & half_mask) + addend)
 
-            latency = READ_CYCLES + cycles + self.reduction_stages
+            latency = READ_CYCLES + cycles + self.reduction_stages + stored["late"]
             return Behaviour(latency, folded, limit=2 * p, bound=2 * p)
 
         bits = _radix_bits(core, mode)
@@ -168,6 +175,7 @@ class FoldingMultiplier(Ring):
     primes: tuple[int, ...] = ()
     ops = frozenset({Op.MUL, Op.MADD, Op.MSUB})
     reduction_stages = fold.STAGES
+    can_be_late = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "primes", tuple(self.primes))
