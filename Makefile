@@ -66,7 +66,7 @@ simulator-tools:
 	@sh scripts/install-tools.sh c++ verilator || echo "Going on without a Verilog simulator."
 
 test-tools:
-	@sh scripts/install-tools.sh c++ verilator iverilog tclsh openssl git
+	@sh scripts/install-tools.sh c++ verilator iverilog tclsh openssl ssh-keygen git
 
 browser:
 	@sh scripts/install-tools.sh chromium || echo "Going on without a browser."

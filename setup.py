@@ -33,7 +33,6 @@ TEST = [
     *REPORT,
     *BENCH,
     *VIRTUAL,
-    "bcrypt",
     "cocotb>=2.0,<3",
     "cocotbext-axi>=0.1.28",
     "cryptography-vectors",
@@ -76,6 +75,7 @@ setup(
         "tabulate>=0.8.9",
         "tqdm",
         "amaranth[builtin-yosys]>=0.5,<0.6" + OFF_THE_BOARD,
+        "bcrypt" + OFF_THE_BOARD,  # for OpenSSH keys with a password
         "cryptography" + OFF_THE_BOARD,
         "cryptography<49" + ON_AN_INTEL_MAC,
         "gmpy2>=2.1" + OFF_THE_BOARD,

@@ -39,6 +39,7 @@ from_debian() {
         case $tool in
         c++) tool=g++ ;;
         qemu-arm) tool=qemu-user ;;
+        ssh-keygen) tool=openssh-client ;;
         tclsh) tool=tcl ;;
         venv) tool=python3-venv ;;
         verilator)
@@ -61,6 +62,7 @@ from_conda_forge() {
         case $tool in
         c++) package=cxx-compiler ;;
         iverilog) programs="iverilog vvp" ;;
+        ssh-keygen) package=openssh ;;
         tclsh) package=tk ;;
         chromium | qemu-arm | venv) continue ;;
         verilator) package="verilator>=$oldest_verilator" ;;

@@ -19,7 +19,8 @@ from pynq_driver.device.selection import open_supervisor, swap_core
 from pynq_driver.errors import InvalidArgument, InvalidKey
 from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.keys.batch import in_step
-from pynq_driver.keys.formats.reading import StoredX25519, read_key
+from pynq_driver.keys.formats.reading import read_key
+from pynq_driver.keys.formats.stored import StoredEd25519, StoredX25519
 from pynq_driver.keys.public import PublicLike, validated_point
 from pynq_driver.keys.secret import random_scalar
 from pynq_driver.keys.verifying import Verifier
@@ -170,6 +171,8 @@ class Device:
     def load_key(self, data: BytesLike | str, password: BytesLike | str | None = None) -> Key:
         """The key in a file's contents: private, public or a certificate's, in PEM or DER."""
         stored = read_key(data, password)
+        if isinstance(stored, StoredEd25519):
+            raise InvalidKey("this key is for ED25519, not for ECDSA or ECDH")
         if isinstance(stored, StoredX25519):
             if stored.scalar is None:
                 return X25519PublicKey(self, stored.u)

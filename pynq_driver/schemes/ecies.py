@@ -5,52 +5,164 @@ SharedInfo1 is the ephemeral key as it was sent, so that no other encoding of it
 """
 
 import hmac
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from io import BytesIO
+from typing import Any, BinaryIO
 
 from pynq_driver.errors import InvalidArgument, InvalidCiphertext, InvalidKey
 from pynq_driver.schemes.hashes import load_hash
 from pynq_driver.schemes.kdf import derive
 from pynq_driver.schemes.optional import require_cryptography
+from pynq_driver.schemes.progress import chunks
+from pynq_driver.spelling import advice_on_excess, advice_on_text
 
 _KEY_BYTES = _TAG_BYTES = 32
 _BLOCK_BYTES = 16
+_PIECE_BYTES = 1 << 20
+_START_BYTES = 256
+"""Enough to hold any ephemeral key, and to tell text from a ciphertext."""
+_MOST_EXCESS_BYTES = 4096
+"""How far from the end the tag of a refused ciphertext is looked for, to name the cause."""
+
+Exchange = Callable[[bytes], bytes]
+"""Validates an ephemeral key, and gives the secret that is shared with it."""
 
 
 def check_no_format(format: str | None) -> None:
+    """Refuse the `format` that only SM2 takes."""
     if format is not None:
         raise InvalidArgument("a ciphertext's format belongs to SM2: ECIES has only one")
 
 
 def seal(ephemeral: bytes, shared: bytes, message: bytes) -> bytes:
-    cipher_key, mac_key = _keys(ephemeral, shared)
-    body = _counter_mode(cipher_key, message)
-    return ephemeral + body + hmac.digest(mac_key, body, "sha256")
+    """The ciphertext of a message: the ephemeral key, the enciphered message and the tag."""
+    return _joined(seal_stream(ephemeral, shared, BytesIO(message)))
 
 
-def unseal(ciphertext: bytes, ephemeral_bytes: int, exchange: Callable[[bytes], bytes]) -> bytes:
-    """`exchange` validates the ephemeral key, and gives the secret shared with it."""
-    if len(ciphertext) < ephemeral_bytes + _TAG_BYTES:
-        raise InvalidCiphertext("the ciphertext is too short for this key's curve")
-    ephemeral, body = ciphertext[:ephemeral_bytes], ciphertext[ephemeral_bytes:-_TAG_BYTES]
+def unseal(ciphertext: bytes, ephemeral_bytes: int, exchange: Exchange) -> bytes:
+    """The message that `seal` was given, or raise `InvalidCiphertext`."""
+    return _joined(unseal_stream(BytesIO(ciphertext), lambda _: ephemeral_bytes, exchange))
+
+
+def seal_stream(ephemeral: bytes, shared: bytes, file: BinaryIO) -> Iterator[bytes]:
+    """`seal` for the rest of a file of any size, in pieces."""
+    cipher, mac = _keyed(ephemeral, shared)
+    # The first read comes first, so that a file which cannot be read leaves no output.
+    start = ephemeral
+    for chunk in chunks(file, progress=False):
+        body = cipher.update(chunk)
+        mac.update(body)
+        yield start + body
+        start = b""
+    yield start + mac.digest()
+
+
+def unseal_stream(
+    file: BinaryIO, ephemeral_length: Callable[[bytes], int], exchange: Exchange
+) -> Iterator[bytes]:
+    """`unseal` for the rest of a file of any size. The first piece comes after the tag's check.
+
+    So the body is read twice, from a temporary copy if the file cannot seek. The file might change
+    in between, so each piece must bring the MAC to the state that it did the first time.
+    `ephemeral_length` tells from the ciphertext's start how long the ephemeral key is.
+    """
+    source = chunks(file, progress=False)
+    origin = file.tell() if hasattr(file, "seekable") and file.seekable() else None
+    held = bytearray()
+    while len(held) < _START_BYTES and (chunk := next(source, b"")):
+        held += chunk
+    start = bytes(held[:_START_BYTES])
+    length = ephemeral_length(start)
+    cipher, mac = _agreed(start, length, exchange)
+    del held[:length]
+    again, states = mac.copy(), []
+    with ExitStack() as cleanup:
+        body: Any = None if origin is None else file
+        for piece in _leading_pieces(held, source):
+            mac.update(piece)
+            states.append(mac.digest())
+            if origin is None:
+                body = body or cleanup.enter_context(_temporary_file())
+                body.write(piece)
+        _check_tag(mac, held, start, before=length + len(states) * _PIECE_BYTES)
+
+        if states:
+            body.seek(0 if origin is None else origin + length)
+        for state in states:
+            again.update(piece := _read_piece(body))
+            if not hmac.compare_digest(again.digest(), state):
+                raise InvalidCiphertext("the ciphertext changed while it was being decrypted")
+            yield cipher.update(piece)
+        yield cipher.update(bytes(held[:-_TAG_BYTES]))
+
+
+def _agreed(start: bytes, length: int, exchange: Exchange) -> tuple[Any, hmac.HMAC]:
+    """The cipher and the MAC of the ciphertext that has this start."""
+    if len(start) < length + _TAG_BYTES:
+        raise _refusal(start, "the ciphertext is too short for this key's curve")
     try:
-        cipher_key, mac_key = _keys(ephemeral, exchange(ephemeral))
+        return _keyed(start[:length], exchange(start[:length]))
     except InvalidKey:
-        raise InvalidCiphertext(
-            "the ciphertext does not begin with a valid point: it is damaged, or for another curve"
-        ) from None
-    if not hmac.compare_digest(hmac.digest(mac_key, body, "sha256"), ciphertext[-_TAG_BYTES:]):
-        raise InvalidCiphertext("the ciphertext was altered, or is for another key")
-    return _counter_mode(cipher_key, body)
+        cause = "does not begin with a valid point: it is damaged, or for another curve"
+        raise _refusal(start, f"the ciphertext {cause}") from None
 
 
-def _keys(ephemeral: bytes, shared: bytes) -> tuple[bytes, bytes]:
-    both = derive(load_hash("sha256"), shared, 2 * _KEY_BYTES, ephemeral)
-    return both[:_KEY_BYTES], both[_KEY_BYTES:]
+def _leading_pieces(held: bytearray, source: Iterator[bytes]) -> Iterator[bytes]:
+    """Whole pieces of the body. What follows them, with the tag, is left in `held`."""
+    for chunk in source:
+        held += chunk
+        while len(held) >= _PIECE_BYTES + _MOST_EXCESS_BYTES + _TAG_BYTES:
+            yield bytes(held[:_PIECE_BYTES])
+            del held[:_PIECE_BYTES]
 
 
-def _counter_mode(key: bytes, data: bytes) -> bytes:
+def _check_tag(mac: hmac.HMAC, rest: bytearray, start: bytes, before: int) -> None:
+    """`mac` has taken the body up to `rest`, which begins `before` bytes into the ciphertext."""
+    last = len(rest) - _TAG_BYTES
+    first = max(0, last - _MOST_EXCESS_BYTES)
+    mac.update(rest[:first])
+    whole = mac.copy()
+    whole.update(rest[first:last])
+    if hmac.compare_digest(whole.digest(), rest[last:]):
+        return
+    for at in range(first, last):
+        if hmac.compare_digest(mac.digest(), rest[at : at + _TAG_BYTES]):
+            end = before + at + _TAG_BYTES
+            raise InvalidCiphertext(advice_on_excess("ciphertext", before + len(rest), end))
+        mac.update(rest[at : at + 1])
+    raise _refusal(start, "the ciphertext was altered, or is for another key")
+
+
+def _refusal(start: bytes, cause: str) -> InvalidCiphertext:
+    return InvalidCiphertext(advice_on_text("ciphertext", start) or cause)
+
+
+def _read_piece(file: BinaryIO) -> bytes:
+    piece = b""
+    while len(piece) < _PIECE_BYTES and (more := file.read(_PIECE_BYTES - len(piece))):
+        piece += more
+    return piece
+
+
+def _temporary_file() -> Any:
+    from tempfile import TemporaryFile
+
+    return TemporaryFile()
+
+
+def _joined(pieces: Iterable[bytes]) -> bytes:
+    """Unlike `join`, this does not hold all the pieces beside their copy."""
+    whole = BytesIO()
+    whole.writelines(pieces)
+    return whole.getvalue()
+
+
+def _keyed(ephemeral: bytes, shared: bytes) -> tuple[Any, hmac.HMAC]:
     require_cryptography("use ECIES")
     from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+    both = derive(load_hash("sha256"), shared, 2 * _KEY_BYTES, ephemeral)
     # Each key serves one message, so SEC 1 starts the counter at zero.
-    return Cipher(algorithms.AES(key), modes.CTR(bytes(_BLOCK_BYTES))).encryptor().update(data)
+    cipher = Cipher(algorithms.AES(both[:_KEY_BYTES]), modes.CTR(bytes(_BLOCK_BYTES)))
+    return cipher.encryptor(), hmac.new(both[_KEY_BYTES:], digestmod="sha256")

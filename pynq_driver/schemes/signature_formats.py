@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidArgument, InvalidSignature
 from pynq_driver.schemes.hashes import BytesLike
+from pynq_driver.spelling import advice_on_excess, advice_on_text
 
 _LONG_FORM = 0x81
 _SEQUENCE_OVERHEAD = 4
@@ -52,13 +53,24 @@ def _as_bytes(signature: BytesLike) -> bytes:
         raise InvalidSignature(f"a signature is bytes, not {type(signature).__name__}") from None
 
 
+def _refuse_text(signature: bytes) -> None:
+    if advice := advice_on_text("signature", signature):
+        raise InvalidSignature(advice)
+
+
 def _decode_der(signature: BytesLike, curve: Curve) -> bytes:
     der = _as_bytes(signature)
     raw = _parse_der(der, curve.order_bytes)
     if raw is not None:
         return raw
+    _refuse_text(der)
+    for end in (2 + sum(der[1:2]), 3 + sum(der[2:3])):  # By a short length, and by a long one.
+        if end < len(der) and _parse_der(der[:end], curve.order_bytes) is not None:
+            raise InvalidSignature(advice_on_excess("signature", len(der), end))
     if len(der) == 2 * curve.order_bytes:
-        raise InvalidSignature("the signature is not DER; by its length it is in the raw format")
+        raise InvalidSignature(
+            "the signature is not DER; by its length it is in the raw format (--format raw)"
+        )
     raise InvalidSignature(f"the signature is not the canonical DER of one on {curve.name}")
 
 
@@ -67,7 +79,10 @@ def _decode_raw(signature: BytesLike, curve: Curve) -> bytes:
     if len(raw) == 2 * size:
         return raw
     if _parse_der(raw, size) is not None:
-        raise InvalidSignature("the signature is not raw; it is in the DER format")
+        raise InvalidSignature("the signature is not raw; it is in the DER format (--format der)")
+    _refuse_text(raw)
+    if len(raw) > 2 * size and not raw[2 * size :].strip(b" \t\r\n\0\x1a"):
+        raise InvalidSignature(advice_on_excess("signature", len(raw), 2 * size))
     raise InvalidSignature(f"a raw signature on {curve.name} has {2 * size} bytes, not {len(raw)}")
 
 

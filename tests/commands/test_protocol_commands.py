@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver.cli import inputs
 from pynq_driver.keys.formats import passwords
 from pynq_driver.schemes import progress
 from tests.references.openssl import openssl, openssl_key
@@ -106,7 +105,7 @@ def test_an_encrypted_key_on_a_curve_from_a_file(command, monkeypatch):
     openssl("dgst", "-prverify", "key", "-passin", "pass:sesame", "-signature", "signature", "file")
 
     typed = iter(["one", "other", "same", "same"])
-    monkeypatch.setattr(inputs.getpass, "getpass", lambda _: next(typed))
+    monkeypatch.setattr("getpass.getpass", lambda _: next(typed))
     assert "differ" in command("keygen --ask-password --out asked").err
     assert command("keygen --ask-password --out asked").status == 0
     assert b"ENCRYPTED" in Path("asked").read_bytes()

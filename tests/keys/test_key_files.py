@@ -6,7 +6,6 @@ import textwrap
 
 import pytest
 from asn1crypto import keys, pem
-from cryptography.hazmat.primitives import serialization
 
 import pynq_driver as ecc
 from tests.references.openssl import openssl, openssl_key, openssl_public
@@ -150,12 +149,6 @@ def test_an_encrypted_key_without_cryptography(software, private, monkeypatch):
         software.load_key(locked, "sesame")
 
 
-def openssh(private):
-    key = serialization.load_pem_private_key(private, None)
-    encoding, format = serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH
-    return key.private_bytes(encoding, format, serialization.NoEncryption())
-
-
 def with_field(private, field, value):
     key = sec1(private)
     key[field] = value
@@ -180,9 +173,8 @@ REFUSALS = {
     "does not belong": lambda private: with_field(private, "private_key", 12345),
     "must lie in": lambda private: with_field(private, "private_key", 2**256 - 1),
     "not on P-256": off_the_curve,
-    "ED25519": lambda _: openssl("genpkey", "-algorithm", "ED25519"),
+    "ED448": lambda _: openssl("genpkey", "-algorithm", "ED448"),
     "sect239k1": lambda _: openssl_key("sect239k1"),
-    "ssh-keygen": openssh,
     "JSON Web Key": lambda _: '{"kty": "EC", "crv": "P-256"}',
 }
 

@@ -44,7 +44,8 @@ GF16 = ecc.BinaryCurve(polynomial=0b10011, a=0b1000, b=0b1001, generator=(8, 1),
 SMALL_CURVES = [GF23, GF16, COFACTOR_CURVE]
 PASSWORD, SALT = b"sesame", Der(OCTETS, bytes(16))
 PBES2, PBKDF2, SCRYPT = "1.2.840.113549.1.5.13", "1.2.840.113549.1.5.12", "1.3.6.1.4.1.11591.4.11"
-AES128, PKCS12_DES3 = "2.16.840.1.101.3.4.1.2", "1.2.840.113549.1.12.1.3"
+AES128 = "2.16.840.1.101.3.4.1.2"
+PKCS12_RC4, PKCS12_DES3 = "1.2.840.113549.1.12.1.1", "1.2.840.113549.1.12.1.3"
 
 
 @pytest.fixture
@@ -83,8 +84,8 @@ def with_scrypt(plain, *stated):
     return under_pbes2(sequence(oid(SCRYPT), sequence(SALT, *costs)), key, plain)
 
 
-def with_older_scheme(rounds, size=64):
-    scheme = sequence(oid(PKCS12_DES3), sequence(SALT, integer(rounds)))
+def with_older_scheme(rounds, size=64, cipher=PKCS12_DES3):
+    scheme = sequence(oid(cipher), sequence(SALT, integer(rounds)))
     return sequence(scheme, Der(OCTETS, bytes(size)))
 
 
@@ -309,7 +310,7 @@ def test_open_lengths_are_read():
         (lambda: with_scrypt(b"", *map(integer, (1 << 14, 8, 77))), "rounds of hashing"),
         (lambda: with_scrypt(b"", SALT, integer(1 << 50), integer(1)), "damaged"),
         (lambda: with_older_scheme(10_000_001), "rounds of hashing"),
-        (lambda: with_older_scheme(1, size=1032), "not supported"),
+        (lambda: with_older_scheme(1, size=1032, cipher=PKCS12_RC4), "not supported"),
         (lambda: copies(5, lambda index: with_pbkdf2(b"", stated=index + 1)), "4 encrypted keys"),
     ],
 )

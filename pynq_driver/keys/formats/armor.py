@@ -19,6 +19,14 @@ _ENCRYPTION = re.compile(r"DEK-Info:\s*([\w-]{1,32},[0-9A-F]{16,32})", re.IGNORE
 _HEADER = re.compile(r"(Proc-Type:\s*4,\s*ENCRYPTED)|(Comment|Version):[^\r\n]*", re.IGNORECASE)
 _NOT_BASE64 = re.compile(r"[^A-Za-z0-9+/]")
 _BARE_HEX = re.compile(r"[0-9A-Fa-f:\s]+")
+# As in a .pub file, authorized_keys or known_hosts. The key begins with its type's short length.
+_OPENSSH_LINE = re.compile(r"(?:ssh|ecdsa)-[\w@.-]{1,60}[ \t\xa0]+(AAAA[A-Za-z0-9+/]+)")
+# RFC 4716's headers, which a backslash continues. Base64 has no colon.
+_SSH2_HEADER = re.compile(r"^[ \t>]{0,80}[\w-]{1,64}:(?:[^\r\n]*\\\r?\n)*[^\r\n]*", re.MULTILINE)
+_JWK = re.compile(r"""["'\u201c]kty\\?["'\u201d]\s{0,80}:""")
+
+JWK_LABEL = "JSON WEB KEY"
+"""The label of a block that holds the file's JSON in place of DER."""
 
 
 class Armored(NamedTuple):
@@ -29,7 +37,7 @@ class Armored(NamedTuple):
 
 
 def find_blocks(data: bytes) -> list[Armored]:
-    """The PEM blocks, or where there are none, each thing that the whole file might be."""
+    """The PEM blocks, or else OpenSSH's lines, or else each thing that the whole file might be."""
     text = decode_text(data).replace("\0", "")
     text = _ESCAPED_SPACE.sub("\n", text)
     parts = _MARKER.split(text)
@@ -40,6 +48,10 @@ def find_blocks(data: bytes) -> list[Armored]:
     ]
     if blocks:
         return blocks
+    if lines := _OPENSSH_LINE.findall(text):
+        return [Armored("SSH2 PUBLIC KEY", _decode_base64(digits)) for digits in lines]
+    if _JWK.search(text):
+        return [Armored(JWK_LABEL, decode_text(data).replace("\0", "").encode())]
     if _BARE_HEX.fullmatch(text):
         digits = re.sub(r"[:\s]", "", text)
         return [Armored("", b"" if len(digits) % 2 else bytes.fromhex(digits))]
@@ -47,6 +59,8 @@ def find_blocks(data: bytes) -> list[Armored]:
 
 
 def _read_block(label: str, body: str) -> Armored:
+    if label.upper().startswith("SSH2"):
+        body = _SSH2_HEADER.sub("", body)
     encryption = _ENCRYPTION.search(body)
     der = _decode_base64(_HEADER.sub("", _ENCRYPTION.sub("", body)))
     return Armored(label.upper(), der, encryption[1] if encryption else None)

@@ -5,6 +5,7 @@ Its own key loader knows only its own curves, so the usual schemes are unwrapped
 
 import hashlib
 import secrets
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
 from typing import Any, ClassVar
@@ -17,6 +18,10 @@ from pynq_driver.schemes.hashes import BytesLike
 from pynq_driver.schemes.optional import require_cryptography
 
 WRONG_PASSWORD = "the password is wrong, or the key is damaged"
+NO_PASSWORD = "the key is encrypted, and no password was given"
+_OLD_CIPHERS = "-provider default -provider legacy"
+PKCS8_ADVICE = f"encrypt it again with `openssl pkey {_OLD_CIPHERS} -aes256 -in FILE -out NEW`"
+PKCS12_ADVICE = "convert it with `openssl pkcs12 -legacy -aes256 -in FILE -out NEW`"
 _ITERATIONS = 600_000
 _SALT_BYTES, _IV_BYTES = 32, 16
 _FIRST_RELEASE = 16, 600_000
@@ -33,6 +38,13 @@ _CIPHERS = {
     "AES-256-CBC": ("2.16.840.1.101.3.4.1.42", "AES", 32),
     "DES-EDE3-CBC": ("1.2.840.113549.3.7", "TripleDES", 24),
     "SM4-CBC": ("1.2.156.10197.1.104.2", "SM4", 16),
+}
+_PKCS12_TRIPLE_DES = "1.2.840.113549.1.12.1.3"
+# Those that asn1crypto has no name for, by the start of their identifiers.
+_OTHER_CIPHERS = {
+    "1.2.410.200046.": "ARIA",
+    "1.2.392.200011.": "Camellia",
+    "1.2.410.200004.": "SEED",
 }
 
 
@@ -94,26 +106,58 @@ def encrypt(pkcs8: bytes, password: bytes) -> bytes:
     return keys.EncryptedPrivateKeyInfo(fields).dump()
 
 
-def decrypt(block: Armored, given: BytesLike | str | None) -> bytes:
-    """The key's DER. Now and then a wrong password gives noise in its place."""
+def decrypt(
+    block: Armored,
+    given: BytesLike | str | None,
+    advice: str = PKCS8_ADVICE,
+    *,
+    is_key: bool = True,
+) -> bytes:
+    """The DER of a key, or of a part of a PKCS#12 file. A wrong password may give noise instead.
+
+    `advice` says what to do about a cipher that is not supported.
+    """
     require_cryptography("read an encrypted key", InvalidKey)
     from cryptography.exceptions import UnsupportedAlgorithm
 
     if (password := unlocking_bytes(given, b"" if block.encryption else block.der)) is None:
-        raise InvalidPassword("the key is encrypted, and no password was given")
+        raise InvalidPassword(NO_PASSWORD)
     failure: InvalidKey
     try:
-        return (_traditional if block.encryption else _pkcs8)(block, password)
+        return (
+            _traditional(block, password) if block.encryption else _pkcs8(block, password, is_key)
+        )
     except InvalidKey:
         raise
+    except _WrongOrUnsupported:
+        unsure = f"its encryption, {_scheme_name(block)}, is not supported"
+        failure = InvalidPassword(f"the password is wrong, or {unsure}: then {advice}")
     except (UnsupportedAlgorithm, NotImplementedError, LookupError):
         failure = InvalidKey(
-            "the key's encryption is not supported on its curve: decrypt it with `openssl pkey`"
+            f"the key's encryption, {_scheme_name(block)}, is not supported: {advice}"
         )
     except (ValueError, TypeError, AttributeError, OverflowError):
         failure = InvalidPassword(WRONG_PASSWORD)
     # Raised out here, so that no foreign exception is chained to it.
     raise failure
+
+
+class _WrongOrUnsupported(Exception):
+    """The package's own loader raises one error for both."""
+
+
+def _scheme_name(block: Armored) -> str:
+    if block.encryption:
+        return block.encryption.partition(",")[0]
+    with suppress(Exception):  # asn1crypto raises errors of many kinds.
+        scheme = keys.EncryptedPrivateKeyInfo.load(block.der)["encryption_algorithm"]
+        if scheme["algorithm"].native == "pbes2":
+            scheme = scheme["parameters"]["encryption_scheme"]
+            if scheme["algorithm"].dotted in (entry[0] for entry in _CIPHERS.values()):
+                return "PBES2 with this key derivation"
+        name = scheme["algorithm"].native[:60]
+        return next((v for start, v in _OTHER_CIPHERS.items() if name.startswith(start)), name)
+    return "an unknown scheme"
 
 
 def _traditional(block: Armored, password: bytes) -> bytes:
@@ -126,10 +170,14 @@ def _traditional(block: Armored, password: bytes) -> bytes:
     return _deciphered(cipher, key[:length], iv, block.der)
 
 
-def _pkcs8(block: Armored, password: bytes) -> bytes:
+def _pkcs8(block: Armored, password: bytes, is_key: bool) -> bytes:
     info = keys.EncryptedPrivateKeyInfo.load(block.der)
     algorithm = info["encryption_algorithm"]
+    if algorithm["algorithm"].dotted == _PKCS12_TRIPLE_DES:
+        return _pkcs12_triple_des(info, password)
     if algorithm["algorithm"].native != "pbes2":
+        if not is_key:
+            raise NotImplementedError
         return _older_scheme(info, password)
     scheme = algorithm["parameters"]["encryption_scheme"]
     by_identifier = {entry[0]: entry for entry in _CIPHERS.values()}
@@ -145,6 +193,8 @@ def _derived(function: Any, password: bytes, length: int) -> bytes:
         return hashlib.scrypt(
             password, salt=salt, n=n, r=r, p=p, maxmem=_MAX_SCRYPT_BYTES, dklen=length
         )
+    if function["algorithm"].native != "pbkdf2":
+        raise NotImplementedError
     parameters = function["parameters"].native
     hash, iterations = parameters["prf"]["algorithm"], parameters["iteration_count"]
     if hash not in hashlib.algorithms_available:
@@ -166,9 +216,62 @@ def _older_scheme(info: Any, password: bytes) -> bytes:
     _check_work(int(info["encryption_algorithm"]["parameters"][1]))
     if len(info["encrypted_data"].native) > _MAX_OLDER_BYTES:
         raise NotImplementedError
-    return serialization.load_der_private_key(info.dump(), password).private_bytes(
+    try:
+        key = serialization.load_der_private_key(info.dump(), password)
+    except (ValueError, TypeError):
+        raise _WrongOrUnsupported from None
+    return key.private_bytes(
         serialization.Encoding.DER, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
+
+
+def _pkcs12_triple_des(info: Any, password: bytes) -> bytes:
+    salt, rounds, *_ = info["encryption_algorithm"]["parameters"].native.values()
+    _check_work(rounds)
+    for form in _pkcs12_forms(password):
+        key = _pkcs12_derived("sha1", form, salt, rounds, purpose=1, length=24)
+        iv = _pkcs12_derived("sha1", form, salt, rounds, purpose=2, length=8)
+        with suppress(ValueError):
+            plain = _deciphered("TripleDES", key, iv, info["encrypted_data"].native)
+            if plain.startswith(b"\x30"):  # One wrong key in 256 leaves good padding.
+                return plain
+    raise ValueError
+
+
+def pkcs12_mac_keys(hash: str, password: bytes, salt: bytes, rounds: int) -> Iterator[bytes]:
+    """The keys that a PKCS#12 file's MAC may have under this password."""
+    _check_work(rounds)
+    size = hashlib.new(hash).digest_size
+    for form in _pkcs12_forms(password):
+        yield _pkcs12_derived(hash, form, salt, rounds, purpose=3, length=size)
+
+
+def _pkcs12_forms(password: bytes) -> list[bytes]:
+    """The password as PKCS#12 takes it: UTF-16 with a final zero, which an empty one may lack."""
+    try:
+        text = password.decode()
+    except UnicodeDecodeError:
+        text = password.decode("latin-1")  # As OpenSSL does.
+    return [f"{text}\0".encode("utf-16-be"), *([] if password else [b""])]
+
+
+def _pkcs12_derived(
+    hash: str, password: bytes, salt: bytes, rounds: int, *, purpose: int, length: int
+) -> bytes:
+    """The key derivation of RFC 7292, appendix B.2, which no library offers by itself."""
+    new = getattr(hashlib, hash)
+    size = new().block_size
+    filled = b"".join((part * size)[: -(-len(part) // size) * size] for part in (salt, password))
+    blocks = [int.from_bytes(filled[at : at + size], "big") for at in range(0, len(filled), size)]
+    derived = b""
+    while len(derived) < length:
+        digest = bytes([purpose]) * size + b"".join(each.to_bytes(size, "big") for each in blocks)
+        for _ in range(rounds):
+            digest = new(digest).digest()
+        derived += digest
+        step = int.from_bytes((digest * size)[:size], "big") + 1
+        blocks = [(each + step) % (1 << 8 * size) for each in blocks]
+    return derived[:length]
 
 
 def _deciphered(cipher: str, key: bytes, iv: bytes, data: bytes) -> bytes:

@@ -1,21 +1,31 @@
 """Choosing the key that a file means, or saying why it holds none."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import astuple
 from functools import lru_cache
+from typing import Any, TypeAlias
 
 from asn1crypto import keys
 
 from hw.spec.polynomials import Polynomial
 from pynq_driver.curves import BinaryCurve, Curve, curve_names, get_curve
 from pynq_driver.curves.binary import check_field
-from pynq_driver.curves.checks import Point, check_prime
+from pynq_driver.curves.checks import check_prime
 from pynq_driver.curves.points import as_point, decode_point
 from pynq_driver.errors import InvalidCurve, InvalidKey, InvalidPassword
-from pynq_driver.keys.formats.armor import Armored, find_blocks
+from pynq_driver.keys.formats.armor import JWK_LABEL, Armored, find_blocks
 from pynq_driver.keys.formats.passwords import WRONG_PASSWORD, check_password_type, decrypt
-from pynq_driver.keys.formats.structures import Domain, Kind, Structure, recognize
+from pynq_driver.keys.formats.stored import Stored, StoredEd25519, StoredKey, StoredX25519
+from pynq_driver.keys.formats.structures import (
+    OCTET_ALGORITHMS,
+    OPENSSH_MAGIC,
+    Domain,
+    Kind,
+    Structure,
+    recognize,
+)
 from pynq_driver.schemes.hashes import BytesLike
 
 MAX_KEY_FILE_BYTES = 1 << 20
@@ -24,43 +34,41 @@ _MAX_BLOCKS = 500
 _MAX_COPIES = 4
 
 _OTHER_KEY_FORMATS = {
-    rb"BEGIN OPENSSH PRIVATE KEY": "an OpenSSH key: convert a copy with `ssh-keygen -p -m PKCS8`",
-    rb"ecdsa-sha2-nistp|ssh-rsa |ssh-ed25519 |BEGIN SSH2": (
-        "an OpenSSH public key: convert it with `ssh-keygen -e -m PKCS8`"
-    ),
-    rb'"kty"\s*:': "a JSON Web Key: convert it to PEM",
-    rb"BEGIN PGP (PUBLIC|PRIVATE) KEY": "an OpenPGP key",
+    rb"PuTTY-User-Key-File": "a PuTTY key: export it from PuTTYgen as an OpenSSH key",
+    rb"BEGIN SSH2 ENCRYPTED": "an ssh.com private key, which is for RSA or DSA",
+    rb"BEGIN PGP (PUBLIC|PRIVATE) KEY": "an OpenPGP key, which cannot be used here",
     rb"BEGIN [DR]SA (PUBLIC|PRIVATE) KEY": "an RSA or DSA key, not an elliptic-curve key",
+    rb"BEGIN ENCRYPTED (COSIGN|SIGSTORE) PRIVATE KEY": (
+        "a private key under Cosign's own cipher, which is not supported; its public key is"
+    ),
+    rb"\A\xfe\xed\xfe\xed": (
+        "a Java key store: convert it with `keytool -importkeystore -srckeystore FILE "
+        "-destkeystore NEW -deststoretype PKCS12`"
+    ),
 }
+# A sequence, PKCS#12's version and another sequence or neither, and an identifier of PKCS#7.
+_CONTAINER = re.compile(
+    rb"\x30.{1,5}(\x02\x01\x03\x30.{1,5})?\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07", re.DOTALL
+)
+_OPENSSH_PUBLIC = re.compile(rb"\0\0\0.(ssh|ecdsa|sk)-", re.DOTALL)
+_PRIVATE_LABEL = re.compile("(EC |ECDSA |SM2 |OPENSSH |ENCRYPTED )?PRIVATE KEY")
+_OCTET_KEY_BYTES = 32
+
+KeyData: TypeAlias = BytesLike | str | Mapping[str, Any]
+"""A key file's contents, or a JWK as `json.loads` gives it."""
+_Found: TypeAlias = list[tuple[Armored, Structure]]
 
 
-@dataclass(frozen=True)
-class StoredKey:
-    """A private key has `d`, and perhaps its `point`. A public key has only the point."""
-
-    curve: Curve
-    d: int | None = field(repr=False)
-    point: Point | None
-
-
-@dataclass(frozen=True)
-class StoredX25519:
-    """Either a private key's scalar or a public key's u."""
-
-    scalar: bytes | None = field(repr=False)
-    u: bytes | None
-
-
-def read_key(data: BytesLike | str, password: BytesLike | str | None) -> StoredKey | StoredX25519:
+def read_key(data: KeyData, password: BytesLike | str | None) -> Stored:
+    """The one key that a file means. Raises `InvalidKey`, which says why there is none."""
     contents = _contents(data)
     check_password_type(password)
     found = _survey(contents)
     candidates = _best_candidates(found, password)
     if not candidates:
-        raise InvalidKey(_why_no_key(contents, has_parameters=bool(found)))
+        raise _why_no_key(contents, has_parameters=bool(found))
     # `openssl ecparam -genkey` writes the curve in a block of its own.
     loose = tuple(held.domains[0] for _, held in found if held.kind == Kind.PARAMETERS)
-    _check_few(candidates, "keys")
     _check_few(set(loose), "curves")
     first, *others = candidates
     key = _resolve(first, loose)
@@ -75,16 +83,18 @@ def _check_few(found: Collection[object], what: str) -> None:
         raise InvalidKey(f"the file holds more than {_MAX_COPIES} {what}: keep only the one to use")
 
 
-def _essence(key: StoredKey | StoredX25519) -> object:
+def _essence(key: Stored) -> object:
     """A private key is the same with or without its point."""
-    return (key.curve, key.d or key.point) if isinstance(key, StoredKey) else key
+    if isinstance(key, StoredKey):
+        return key.curve, key.d or key.point
+    private, public = astuple(key)
+    return type(key), private or public
 
 
 def holds_key(contents: bytes) -> bool:
     """Whether this may be a key or a certificate of any sort, usable here or not."""
     for block in find_blocks(contents):
-        held = recognize(block)
-        if "KEY" in block.label or (held and held.kind != Kind.PARAMETERS):
+        if "KEY" in block.label or any(held.kind != Kind.PARAMETERS for held in _recognize(block)):
             return True
     return _other_format(contents) is not None
 
@@ -97,7 +107,9 @@ def read_curve(data: bytes) -> Curve:
     raise InvalidCurve("found no curve: expected EC parameters or an unencrypted key")
 
 
-def _contents(data: BytesLike | str) -> bytes:
+def _contents(data: KeyData) -> bytes:
+    if isinstance(data, Mapping):
+        data = _as_json(data)
     if not isinstance(data, BytesLike | str):
         raise InvalidKey(f"a key is loaded from a file's contents, not from {type(data).__name__}")
     if len(data) > MAX_KEY_FILE_BYTES:
@@ -105,51 +117,90 @@ def _contents(data: BytesLike | str) -> bytes:
     return data.encode(errors="replace") if isinstance(data, str) else bytes(data)
 
 
-def _survey(contents: bytes) -> list[tuple[Armored, Structure]]:
+def _as_json(jwk: Mapping[str, Any]) -> str:
+    import json
+
+    with suppress(TypeError, ValueError, RecursionError):
+        return json.dumps(dict(jwk))
+    raise InvalidKey("a JSON Web Key holds only what JSON can, such as strings")
+
+
+def _survey(contents: bytes) -> _Found:
     blocks = dict.fromkeys(find_blocks(contents))
     if len(blocks) > _MAX_BLOCKS:
-        raise InvalidKey(f"this is no key file: it has more than {_MAX_BLOCKS} PEM blocks")
+        raise InvalidKey(f"this is no key file: it has more than {_MAX_BLOCKS} PEM blocks or lines")
     found = []
     for block in blocks:
-        structure = recognize(block)
-        if structure:
-            found.append((block, structure))
-        elif re.fullmatch("(EC |ECDSA |SM2 |ENCRYPTED )?PRIVATE KEY", block.label):
+        structures = _recognize(block)
+        found += [(block, structure) for structure in structures]
+        if not structures and _PRIVATE_LABEL.fullmatch(block.label):
             # Falling back on a certificate beside it would hide the damage.
             raise InvalidKey("the private key is damaged or cut short")
     return found
 
 
-def _best_candidates(
-    found: list[tuple[Armored, Structure]], password: BytesLike | str | None
-) -> list[Structure]:
+def _recognize(block: Armored) -> list[Structure]:
+    """What a block holds. The reader of a rarer format is loaded when a file needs it."""
+    if block.label == JWK_LABEL:
+        from pynq_driver.keys.formats.jwk import read_jwks
+
+        return read_jwks(block.der.decode(errors="replace"))
+    if block.der.startswith(OPENSSH_MAGIC) or _OPENSSH_PUBLIC.match(block.der):
+        from pynq_driver.keys.formats.openssh import recognize_openssh
+
+        return [recognize_openssh(block.der)]
+    if _CONTAINER.match(block.der):
+        from pynq_driver.keys.formats.containers import recognize_container
+
+        return [recognize_container(block.der)]
+    return [structure] if (structure := recognize(block)) else []
+
+
+def _best_candidates(found: _Found, password: BytesLike | str | None) -> list[Structure]:
     """The elliptic-curve keys of the most preferred kind."""
     foreign = None
     for kind in (Kind.PRIVATE, Kind.ENCRYPTED, Kind.PUBLIC, Kind.CERTIFICATE):
-        blocks = [block for block, held in found if held.kind == kind]
-        if kind == Kind.ENCRYPTED:
-            _check_few(blocks, "encrypted keys")
-            candidates = [_unlock(block, password) for block in blocks]
-        else:
-            candidates = [held for _, held in found if held.kind == kind]
+        of_kind = [(block, held) for block, held in found if held.kind == kind]
         if kind == Kind.CERTIFICATE:
             # Later certificates are the first one's issuers, as are all beside another sort of key.
-            candidates = [] if foreign else candidates[:1]
-        if usable := [held for held in candidates if held.algorithm in ("ec", "x25519")]:
+            of_kind = [] if foreign else of_kind[:1]
+        if kind == Kind.ENCRYPTED:
+            _check_few(of_kind, "encrypted keys")
+        _check_few([held for _, held in of_kind if _is_usable(held)], "keys")
+        candidates = [key for block, held in of_kind for key in _opened(block, held, password)]
+        if usable := list(filter(_is_usable, candidates)):
             return usable
         foreign = foreign or next((held.algorithm for held in candidates), None)
     if foreign:
-        raise InvalidKey(f"this key is for {foreign[:40].upper()}, not for ECDSA or ECDH")
+        raise InvalidKey(
+            f"this key is for {foreign}, which is not supported: "
+            "use a key for ECDSA, ECDH, SM2, Ed25519 or X25519"
+        )
     return []
 
 
-def _unlock(block: Armored, password: BytesLike | str | None) -> Structure:
+def _is_usable(held: Structure) -> bool:
+    return held.algorithm in ("ec", *OCTET_ALGORITHMS)
+
+
+def _opened(block: Armored, held: Structure, password: BytesLike | str | None) -> list[Structure]:
+    """The keys in a block, taken out of their container and decrypted."""
+    if held.container == "openssh":
+        from pynq_driver.keys.formats.openssh import open_openssh
+
+        return open_openssh(block.der, password)
+    if held.container == "pkcs12":
+        from pynq_driver.keys.formats.containers import open_pkcs12
+
+        return open_pkcs12(block.der, password)
+    if held.kind != Kind.ENCRYPTED:
+        return [held]
     if block.encryption and block.label.startswith(("RSA ", "DSA ")):
-        return Structure(Kind.PRIVATE, block.label[:3])
+        return [Structure(Kind.PRIVATE, block.label[:3])]
     structure = recognize(Armored(block.label, decrypt(block, password)))
     if structure is None or structure.kind != Kind.PRIVATE:
         raise InvalidPassword(WRONG_PASSWORD)
-    return structure
+    return [structure]
 
 
 def _other_format(contents: bytes) -> str | None:
@@ -157,21 +208,36 @@ def _other_format(contents: bytes) -> str | None:
     return next(matches, None)
 
 
-def _why_no_key(contents: bytes, *, has_parameters: bool) -> str:
+def _why_no_key(contents: bytes, *, has_parameters: bool) -> InvalidKey:
+    from pynq_driver.keys.formats.bare import NoKeyFound, describe_bare
+
     if what := _other_format(contents):
-        return f"this is {what}"
+        return InvalidKey(f"this is {what}")
     if has_parameters:
-        return "the file holds a curve's parameters, but no key"
+        return InvalidKey("the file holds a curve's parameters, but no key")
     if not contents.strip():
-        return "the key file is empty"
-    if re.fullmatch(rb"[ -~]{1,255}\.(pem|der|key|pub|crt)", contents):
-        return "this is a file's name, where its contents are needed"
-    return "found no key: expected PKCS#8, SEC 1, a public key or a certificate, in PEM or DER"
+        return InvalidKey("the key file is empty")
+    if re.fullmatch(rb"[ -~]{1,255}\.(pem|der|key|pub|crt|p12|pfx|jwk|json)", contents):
+        return InvalidKey("this is a file's name, where its contents are needed")
+    if what := describe_bare(contents):
+        return NoKeyFound(
+            f"this appears to be {what}, which does not say its curve: name that with --curve, "
+            "or in Python use private_key or public_key"
+        )
+    return NoKeyFound(
+        "found no key: expected PKCS#8, SEC 1, a public key, a certificate or a request for one, "
+        "PKCS#12, PKCS#7, an OpenSSH key or a JSON Web Key"
+    )
 
 
-def _resolve(structure: Structure, loose: tuple[Domain, ...]) -> StoredKey | StoredX25519:
-    if structure.algorithm == "x25519":
-        return StoredX25519(structure.scalar, structure.point)
+def _resolve(structure: Structure, loose: tuple[Domain, ...]) -> Stored:
+    if structure.refusal:
+        raise InvalidKey(structure.refusal)
+    if structure.algorithm in OCTET_ALGORITHMS:
+        parts = structure.scalar, structure.point
+        if {len(part) for part in parts if part is not None} != {_OCTET_KEY_BYTES}:
+            raise InvalidKey(f"the key is damaged: its parts must have {_OCTET_KEY_BYTES} bytes")
+        return (StoredX25519 if structure.algorithm == "X25519" else StoredEd25519)(*parts)
     curves = map(_curve, structure.domains or loose)
     curve = next(curves, None)
     if curve is None:

@@ -1,10 +1,11 @@
 """Key files, byte for byte as OpenSSL writes them."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from asn1crypto import core, keys, pem
 
-from pynq_driver.curves import Curve, get_curve
+from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.points import encode_point
 from pynq_driver.errors import InvalidArgument
@@ -14,9 +15,23 @@ from pynq_driver.schemes.hashes import BytesLike
 
 _PRIVATE_LABELS = {"pkcs8": "PRIVATE KEY", "sec1": "EC PRIVATE KEY"}
 
-# asn1crypto will not wrap a key on a named curve that it does not know.
-_SM2 = get_curve("SM2")
-keys.NamedCurve.register("sm2", _SM2.oid, _SM2.order_bytes)
+
+# asn1crypto's own classes choose the scalar's width themselves, and can choose too few bytes.
+class _Sec1(core.Sequence):
+    _fields: ClassVar = [
+        ("version", core.Integer),
+        ("private_key", core.OctetString),
+        ("parameters", keys.ECDomainParameters, {"explicit": 0, "optional": True}),
+        ("public_key", core.OctetBitString, {"explicit": 1}),
+    ]
+
+
+class _Pkcs8(core.Sequence):
+    _fields: ClassVar = [
+        ("version", core.Integer),
+        ("algorithm", keys.PrivateKeyAlgorithm),
+        ("private_key", core.OctetString),
+    ]
 
 
 @dataclass(frozen=True)
@@ -50,36 +65,49 @@ def private_file(
 
 
 def x25519_public_file(u: bytes) -> KeyFile:
-    fields = {"algorithm": {"algorithm": "x25519"}, "public_key": u}
-    return KeyFile("PUBLIC KEY", keys.PublicKeyInfo(fields).dump())
+    """An X25519 key's SubjectPublicKeyInfo."""
+    return _octet_public_file("x25519", u)
 
 
 def x25519_private_file(scalar: bytes) -> KeyFile:
-    fields = {
-        "version": 0,
-        "private_key_algorithm": {"algorithm": "x25519"},
-        "private_key": core.OctetString(scalar),
-    }
-    return KeyFile(_PRIVATE_LABELS["pkcs8"], keys.PrivateKeyInfo(fields).dump())
+    """An X25519 key's PKCS#8."""
+    return _octet_private_file("x25519", scalar)
+
+
+def ed25519_public_file(point: bytes) -> KeyFile:
+    """An Ed25519 key's SubjectPublicKeyInfo."""
+    return _octet_public_file("ed25519", point)
+
+
+def ed25519_private_file(seed: bytes) -> KeyFile:
+    """An Ed25519 key's PKCS#8."""
+    return _octet_private_file("ed25519", seed)
+
+
+def _octet_public_file(algorithm: str, octets: bytes) -> KeyFile:
+    fields = {"algorithm": {"algorithm": algorithm}, "public_key": octets}
+    return KeyFile("PUBLIC KEY", keys.PublicKeyInfo(fields).dump())
+
+
+def _octet_private_file(algorithm: str, octets: bytes) -> KeyFile:
+    der = _pkcs8({"algorithm": algorithm}, core.OctetString(octets).dump())
+    return KeyFile(_PRIVATE_LABELS["pkcs8"], der)
+
+
+def _pkcs8(algorithm: dict[str, object], key: bytes) -> bytes:
+    return _Pkcs8({"version": 0, "algorithm": algorithm, "private_key": key}).dump()
 
 
 def _private_der(curve: Curve, d: int, point: Point, format: str) -> bytes:
     if not isinstance(format, str) or format not in _PRIVATE_LABELS:
         known = " or ".join(_PRIVATE_LABELS)
         raise InvalidArgument(f"a private key's format is {known}, not {format!r}")
-    key = keys.ECPrivateKey({"version": 1, "public_key": encode_point(curve, point)})
-    if format == "sec1":
-        key["parameters"] = _parameters(curve)
-    key["private_key"] = d
-    key.set_key_size(curve.order_bytes)
-    if format == "sec1":
-        return key.dump()
-    fields = {
-        "version": 0,
-        "private_key_algorithm": _algorithm(curve),
-        "private_key": core.ParsableOctetString(key.dump()),
-    }
-    return keys.PrivateKeyInfo(fields).dump()
+    scalar = d.to_bytes(curve.order_bytes, "big")
+    key = _Sec1({"version": 1, "private_key": scalar, "public_key": encode_point(curve, point)})
+    if format == "pkcs8":
+        return _pkcs8(_algorithm(curve), key.dump())
+    key["parameters"] = _parameters(curve)
+    return key.dump()
 
 
 def _algorithm(curve: Curve) -> dict[str, object]:
