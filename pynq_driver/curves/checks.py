@@ -14,6 +14,8 @@ from pynq_driver.errors import InvalidCurve
 Point: TypeAlias = tuple[int, int]
 
 _MAX_BITS = 521
+MAX_ORDER_BITS = _MAX_BITS + 1
+"""By Hasse's bound, a group's order may be one bit longer than its field."""
 _COUNTABLE_BITS = 16
 _TRIAL_POINTS = 8
 

@@ -44,7 +44,7 @@ class Curve:
             (p, a, b, order), generator, cofactor
         )
         checks.check_prime("p", p, above=3)
-        checks.check_prime("the order", order, above=2)
+        checks.check_prime("the order", order, above=2, max_bits=checks.MAX_ORDER_BITS)
         checks.check_length("the cofactor", cofactor or 0)
         a, b = a % p, b % p
         checks.check_group(p, a, b, generator, order)
