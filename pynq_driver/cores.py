@@ -10,7 +10,7 @@ from hw.spec.isa import Op
 from hw.spec.unit import READ_CYCLES, Behaviour, Modulus, Unit
 from hw.spec.units.adder import LazyAdder
 from hw.spec.units.inverter import DivstepInverter
-from hw.spec.units.multiplier import RingMultiplier
+from hw.spec.units.multiplier import FoldingMultiplier, MontgomeryMultiplier, RingMultiplier
 from pynq_driver.errors import InvalidArgument
 
 if TYPE_CHECKING:
@@ -22,8 +22,10 @@ __all__ = [
     "Behaviour",
     "Core",
     "DivstepInverter",
+    "FoldingMultiplier",
     "LazyAdder",
     "Modulus",
+    "MontgomeryMultiplier",
     "Op",
     "RingMultiplier",
     "Unit",

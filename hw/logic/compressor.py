@@ -21,9 +21,9 @@ class Term:
         return Term(start, self.value[start - self.start : end - self.start])
 
 
-def wire(m: Module, value: Value, name: str) -> Signal:
-    """Name a value, so that its users share it."""
-    named = Signal(len(value), name=name)
+def wire(m: Module, value: Value, name: str, *, keep: bool = False) -> Signal:
+    """Name a value, so that its users share it. With `keep`, it stays in the netlist too."""
+    named = Signal(len(value), name=name, attrs={"keep": "true"} if keep else {})
     m.d.comb += named.eq(value)
     return named
 
@@ -53,13 +53,16 @@ def full_add(a: Value, b: Value, c: Value) -> tuple[Value, Value]:
     return half ^ c, a & b | half & c
 
 
-def compress(m: Module, rows: list[Value]) -> list[Value]:
-    """Three rows at most with the same sum, modulo the rows' width. Each level is one LUT6 deep."""
+def compress(m: Module, rows: list[Value], *, keep: bool = False) -> list[Value]:
+    """Three rows at most with the same sum, modulo the rows' width. Each level fits one LUT6.
+
+    Without `keep`, a mapper that has time to spare takes the levels apart and makes them deeper.
+    """
     level = 0
     while len(rows) > 3:
         groups = [rows[first : first + 6] for first in range(0, len(rows), 6)]
         rows = [
-            wire(m, row, f"level{level}_row{index}")
+            wire(m, row, f"level{level}_row{index}", keep=keep)
             for index, row in enumerate(row for group in groups for row in _count(group))
         ]
         level += 1

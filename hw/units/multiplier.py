@@ -14,7 +14,7 @@ from hw.logic.pipeline import Spread, WideRam, copies, delay, register, register
 from hw.logic.segments import add_segments, apply_carries
 from hw.spec.core import Core
 from hw.spec.isa import Op
-from hw.spec.units.multiplier import MODE, RING_STAGES, Entry, Mode, Ring
+from hw.spec.units.multiplier import MODE, RING_STAGES, Entry, Folding, Mode
 from hw.units.base import SLOT_BITS, UnitComponent
 from hw.units.product import Product
 
@@ -35,19 +35,20 @@ class Multiplier(UnitComponent):
 
     Stage 3 decides the next pass, stage 4 fetches its operands, and stage 5 holds the finished
     sum. Whatever steers a wide multiplexer is decoded a stage early, and spread over copies.
-    `reducer` is the class of the hardware for the declaration's own primes.
+    `reducer` is the class of the hardware for the folds, if there are any.
     """
 
-    def __init__(self, core: Core, declared: Ring, reducer: Any = None) -> None:
+    def __init__(
+        self, core: Core, ops: frozenset[Op], folding: Folding, reducer: Any = None
+    ) -> None:
         super().__init__(core)
-        self._declared, self._reducer = declared, reducer
-        self._reductions = declared.wired_reductions(core)
+        self._ops, self._folding, self._reducer = ops, folding, reducer
         self._half = core.width // 2
         self._note = data.StructLayout(
             {
                 "step": _Pass,
                 "second_half": 1,
-                "mode": range(Mode.SPARSE + max(1, len(self._reductions))),
+                "mode": range(Mode.SPARSE + max(1, len(self._folding.folds))),
                 "late": 1,
                 "slot": SLOT_BITS,
                 "target": range(core.data_entries),
@@ -82,7 +83,7 @@ class Multiplier(UnitComponent):
         ]
 
         mode = view(MODE, self.stored_setup(m, "modes", MODE.width, request.slot, Entry.MODE))
-        starts = s4_free & request.next_op.matches(*sorted(self._declared.ops))
+        starts = s4_free & request.next_op.matches(*sorted(self._ops))
         with m.If(register(m, starts, "s5_starts")):
             m.d.comb += [
                 s5_note.step.eq(_Pass.PRODUCT),
@@ -161,7 +162,7 @@ class Multiplier(UnitComponent):
             "shifts": (step == _Pass.CANCEL_HIGH, s1_sum[half:]),
             "goes_on": (_among(step, _Pass.PRODUCT, _Pass.PRODUCT_HIGH) & ~first, s1_sum),
         }
-        if Op.MADD in self._declared.ops:
+        if Op.MADD in self._ops:
             s1_c, sparse = self._signed_c(m), s0_note.mode >= Mode.SPARSE
             # Montgomery's reduction divides by the radix, so c goes in above it.
             sources["adds_above"] = first & ~sparse, s1_c.shift_left(half)
@@ -173,7 +174,7 @@ class Multiplier(UnitComponent):
         request, half, op = self.request, self._half, self.request.next_op
         c = Cat(request.c, Const(0, half))[:half]
         s5_adds = Spread(m, op == Op.MADD, half, "s5_adds")
-        if Op.MSUB not in self._declared.ops:
+        if Op.MSUB not in self._ops:
             return delay(m, s5_adds.mux(c, 0), 2, "c")
         # 2p + 1 + ~c is 2p - c.
         s5_subtracts = Spread(m, op == Op.MSUB, half, "s5_subtracts", loads=2)
@@ -185,7 +186,7 @@ class Multiplier(UnitComponent):
 
     def _respond(self, m: Module, s3_note: data.View, s3_next: data.View, s5_sum: Value) -> None:
         finishes = (s3_note.step != _Pass.FREE) & (s3_next.step == _Pass.FREE)
-        modes = range(Mode.SPARSE + len(self._reductions))
+        modes = range(Mode.SPARSE + len(self._folding.folds))
         s4_done = register(m, Cat(finishes & (s3_note.mode == mode) for mode in modes), "s4_done")
         s4_head = Cat(1, register(m, s3_note.target, "s4_target"))
 
@@ -195,12 +196,12 @@ class Multiplier(UnitComponent):
         }
         value = _one_of(m, sources, self.core.width, "s5")
         head = Mux(s4_done[: Mode.SPARSE], s4_head, 0)
-        if self._reductions:
-            m.submodules.reducer = reducer = self._reducer(self._reductions)
+        if self._folding.folds:
+            m.submodules.reducer = reducer = self._reducer(self._folding.folds)
             m.d.comb += [reducer.value.eq(s5_sum), reducer.chosen.eq(s4_done[Mode.SPARSE :])]
-            stages, reduced = self._declared.reduction_stages, reducer.result
+            stages, reduced = self._folding.stages, reducer.result
             reduced_head = delay(m, Mux(reducer.chosen, s4_head, 0), stages, "reduced")
-            if self._declared.can_be_late:
+            if self._folding.can_be_late:
                 late = delay(m, s3_note.late, 1 + stages, "late")
                 reduced_head, reduced = _held_back(m, late, reduced_head, reduced)
             head, value = head | reduced_head, value | reduced

@@ -22,7 +22,7 @@ OF_THE_PAPERS = {
 MADE_BY_USERS = {
     *("Behaviour", "BinaryCurve", "BusCost", "Core", "Curve", "DivstepInverter", "ElGamal"),
     *("LazyAdder", "Modulus", "RingMultiplier", "Sm2Initiator", "Sm2Responder", "Unit"),
-    *("UnitBench", "UnitComponent"),
+    *("UnitBench", "UnitComponent", "FoldingMultiplier", "MontgomeryMultiplier"),
 }
 """The other classes' constructors are the library's own."""
 LISTED = Path(__file__).with_name("surface.txt")

@@ -18,7 +18,7 @@ _SLACK_BITS = 4
 _LEAST_SLACK_BITS = 2
 """Operands below 2p need a radix above 4p."""
 
-Reduction = fold.Fold | sparse.SparseFold
+AnyFold = fold.Fold | sparse.SparseFold
 
 
 class Mode(IntEnum):
@@ -45,6 +45,15 @@ PASSES = {Mode.NARROW: 3, Mode.WIDE: 10, Mode.SPARSE: 1}
 
 
 @dataclass(frozen=True)
+class Folding:
+    """What follows the ring, for the primes that are reduced by additions."""
+
+    folds: list[AnyFold]
+    stages: int
+    can_be_late: bool
+
+
+@dataclass(frozen=True)
 class Ring(Unit):
     """One product of half a register by half a register each cycle, in a ring of six stages.
 
@@ -54,31 +63,34 @@ class Ring(Unit):
     """
 
     role = "multiplier"
-    reduction_stages: ClassVar[int]
-    can_be_late: ClassVar[bool] = False
+    _reduction_stages: ClassVar[int]
+    _can_be_late: ClassVar[bool] = False
 
-    def reductions(self) -> tuple[Reduction, ...]:
+    def _own_folds(self) -> tuple[AnyFold, ...]:
         """How each of its own primes is reduced by additions."""
         return ()
 
-    def wired_reductions(self, core: Core) -> list[Reduction]:
+    def _wired_folds(self, core: Core) -> list[AnyFold]:
         """Those whose operands, up to 2p, fit one pass. The other primes take Montgomery's way."""
-        return [each for each in self.reductions() if each.bits < core.width // 2]
+        return [each for each in self._own_folds() if each.bits < core.width // 2]
+
+    def _folding(self, core: Core) -> Folding:
+        return Folding(self._wired_folds(core), self._reduction_stages, self._can_be_late)
 
     def mode(self, core: Core, modulus: Modulus) -> Mode:
         """How it multiplies for this modulus."""
-        if self._reduction_index(core, modulus) is not None:
+        if self._fold_index(core, modulus) is not None:
             return Mode.SPARSE
         needed = max(modulus.value.bit_length() + _SLACK_BITS, modulus.plain_bits)
         return Mode.NARROW if needed <= core.width // 2 else Mode.WIDE
 
-    def _reduction_index(self, core: Core, modulus: Modulus) -> int | None:
-        for index, each in enumerate(self.wired_reductions(core)):
-            if each.prime == modulus.value and self._folds(modulus):
+    def _fold_index(self, core: Core, modulus: Modulus) -> int | None:
+        for index, each in enumerate(self._wired_folds(core)):
+            if each.prime == modulus.value and self._suits(modulus):
                 return index
         return None
 
-    def _folds(self, modulus: Modulus) -> bool:
+    def _suits(self, modulus: Modulus) -> bool:
         """Whether a program's use of one of its own primes suits plain residues."""
         return modulus.plain_bits <= modulus.value.bit_length()
 
@@ -96,8 +108,8 @@ class Ring(Unit):
             )
         half = 1 << core.width // 2
         high, low = divmod(modulus.value, half)
-        index = self._reduction_index(core, modulus)
-        late = index is not None and modulus.montgomery and self.can_be_late
+        index = self._fold_index(core, modulus)
+        late = index is not None and modulus.montgomery and self._can_be_late
         mode = MODE.pack(code=self.mode(core, modulus) + (index or 0), late=late)
         return low, high, -pow(low, -1, half) % half, mode
 
@@ -115,13 +127,13 @@ class Ring(Unit):
         base, sign = (2 * p, -1) if op is Op.MSUB else (0, 1)
 
         if mode is Mode.SPARSE:
-            reduce = self.wired_reductions(core)[stored["code"] - Mode.SPARSE].reduce
+            reduce = self._wired_folds(core)[stored["code"] - Mode.SPARSE].reduce
 
             def folded(a: int, b: int, c: int = 0) -> int:
                 addend = base + sign * (c & addend_mask) & half_mask
                 return reduce((a & half_mask) * (b & half_mask) + addend)
 
-            latency = READ_CYCLES + cycles + self.reduction_stages + stored["late"]
+            latency = READ_CYCLES + cycles + self._reduction_stages + stored["late"]
             return Behaviour(latency, folded, limit=2 * p, bound=2 * p)
 
         bits = _radix_bits(core, mode)
@@ -153,16 +165,16 @@ class RingMultiplier(Ring):
 
     sparse_prime: int
     ops = frozenset({Op.MUL, Op.MADD})
-    reduction_stages = sparse.STAGES
+    _reduction_stages = sparse.STAGES
 
-    def reductions(self) -> tuple[Reduction, ...]:
+    def _own_folds(self) -> tuple[AnyFold, ...]:
         return (reduction,) if (reduction := _sparse_fold(self.sparse_prime)).works else ()
 
     def build(self, core: Core) -> Any:
         from hw.units.multiplier import Multiplier
         from hw.units.sparse import SparseReducer
 
-        return Multiplier(core, self, SparseReducer)
+        return Multiplier(core, self.ops, self._folding(core), SparseReducer)
 
 
 @dataclass(frozen=True)
@@ -174,8 +186,8 @@ class FoldingMultiplier(Ring):
 
     primes: tuple[int, ...] = ()
     ops = frozenset({Op.MUL, Op.MADD, Op.MSUB})
-    reduction_stages = fold.STAGES
-    can_be_late = True
+    _reduction_stages = fold.STAGES
+    _can_be_late = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "primes", tuple(self.primes))
@@ -186,10 +198,10 @@ class FoldingMultiplier(Ring):
                     "leave it out of primes, and it takes Montgomery's method"
                 )
 
-    def reductions(self) -> tuple[Reduction, ...]:
+    def _own_folds(self) -> tuple[AnyFold, ...]:
         return tuple(map(_fold, self.primes))
 
-    def _folds(self, modulus: Modulus) -> bool:
+    def _suits(self, modulus: Modulus) -> bool:
         bits = modulus.value.bit_length()
         if modulus.montgomery:  # the first release had plain residues for this prime alone
             return modulus.value == P256_PRIME and modulus.plain_bits <= bits
@@ -200,7 +212,7 @@ class FoldingMultiplier(Ring):
         from hw.units.fold import FoldReducer
         from hw.units.multiplier import Multiplier
 
-        return Multiplier(core, self, FoldReducer)
+        return Multiplier(core, self.ops, self._folding(core), FoldReducer)
 
 
 @dataclass(frozen=True)
@@ -208,12 +220,12 @@ class MontgomeryMultiplier(Ring):
     """The ring alone: it has no prime of its own and no addend, and so takes the least area."""
 
     ops = frozenset({Op.MUL})
-    reduction_stages = 0
+    _reduction_stages = 0
 
     def build(self, core: Core) -> Any:
         from hw.units.multiplier import Multiplier
 
-        return Multiplier(core, self)
+        return Multiplier(core, self.ops, self._folding(core))
 
 
 _fold, _sparse_fold = cache(fold.Fold), cache(sparse.SparseFold)
