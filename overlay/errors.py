@@ -1,7 +1,9 @@
 """The errors that this package raises on purpose."""
 
+from hw.spec.errors import BriefError
 
-class ToolError(Exception):
+
+class ToolError(BriefError):
     """A build tool or the simulator is missing, or failed. The message says what to do."""
 
 

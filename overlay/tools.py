@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from overlay.errors import ToolError
 
@@ -31,17 +32,22 @@ def run_tool(name: str, command: Sequence[str], directory: Path | None = None) -
     return result.stdout
 
 
+def progress_stream() -> TextIO:
+    """Standard error, but not in a notebook, which would show it as an error."""
+    return sys.stdout if type(sys.stdout).__module__.startswith("ipykernel") else sys.stderr
+
+
 @contextmanager
 def progress(activity: str) -> Iterator[None]:
-    """Name a slow step on standard error, and add a dot every few seconds until it ends."""
+    """Name a slow step, and add a dot every few seconds until it ends."""
     started = time.monotonic()
-    ended = threading.Event()
+    ended, stream = threading.Event(), progress_stream()
 
     def add_dots() -> None:
         while not ended.wait(3):
-            print(".", end="", file=sys.stderr, flush=True)
+            print(".", end="", file=stream, flush=True)
 
-    print(f"{activity} ", end="", file=sys.stderr, flush=True)
+    print(f"{activity} ", end="", file=stream, flush=True)
     ticker = threading.Thread(target=add_dots, daemon=True)
     ticker.start()
     try:
@@ -49,4 +55,4 @@ def progress(activity: str) -> Iterator[None]:
     finally:
         ended.set()
         ticker.join()
-        print(f"... {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
+        print(f"... {time.monotonic() - started:.0f} s", file=stream, flush=True)

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from hw.spec.errors import BriefError
 
-class Error(Exception):
+
+class Error(BriefError):
     """The base of all pynq-ecc errors."""
 
 

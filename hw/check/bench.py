@@ -13,11 +13,12 @@ from hw.check.plan import Case, Plan, Request, SetupWord, shown
 from hw.check.reference import reference_problem
 from hw.check.storage import storage
 from hw.spec.core import Core
+from hw.spec.errors import BriefError, DesignError
 from hw.spec.isa import Op
 from hw.spec.unit import Modulus, Unit
 
 
-class UnitMismatch(AssertionError):
+class UnitMismatch(BriefError, AssertionError):
     """A unit broke its declaration on `op` with `operands`, under `modulus`.
 
     `problem` says how, and `waveform` is the run's VCD file.
@@ -32,17 +33,13 @@ class UnitMismatch(AssertionError):
         self.op, self.operands = case.op, case.operands
         self.problem, self.waveform = problem, waveform
 
-    def _render_traceback_(self) -> list[str]:
-        """What IPython and Jupyter show in place of a traceback."""
-        return [f"UnitMismatch: {self}"]
-
 
 class UnitBench:
     """Compiles a unit once, for any number of checks. The unit must be one of the core's."""
 
     def __init__(self, unit: Unit, core: Core, *, waveform: str | Path | None = None) -> None:
         if unit not in core.units:
-            raise ValueError(f"the {core.name} core does not have this {unit.role}")
+            raise DesignError(f"the {core.name} core does not have this {unit.role}")
         self._unit, self._core, self._waveform = unit, core, waveform
         top = Module()
         top.domains.sync = ClockDomain()
@@ -58,7 +55,10 @@ class UnitBench:
     def plan(self, modulus: int | Modulus) -> Plan:
         """An empty plan with the modulus loaded. Raises ValueError if the core lacks it."""
         modulus = as_modulus(modulus, self._core)
-        self._core.setups(modulus)
+        try:
+            self._core.setups(modulus)
+        except ValueError as error:
+            raise DesignError(str(error)) from error
         return Plan(self._unit, self._core, modulus)
 
     def check(self, modulus: int | Modulus, op: Op, operands: Iterable[Sequence[int]]) -> None:

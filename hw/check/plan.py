@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hw.spec.core import Core, later, remaining, wait_for
+from hw.spec.errors import DesignError
 from hw.spec.isa import Op
 from hw.spec.jobs import ASYNC_LAG, MIN_WIPE_CYCLES
 from hw.spec.unit import READ_CYCLES, SETUP_ENTRY_WORDS, Behaviour, Modulus, Setup, Unit
@@ -98,13 +99,13 @@ class Plan:
         """Issue a case, and return the result that the unit's Python reference gives."""
         behaviour = self.behaviour(case.op)
         if behaviour is None or behaviour.compute is None:
-            raise ValueError(f"the {self.unit.role} has no {case.op.name} for this modulus")
+            raise DesignError(f"the {self.unit.role} has no {case.op.name} for this modulus")
         result = behaviour.compute(*case.operands)
         if behaviour.duration is None:
             self._issue(case, case.op, behaviour, result)
             return result
         if Op.TAKE not in self.unit.ops:
-            raise ValueError(
+            raise DesignError(
                 f"the {self.unit.role} signals the end of {case.op.name}, but has no TAKE"
             )
         if self.unit.ops - {Op.INVERT, Op.DIVIDE, Op.TAKE}:

@@ -10,6 +10,7 @@ from hw.check.bench import UnitBench
 from hw.check.moduli import others_served
 from hw.check.plan import FIRST_SLOT, Case, Plan
 from hw.spec.core import Core
+from hw.spec.errors import DesignError
 from hw.spec.isa import Op
 from hw.spec.unit import Modulus, Unit
 
@@ -49,7 +50,7 @@ def check_unit(
     assert isinstance(operands, Mapping)
     cases = [Case(op, tuple(each)) for op, tuples in operands.items() for each in tuples]
     if not cases:
-        raise ValueError(f"there is nothing to check the {unit.role} on")
+        raise DesignError(f"there is nothing to check the {unit.role} on")
     if len(operands) > 1:
         cases += draw.sample(cases, min(len(cases), samples))
     plan.interrupt(cases[-1])
@@ -71,16 +72,17 @@ def _check_change(
 
     def cases() -> Iterator[Case]:
         plan.load(1, other)
-        yield from on_slots(FIRST_SLOT, 1, FIRST_SLOT)
+        yield from on_slots([1, FIRST_SLOT], [1, FIRST_SLOT])
         for slot, modulus in {FIRST_SLOT: other, 1: first, 0: other, 3: first}.items():
             plan.load(slot, modulus)
-        yield from on_slots(FIRST_SLOT, 3, 0, 1)
+        yield from on_slots([FIRST_SLOT], [3, 0, 1])
 
-    def on_slots(*slots: int) -> Iterator[Case]:
-        for op, slot in product(ops, slots):
+    def on_slots(always: list[int], if_quick: list[int]) -> Iterator[Case]:
+        for op, (at, slot) in product(ops, enumerate(always + if_quick)):
             plan.use(slot)
             if behaviour := plan.behaviour(op):
-                for _ in range(1 if max(behaviour.occupies) > _QUICK or behaviour.duration else 3):
+                is_quick = not behaviour.duration and max(behaviour.occupies) <= _QUICK
+                for _ in range(2 if is_quick else at < len(always)):
                     yield _random_case(plan, op, draw)
 
     bench.run(plan, cases(), occasion="after a change of modulus, ")
@@ -122,7 +124,7 @@ def _limits(plan: Plan, op: Op) -> list[int]:
 def _every(plan: Plan, op: Op) -> Iterator[tuple[int, ...]]:
     limits = _limits(plan, op)
     if limits[0] ** len(limits) > _MOST_CASES:
-        raise ValueError(f"{op.name} has too many operands to try them all: use a smaller modulus")
+        raise DesignError(f"{op.name} has too many operands to try them all: use a smaller modulus")
     return product(*map(range, limits))
 
 

@@ -7,6 +7,7 @@ from itertools import combinations
 
 from hw.spec import identity, isa, registers
 from hw.spec.clock import own_clock
+from hw.spec.errors import DesignError
 from hw.spec.isa import Op
 from hw.spec.polynomials import Polynomial
 from hw.spec.unit import SETUP_ENTRY_WORDS, Behaviour, Modulus, Setup, Unit
@@ -45,10 +46,10 @@ class Core:
 
     def __post_init__(self) -> None:
         if not re.fullmatch("[a-z0-9_]{1,8}", self.name):
-            raise ValueError(f"a core's name is 1 to 8 of a-z, 0-9 and _, not {self.name!r}")
+            raise DesignError(f"a core's name is 1 to 8 of a-z, 0-9 and _, not {self.name!r}")
         object.__setattr__(self, "units", tuple(self.units))
         if problem := self._size_problem() or self._unit_problem():
-            raise ValueError(f"the {self.name} core cannot work: {problem}")
+            raise DesignError(f"the {self.name} core cannot work: {problem}")
         hardware = f"{self._parameters()} {self.dsp_free}"
         object.__setattr__(self, "clock_mhz", own_clock(self.clock_mhz, hardware))
 

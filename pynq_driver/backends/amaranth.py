@@ -16,6 +16,7 @@ from hw.spec.jobs import full_wipe_cycles
 from hw.spec.registers import Register
 from hw.spec.transfer import MEMORY_LATENCY
 from hw.top import Coprocessor
+from overlay.tools import progress_stream
 from pynq_driver.backends.bus import Buffer, Bus, Words
 from pynq_driver.backends.model.memory import Memory
 from pynq_driver.backends.recording import recording_to, waveform_path
@@ -163,7 +164,7 @@ class AmaranthBus(Bus):
         self._check_open()
         if self._progress is None:
             options: dict[str, Any] = {"unit": " cycles", "delay": _QUIET_SECONDS, "leave": False}
-            self._progress = tqdm(desc="Simulating", **options)
+            self._progress = tqdm(desc="Simulating", file=progress_stream(), **options)
         end = self._accessed + (_SHORT_WIPE_CYCLES if self._untouched else cycles)
         with self._ending_if_unrecorded():
             while self._pins.cycle < end and not self._pins.get(self._irq):

@@ -42,9 +42,12 @@ def _recording() -> Iterator[list[Node | Loop]]:
         _body.reset(token)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class _Traced:
     _node: Node
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: its value is not known until the program runs>"
 
     def __bool__(self) -> NoReturn:
         raise InvalidProgram("a program cannot branch on a traced value: use select")

@@ -2,7 +2,6 @@
 
 import os
 import stat
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -30,7 +29,9 @@ def chunks(file: BinaryIO, *, progress: bool) -> Iterator[bytes]:
             elif progress and time.monotonic() >= due:
                 from tqdm import tqdm  # Slow to import on the board, so short files do without.
 
-                shape = {"unit": "B", "unit_scale": True, "leave": False, "file": sys.stderr}
+                from overlay.tools import progress_stream
+
+                shape = {"unit": "B", "unit_scale": True, "leave": False, "file": progress_stream()}
                 bar = tqdm(desc="hashing", initial=done, total=_total(file, done), **shape)
                 cleanup.callback(bar.close)
 

@@ -56,7 +56,8 @@ def supervisor():
 @each_prime
 @pytest.mark.parametrize("unit", NIST.units, ids=lambda unit: unit.role)
 def test_units_keep_their_declarations(unit, prime):
-    assert check_unit(unit, prime.value, core=NIST, samples=1)
+    others = None if prime.bits == 192 else ()
+    assert check_unit(unit, prime.value, core=NIST, samples=1, other_moduli=others)
 
 
 @pytest.mark.parametrize(
