@@ -3,6 +3,7 @@
 import argparse
 import base64
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ from nbformat import NotebookNode
 NOTEBOOKS = Path(__file__).resolve().parents[1] / "notebooks"
 README_PICTURE = NOTEBOOKS.parent / "docs" / "cores.png"
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+PROGRESS = re.compile(r"^.* \.{3,} \d+ s\n|\r[^\n\r]*(?=\r)|\r", re.MULTILINE)
 _METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
@@ -48,14 +50,22 @@ def tidy(notebook: NotebookNode) -> None:
             {"tags": tags} if (tags := cell.metadata.get("tags")) else {}
         )
         if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if _is_kept(output)]
             for output in cell.outputs:
-                output.get("data", {}).pop(WIDGET_VIEW, None)
+                data = output.get("data", {})
+                if "text" in output:
+                    output.text = PROGRESS.sub("", output.text)
+                elif "image/png" in data:
+                    data.pop("text/html", None)
+            cell.outputs = [output for output in cell.outputs if _is_kept(output)]
 
 
 def _is_kept(output: NotebookNode) -> bool:
-    is_bare_widget = set(output.get("data", ())) == {WIDGET_VIEW, "text/plain"}
-    return output.get("name") != "stderr" and not is_bare_widget
+    is_empty = output.get("text") == ""
+    return (
+        output.get("name") != "stderr"
+        and not is_empty
+        and WIDGET_VIEW not in output.get("data", ())
+    )
 
 
 def readme_picture() -> bytes:

@@ -18,6 +18,7 @@ from pynq_driver.cli import (
     demo,
     ecdh,
     encryption,
+    grade,
     keys,
     notebooks,
     programs,
@@ -36,6 +37,7 @@ __all__ = ["main"]
 _COMMAND_MODULES = (
     demo,
     notebooks,
+    grade,
     keys,
     signatures,
     ecdh,

@@ -9,8 +9,9 @@ from operator import attrgetter
 from pynq_driver.errors import AssemblyError, InvalidProgram
 from pynq_driver.text import decode_text
 
+_COMMENT = "(;|#|//).*"
 _TOKEN = re.compile(
-    r"(?P<space>\s+)|(?P<comment>(;|#|//).*)|(?P<number>[0-9]\w*)"
+    rf"(?P<space>\s+)|(?P<comment>{_COMMENT})|(?P<number>[0-9]\w*)"
     r"|(?P<name>[PBKpbk]-[0-9]{3}(\.\w+)?\b|\.?[^\W\d][\w.]*)|(?P<mark>\*\*|[-+*^(),:=|])"
 )
 MOST_BYTES = 2_000_000
@@ -98,6 +99,17 @@ def parse(text: str) -> Iterator[Line]:
             if statement.head.kind != "name":
                 raise statement.head.error(f"expected an instruction, not {statement.head.shown!r}")
         yield Line(labels, statements)
+
+
+def without_comments(text: str) -> str:
+    return re.sub(_COMMENT, "", text)
+
+
+def evaluate(expression: str) -> int:
+    """The value of an expression as assembly has them, such as 2^255 - 19."""
+    if without_comments(expression) != expression or not expression.strip():
+        raise AssemblyError(1, 1, "expected a number")
+    return _Expression(list(_all_tokens(expression)), {}).whole()
 
 
 def operands_of(tokens: Sequence[Token]) -> list[Operand]:

@@ -3,7 +3,7 @@
 from pynq_driver.teach import judges, processor  # noqa: F401 (importing registers the judges)
 from pynq_driver.teach.comparisons import plot_coordinates, plot_methods
 from pynq_driver.teach.cores import compare_cores, plot_cores, reproduce
-from pynq_driver.teach.exercises import Verdict, check
+from pynq_driver.teach.exercises import Verdict, Wrong, call, check, exercise, expect, hand_in
 from pynq_driver.teach.explorers import (
     explore_addition,
     explore_bus_cost,
@@ -23,15 +23,20 @@ __all__ = [
     "Explorer",
     "Plot",
     "Verdict",
+    "Wrong",
+    "call",
     "check",
     "compare_cores",
     "compare_partitions",
+    "exercise",
+    "expect",
     "explore_addition",
     "explore_bus_cost",
     "explore_digits",
     "explore_image",
     "explore_multiplication",
     "explore_walk",
+    "hand_in",
     "plot_addition",
     "plot_bus_cost",
     "plot_chord_and_tangent",

@@ -1,5 +1,6 @@
 """Scalar methods and coordinates, compared by the cycles that a device counts."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from overlay.tools import progress
@@ -50,6 +51,15 @@ def plot_coordinates(device: Device, curve: str | Curve, k: int, *, method: str 
                 costs = (count_formula(curve, system, each) for each in (Action.DOUBLE, Action.ADD))
                 rows.append((system, cycles, "D = {}, A = {}".format(*costs), "any point"))
     return _bars(device, f"kG on {curve.name} by {method}", rows)
+
+
+def plot_built_in(device: Device, curve: Curve, cycles: Mapping[int, int]) -> Plot:
+    """The cycles that the core's own kP took for each k."""
+    rows = []
+    for number, (k, count) in enumerate(cycles.items(), 1):
+        name = f"k = {k}" if k < 10**9 else f"k no. {number}"
+        rows.append((name, count, f"{k.bit_length()} bits, {k.bit_count()} ones", "any point"))
+    return _bars(device, f"The built-in kP on {curve.name}", rows)
 
 
 def _cycles(device: Device, curve: Curve, k: int, method: str, system: str) -> int | None:

@@ -1,4 +1,4 @@
-"""The six cores side by side, and the papers' tables. All run on `model`: a board holds one."""
+"""The cores side by side, and the papers' tables. All run on `model`: a board holds one."""
 
 import random
 from contextlib import closing
@@ -44,7 +44,7 @@ def speeds() -> dict[str, Speed]:
     """Each core's own kP, for one seeded k."""
     found = {}
     with progress("Running kP on the model of each core"):
-        for name in CORES:
+        for name in AREAS:
             with connect("model", name) as device:
                 curve = get_curve(next(filter(device.serves, _CURVES)))
                 k = random.Random(0).randrange(curve.order)
@@ -73,7 +73,7 @@ def compare_cores() -> Table:
 
 
 def plot_cores() -> Plot:
-    """Estimated area against the time of one kP, for all six cores."""
+    """Estimated area against the time of one kP, for each core."""
     with drawing("area against speed for each core", size=(8.5, 4.75)) as plot:
         (axes,) = plot.axes
         for name, speed in speeds().items():

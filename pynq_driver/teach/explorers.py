@@ -1,5 +1,6 @@
 """Widgets for the plots. Each has a `model` device of its own, so it outlives the notebook's."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
 
@@ -12,14 +13,18 @@ from pynq_driver.programs.coordinates import COORDINATES
 from pynq_driver.scheduler import METHODS
 from pynq_driver.scheduler.schedule import WINDOWS
 from pynq_driver.supervisor import BusCost, Run
+from pynq_driver.teach.comparisons import plot_built_in
 from pynq_driver.teach.figure import Plot
 from pynq_driver.teach.interactive import Explorer, dropdown, slider, text, whole_number
+from pynq_driver.teach.measuring import measured
 from pynq_driver.teach.partitions import plot_bus_cost
-from pynq_driver.teach.scalars import plot_digits, plot_steps
+from pynq_driver.teach.scalars import drawable_scalar, plot_digits, plot_steps
 from pynq_driver.teach.toy import TOY, drawable, plot_addition, plot_walk, points_of
 
 _ONE_BY_ONE = "add G each time"
 _DEFAULT = "default"
+_BUILT_IN = "built-in"
+_SCALARS_KEPT = 6
 _K = 3**15
 
 
@@ -65,22 +70,34 @@ def explore_digits(k: int = _K) -> Explorer:
 
 
 def explore_multiplication(
-    curve: str | Curve = "P-256", k: int = _K, *, method: str = "naf", core: str = "fast"
+    curve: str | Curve = "P-256", k: int | str = _K, *, method: str = "naf", core: str = "fast"
 ) -> Explorer:
-    """`plot_steps`, for any curve, core, method, coordinates and k."""
+    """`plot_steps`, for any curve, core, method, coordinates and k.
+
+    The method "built-in" is the core's own kP, which keys use. It shows the last few k together.
+    """
     curve = get_curve(curve)
     curves = {each.name: each for each in (TOY, *map(get_curve, curve_names()), curve)}
+    tried: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
 
     def draw(curve: str, core: str, method: str, coordinates: str, k: str) -> Plot:
         system = None if coordinates == _DEFAULT else coordinates
-        scalar = whole_number("k", k)
-        return plot_steps(_model(core), curves[curve], scalar, method, coordinates=system)
+        device, chosen, scalar = _model(core), curves[curve], whole_number("k", k)
+        if method != _BUILT_IN:
+            return plot_steps(device, chosen, scalar, method, coordinates=system)
+        if system is not None:
+            raise InvalidArgument(f"the built-in kP has its own coordinates: choose {_DEFAULT}")
+        cycles = tried[core, curve]
+        run = measured(device, chosen, drawable_scalar(scalar), chosen.generator)
+        cycles.pop(scalar, None)
+        cycles[scalar] = run.cycles or 0
+        return plot_built_in(device, chosen, dict(list(cycles.items())[-_SCALARS_KEPT:]))
 
     return Explorer(
         draw,
         curve=dropdown("curve", curves, curve.name),
         core=dropdown("core", CORES, core),
-        method=dropdown("method", METHODS, method),
+        method=dropdown("method", [_BUILT_IN, *METHODS], method),
         coordinates=dropdown("coordinates", [_DEFAULT, *COORDINATES], _DEFAULT),
         k=text("k", k),
     )

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from overlay.files import write_whole
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.teach.extra import require
 
@@ -56,8 +57,7 @@ class Plot:
             raise InvalidArgument(f"{path} must end in a picture's format: .png, .svg or .pdf")
         content = self._repr_png_() if kind == "png" else self._render(kind)
         try:
-            with path.open("wb" if overwrite else "xb") as file:
-                file.write(content)
+            write_whole(path, content, replace=overwrite)
         except FileExistsError:
             raise InvalidArgument(f"{path} exists: pass overwrite=True to replace it") from None
         except OSError as error:

@@ -5,11 +5,17 @@ from collections.abc import Callable, Iterable
 from html import escape
 from typing import Any
 
-from pynq_driver.errors import Error, InvalidArgument
+from pynq_driver.custom.syntax import evaluate
+from pynq_driver.errors import AssemblyError, Error, InvalidArgument
 from pynq_driver.teach.extra import require
 from pynq_driver.teach.figure import RED, Plot
 
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+_HIDE_DEAD_WIDGET = (
+    "<style>.jp-OutputArea-child:has(+ .jp-OutputArea-child .pynq-ecc-still) "
+    ".jp-OutputArea-output:not(:has(*)) {display: none}</style>"
+)
+"""JupyterLab leaves a line of bare text, "Error displaying widget", where the controls were."""
 _CONTROL = {"style": {"description_width": "initial"}, "layout": {"margin": "2px 16px 2px 0"}}
 
 
@@ -39,12 +45,11 @@ def text(label: str, value: object) -> Any:
 
 
 def whole_number(name: str, typed: str) -> int:
-    digits = typed.strip()
     try:
-        return int(digits, 10 if digits.isdigit() else 0)
-    except ValueError:
+        return evaluate(typed)
+    except AssemblyError:
         raise InvalidArgument(
-            f"{name} must be a whole number, such as 45, 0x2d or 0b101101"
+            f"{name} must be a whole number, such as 45, 0x2d, 0b101101 or 2**255 + 1"
         ) from None
 
 
@@ -69,7 +74,10 @@ class Explorer:
         self._picture = widgets.HTML()
         self._picture.add_class("jp-RenderedHTMLCommon")  # Tables look as in a cell's output.
         row = widgets.HBox(list(controls.values()), layout={"flex_flow": "row wrap"})
-        self._box = widgets.VBox([row, self._status, self._picture])
+        # While the widget lives, it hides the still picture that stands under it.
+        self._still_class = f"pynq-ecc-still-{row.model_id}"
+        cover = widgets.HTML(f"<style>.{self._still_class} {{display: none}}</style>")
+        self._box = widgets.VBox([row, self._status, self._picture, cover])
         self._refresh()
         for control in controls.values():
             control.observe(self._refresh, names="value")
@@ -102,13 +110,20 @@ class Explorer:
             return "".join(f"<div>{self._html(part)}</div>" for part in shown)
         return f'<pre style="line-height:1.3">{escape(str(shown))}</pre>'
 
-    def _repr_mimebundle_(self, **_options: Any) -> dict[str, Any]:
-        # A viewer without a kernel falls back on the still picture.
+    def _ipython_display_(self) -> None:
+        # A widget is gone once its kernel is, and Jupyter then shows no other form of that output.
         view = {"version_major": 2, "version_minor": 0, "model_id": self._box.model_id}
-        bundle = {_WIDGET_VIEW: view, "text/plain": repr(self)}
-        if isinstance(self.shown, Plot):
-            return bundle | {"image/png": self._png}
-        return bundle | {"text/html": self._status.value + self._picture.value}
+        for bundle in ({_WIDGET_VIEW: view, "text/plain": ""}, self._still()):
+            require("IPython.display").display(bundle, raw=True)
+
+    def _still(self) -> dict[str, str]:
+        html = (
+            f'<div class="pynq-ecc-still {self._still_class}">{_HIDE_DEAD_WIDGET}'
+            f"{self._status.value}{self._picture.value}"
+            "<p><i>Run the cell to get its controls.</i></p></div>"
+        )
+        picture = {"image/png": self._png} if isinstance(self.shown, Plot) else {}
+        return {"text/plain": repr(self), "text/html": html, **picture}
 
     def __repr__(self) -> str:
         return f"<Explorer of {', '.join(self.controls)}>"

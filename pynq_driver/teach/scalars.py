@@ -77,7 +77,8 @@ def plot_steps(device: Device, curve: str | Curve, k: int, method: str, **option
         assert device.core is not None
         above.set_title(
             f"{label_of(schedule)}, {schedule.coordinates}, {curve.name}: {counted(steps)}\n"
-            f"{run.cycles:,} cycles on the {device.core.name} core ({device.backend})"
+            f"{run.cycles:,} cycles on the {device.core.name} core ({device.backend}), "
+            "in a program made for this one public k"
         )
     return plot
 

@@ -1,9 +1,13 @@
 """A wrong answer is told why. The notebooks' tests run each blank and each solution."""
 
+import re
+from operator import itemgetter
+
 import pytest
 
 import pynq_driver as ecc
 from pynq_driver import teach
+from pynq_driver.teach.exercises import JUDGES
 from pynq_driver.teach.toy import TOY
 
 
@@ -14,24 +18,38 @@ def chord_only(first, second):
     return x, (slope * (x1 - x) - y1) % 23
 
 
+def unreduced(first, second):
+    x, y = chord_only(first, second)
+    return x, y - 23
+
+
+def endless(k):
+    while k:
+        k = k // 2 + 1
+
+
 @pytest.mark.parametrize(
     ("number", "answers", "reason"),
     [
         ("1.1", ["key", b""], "must be a public key"),
-        ("1.2", [lambda public, signatures, messages: [1, 4]], "[] altered"),
+        (
+            "1.2",
+            [lambda public, signatures, messages: [1, 4]],
+            "none altered it gives [1, 4], and it should give []",
+        ),
         ("1.2", [[3]], "the function itself"),
         ("2.1", [[(8, 8)]], "A point is missing"),
-        ("2.1", [[(8, 8), (8, -8)]], "(8, -8) is not a point"),
+        ("2.1", [[(8, 8), (8, -8)]], "(8, -8) must be reduced"),
         ("2.1", [(8, 8)], "list of (x, y) pairs"),
-        ("2.1", [8], "could not be used"),
+        ("2.1", [8], "and is 8"),
         ("2.2", [(4, 7)], "third point"),
         ("2.2", [(4, 8)], "not on the curve"),
         ("2.2", [(13, 11)], "not on the line"),
-        ("2.3", [chord_only], "Given (0, 2), (0, 2), it raised ValueError"),
-        ("2.3", [lambda first, second: None], "it gave None"),
+        ("2.3", [chord_only], "Given (0, 2) + (0, 2), it raised ValueError"),
+        ("2.3", [lambda first, second: None], "Is a return missing?"),
         ("2.4", [2], "2G is (10, 18)"),
         ("2.4", ["8"], "whole number"),
-        ("4.1", [lambda k: [int(bit) for bit in reversed(f"{k:b}")]], "For 3 it gave [1, 1]"),
+        ("4.1", [lambda k: [int(bit) for bit in reversed(f"{k:b}")]], "For 3 it gives [1, 1]"),
         ("4.1", [lambda k: [k]], "the only digits"),
         ("4.1", [lambda k: [0, 1]], "is worth 2"),
         ("4.2", [0xFFFF], "naf takes 16 D + 1 A, and binary-lr 15 D + 15 A"),
@@ -49,12 +67,57 @@ def chord_only(first, second):
         ("8.2", [lambda pair: TOY.generator], "does not decrypt"),
         ("8.3", [lambda token, public: True], "altered claims"),
         ("8.3", [lambda token, public: False], "a genuine token"),
+        # The usual slips.
+        ("2.2", [("4", "16")], "leave out the quotes"),
+        ("2.2", [(4.0, 16.0)], "// divides whole numbers"),
+        ("2.2", [(27, 16)], "must be reduced"),
+        ("2.3", [unreduced], "right modulo 23, but it must be reduced"),
+        ("2.3", [lambda first, second: (first[0] ^ 2, 0)], "^ is not a power"),
+        ("3.2", ["60", 22], "leave out the quotes"),
+        ("4.1", [lambda k: None], "Is a return missing?"),
+        ("4.1", [lambda k: [k / 1]], "// divides whole numbers"),
+        ("4.1", [endless], "does not stop"),
+        ("4.2", [2 ^ 15], "^ is not a power"),
+        ("4.3", ["7"], "leave out the quotes"),
+        ("5.2", [7.0], "// divides whole numbers"),
+        ("6.1", [["sm2"]], "must be one of"),
+        ("6.2", [2 ^ 255, 2**255], "^ is not a power"),
+        ("7.1", [6.0], "// divides whole numbers"),
+        ("7.2", [lambda letters: "11"], "leave out the quotes"),
+        ("8.1", [lambda n, *others: 5 + n], "must be reduced"),
+        ("8.1", [lambda n, r, s1, z1, s2, z2: (z1 - z2) / (s1 - s2)], "// divides"),
+        ("8.2", [lambda pair: None], "Is a return missing?"),
+        ("8.3", [lambda token, public: None], "Is a return missing?"),
+        ("8.3", [lambda token, public: 1], "gives 1, and it should give True"),
+        ("9.1", [lambda x, y: None], "Is a return missing?"),
+        ("9.1", [lambda x, y: (x ^ 2, y)], "^ is not a power"),
+        ("9.1", [lambda x, y: (x * x if x else y, y)], "cannot branch"),
+        ("9.2", [lambda value: value % 2**16 + 15 * (value >> 16)], "It uses %"),
+        ("9.2", [lambda value: (value & 0xFFFF) + 15 * (value // 2**16)], "It uses //"),
+        ("9.2", [lambda value: divmod(int(value), 2**16)[1]], "It uses a conversion"),
+        ("9.2", [lambda value: value & 0xFFFF], "it gives 0, and it should give 15"),
     ],
 )
 def test_wrong_answers(number, answers, reason):
     verdict = teach.check(number, *answers)
     assert not verdict and verdict.state == "wrong"
     assert reason in verdict.message and "Hint: " in verdict.message
+    assert len(verdict.message) < 450
+
+
+def test_dots_in_a_comment_are_no_blank():
+    lines = "MUL z, x, x ; and so on ...\nADD z, z, 2\nMUL z, z, x\nADD z, z, 3"
+    assert teach.check("3.1", f".modulus 83\n.input x\n.output z\n{lines}")
+
+
+def test_the_hints_formulas_are_right_as_they_stand():
+    def formulas(number, **names):
+        for name, formula in re.findall(r"(\w+) = (.+?)(?:\. |, and |\.$)", JUDGES[number][1]):
+            names[name] = eval(formula, names)
+        return names
+
+    assert teach.check("2.2", itemgetter("x", "y")(formulas("2.2")))
+    assert teach.check("9.1", lambda x, y: itemgetter("x2", "y2")(formulas("9.1", x=x, y=y)))
 
 
 def test_wrong_signatures(software):
@@ -72,7 +135,7 @@ def test_a_wrong_price(model):
     for partition in ("software", "point"):
         model.multiply(TOY, 5, TOY.generator, partition=partition)
         runs[partition] = model.last_run
-    assert "times as long as software" in teach.check("5.1", runs, 30).message
+    assert "it should take 10 ms" in teach.check("5.1", runs, 30).message
 
 
 @pytest.mark.parametrize(("number", "answer"), [("2.2", (4, ...)), ("4.1", lambda k: ...)])

@@ -42,6 +42,18 @@ def test_multiplication():
     assert "naf, affine, B-163: 3 D + 1 A" in title and "on the binary core" in title
 
 
+def test_the_built_in_kp_is_the_one_that_the_exercise_times():
+    scalars = 2**255, int("10" * 128, 2)
+    explorer = teach.explore_multiplication(k=scalars[0], method="built-in")
+    bars = {}
+    for core in ("fast", "nist"):
+        move(explorer, k=str(scalars[0]), core=core)
+        bars[core] = [bar.get_width() for bar in move(explorer, k=hex(scalars[1])).axes[0].patches]
+    assert bars["fast"][0] == bars["fast"][1]
+    remark = "{:,.0f} and {:,.0f} cycles on nist".format(*bars["nist"])
+    assert remark in teach.check("6.2", *scalars).message
+
+
 @pytest.mark.full
 def test_any_choice_gives_a_plot_or_a_message():
     explorer = teach.explore_multiplication(k=45)

@@ -5,6 +5,7 @@ import io
 import re
 import subprocess
 import sys
+from unittest import mock
 
 import matplotlib
 import pytest
@@ -13,6 +14,7 @@ from PIL import Image
 
 import pynq_driver as ecc
 from pynq_driver import teach
+from pynq_driver.teach.exercises import JUDGES
 from pynq_driver.teach.figure import drawing
 from pynq_driver.teach.interactive import Explorer, slider, text, whole_number
 
@@ -21,6 +23,12 @@ def bar(height):
     with drawing("a bar", size=(2, 1.5)) as plot:
         plot.axes[0].bar([0], [height])
     return plot
+
+
+def shown_by(explorer):
+    with mock.patch("IPython.display.display") as display:
+        explorer._ipython_display_()
+    return [call.args[0] for call in display.call_args_list]
 
 
 def test_only_teach_needs_the_extra_and_it_names_what_is_missing():
@@ -55,8 +63,8 @@ def test_the_manual_names_all_that_is_public_and_its_example_runs(pytestconfig):
     assert set(teach.__all__) <= set(re.findall(r"\w+", page))
     for link in re.findall(r"\]\((\.\./.+?)\)", page):
         assert (pytestconfig.rootpath / "docs" / link).exists()
-    (example,) = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
-    exec(example, {})
+    with mock.patch.dict(JUDGES):
+        exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)), {})
 
 
 def test_a_plot_is_one_small_picture_whatever_the_users_settings():
@@ -86,13 +94,13 @@ def test_saving_overwrites_nothing_unasked(tmp_path):
 
 def test_a_widget_redraws_explains_and_recovers():
     explorer = Explorer(lambda n: bar(whole_number("n", n)), n=text("n", 3))
-    still = explorer._repr_mimebundle_()
+    live, still = shown_by(explorer)
     assert base64.b64decode(still["image/png"]) == explorer.shown._repr_png_()
-    assert "application/vnd.jupyter.widget-view+json" in still
+    assert "application/vnd.jupyter.widget-view+json" in live
 
     explorer.controls["n"].value = "three"
     assert explorer.shown is None and "n must be a whole number" in explorer.message
-    assert "<img" not in explorer._repr_mimebundle_()["text/html"]
+    assert "<img" not in shown_by(explorer)[1]["text/html"]
 
     explorer.controls["n"].value = "0x10"
     assert not explorer.message and explorer.shown.axes[0].patches[0].get_height() == 16
@@ -104,17 +112,17 @@ def test_a_widget_says_that_it_is_working_and_escapes_text():
     explorer._status.observe(lambda change: statuses.append(change.new), names="value")
     explorer.controls["k"].value = 2
     assert statuses == ["<i>Working…</i>", ""]
-    assert "&lt;b&gt;2" in explorer._repr_mimebundle_()["text/html"]
+    assert "&lt;b&gt;2" in shown_by(explorer)[1]["text/html"]
 
 
 @pytest.mark.parametrize(
-    ("typed", "value"), [(" 007 ", 7), ("0b101", 5), ("1_000", 1000), ("-3", -3)]
+    ("typed", "value"), [(" 007 ", 7), ("0b101", 5), ("1_000", 1000), ("-3", -3), ("2**9 + 1", 513)]
 )
 def test_whole_numbers(typed, value):
     assert whole_number("k", typed) == value
 
 
-@pytest.mark.parametrize("typed", ["", "1.5", "²", "3**160", "k"])
+@pytest.mark.parametrize("typed", ["", "1.5", "²", "2**9999", "1 # 2", "k"])
 def test_what_is_no_whole_number(typed):
     with pytest.raises(ecc.InvalidArgument):
         whole_number("k", typed)

@@ -56,11 +56,16 @@ def check_as_hardware(difference: Callable[..., Any], p: int) -> int:
     try:
         Value.cast(difference(Signal(8), Signal(8), Signal(8), Mux))
     except TypeError as error:
-        raise Wrong(f"It works on integers, but is no hardware: {error}.") from None
+        raise Wrong(
+            f"It works on integers, but is no hardware: {str(error).rstrip('.')}."
+        ) from None
     unit = _Subtractor(1, difference)
     with tempfile.TemporaryDirectory() as directory:
         waveform = Path(directory, "unit.vcd")
         try:
             return check_unit(unit, p, core=toy_core(unit), operands="all", waveform=waveform)
         except UnitMismatch as mismatch:
-            raise Wrong(f"As hardware, it fails for a, b = {mismatch.operands}.") from None
+            raise Wrong(
+                f"As hardware, it fails for a, b = {mismatch.operands} and p = {mismatch.modulus}: "
+                f"{mismatch.problem}."
+            ) from None

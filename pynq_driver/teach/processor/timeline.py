@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 
 from hw.spec.core import Core
+from hw.spec.isa import Op
+from hw.spec.unit import Modulus
 from pynq_driver.arguments import one_of
 from pynq_driver.backends.model import ModelBus
 from pynq_driver.backends.model.observed import Observer, Operation
+from pynq_driver.compiler.lower import behaviour_of
 from pynq_driver.cores import get_core
-from pynq_driver.curves import get_curve
+from pynq_driver.curves import Curve, get_curve
+from pynq_driver.curves.primes import as_prime
 from pynq_driver.custom.disassembler import Listing
-from pynq_driver.custom.program import Program
+from pynq_driver.custom.program import Program, default_bits
 from pynq_driver.device import Device
 from pynq_driver.errors import DivisionByZero, InvalidArgument, ProgramFault
 from pynq_driver.scheduler.schedule import Schedule, run
@@ -62,20 +66,20 @@ def plot_timeline(
         chosen, name = get_core(core or "fast"), one_of("the program", subject, _BUILT_IN)
         if len(inputs) != 1:
             raise InvalidArgument(f'{name} needs a curve, as in plot_timeline("{name}", "P-256")')
-        operations = _record(chosen, lambda device: _built_in(device, name, inputs[0]))
+        operations, whole = _record(chosen, lambda device: _built_in(device, name, inputs[0]))
         title = f"{name} on {get_curve(inputs[0]).name}"
     elif isinstance(subject, Schedule):
         if inputs or core or subject.core is None:
             raise InvalidArgument("a schedule comes alone, and from a device that has a core")
         chosen, title = subject.core, f"{subject.method} in {subject.coordinates} coordinates"
         points = [subject.curve.generator]
-        operations = _record(
+        operations, whole = _record(
             chosen, lambda device: lambda: run(device._supervisor, subject, points)
         )
     else:
         program = compiled = as_program(subject, core)
         chosen, title = program.core, getattr(subject, "__name__", "The program")
-        operations = _record(chosen, lambda device: lambda: compiled(device, *inputs))
+        operations, whole = _record(chosen, lambda device: lambda: compiled(device, *inputs))
     if not operations:
         raise InvalidArgument("no operation is issued, so there is nothing to draw")
 
@@ -86,17 +90,30 @@ def plot_timeline(
     if start is None:
         start = 0 if program or length <= window(0, cycles).stop else length // 3
     title = f"{title}: {length:,} cycles of the {chosen.name} core, on the model"
+    if whole and whole != length:
+        title += f"\nlast_run counts {whole:,}: it adds moving the job in and out, and any wipe"
     return _draw(title, operations, chosen, window(start, cycles, length), length, program)
 
 
-def _record(core: Core, prepare: Callable[[Device], Callable[[], Any]]) -> list[Operation]:
+def latencies(modulus: int | str | Curve, core: str | Core = "fast") -> dict[str, int]:
+    """The cycles from the issue of ADD, SUB and MUL until their results land, modulo a prime."""
+    chosen, prime = get_core(core), as_prime(modulus)
+    served = Modulus(prime, min(default_bits([prime]), chosen.width))
+    found = {op.name: behaviour_of(chosen, op, served) for op in (Op.ADD, Op.SUB, Op.MUL)}
+    return {name: behaviour.latency for name, behaviour in found.items() if behaviour}
+
+
+def _record(
+    core: Core, prepare: Callable[[Device], Callable[[], Any]]
+) -> tuple[list[Operation], int | None]:
+    """The operations, and the cycles that `last_run` counts."""
     bus, recorder = ModelBus(core), _Recorder()
     with Device(HardwareSupervisor(bus, core), allow_variable_time=True) as device:
         work = prepare(device)
         bus.observe(recorder)
         with suppress(ProgramFault, DivisionByZero):  # such a job runs to its end too
             work()
-    return recorder.operations
+        return recorder.operations, device.last_run and device.last_run.cycles
 
 
 def _built_in(device: Device, name: str, curve: Any) -> Callable[[], Any]:
@@ -135,7 +152,7 @@ def _draw(
     heights = [0.24 * sum(len(each) + 0.5 for each in rows.values())]
     if len(shown) < length:
         heights.insert(0, 0.19 * len(units))
-    size = (8, sum(heights) + 0.5 + 0.5 * len(heights))
+    size = (8, sum(heights) + 0.75 + 0.5 * len(heights))
     layout = {"height_ratios": heights}
     with drawing("a timeline of the units", len(heights), size=size, gridspec_kw=layout) as plot:
         if len(heights) > 1:

@@ -178,7 +178,9 @@ def _unit_rows(recording: Recording) -> Iterator[SignalRow]:
         return [f"{'unit' if recording.has(f'unit.{name}') else 'bench'}.{name}" for name in names]
 
     def result(valid: int, value: int) -> str | None:
-        return short_number(value) if valid else None
+        if valid or not value:
+            return short_number(value) if valid else None
+        return f"idle: {short_number(value)}"
 
     yield SignalRow("request", ports("request__op"), BLUE, _op)
     yield SignalRow(
