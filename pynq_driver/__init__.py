@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from pynq_driver.custom.file import load_program
     from pynq_driver.custom.function import Function, fault_if, program, repeat, select
     from pynq_driver.custom.program import Program
-    from pynq_driver.custom.x25519 import x25519
     from pynq_driver.device import Device, connect
     from pynq_driver.device.profile import Profile
     from pynq_driver.errors import (
@@ -35,9 +34,9 @@ if TYPE_CHECKING:
         ProgramFault,
     )
     from pynq_driver.keys import PrivateKey, PublicKey
-    from pynq_driver.keys.elgamal import ElGamal
-    from pynq_driver.keys.sm2_exchange import Sm2Initiator, Sm2Responder
-    from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
+    from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey, x25519
+    from pynq_driver.schemes.elgamal import ElGamal
+    from pynq_driver.schemes.sm2.exchange import Sm2Initiator, Sm2Responder
     from pynq_driver.supervisor import BusCost
 
 __version__ = "0.1.0"
@@ -97,7 +96,6 @@ _HOMES = {
     "custom.file": ("load_program",),
     "custom.function": ("Function", "fault_if", "program", "repeat", "select"),
     "custom.program": ("Program",),
-    "custom.x25519": ("x25519",),
     "device": ("Device", "connect"),
     "errors": (
         "AssemblyError",
@@ -118,9 +116,9 @@ _HOMES = {
         "ProgramFault",
     ),
     "keys": ("PrivateKey", "PublicKey"),
-    "keys.elgamal": ("ElGamal",),
-    "keys.sm2_exchange": ("Sm2Initiator", "Sm2Responder"),
-    "keys.x25519": ("X25519PrivateKey", "X25519PublicKey"),
+    "schemes.elgamal": ("ElGamal",),
+    "schemes.sm2.exchange": ("Sm2Initiator", "Sm2Responder"),
+    "keys.x25519": ("X25519PrivateKey", "X25519PublicKey", "x25519"),
     "device.profile": ("Profile",),
     "supervisor": ("BusCost",),
 }

@@ -1,7 +1,8 @@
 """Checks on the arguments that callers give."""
 
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from pynq_driver.errors import InvalidArgument
@@ -20,3 +21,31 @@ def one_of(option: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value.lower() not in choices:
         raise InvalidArgument(f"{option} is {value!r}: choose from {', '.join(choices)}")
     return value.lower()
+
+
+def iterate(name: str, items: Iterable[Any]) -> Iterator[Any]:
+    """Begin to read a batch's items."""
+    # One message is iterable too, and would fail byte by byte.
+    if not isinstance(items, str | BytesLike):
+        try:
+            return iter(items)
+        except TypeError:
+            pass
+    raise InvalidArgument(f"{name} must be an iterable of items, not {type(items).__name__}")
+
+
+def in_step(**columns: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+    """Like `zip`, but refusing unequal lengths. No Python code runs for each item."""
+    first, *others = [iterate(name, column) for name, column in columns.items()]
+
+    def refusal() -> Iterator[Any]:
+        raise InvalidArgument(f"{' and '.join(columns)} differ in number")
+        yield
+
+    def leftovers() -> Iterator[Any]:
+        for _ in chain(*others):
+            yield from refusal()
+
+    return chain(
+        zip(first, *(chain(each, refusal()) for each in others), strict=False), leftovers()
+    )

@@ -25,14 +25,15 @@ class Buffer(ABC):
         """Make the core's writes visible to the host."""
 
     @abstractmethod
-    def free(self) -> None: ...
+    def free(self) -> None:
+        """Give it back to the system."""
 
-    def strand(self) -> None:
+    def leak(self) -> None:
         """Never give it back to the system: a stuck master may write it, or it is a parent's."""
-        _stranded.append(self)
+        _leaked.append(self)
 
 
-_stranded: list[Buffer] = []
+_leaked: list[Buffer] = []
 
 
 class Bus(ABC):
@@ -50,6 +51,9 @@ class Bus(ABC):
     def lose_overlay(self) -> None:  # noqa: B027
         """The core has shown that it was loaded anew, so refuse every further access."""
 
+    def check_clock(self) -> None:  # noqa: B027
+        """Raise if the core's clock has been raised above its limit."""
+
     @abstractmethod
     def read(self, offset: int, count: int) -> Words:
         """Read consecutive words, from a byte offset in the slave's map."""
@@ -58,12 +62,22 @@ class Bus(ABC):
     def write(self, offset: int, words: Words) -> None:
         """Write consecutive words. They may arrive in any order, but all before the next call."""
 
+    def read_word(self, offset: int) -> int:
+        """Read one word."""
+        return int(self.read(offset, 1)[0])
+
+    def write_word(self, offset: int, word: int) -> None:
+        """Write one word."""
+        self.write(offset, np.array([word], np.uint32))
+
     @abstractmethod
     def pause(self, cycles: int) -> None:
-        """Return once `cycles` have passed since the last read or write, or the interrupt rises."""
+        """Let `cycles` pass after a read or a write. It may return sooner if the core is done."""
 
     @abstractmethod
-    def allocate(self, words: int) -> Buffer: ...
+    def allocate(self, words: int) -> Buffer:
+        """Get a buffer of at least so many words."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Let go of the core."""

@@ -69,11 +69,11 @@ def _introduce(device: Device, requested: str) -> None:
 
 def _show_cost(step: str, device: Device) -> None:
     run = device.last_run
-    if run is None or run.cycles is None or run.seconds is None:
+    if run is None or run.cycles is None:
         print(f"  {step:<16}done", flush=True)
     else:
         helped = f", and on the host: {', '.join(run.in_software)}" if run.in_software else ""
-        cost = f"{run.cycles:>9,} cycles {run.seconds * 1e6:>9,.1f} us"
+        cost = f"{run.cycles:>9,} cycles {run.breakdown.compute * 1e6:>9,.1f} us"
         print(f"  {step:<16}{cost}{helped}", flush=True)
 
 

@@ -66,8 +66,8 @@ def _describe(device: Device, args: argparse.Namespace) -> None:
     if core := device.core:
         _row("core", f"{core.name}, build {core.build_hash:08x}")
         _row("completion", args.completion or "polling")
-        if (run := device.last_run) and run.cycles and run.seconds:
-            clock_mhz = run.cycles / run.seconds / 1e6
+        if (run := device.last_run) and run.cycles:
+            clock_mhz = run.cycles / run.breakdown.compute / 1e6
             _row("clock", f"{clock_mhz:.1f} MHz, limit {core.clock_mhz:.1f} MHz")
 
 

@@ -39,8 +39,10 @@ class Routine:
 
     Only a routine that has one is kept on disk once it is compiled.
     """
-    curve: Any = field(default=None, repr=False)
-    """For a protocol step, its curve: the host can then stand in for what a core lacks."""
+    private: bool = field(default=False, repr=False)
+    """Whether it takes a private key, so that a core whose timing would show it may refuse."""
+    gives_public: bool = field(default=False, repr=False)
+    """Whether its results are for everyone, and so need no wipe though it is `secret`."""
 
     @property
     def words(self) -> int:

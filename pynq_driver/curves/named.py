@@ -10,6 +10,11 @@ from pynq_driver.curves.parameters import STANDARD_CURVES, Parameters
 from pynq_driver.errors import InvalidCurve
 
 _BUILT_IN = (*STANDARD_CURVES, *BINARY_CURVES)
+_KEYS_ONLY = dict.fromkeys(
+    ("x25519", "curve25519"),
+    "X25519 has keys that exchange and encrypt, but no points or signatures",
+)
+"""Names that are no Weierstrass curves, and what to say of them."""
 
 
 def curve_names() -> tuple[str, ...]:
@@ -26,9 +31,9 @@ def get_curve(curve: str | Curve) -> Curve:
         return _by_parameters().get(curve, curve)
     if not isinstance(curve, str):
         raise InvalidCurve(f"a curve is a name or a Curve, not {type(curve).__name__}")
-    found = _by_name().get(_normalize(curve))
-    if is_x25519(curve):
-        raise InvalidCurve("X25519 has keys that exchange and encrypt, but no points or signatures")
+    found = _by_name().get(normalized(curve))
+    if refusal := _KEYS_ONLY.get(normalized(curve)):
+        raise InvalidCurve(refusal)
     if found is None:
         # Anything longer than a name may be a key passed in the wrong place.
         shown = repr(curve) if len(curve) <= 32 else "name"
@@ -36,11 +41,8 @@ def get_curve(curve: str | Curve) -> Curve:
     return found
 
 
-def is_x25519(curve: object) -> bool:
-    return isinstance(curve, str) and _normalize(curve) in ("x25519", "curve25519")
-
-
-def _normalize(name: str) -> str:
+def normalized(name: str) -> str:
+    """Spell a curve's name so that case, spaces and dashes do not count."""
     return "".join(character for character in name.lower() if character not in "-_ ")
 
 
@@ -48,7 +50,7 @@ def _normalize(name: str) -> str:
 def _by_name() -> dict[str, Curve]:
     curves = {}
     for entry in _BUILT_IN:
-        curves.update(dict.fromkeys(map(_normalize, (*entry.names, entry.oid)), _build(entry)))
+        curves.update(dict.fromkeys(map(normalized, (*entry.names, entry.oid)), _build(entry)))
     return curves
 
 

@@ -90,8 +90,7 @@ class Function:
         routine = self._routine
         supervisor = supervisor_of(device, routine.name, routine.secret)
         values = checked_inputs(self.inputs, inputs, routine.bits)
-        with supervisor.call():
-            return result_of(supervisor.run(routine, *values))
+        return result_of(supervisor.guarded(lambda: supervisor.run(routine, *values)))
 
     def compile(self, core: str | Core = "fast") -> Program:
         """Its instructions for one core: to read, step through or save."""

@@ -13,7 +13,7 @@ from pynq_driver.arguments import as_integer
 from pynq_driver.compiler import program as compiled
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.errors import DivisionByZero, InvalidArgument, ProgramFault
-from pynq_driver.supervisor import Outcome, Supervisor
+from pynq_driver.supervisor import Executable, Outcome, Supervisor
 
 if TYPE_CHECKING:
     from pynq_driver.custom.stepper import Stepper
@@ -88,16 +88,16 @@ class Program:
         """Run one job. If it has not stopped at `cycle_limit`, the core is reset."""
         supervisor = supervisor_of(device, "program", bool(self._code.shape.secret))
         values = checked_inputs(self.inputs, inputs, self.bits)
-        if (hardware := supervisor.hardware) is None:
+        if (core := supervisor.core) is None:
             raise InvalidArgument("instructions need a core, and software has none: try model")
-        if hardware.core != self.core:
+        if core != self.core:
             raise InvalidArgument(
                 f"the program is for the {self.core.name} core, and the device has "
-                f"{hardware.core.name}: assemble it for that one"
+                f"{core.name}: assemble it for that one"
             )
         limit = checked_limit(cycle_limit)
-        with supervisor.call():
-            return result_of(hardware.run_within(self._code, values, limit))
+        executable = Executable(self._code, self._code.shape.group_cycles(1), limit=limit)
+        return result_of(supervisor.guarded(lambda: supervisor.run(executable, *values)))
 
     def stepper(self, *inputs: int) -> Stepper:
         """The same job on the model, held before its first instruction."""

@@ -1,43 +1,41 @@
 """The entry point: a back end, and the keys and point arithmetic that run on it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import Any, Literal, TypeAlias, overload
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from hw.spec.core import Core
-from hw.spec.unit import Modulus
 from pynq_driver import display
-from pynq_driver.arguments import as_integer
+from pynq_driver.arguments import BytesLike, as_integer, in_step
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
-from pynq_driver.curves.named import is_x25519
-from pynq_driver.curves.points import as_point, pack_point
-from pynq_driver.curves.served import serves
-from pynq_driver.custom.x25519 import PRIME
-from pynq_driver.device.profile import Profile, profile
+from pynq_driver.curves.points import as_point
 from pynq_driver.device.selection import open_supervisor, swap_core
 from pynq_driver.errors import InvalidArgument, InvalidKey
-from pynq_driver.keys import PrivateKey, PublicKey
-from pynq_driver.keys.batch import in_step
-from pynq_driver.keys.formats.reading import read_key
-from pynq_driver.keys.formats.stored import StoredEd25519, StoredX25519
-from pynq_driver.keys.public import PublicLike, validated_point
-from pynq_driver.keys.secret import random_scalar
-from pynq_driver.keys.verifying import Verifier
-from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
-from pynq_driver.papers.ananyi.loader import run_image
-from pynq_driver.scheduler import Schedule, group
-from pynq_driver.scheduler.choice import Choice
-from pynq_driver.scheduler.field import FiniteField
-from pynq_driver.scheduler.options import Options
-from pynq_driver.schemes.hashes import BytesLike, Identity, choose_hash
+from pynq_driver.keys import PrivateKey, PublicKey, private_key_of, public_key_of
+from pynq_driver.keys.batch import run_items
+from pynq_driver.schemes import arithmetic
+from pynq_driver.schemes.families import family_of
+from pynq_driver.schemes.family import PublicLike, SignatureOptions
+from pynq_driver.schemes.hashes import Identity
 from pynq_driver.schemes.optional import require_cryptography
-from pynq_driver.schemes.signature_formats import choose_format
-from pynq_driver.schemes.sm2.identity import choose_id
+from pynq_driver.schemes.runner import Runner
 from pynq_driver.supervisor import BusCost, Run, Supervisor
-from pynq_driver.supervisor.activity import Activity, measure
 
-Key: TypeAlias = PrivateKey | PublicKey | X25519PrivateKey | X25519PublicKey
+# What signing does not need is imported where it is used, as imports are slow on the board.
+if TYPE_CHECKING:
+    from pynq_driver.device.profile import Profile
+    from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
+    from pynq_driver.scheduler import Schedule
+    from pynq_driver.scheduler.choice import Choice
+    from pynq_driver.scheduler.field import FiniteField
+    from pynq_driver.scheduler.options import Options
+    from pynq_driver.supervisor.activity import Activity
+
+Key: TypeAlias = "PrivateKey | PublicKey | X25519PrivateKey | X25519PublicKey"
 _X25519: TypeAlias = Literal["X25519"]
 
 
@@ -51,7 +49,7 @@ def connect(
     verify_results: bool = False,
     blinding: bool = False,
     **options: Any,
-) -> "Device":
+) -> Device:
     """Open a device. Close it when done, or use it in a `with` block.
 
     `backend` is "board", "virtual", "rtl", "model" or "software"; or "auto" (the board, else
@@ -65,10 +63,14 @@ def connect(
     With `blinding`, the core works on fresh random shares of each key, in random coordinates.
     """
     supervisor = open_supervisor(backend, core, overlay, **options)
-    supervisor.use_openssl = use_openssl
-    supervisor.verify_results, supervisor.blinding = bool(verify_results), bool(blinding)
     return Device(
-        supervisor, allow_variable_time=allow_variable_time, overlay=overlay, options=options
+        supervisor,
+        allow_variable_time=allow_variable_time,
+        use_openssl=use_openssl,
+        verify_results=verify_results,
+        blinding=blinding,
+        overlay=overlay,
+        options=options,
     )
 
 
@@ -82,10 +84,10 @@ class Device:
         allow_variable_time: bool = False,
         overlay: Any = None,
         options: dict[str, Any] | None = None,
+        **protections: bool,
     ) -> None:
-        self._supervisor = supervisor
-        for each in filter(None, (supervisor, supervisor.hardware)):
-            each.allow_variable_time = allow_variable_time
+        self._supervisor, self._runner = supervisor, Runner(supervisor, **protections)
+        supervisor.routes.allow_variable_time = allow_variable_time
         self._overlay, self._options = overlay, options or {}
 
     @property
@@ -115,31 +117,29 @@ class Device:
 
     def serves(self, curve: str | Curve) -> bool:
         """Whether the core has the curve's field. Software has every one."""
-        if is_x25519(curve):
-            return self.core is None or self.core.serves(Modulus(PRIME, PRIME.bit_length()))
-        curve = get_curve(curve)
-        return self.core is None or serves(self.core, curve)
+        family = family_of(curve)
+        return self.core is None or family.served_by(self.core)
 
     @property
     def bus_cost(self) -> BusCost:
         """What `last_run.breakdown` prices transfers at, off the board. It can be set."""
-        return self._supervisor.bus_cost
+        return self._supervisor.rates.bus_cost
 
     @bus_cost.setter
     def bus_cost(self, cost: BusCost) -> None:
         if not isinstance(cost, BusCost):
             raise InvalidArgument(f"bus_cost must be a BusCost, not {type(cost).__name__}")
-        self._supervisor.bus_cost = cost
+        self._supervisor.rates = self._supervisor.rates._replace(bus_cost=cost)
 
     @overload
     def generate_key(self, curve: _X25519) -> X25519PrivateKey: ...  # type: ignore[overload-overlap]
     @overload
     def generate_key(self, curve: str | Curve) -> PrivateKey: ...
     def generate_key(self, curve: str | Curve) -> PrivateKey | X25519PrivateKey:
-        if is_x25519(curve):
-            return X25519PrivateKey._random(self)
-        curve = get_curve(curve)
-        return self.private_key(curve, random_scalar(curve))
+        """Draw a fresh private key."""
+        family = family_of(curve)
+        self._runner.check_private_use()
+        return private_key_of(family.random_secret(self._runner))
 
     @overload
     def private_key(self, curve: _X25519, d: BytesLike) -> X25519PrivateKey: ...
@@ -147,14 +147,12 @@ class Device:
     def private_key(self, curve: str | Curve, d: int) -> PrivateKey: ...
     def private_key(self, curve: str | Curve, d: Any) -> PrivateKey | X25519PrivateKey:
         """The key with the secret scalar d, in 1..order-1. X25519's is 32 bytes."""
-        if is_x25519(curve):
-            return X25519PrivateKey(self, d)
-        supervisor = self._supervisor_for(secret=True)
-        return PrivateKey(supervisor, get_curve(curve), as_integer("d", d, InvalidKey))
+        self._runner.check_private_use()
+        return private_key_of(family_of(curve).secret(self._runner, d))
 
     def _supervisor_for(self, *, secret: bool) -> Supervisor:
         if secret:
-            self._supervisor.check_private_use()
+            self._runner.check_private_use()
         return self._supervisor
 
     @overload
@@ -163,20 +161,21 @@ class Device:
     def public_key(self, curve: str | Curve, point: PublicLike) -> PublicKey: ...
     def public_key(self, curve: str | Curve, point: PublicLike) -> PublicKey | X25519PublicKey:
         """The key with this point, given as (x, y) or as SEC 1 bytes. X25519's is 32 bytes."""
-        if is_x25519(curve):
-            return X25519PublicKey(self, point)
-        curve = get_curve(curve)
-        return PublicKey(self._supervisor, curve, validated_point(self._supervisor, curve, point))
+        return public_key_of(self._runner, family_of(curve), point)
 
     def load_key(self, data: BytesLike | str, password: BytesLike | str | None = None) -> Key:
         """The key in a file's contents: private, public or a certificate's, in PEM or DER."""
+        from pynq_driver.keys.formats.reading import read_key
+        from pynq_driver.keys.formats.stored import StoredEd25519, StoredX25519
+
         stored = read_key(data, password)
         if isinstance(stored, StoredEd25519):
             raise InvalidKey("this key is for ED25519, not for ECDSA or ECDH")
         if isinstance(stored, StoredX25519):
             if stored.scalar is None:
-                return X25519PublicKey(self, stored.u)
-            return X25519PrivateKey(self, stored.scalar)
+                assert stored.u is not None
+                return self.public_key("X25519", stored.u)
+            return self.private_key("X25519", stored.scalar)
         if stored.d is None:
             assert stored.point is not None
             return self.public_key(stored.curve, stored.point)
@@ -204,14 +203,13 @@ class Device:
         id: Identity = None,
     ) -> list[bool]:
         """`PublicKey.verify_many`, with a key of its own for each signature."""
-        supervisor, chosen = self._supervisor, get_curve(curve)
-        return Verifier(supervisor, chosen).many(
-            in_step(publics=publics, signatures=signatures, messages=messages),
-            lambda public: pack_point(chosen, validated_point(supervisor, chosen, public)),
-            choose_hash(hash, chosen),
-            choose_format(format),
-            choose_id(id, chosen),
-        )
+        family = family_of(curve)
+        if not hasattr(family, "signature"):
+            get_curve(curve)  # says what such keys can do
+        options = SignatureOptions(hash, format, id)
+        items = in_step(publics=publics, signatures=signatures, messages=messages)
+        verifier = family.signature.verifier(self._runner, family, None, options)
+        return run_items(verifier, items, verdicts=True)
 
     def multiply(
         self,
@@ -231,8 +229,8 @@ class Device:
         With no option, on a constant-time core, this takes constant time. Else k must be public.
         """
         curve = get_curve(curve)
-        options = Options(method, coordinates, partition, window, inversion, shape)
-        return options.run(self._supervisor, curve, [_term(curve, k, point)])
+        options = _options(method, coordinates, partition, window, inversion, shape)
+        return self._sum_of_multiples(options, curve, [_term(curve, k, point)])
 
     def multiply_add(
         self,
@@ -246,7 +244,20 @@ class Device:
         """k * first + m * second, for public scalars. It takes the options of `multiply`."""
         curve = get_curve(curve)
         terms = [_term(curve, k, first), _term(curve, m, second)]
-        return Options(**options).run(self._supervisor, curve, terms)
+        return self._sum_of_multiples(_options(**options), curve, terms)
+
+    def _sum_of_multiples(
+        self, options: Options, curve: Curve, terms: list[tuple[int, Point | None]]
+    ) -> Point | None:
+        with self._supervisor.call():
+            settled = options.settled(curve, terms, self.core)
+            if len(terms) == 1 and settled.is_built_in:
+                ((k, point),) = terms
+                found = point and arithmetic.multiply(self._runner, curve, k, point)
+            else:
+                scheduled = partial(settled.run, self._supervisor, curve, terms)
+                found = arithmetic.checked_point(self._runner, curve, scheduled)
+        return display.shown_point(found)
 
     def add(
         self,
@@ -266,7 +277,7 @@ class Device:
         finite = [as_point(curve, point) for point in (first, second) if point is not None]
         if len(finite) < 2:
             return finite[0] if finite else None
-        return group.add(self._supervisor, curve, *finite)
+        return arithmetic.add(self._runner, curve, *finite)
 
     def double(
         self,
@@ -279,31 +290,37 @@ class Device:
     ) -> Point | None:
         """Twice any point of the curve, with None for infinity."""
         curve = get_curve(curve)
-        options = Options("binary-lr", coordinates, partition, inversion=inversion)
-        return options.run(self._supervisor, curve, [_term(curve, 2, point)])
+        options = _options("binary-lr", coordinates, partition, inversion=inversion)
+        return self._sum_of_multiples(options, curve, [_term(curve, 2, point)])
 
     def field(self, p: int | str | Curve) -> FiniteField:
         """The operations modulo an odd prime or in a curve's field, each as a job of its own."""
+        from pynq_driver.scheduler.field import FiniteField
+
         return FiniteField(self._supervisor, p)
 
     def schedule(self, curve: str | Curve, k: int, **options: Any) -> Schedule:
         """The steps of k times the generator under the options of `multiply`. Nothing runs."""
         curve = get_curve(curve)
-        return Options(**options).schedule(curve, [_term(curve, k, curve.generator)], self.core)
+        return _options(**options).schedule(curve, [_term(curve, k, curve.generator)], self.core)
 
     def choose(self, curve: str | Curve, k: int, point: Point, **options: Any) -> Choice:
         """What `multiply` picks for `method="auto"` under the same options, and why."""
         curve = get_curve(curve)
         if self.core is None:
             raise InvalidArgument("choosing needs a core's timing, and software has none")
-        return Options(**options).choice(curve, [_term(curve, k, point)], self.core)
+        return _options(**options).choice(curve, [_term(curve, k, point)], self.core)
 
     def run_image(self, image: Iterable[int], *, entry: int = 1) -> list[int]:
         """Run a 512-word memory in the format of Ananyi's thesis, and return it after STOP."""
+        from pynq_driver.papers.ananyi.loader import run_image
+
         return run_image(self._supervisor, image, as_integer("entry", entry))
 
     def profile(self, operation: str, curve: str | Curve, *, jobs: int | None = None) -> Profile:
         """Where the cycles go in "sign", "verify", "exchange" or "multiply", or a batch of them."""
+        from pynq_driver.device.profile import profile
+
         if self.core is None:
             raise InvalidArgument("software has no cycles to profile: connect to model")
         jobs = None if jobs is None else as_integer("jobs", jobs)
@@ -314,18 +331,23 @@ class Device:
 
         If that fails, the device keeps the core that it had. In software this does nothing.
         """
-        swap_core(self._supervisor, core, overlay, self._overlay, self._options)
+        try:
+            swap_core(self._supervisor, core, overlay, self._overlay, self._options)
+        finally:
+            self._runner.roads.clear()
         self._overlay = overlay
 
     def activity(self) -> AbstractContextManager[Activity]:
         """Count switching activity in a `with` block, on `connect("rtl", activity=True)`."""
+        from pynq_driver.supervisor.activity import measure
+
         return measure(self._supervisor)
 
     def close(self) -> None:
         """Release the back end. The device's keys can compute nothing afterwards."""
         self._supervisor.close()
 
-    def __enter__(self) -> "Device":
+    def __enter__(self) -> Device:
         return self
 
     def __exit__(self, *_exception: object) -> None:
@@ -346,6 +368,12 @@ class Device:
                 "Constant time": core and core.constant_time,
             },
         )
+
+
+def _options(*values: Any, **named: Any) -> Options:
+    from pynq_driver.scheduler.options import Options
+
+    return Options(*values, **named)
 
 
 def _term(curve: Curve, k: Any, point: Point | None) -> tuple[int, Point | None]:

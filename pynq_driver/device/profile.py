@@ -5,21 +5,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from hw.spec.core import Core
-from pynq_driver import display, programs
+from pynq_driver import display
 from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.profile import timeline
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidArgument
+from pynq_driver.papers.assisted import needs_host
+from pynq_driver.programs.routines import multiply
+from pynq_driver.schemes.ecdh.routines import exchange
+from pynq_driver.schemes.families import curve_family
 from pynq_driver.supervisor import Supervisor
-from pynq_driver.supervisor.assisted import needs_host
 from pynq_driver.supervisor.estimate import block_cycles, window_cycles
 
-_ROUTINES = {
-    "sign": programs.sign,
-    "verify": programs.verify,
-    "exchange": programs.exchange,
-    "multiply": programs.multiply,
-}
+_OPERATIONS = ("sign", "verify", "exchange", "multiply")
 
 
 @dataclass(frozen=True)
@@ -53,11 +51,13 @@ class Profile:
 
 def profile(core: Core, operation: str, curve: Curve, jobs: int | None) -> Profile:
     """One call, or a batch of `jobs` with the simulated memory's latency."""
-    if operation not in _ROUTINES:
-        raise InvalidArgument(f"unknown operation {operation!r}: choose {', '.join(_ROUTINES)}")
+    if operation not in _OPERATIONS:
+        raise InvalidArgument(f"unknown operation {operation!r}: choose {', '.join(_OPERATIONS)}")
     if jobs is not None and jobs < 1:
         raise InvalidArgument("jobs must be at least 1")
-    routine = _ROUTINES[operation](curve)
+    scheme = curve_family(curve).signature
+    formulas = scheme.sign, scheme.verify, exchange, multiply
+    routine = formulas[_OPERATIONS.index(operation)](curve)
     if needs_host(routine, core):
         raise InvalidArgument(
             f"{operation} is not one fixed program on the {core.name} core: "

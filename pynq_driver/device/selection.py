@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-import logging
+from collections.abc import Callable
 from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from hw.spec.core import Core
+from hw.spec.cores import CORES
+from hw.spec.cores.released import RELEASED
 from overlay.errors import CacheError
 from pynq_driver.cores import get_core
+from pynq_driver.device.known_answer import check_known_answers
 from pynq_driver.errors import BackendUnavailable, HardwareError, InvalidArgument
-from pynq_driver.supervisor import FallbackSupervisor, HardwareSupervisor, SoftwareSupervisor
+from pynq_driver.supervisor import CoreDriver, Supervisor
 
 if TYPE_CHECKING:
+    from threading import RLock
+
     from pynq_driver.backends.bus import Bus
-    from pynq_driver.supervisor import Supervisor
 
 BACKENDS = ("auto", "best", "board", "virtual", "rtl", "amaranth", "model", "software")
 COMPLETIONS = ("polling", "interrupt")
 _THROUGH_PYNQ = ("auto", "best", "board", "virtual")
 _OBSERVING = {"waveform": ("rtl", "amaranth"), "activity": ("best", "rtl", "model")}
 """The options that look inside a simulation, and the back ends that take each."""
-
-_log = logging.getLogger(__name__)
 
 
 def open_supervisor(
@@ -38,14 +40,13 @@ def open_supervisor(
     _check_arguments(backend, overlay, options)
     core = get_core(core)
 
-    def opened(name: str, replace: bool = True) -> HardwareSupervisor:
-        bus = _open_bus(name, core, overlay, options, replace)
-        return _supervise(bus, core, known_answer=name in _THROUGH_PYNQ)
+    def opened(name: str, replace: bool = True) -> CoreDriver:
+        return _driven(_open_bus(name, core, overlay, options, replace), core)
 
     if backend == "software":
-        return SoftwareSupervisor()
+        return Supervisor()
     if backend not in ("auto", "best"):
-        return opened(backend)
+        return Supervisor(opened(backend))
 
     try:
         if options.get("activity"):
@@ -53,24 +54,26 @@ def open_supervisor(
         board = opened("board", replace=False)
     except HardwareError as error:
         if backend == "auto":
-            return FallbackSupervisor(None, str(error))
+            supervisor = Supervisor(falls_back=True)
+            supervisor.routes.warn_once(f"pynq-ecc is computing in software: {error}")
+            return supervisor
         from pynq_driver.backends.board.linux import FPGA_MANAGER
 
         # On a PC this is no news, but a board's owner expects the board.
-        level = logging.WARNING if FPGA_MANAGER.exists() else logging.INFO
-        _log.log(level, "pynq-ecc is not using the board: %s", error)
+        tell = _log().warning if FPGA_MANAGER.exists() else _log().info
+        tell("pynq-ecc is not using the board: %s", error)
     else:
-        return FallbackSupervisor(board, None) if backend == "auto" else board
+        return Supervisor(board, falls_back=backend == "auto")
     if reason := why_not_rtl():
-        _log.info("pynq-ecc is not simulating the Verilog: %s", reason)
-        return opened("model")
+        _log().info("pynq-ecc is not simulating the Verilog: %s", reason)
+        return Supervisor(opened("model"))
     try:
-        return opened("rtl")
+        return Supervisor(opened("rtl"))
     except BackendUnavailable as error:
         if not isinstance(error.__cause__, CacheError):
             raise
-        _log.warning("pynq-ecc is not simulating the Verilog: %s", error.__cause__)
-        return opened("model")
+        _log().warning("pynq-ecc is not simulating the Verilog: %s", error.__cause__)
+        return Supervisor(opened("model"))
 
 
 def swap_core(
@@ -80,13 +83,16 @@ def swap_core(
     backend = supervisor.backend
     if options.get("waveform") is not None:
         raise InvalidArgument("a waveform holds one core: connect again, with another file")
-    if supervisor.hardware and overlay is not None:
+    if supervisor.coprocessor and overlay is not None:
         _check_arguments(backend, overlay, {})
-    supervisor.swap(
-        get_core(core),
-        lambda core: _open_bus(backend, core, overlay, options),
-        lambda core: _open_bus(backend, core, present, options),
-    )
+    wanted, before = get_core(core), supervisor.core
+    # An earlier release of a named core is opened by that name.
+    before = before and (CORES[before.name] if before in RELEASED else before)
+
+    def opener(core: Any, overlay: Any) -> Callable[[RLock], CoreDriver]:
+        return lambda lock: _driven(_open_bus(backend, core, overlay, options), core, lock)
+
+    supervisor.swap(opener(wanted, overlay), opener(before, present))
 
 
 def why_not_amaranth() -> str | None:
@@ -157,12 +163,19 @@ def _require_simulator(backend: str) -> None:
         )
 
 
-def _supervise(bus: Bus, core: Core, known_answer: bool = False) -> HardwareSupervisor:
+def _driven(bus: Bus, core: Core, lock: RLock | None = None) -> CoreDriver:
+    """Take over the core behind a bus. One that PYNQ has loaded must first prove itself."""
     with ExitStack() as on_failure:
         on_failure.callback(bus.close)
-        supervisor = HardwareSupervisor(bus, core)
-        if known_answer:
-            on_failure.callback(supervisor.close)
-            supervisor.known_answer_test()
+        driver = CoreDriver(bus, core, lock)
+        on_failure.callback(driver.close)
+        if bus.shared:
+            check_known_answers(Supervisor(driver))
         on_failure.pop_all()
-    return supervisor
+    return driver
+
+
+def _log() -> Any:
+    import logging  # Slow to import on the board, where there is rarely anything to tell.
+
+    return logging.getLogger("pynq_driver.selection")

@@ -1,28 +1,19 @@
 """Our private keys as pyca/cryptography's. Importing this needs that package."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils, x25519
 
 from pynq_driver.errors import InvalidArgument, InvalidKey
-from pynq_driver.keys.private import PrivateKey
-from pynq_driver.keys.x25519 import X25519PrivateKey
+from pynq_driver.keys.bound import Immutable
 
 
-class _Immutable:
-    def __copy__(self) -> Any:
-        return self
-
-    def __deepcopy__(self, memo: dict[Any, Any]) -> Any:
-        return self
-
-
-class DeviceKey(_Immutable, ec.EllipticCurvePrivateKey):
+class DeviceKey(Immutable, ec.EllipticCurvePrivateKey):
     """Signs and exchanges on the key's device. Only exporting it shows the scalar to OpenSSL."""
 
-    def __init__(self, key: PrivateKey) -> None:
+    def __init__(self, key: Any) -> None:
         self._key = key
         self._public: ec.EllipticCurvePublicKey = key.public_key().to_cryptography()
 
@@ -44,8 +35,12 @@ class DeviceKey(_Immutable, ec.EllipticCurvePrivateKey):
         deterministic = getattr(signature_algorithm, "deterministic_signing", False)
         if isinstance(hash, utils.Prehashed):
             # It does not tell its hash in public, and RFC 6979 needs that.
-            sign, hash = self._key.sign_digest, hash._algorithm  # type: ignore[assignment]
+            sign, hash = self._key.sign_digest, hash._algorithm
         return sign(data, hash=hash.name, deterministic=deterministic)
+
+    def signer(self, signature_algorithm: Any) -> NoReturn:
+        """Refuse the deprecated way to sign, which releases before 37 demand of every key."""
+        raise UnsupportedAlgorithm("this key has no signer: call sign, with Prehashed if need be")
 
     def exchange(self, algorithm: ec.ECDH, peer_public_key: ec.EllipticCurvePublicKey) -> bytes:
         if not isinstance(algorithm, ec.ECDH):
@@ -65,10 +60,10 @@ class DeviceKey(_Immutable, ec.EllipticCurvePrivateKey):
         return exported.private_bytes(encoding, format, encryption_algorithm)
 
 
-class DeviceX25519Key(_Immutable, x25519.X25519PrivateKey):
+class DeviceX25519Key(Immutable, x25519.X25519PrivateKey):
     """Exchanges on the key's device."""
 
-    def __init__(self, key: X25519PrivateKey) -> None:
+    def __init__(self, key: Any) -> None:
         self._key = key
 
     def public_key(self) -> x25519.X25519PublicKey:
@@ -81,7 +76,7 @@ class DeviceX25519Key(_Immutable, x25519.X25519PrivateKey):
         return self._key.exchange(peer_public_key.public_bytes(*raw))
 
     def private_bytes_raw(self) -> bytes:
-        return self._key._scalar
+        return self._key._secret.string
 
     def private_bytes(self, encoding: Any, format: Any, encryption_algorithm: Any) -> bytes:
         exported = x25519.X25519PrivateKey.from_private_bytes(self.private_bytes_raw())

@@ -1,48 +1,122 @@
-"""Running a blocking call for an asyncio task."""
+"""Running keys' work for asyncio tasks, without blocking their event loop."""
 
+from __future__ import annotations
+
+import asyncio
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from functools import cache, partial
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
 
 from overlay.forks import in_each_child
-from pynq_driver.keys.batch import iterate
+from pynq_driver.arguments import iterate
+from pynq_driver.errors import BatchError
+from pynq_driver.keys.batch import Batch
+from pynq_driver.schemes.operation import Operation
 
-Result = TypeVar("Result")
-
-
-@cache
-def _workers() -> ThreadPoolExecutor:
-    # Not the loop's own executor: tasks that queue for a device would starve its other users.
-    return ThreadPoolExecutor(thread_name_prefix="pynq-ecc")
-
-
-in_each_child(_workers.cache_clear)
+_Result = TypeVar("_Result")
+_WORKERS = 32
+"""So many different keys' tasks can wait for the core, and share a block, at once."""
 
 
-async def in_background(call: Callable[..., Result], *args: Any, **options: Any) -> Result:
-    """If the task is cancelled, a call that has begun runs to its end, unheard."""
-    import asyncio  # Slow to import on the board, and already loaded by whoever awaits this.
+class _Request(NamedTuple):
+    item: Any
+    future: asyncio.Future[Any]
 
-    loop = asyncio.get_running_loop()
-    return await loop.run_in_executor(_workers(), partial(call, *args, **options))
+
+class _Counter:
+    """The requests that wait, for each operation. One worker at a time serves all of one's."""
+
+    def __init__(self) -> None:
+        self.reset()
+        in_each_child(self.reset)
+
+    def reset(self) -> None:
+        self._waiting: dict[Operation, list[_Request]] = {}
+        self._lock = threading.Lock()
+        # Not the loop's own executor: tasks that queue for a device would starve its other users.
+        self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="pynq-ecc")
+
+    def add(self, operation: Operation, request: _Request) -> None:
+        with self._lock:
+            if operation not in self._waiting:
+                self._workers.submit(self._serve, operation)
+            self._waiting.setdefault(operation, []).append(request)
+
+    def _serve(self, operation: Operation) -> None:
+        while True:
+            with self._lock:
+                if not (waiting := self._waiting.pop(operation, None)):
+                    return
+                self._waiting[operation] = []
+            requests = [request for request in waiting if not request.future.cancelled()]
+            outcomes = _outcomes(operation, [request.item for request in requests])
+            _deliver([request.future for request in requests], outcomes)
+
+
+_counter = _Counter()
+
+
+def _outcomes(operation: Operation, items: list[Any]) -> list[Any]:
+    """Give each item's value, or its exception."""
+    try:
+        if len(items) <= 1:
+            return list(map(operation.one, items))
+        # One program serves blocks of every size, and so stays resident.
+        core = operation.supervisor.core
+        batch = Batch(operation, [], contexts=core.contexts if core else None)
+        return batch.run(batch.gather(items, operation.row))
+    except BatchError as partial:
+        return [partial.errors.get(*pair) for pair in enumerate(partial.results)]
+    except BaseException as error:
+        return [error] * len(items)
+
+
+def _deliver(futures: list[asyncio.Future[Any]], outcomes: list[Any]) -> None:
+    """Settle futures from another thread, waking each of their loops once."""
+
+    def settle(loop: asyncio.AbstractEventLoop) -> None:
+        for future, outcome in zip(futures, outcomes, strict=True):
+            if future.get_loop() is loop and not future.done():
+                failed = isinstance(outcome, BaseException)
+                (future.set_exception if failed else future.set_result)(outcome)
+
+    for loop in {future.get_loop() for future in futures}:
+        with suppress(RuntimeError):  # The loop has been closed, so nobody waits.
+            loop.call_soon_threadsafe(settle, loop)
+
+
+async def one_in_background(operation: Operation, item: Any) -> Any:
+    """Await `operation.one(item)`. Tasks that wait for the same operation make one batch.
+
+    If the task is cancelled, work that has begun runs to its end, unheard.
+    """
+    future = asyncio.get_running_loop().create_future()
+    _counter.add(operation, _Request(item, future))
+    return await future
 
 
 async def batch_in_background(
-    call: Callable[..., Result], items: Iterable[Any], *args: Any, **options: Any
-) -> Result:
-    """If the task is cancelled, the batch stops at the next of its `items`."""
-    abandoned = threading.Event()
+    call: Callable[..., _Result], items: Iterable[Any], *args: Any, **options: Any
+) -> _Result:
+    """Await a batch call. If the task is cancelled, the batch stops at the next of its `items`."""
+    future, source = asyncio.get_running_loop().create_future(), iterate("a batch", items)
 
-    def until_abandoned(source: Iterator[Any]) -> Iterator[Any]:
+    def until_cancelled() -> Iterator[Any]:
         for item in source:
-            if abandoned.is_set():
+            if future.cancelled():
                 raise CancelledError
             yield item
 
-    try:
-        watched = until_abandoned(iterate("a batch", items))
-        return await in_background(call, watched, *args, **options)
-    finally:
-        abandoned.set()
+    def work() -> None:
+        outcome: Any
+        try:
+            outcome = call(until_cancelled(), *args, **options)
+        except BaseException as error:
+            outcome = error
+        _deliver([future], [outcome])
+
+    # A daemon, as a source that never gives another item must not keep the process alive.
+    threading.Thread(target=work, name="pynq-ecc batch", daemon=True).start()
+    return await future

@@ -1,186 +1,171 @@
-"""Cutting a batch into blocks, and keeping each item's result or error at its index."""
+"""Running an operation over many items: in blocks, with each result or error kept at its index."""
 
-# Or every call would pay for evaluating its inner functions' annotations.
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
-from itertools import zip_longest
-from typing import Any, NamedTuple
+from contextlib import suppress
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from pynq_driver.backends.bus import Words
-from pynq_driver.errors import BatchError, Error, HardwareError, InvalidArgument
-from pynq_driver.programs import Routine
-from pynq_driver.schemes.hashes import BytesLike
-from pynq_driver.schemes.rows import Octets, join_rows, split_rows
-from pynq_driver.supervisor import Supervisor
-from pynq_driver.supervisor.faults import Faults, disagreement
+from pynq_driver.errors import BatchError, Error, HardwareError, InvalidSignature
+from pynq_driver.schemes.columns import as_array, joined
+from pynq_driver.schemes.operation import Errors, Operation
+from pynq_driver.supervisor import Block, Tally
 
 
-class Block(NamedTuple):
-    indices: Sequence[int]
-    """Where each row's item stands in the batch."""
-    rows: Octets
-    jobs: Any = None
-    """What the core was given for them, once it has been."""
-
-    def only(self, rows: list[int]) -> Block:
-        return Block([self.indices[row] for row in rows], self.rows[rows])
+def run_items(operation: Operation, items: Iterable[Any], *, verdicts: bool = False) -> list[Any]:
+    """Give each item's value. As `verdicts`, an `InvalidSignature` is False and no error."""
+    batch = Batch(operation, [], verdicts)
+    return batch.run(batch.gather(items, operation.row))
 
 
-def iterate(name: str, items: Iterable[Any]) -> Iterator[Any]:
-    # One message is iterable too, and would fail byte by byte.
-    if not isinstance(items, str | BytesLike):
-        try:
-            return iter(items)
-        except TypeError:
-            pass
-    raise InvalidArgument(f"{name} must be an iterable of items, not {type(items).__name__}")
+def run_rows(operation: Operation, rows: Iterable[Any]) -> list[Any]:
+    """`run_items`, for items that have been through the operation's `row`."""
+    batch = Batch(operation, [])
+    return batch.run(batch.gather(rows, lambda row: row))
 
 
-def in_step(**columns: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
-    """Like `zip`, but refusing unequal lengths."""
-    missing = object()
-    iterators = [iterate(name, column) for name, column in columns.items()]
-    for row in zip_longest(*iterators, fillvalue=missing):
-        for item in row:
-            if item is missing:
-                raise InvalidArgument(f"{' and '.join(columns)} differ in number")
-        yield row
+def run_array(
+    operation: Operation, rows_in: Callable[[slice], Sequence[bytes]], results: np.ndarray
+) -> Any:
+    """Fill an array with values: bytes in its rows, or verdicts. `rows_in` copies out a block."""
+    size, indices = operation.supervisor.BLOCK_JOBS, range(len(results))
+    spans = (slice(start, start + size) for start in indices[::size])
+    parts = (_Part(indices[span], rows_in(span)) for span in spans)
+    return Batch(operation, results, verdicts=results.ndim == 1).run(parts)
+
+
+class _Part:
+    """The rows of one block, and how far their steps have come."""
+
+    block: Block | None = None
+    ending: tuple[Sequence[Any], Errors] | None = None
+    fault: HardwareError | None = None
+
+    def __init__(self, indices: Sequence[int], rows: Sequence[Any]) -> None:
+        self.indices, self.rows = indices, rows
+        self.steps: Any = None
 
 
 class Batch:
-    """One call's results, in a list that grows as items are read or in a ready array."""
+    """One call's results, in a list that grows as items are read or in a ready array.
 
-    def __init__(self, supervisor: Supervisor, results: Any) -> None:
-        self._supervisor = supervisor
-        self._results = results
+    It reads and prepares a block while the core runs the last. It holds the device only to start a
+    block and to wait for one, and so never while it waits for its source.
+    """
+
+    def __init__(
+        self,
+        operation: Operation,
+        results: Any,
+        verdicts: bool = False,
+        contexts: int | None = None,
+    ) -> None:
+        self._operation, self._supervisor = operation, operation.supervisor
+        self._results, self._verdicts, self._contexts = results, verdicts, contexts
         self._errors: dict[int, Error] = {}
 
-    def gather(self, items: Iterable[Any], encode: Callable[[Any], bytes]) -> Iterator[Block]:
-        """Blocks of the items that encode. Each is encoded as it is read, and not kept."""
-        block_jobs = self._supervisor.BLOCK_JOBS
-        indices: list[int] = []
-        rows: list[bytes] = []
-        for index, item in enumerate(items):
-            self._results.append(None)
-            try:
-                rows.append(encode(item))
-            except Error as error:
-                self.fail(index, error)
-                continue
-            indices.append(index)
-            if len(rows) == block_jobs:
-                yield Block(indices, join_rows(rows))
-                indices, rows = [], []
-        if rows:
-            yield Block(indices, join_rows(rows))
-
-    def spans(self) -> Iterator[tuple[range, slice]]:
-        """The indices of each block of an array, and the slice that cuts it out."""
-        everything = range(len(self._results))
-        for start in everything[:: self._supervisor.BLOCK_JOBS]:
-            span = slice(start, start + self._supervisor.BLOCK_JOBS)
-            yield everything[span], span
-
-    def run(
-        self,
-        routine: Routine,
-        blocks: Iterable[Block],
-        prepare: Callable[[Octets], Words],
-        collect: Callable[[Block, Words, Words], Faults],
-        single: Callable[[bytes], Any],
-        *,
-        repeatable: bool = True,
-    ) -> Any:
-        """Run each block's jobs, and hand `collect` their status words and outputs.
-
-        After a fault, `auto` has `single` take a row to its result. With `verify_results`,
-        `repeatable` jobs run twice and must give the same.
-        """
-        supervisor, source = self._supervisor, iter(blocks)
-        running: deque[Block] = deque()
-        source_failures: list[HardwareError] = []
-
-        def jobs() -> Iterator[Words]:
-            try:
-                for block in source:
-                    running.append(block._replace(jobs=prepare(block.rows)))
-                    yield running[-1].jobs
-            except HardwareError as error:
-                source_failures.append(error)
-                raise
-
-        def settle(block: Block, results: Words) -> None:
-            faults = collect(block, results[:, 0], results[:, 1:])
-            if repeatable and supervisor.verify_results:
-                supervisor.reload()
-                (again,) = supervisor.run_blocks(routine, [prepare(block.rows)])
-                differing = np.flatnonzero((again != results).any(axis=1)).tolist()
-                faults = {row: disagreement() for row in differing} | faults
-            if faults:
-                self._recover(block, faults, single)
-
-        def redo_running() -> None:
-            while running:
-                self.compute(running.popleft(), single)
-
-        with supervisor.call():
-            while True:
+    def gather(self, items: Iterable[Any], row_of: Callable[[Any], Any]) -> Iterator[_Part]:
+        """Cut items into blocks. Each becomes a row as it is read, and is not kept."""
+        source, size = iter(items), self._supervisor.BLOCK_JOBS
+        while True:
+            rows: list[Any] = []
+            refused: Errors = {}
+            keep, first = rows.append, len(self._results)
+            for item in islice(source, size):
                 try:
-                    with closing(supervisor.run_blocks(routine, jobs())) as finished:
-                        for results in finished:
-                            settle(running[0], results)
-                            running.popleft()
-                    return self._finish()
-                except HardwareError as fault:
-                    # A source that has raised would look as if it had ended.
-                    if source_failures or not running:
-                        raise
-                    supervisor.after_fault(fault, redo_running)
+                    keep(row_of(item))
+                except Error as error:
+                    refused[first + len(rows) + len(refused)] = _bare(error)
+            indices = range(first, first + len(rows) + len(refused))
+            self._results += [None] * len(indices)
+            for index, refusal in refused.items():
+                self._fail(index, refusal)
+            if rows:
+                yield _Part(
+                    [at for at in indices if at not in refused] if refused else indices, rows
+                )
+            if len(indices) < size:
+                return
 
-    def _recover(self, block: Block, faults: Faults, single: Callable[[bytes], Any]) -> None:
-        rows = list(faults)
-        spoiled = block.only(rows)
-        try:
-            self._supervisor.after_fault(faults[rows[0]], lambda: self.compute(spoiled, single))
-        except HardwareError:
-            for index, fault in zip(spoiled.indices, faults.values(), strict=True):
-                self.fail(index, fault)
-
-    def run_singly(self, blocks: Iterable[Block], single: Callable[[bytes], Any]) -> Any:
-        """`run` for work that is no job."""
-        with self._supervisor.call():
-            for block in blocks:
-                self.compute(block, single)
-        return self._finish()
-
-    def compute(self, block: Block, single: Callable[[bytes], Any]) -> None:
-        for index, row in zip(block.indices, split_rows(block.rows), strict=True):
-            self._errors.pop(index, None)
-            try:
-                self._results[index] = single(row)
-            except Error as error:
-                self.fail(index, error)
-
-    def _finish(self) -> Any:
+    def run(self, parts: Iterable[_Part]) -> Any:
+        """Give the results, or raise `BatchError` with them."""
+        with self._supervisor.batch() as tally:
+            running = None
+            for part in parts:
+                part.steps = self._operation.checked_steps(part.rows, tally)
+                self._advance(part, tally)
+                if running:
+                    self._finish(running, tally)
+                running = part
+            if running:
+                self._finish(running, tally)
         if self._errors:
             for index in self._errors:
                 self._results[index] = None if isinstance(self._results, list) else 0
             raise BatchError(self._results, dict(sorted(self._errors.items())))
         return self._results
 
-    def store(self, indices: Sequence[int], values: Any) -> None:
-        if isinstance(indices, range):
-            self._results[indices.start : indices.stop] = values
-        else:
-            for index, value in zip(indices, values, strict=True):
-                self._results[index] = value
+    def _advance(self, part: _Part, tally: Tally) -> None:
+        """Give a part's steps the results of its last block, if any, and start its next."""
+        try:
+            results = part.block and self._supervisor.finish_block(part.block)
+            routine, jobs = part.steps.send(results)
+            part.block = self._operation.runner.start_block(routine, jobs, tally, self._contexts)
+        except StopIteration as end:
+            part.ending = end.value
+        except HardwareError as fault:
+            part.fault = fault
 
-    def fail(self, index: int, error: Error) -> None:
-        # A traceback would keep the item alive, however large it is.
-        error.__context__ = None
-        self._errors[index] = error.with_traceback(None)
+    def _finish(self, part: _Part, tally: Tally) -> None:
+        while not (part.ending or part.fault):
+            self._advance(part, tally)
+        if part.fault:
+            everything = range(len(part.rows))
+            self._supervisor.after_fault(part.fault, lambda: self._redo(part, everything), tally)
+            return
+        assert part.ending
+        values, errors = part.ending
+        self._store(part.indices, values)
+        for row, error in errors.items():
+            self._fail(part.indices[row], error)
+        if spoiled := {row: e for row, e in errors.items() if isinstance(e, HardwareError)}:
+            # Unless the host can redo them, they keep their errors and the batch goes on.
+            with suppress(HardwareError):
+                fault = next(iter(spoiled.values()))
+                self._supervisor.after_fault(fault, lambda: self._redo(part, spoiled), tally)
+
+    def _redo(self, part: _Part, rows: Iterable[int]) -> None:
+        for row in rows:
+            index = part.indices[row]
+            self._errors.pop(index, None)
+            try:
+                value = self._operation.one(part.rows[row], is_row=True)
+            except Error as error:
+                self._fail(index, error)
+            else:
+                self._store(range(index, index + 1), [value])
+
+    def _store(self, indices: Sequence[int], values: Sequence[Any]) -> None:
+        results = self._results
+        if not isinstance(indices, range):
+            for index, value in zip(indices, values, strict=True):
+                results[index] = value
+        elif isinstance(results, list) or results.ndim == 1:
+            results[indices.start : indices.stop] = values
+        else:
+            results[indices.start : indices.stop] = as_array(joined(values), results.shape[1])
+
+    def _fail(self, index: int, error: Error) -> None:
+        if self._verdicts and isinstance(error, InvalidSignature):
+            self._results[index] = False
+        else:
+            self._errors[index] = _bare(error)
+
+
+def _bare(error: Error) -> Error:
+    # A traceback would keep the item alive, however large it is.
+    error.__context__ = None
+    return error.with_traceback(None)

@@ -1,196 +1,175 @@
-"""ECDSA and SM2 signing as jobs for the core."""
+"""The methods of keys that sign, and of keys that verify."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from functools import cached_property
-from itertools import islice
-from typing import Any
+from __future__ import annotations
 
-import numpy as np
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from pynq_driver import programs
-from pynq_driver.backends.bus import Words
-from pynq_driver.backends.words import from_words, to_words
-from pynq_driver.errors import (
-    BatchError,
-    HardwareError,
-    InvalidArgument,
-    InvalidKey,
-    InvalidSignature,
-)
-from pynq_driver.keys.batch import Batch, Block
-from pynq_driver.keys.blinding import Step, secret_step
-from pynq_driver.keys.secret import Secret
-from pynq_driver.keys.verifying import Verifier
-from pynq_driver.schemes.hashes import Hash, digest_value, digest_values
-from pynq_driver.schemes.nonces import block_nonces, rfc6979_nonces
-from pynq_driver.schemes.rows import (
-    Octets,
-    as_jobs,
-    join_rows,
-    rows_to_words,
-    split_rows,
-    unpack_pair,
-    words_to_rows,
-)
-from pynq_driver.schemes.signature_formats import SignatureFormat, pack_signature
-from pynq_driver.supervisor.faults import Faults, check_status, flagged, values_below
+from pynq_driver.arguments import BytesLike, in_step, iterate
+from pynq_driver.errors import InvalidArgument
+from pynq_driver.keys.batch import run_items, run_rows
+from pynq_driver.keys.bound import BoundPrivateKey, BoundPublicKey, for_asyncio
+from pynq_driver.schemes.family import SignatureOptions
+from pynq_driver.schemes.hashes import Identity
+from pynq_driver.schemes.operation import Operation
 
-# Only on a toy curve is r or s ever zero, and only on the very smallest is it so for every nonce.
-_MAX_NONCES = 128
-_ZERO_IS_A_FAULT = 1 << 128
-"""From this order up, a flipped bit is by far the likelier cause."""
+if TYPE_CHECKING:
+    from pynq_driver.keys.stream import SignatureStream
+
+_LONGEST_DELAY_SECONDS = 3600
 
 
-class Signer:
-    """Makes signatures with one key, one hash, one format and one kind of nonce.
+class Signs(BoundPrivateKey):
+    """A private key whose family has a signature scheme."""
 
-    Deterministic signatures are always checked before they are released: a faulty one and a good
-    one with the same nonce would reveal the key.
-    """
+    __slots__ = ()
 
-    def __init__(
-        self, secret: Secret, hash: Hash, format: SignatureFormat, deterministic: bool, low_s: bool
-    ) -> None:
-        curve = secret.curve
-        if curve.sm2 and low_s:
-            raise InvalidArgument("low_s belongs to ECDSA: an SM2 signature has only one s")
-        if curve.sm2 and secret.d == curve.order - 1:
-            raise InvalidKey("SM2 divides by d + 1, so it cannot sign with the key order-1")
-        self._secret = secret
-        self._supervisor = secret.supervisor
-        self._curve = curve
-        self._d = secret.d
-        self._hash = hash
-        self._format = format
-        self._deterministic = deterministic
-        self._checks = deterministic or secret.supervisor.verify_results
-        self._low_s = low_s
-
-    @cached_property
-    def _step(self) -> Step:
-        return secret_step(self._supervisor, programs.sign, self._curve)
-
-    @cached_property
-    def _nonce_check(self) -> Step:
-        return secret_step(self._supervisor, programs.check_nonce, self._curve)
-
-    @cached_property
-    def _verifier(self) -> Verifier:
-        return Verifier(self._supervisor, self._curve, once=True)
-
-    def one(self, digest: bytes) -> bytes:
-        def work() -> bytes:
-            raw = self._by_openssl(digest) or self._first_nonzero(digest)
-            signature = self._format.encode(self._lowered(raw) if self._low_s else raw)
-            if self._checks:
-                point, raw = self._secret.point(), self._read_back(signature)
-                if not self._verifier.accepts(point, raw, digest):
-                    raise self._unverified()
-            return signature
-
-        return self._supervisor.guarded(work)
-
-    def many(self, items: Iterable[Any], digest_of: Callable[[Any], bytes]) -> list[bytes]:
-        batch, encode = Batch(self._supervisor, []), self._format.encode
-        blocks = batch.gather(items, digest_of)
-        return self._run(batch, blocks, lambda raw: list(map(encode, split_rows(raw))), self.one)
-
-    def array(self, digests: Octets) -> Octets:
-        """The format is raw."""
-        signatures = np.zeros((len(digests), 2 * self._curve.order_bytes), np.uint8)
-        batch = Batch(self._supervisor, signatures)
-        blocks = (Block(indices, digests[span]) for indices, span in batch.spans())
-        return self._run(
-            batch, blocks, lambda raw: raw, lambda row: np.frombuffer(self.one(row), np.uint8)
-        )
-
-    def _nonces(self, z: int) -> Iterator[int]:
-        return rfc6979_nonces(self._curve, self._d, z, self._hash, hedged=not self._deterministic)
-
-    def _lowered(self, raw: bytes) -> bytes:
-        """s is public by now, so the host may look at it."""
-        r, s = unpack_pair(raw)
-        return pack_signature(self._curve, r, min(s, -s % self._curve.order))
-
-    def _read_back(self, signature: Any) -> bytes:
-        """What a verifier would find in the very bytes that are returned."""
-        with suppress(InvalidSignature):
-            return self._format.decode(signature, self._curve)
-        return bytes(2 * self._curve.order_bytes)
-
-    def _unverified(self) -> HardwareError:
-        self._secret.doubt_point()
-        return HardwareError("the core made a signature that does not verify; it was withheld")
-
-    def _by_openssl(self, digest: bytes) -> bytes | None:
-        if (key := self._secret.openssl(programs.sign)) is None:
-            return None
-        pair = self._supervisor.in_openssl(
-            lambda: key.sign(digest, self._hash, deterministic=self._deterministic)
-        )
-        return pair and pack_signature(self._curve, *pair)
-
-    def _needs_another_nonce(self, status: int) -> bool:
-        return status == programs.Fault.ZERO_SIGNATURE and self._curve.order < _ZERO_IS_A_FAULT
-
-    def _first_nonzero(self, digest: bytes) -> bytes:
-        z = digest_value(digest, self._curve)
-        for nonce in islice(self._nonces(z), _MAX_NONCES):
-            outcome = self._step.run(self._supervisor, self._d, nonce, z)
-            if self._needs_another_nonce(outcome.faults):
-                continue
-            r, s = values_below(self._curve.order, outcome)
-            if self._checks:
-                inputs = self._d, nonce, z, r, s
-                check_status(self._nonce_check.run(self._supervisor, *inputs).faults)
-            return pack_signature(self._curve, r, s)
-        raise HardwareError("r or s was zero for every nonce: a faulty core, or too small a curve")
-
-    def _run(
+    def sign(
         self,
-        batch: Batch,
-        blocks: Iterable[Block],
-        encode: Callable[[Octets], Any],
-        single: Callable[[bytes], Any],
-    ) -> Any:
-        if self._secret.openssl(programs.sign):
-            return batch.run_singly(blocks, single)
-        routine = self._step.routine
+        message: BytesLike,
+        *,
+        hash: str | None = None,
+        deterministic: bool = False,
+        format: str = "der",
+        low_s: bool = False,
+        id: Identity = None,
+    ) -> bytes:
+        """Sign a message by the key's scheme, as "der" or "raw" (r and s side by side).
 
-        def collect(block: Block, status: Words, outputs: Words) -> Faults:
-            raw = words_to_rows(outputs, routine.words, self._curve.order_bytes)
-            if self._low_s:
-                raw = join_rows([self._lowered(row) for row in split_rows(raw)])
-            signatures, faults = encode(raw), flagged(status)
-            if self._checks:
-                faults = self._refuted(block, outputs, signatures, status) | faults
-            batch.store(block.indices, signatures)
-            if zeros := [row for row in faults if self._needs_another_nonce(status[row])]:
-                batch.compute(block.only(zeros), single)
-            return {row: fault for row, fault in faults.items() if row not in zeros}
+        The nonce is drawn from the key, the digest and fresh randomness. `deterministic` takes
+        RFC 6979's instead, and verifies the signature before returning it. `low_s` gives the
+        smaller of ECDSA's two values of s. `id` is the signer's, for SM2.
+        """
+        signer = self._prepared.get_or_make(self._signer, hash, format, id, deterministic, low_s)
+        return signer.one(message)
 
-        return batch.run(routine, blocks, self._jobs, collect, single, repeatable=False)
+    def sign_many(
+        self,
+        messages: Iterable[BytesLike],
+        *,
+        hash: str | None = None,
+        deterministic: bool = False,
+        format: str = "der",
+        low_s: bool = False,
+        id: Identity = None,
+    ) -> list[bytes]:
+        """Sign each message. If some fail, `BatchError` carries the others."""
+        signer = self._prepared.get_or_make(self._signer, hash, format, id, deterministic, low_s)
+        return run_items(signer, iterate("messages", messages))
 
-    def _jobs(self, digests: Octets) -> Words:
-        curve, words = self._curve, self._step.routine.words
-        d = to_words([self._d], words)
-        z = rows_to_words(digest_values(digests, curve), words)
-        if self._deterministic:
-            # From our copy: if the caller's array changed meanwhile, two digests would share one.
-            k = to_words((next(self._nonces(value)) for value in from_words(z, words)), words)
-        else:
-            k = block_nonces(curve, d, z)
-        return self._step.block(as_jobs(d, k, z))
+    def sign_stream(
+        self,
+        messages: Iterable[BytesLike],
+        *,
+        max_delay: float = 0.01,
+        hash: str | None = None,
+        deterministic: bool = False,
+        format: str = "der",
+        low_s: bool = False,
+        id: Identity = None,
+    ) -> SignatureStream:
+        """Give signatures in order, from a source that may block or never end.
 
-    def _refuted(self, block: Block, outputs: Words, signatures: Any, status: Words) -> Faults:
-        """The signatures that used another nonce, or do not verify."""
-        jobs = np.hstack((block.jobs, outputs))
-        (nonces,) = self._supervisor.run_blocks(self._nonce_check.routine, [jobs])
-        raw = join_rows(list(map(self._read_back, signatures)))
-        try:
-            verified = self._verifier.array(self._secret.point(), raw, block.rows)
-        except BatchError as partial:
-            verified = partial.results
-        unverified = np.flatnonzero(~verified & (status == 0)).tolist()
-        return flagged(nonces[:, 0]) | {row: self._unverified() for row in unverified}
+        A message waits at most `max_delay` seconds for others to share its block.
+        """
+        from pynq_driver.keys.stream import SignatureStream
+
+        if not isinstance(max_delay, int | float) or not 0 <= max_delay <= _LONGEST_DELAY_SECONDS:
+            raise InvalidArgument(f"max_delay must be 0 to {_LONGEST_DELAY_SECONDS} seconds")
+        signer = self._prepared.get_or_make(self._signer, hash, format, id, deterministic, low_s)
+        source, block_jobs = iterate("messages", messages), signer.supervisor.BLOCK_JOBS
+        return SignatureStream(source, signer.row, partial(run_rows, signer), block_jobs, max_delay)
+
+    async def sign_async(
+        self,
+        message: BytesLike,
+        *,
+        hash: str | None = None,
+        deterministic: bool = False,
+        format: str = "der",
+        low_s: bool = False,
+        id: Identity = None,
+    ) -> bytes:
+        """`sign`, without blocking the event loop. Tasks that sign at once share blocks."""
+        signer = self._prepared.get_or_make(self._signer, hash, format, id, deterministic, low_s)
+        return await for_asyncio().one_in_background(signer, message)
+
+    async def sign_many_async(
+        self,
+        messages: Iterable[BytesLike],
+        *,
+        hash: str | None = None,
+        deterministic: bool = False,
+        format: str = "der",
+        low_s: bool = False,
+        id: Identity = None,
+    ) -> list[bytes]:
+        """`sign_many`, without blocking the event loop."""
+        options = SignatureOptions(hash, format, id, deterministic, low_s)._asdict()
+        return await for_asyncio().batch_in_background(self.sign_many, messages, **options)
+
+    def _signer(self, *options: Any) -> Operation:
+        return self._secret.family.signature.signer(self._secret, SignatureOptions(*options))
+
+
+class Verifies(BoundPublicKey):
+    """A public key whose family has a signature scheme."""
+
+    __slots__ = ()
+
+    def verify(
+        self,
+        signature: BytesLike,
+        message: BytesLike,
+        *,
+        hash: str | None = None,
+        format: str = "der",
+        id: Identity = None,
+    ) -> None:
+        """Return if the signature is this key's over the message, else raise `InvalidSignature`."""
+        self._prepared.get_or_make(self._verifier, hash, format, id).one((signature, message))
+
+    def verify_many(
+        self,
+        signatures: Iterable[BytesLike],
+        messages: Iterable[BytesLike],
+        *,
+        hash: str | None = None,
+        format: str = "der",
+        id: Identity = None,
+    ) -> list[bool]:
+        """Say whether each signature is valid. A malformed one is False, like any other bad one."""
+        verifier = self._prepared.get_or_make(self._verifier, hash, format, id)
+        return run_items(verifier, in_step(signatures=signatures, messages=messages), verdicts=True)
+
+    async def verify_async(
+        self,
+        signature: BytesLike,
+        message: BytesLike,
+        *,
+        hash: str | None = None,
+        format: str = "der",
+        id: Identity = None,
+    ) -> None:
+        """`verify`, without blocking the event loop. Tasks that verify at once share blocks."""
+        verifier = self._prepared.get_or_make(self._verifier, hash, format, id)
+        await for_asyncio().one_in_background(verifier, (signature, message))
+
+    async def verify_many_async(
+        self,
+        signatures: Iterable[BytesLike],
+        messages: Iterable[BytesLike],
+        *,
+        hash: str | None = None,
+        format: str = "der",
+        id: Identity = None,
+    ) -> list[bool]:
+        """`verify_many`, without blocking the event loop."""
+        return await for_asyncio().batch_in_background(
+            self.verify_many, signatures, messages, hash=hash, format=format, id=id
+        )
+
+    def _verifier(self, *options: Any) -> Operation:
+        family, chosen = self._family, SignatureOptions(*options)
+        return family.signature.verifier(self._runner, family, self._value, chosen)

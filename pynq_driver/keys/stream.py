@@ -23,20 +23,18 @@ class _End:
 class _Reader:
     """A thread that hashes messages as they come, and stays at most `ahead` of them ahead."""
 
-    def __init__(
-        self, source: Iterator[Any], digest_of: Callable[[Any], bytes], ahead: int
-    ) -> None:
+    def __init__(self, source: Iterator[Any], row_of: Callable[[Any], Any], ahead: int) -> None:
         # Only a SimpleQueue is safe to use from a finalizer, so one of them counts the free room.
         self._room: SimpleQueue[None] = SimpleQueue()
-        self._arrivals: SimpleQueue[tuple[float, bytes | Error | _End]] = SimpleQueue()
+        self._arrivals: SimpleQueue[tuple[float, Any]] = SimpleQueue()
         self._stopped = False
         for _ in range(ahead - 1):
             self._room.put(None)
         threading.Thread(
-            target=self._read, args=(source, digest_of), name="sign_stream", daemon=True
+            target=self._read, args=(source, row_of), name="sign_stream", daemon=True
         ).start()
 
-    def take(self, timeout: float | None) -> tuple[float, bytes | Error | _End]:
+    def take(self, timeout: float | None) -> tuple[float, Any]:
         """The next arrival and its time. Raises `Empty` after the time-out."""
         arrival = self._arrivals.get(timeout=timeout)
         self._room.put(None)
@@ -48,15 +46,15 @@ class _Reader:
         self._room.put(None)
         self._arrive(_End())
 
-    def _arrive(self, item: bytes | Error | _End) -> None:
+    def _arrive(self, item: Any) -> None:
         self._arrivals.put((time.monotonic(), item))
 
-    def _read(self, source: Iterator[Any], digest_of: Callable[[Any], bytes]) -> None:
+    def _read(self, source: Iterator[Any], row_of: Callable[[Any], Any]) -> None:
         end = _End()
         try:
             for message in source:
                 try:
-                    self._arrive(digest_of(message))
+                    self._arrive(row_of(message))
                 except Error as error:
                     self._arrive(error)
                 self._room.get()
@@ -80,16 +78,16 @@ class SignatureStream(Iterator[bytes]):
     def __init__(
         self,
         source: Iterator[Any],
-        digest_of: Callable[[Any], bytes],
-        sign: Callable[[list[bytes]], list[bytes]],
+        row_of: Callable[[Any], Any],
+        sign: Callable[[list[Any]], list[bytes]],
         block_jobs: int,
         max_delay: float,
     ) -> None:
         self._sign = sign
         self._block_jobs = block_jobs
         self._max_delay = max_delay
-        self._reader = _Reader(source, digest_of, block_jobs)
-        self._unsigned: list[bytes | Error] = []
+        self._reader = _Reader(source, row_of, block_jobs)
+        self._unsigned: list[Any] = []
         self._ready: deque[bytes | Error] = deque()
         self._index = -1
         self._end: _End | None = None
@@ -156,13 +154,13 @@ class SignatureStream(Iterator[bytes]):
 
     def _sign_gathered(self) -> None:
         """If the whole block fails, it stays for the next attempt, so no message is skipped."""
-        digests = [item for item in self._unsigned if isinstance(item, bytes)]
+        rows = [item for item in self._unsigned if not isinstance(item, Error)]
         signed: Iterator[bytes | Error]
         try:
-            signed = iter(self._sign(digests) if digests else [])
+            signed = iter(self._sign(rows) if rows else [])
         except BatchError as partial:
             signed = iter([partial.errors.get(*pair) for pair in enumerate(partial.results)])
         self._ready.extend(
-            next(signed) if isinstance(item, bytes) else item for item in self._unsigned
+            item if isinstance(item, Error) else next(signed) for item in self._unsigned
         )
         self._unsigned.clear()

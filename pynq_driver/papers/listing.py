@@ -15,30 +15,30 @@ from pynq_driver.compiler.moduli import setups_for
 from pynq_driver.compiler.program import Program, Segment
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidProgram
-from pynq_driver.scheduler.group import point_of
-from pynq_driver.supervisor.hardware import HardwareSupervisor
+from pynq_driver.programs.checks import point_of
+from pynq_driver.supervisor import Executable, Supervisor
 
 
 @dataclass(frozen=True)
-class Step:
+class WrittenStep:
     slot: Slot
     immediate: int = 0
     after: Op | None = None
     """For TAKE, the operation whose lane it shares."""
 
 
-def step(op: Op, *registers: int, immediate: int = 0) -> Step:
+def step(op: Op, *registers: int, immediate: int = 0) -> WrittenStep:
     """An operation on registers, named in the order of `op.fields`."""
-    return Step(Slot(op, **dict(zip(op.fields, registers, strict=True))), immediate)
+    return WrittenStep(Slot(op, **dict(zip(op.fields, registers, strict=True))), immediate)
 
 
-def bit(target: int, source: int, offset: int = 0) -> Step:
+def bit(target: int, source: int, offset: int = 0) -> WrittenStep:
     """Bit `offset + turn` of a register."""
     immediate = isa.DIGIT_IMMEDIATE.pack(offset=offset, step=1, width=1)
     return step(Op.BITS, target, source, immediate=immediate)
 
 
-class Listing:
+class HandWritten:
     """A program for one job in one field, written from top to bottom."""
 
     def __init__(self, core: Core, modulus: Modulus, *, written_for: Core) -> None:
@@ -59,9 +59,9 @@ class Listing:
     def label(self, name: str) -> None:
         self._labels[name] = len(self._bundles)
 
-    def at_cycles(self, cycles: int, steps: Iterable[tuple[int, Step]]) -> None:
+    def at_cycles(self, cycles: int, steps: Iterable[tuple[int, WrittenStep]]) -> None:
         """Issue each step in its cycle. What follows starts after `cycles`, landed or not."""
-        by_cycle: dict[int, list[Step]] = defaultdict(list, {0: []})
+        by_cycle: dict[int, list[WrittenStep]] = defaultdict(list, {0: []})
         for cycle, each in steps:
             by_cycle[cycle].append(each)
         starts = sorted(by_cycle)
@@ -72,13 +72,13 @@ class Listing:
             immediate = sum(each.immediate for each in by_cycle[start])
             self._bundles += padded(Bundle(slots, immediate, delay=end - start - 1), 1)
 
-    def _lane(self, each: Step) -> int:
+    def _lane(self, each: WrittenStep) -> int:
         return self._core.lane(each.after or each.slot.op)
 
     def idle(self, cycles: int) -> None:
         self.at_cycles(cycles, ())
 
-    def finish(self, each: Step) -> None:
+    def finish(self, each: WrittenStep) -> None:
         """Issue a step, and wait until it has landed."""
         behaviour = self._core.behaviour(each.slot.op, self._setups, self._lane(each))
         assert behaviour is not None
@@ -94,7 +94,7 @@ class Listing:
 
     def take(self, op: Op, target: int) -> None:
         self.then(Control.WAIT)
-        self.finish(Step(Slot(Op.TAKE, d=target), after=op))
+        self.finish(WrittenStep(Slot(Op.TAKE, d=target), after=op))
 
     def load(self, target: int, constant: int) -> None:
         if constant not in self._constants:
@@ -146,11 +146,10 @@ class Listing:
 
 
 def run_multiplication(
-    supervisor: HardwareSupervisor, program: Program, k: int, point: Point, expected_cycles: int
+    supervisor: Supervisor, program: Program, k: int, point: Point, expected_cycles: int
 ) -> Point | None:
     """Run a program from k, x and y to a point, or to the fault that says infinity."""
+    assert supervisor.core
     if k < 0 or k >> (bits := min(supervisor.core.width, 32 * program.shape.words)):
         raise InvalidArgument(f"the {supervisor.core.name} core takes scalars of {bits} bits")
-    with supervisor.call():
-        outcome = supervisor.run_program(program, (k, *point), expected_cycles)
-    return point_of(outcome)
+    return point_of(*supervisor.run(Executable(program, expected_cycles), k, *point))

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from itertools import product
 
 from hw.spec.core import Core
-from pynq_driver import display, programs
+from pynq_driver import display
 from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidProgram
+from pynq_driver.programs import routines
 from pynq_driver.scheduler.methods import METHODS
 from pynq_driver.scheduler.schedule import Schedule
 from pynq_driver.scheduler.steps import Action
@@ -111,7 +112,7 @@ def choose(
 
 
 def _built_in(curve: Curve, scalars: Sequence[int], core: Core) -> Iterator[Candidate]:
-    routine = programs.multiply(curve)
+    routine = routines.multiply(curve)
     # A paper's own kP would run in the ladder's place, and has no price beforehand.
     if core.scalar_method is None and len(scalars) == 1 and scalars[0] >> routine.bits == 0:
         try:

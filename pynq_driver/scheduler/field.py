@@ -7,6 +7,7 @@ from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.primes import as_prime
 from pynq_driver.errors import DivisionByZero, InvalidArgument
 from pynq_driver.programs.arithmetic import field_operation
+from pynq_driver.programs.checks import Fault, fault_error
 from pynq_driver.scheduler.schedule import settle_inversion
 from pynq_driver.supervisor import Supervisor
 
@@ -45,8 +46,15 @@ class FiniteField:
         if not all(0 <= value < field_size(self.p) for value in values):
             size = self._size if isinstance(self.p, Polynomial) else "p"
             raise InvalidArgument(f"an operand must lie in 0..{size}-1")
-        with self._supervisor.call():
-            return self._supervisor.run(field_operation(kind, self.p, inversion), *values).values[0]
+        routine = field_operation(kind, self.p, inversion)
+
+        def checked() -> int:
+            outcome = self._supervisor.run(routine, *values)
+            if outcome.faults or outcome.values[0] >= field_size(self.p):
+                raise fault_error(outcome.faults or Fault.CORRUPT)
+            return outcome.values[0]
+
+        return self._supervisor.guarded(checked)
 
     @property
     def _size(self) -> str:

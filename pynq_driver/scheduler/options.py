@@ -7,9 +7,7 @@ from hw.spec.core import Core
 from pynq_driver.arguments import one_of
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
-from pynq_driver.display import shown_point
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.scheduler import group
 from pynq_driver.scheduler.choice import Choice, choose
 from pynq_driver.scheduler.layout import LOOPS, SHAPES
 from pynq_driver.scheduler.methods import METHODS
@@ -37,17 +35,19 @@ class Options:
             raise InvalidArgument("shape applies only to the scalar partition")
 
     def run(self, supervisor: Supervisor, curve: Curve, terms: Terms) -> Point | None:
-        with supervisor.call():
-            options = self._settled(curve, terms, supervisor.core)
-            if len(terms) == 1 and options.method == "ladder" and options._admit_built_in:
-                k, point = terms[0]
-                return shown_point(point and group.multiply(supervisor, curve, k, point))
-            points = [point or curve.generator for _, point in terms]
-            schedule = options.schedule(curve, terms, supervisor.core)
-            return shown_point(run(supervisor, schedule, points, self._partition))
+        """Compute the sum of the terms' products by their schedule."""
+        points = [point or curve.generator for _, point in terms]
+        return run(
+            supervisor, self.schedule(curve, terms, supervisor.core), points, self._partition
+        )
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether settled options ask for the constant-time ladder that keys use."""
+        return self.method == "ladder" and self._admit_built_in
 
     def schedule(self, curve: Curve, terms: Terms, core: Core | None) -> Schedule:
-        options = self._settled(curve, terms, core, built_in=False)
+        options = self.settled(curve, terms, core, built_in=False)
         assert options.method is not None
         return Schedule.of(
             curve,
@@ -87,7 +87,7 @@ class Options:
         others = self.coordinates, self.window, self.inversion, self.shape
         return self._partition == "scalar" and all(option is None for option in others)
 
-    def _settled(
+    def settled(
         self, curve: Curve, terms: Terms, core: Core | None, built_in: bool = True
     ) -> "Options":
         """The same, with a method that `Schedule` knows."""

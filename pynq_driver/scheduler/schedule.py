@@ -17,12 +17,13 @@ from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.programs.arithmetic import INVERSIONS
+from pynq_driver.programs.checks import point_of
 from pynq_driver.programs.coordinates import COORDINATES
 from pynq_driver.scheduler.layout import LOOPS, SHAPES, Layout
 from pynq_driver.scheduler.methods import METHODS
 from pynq_driver.scheduler.partitions import Walk, job_runner
 from pynq_driver.scheduler.steps import Action, Step
-from pynq_driver.supervisor import SoftwareSupervisor, Supervisor
+from pynq_driver.supervisor import Supervisor
 
 WINDOWS = range(2, 9)
 _DEFAULT_WINDOW = 4
@@ -30,7 +31,7 @@ _BY_BITS = ("binary-rl", "binary-lr", "unified")
 _KEPT_TABLES = 16
 _SHOWN_STEPS = 24
 _tables: "WeakKeyDictionary[Supervisor, dict[Any, list[Point]]]" = WeakKeyDictionary()
-_HOST = SoftwareSupervisor()
+_HOST = Supervisor()
 
 
 def settle_inversion(inversion: str | None, core: Core | None) -> str:
@@ -163,17 +164,18 @@ def run(
     supervisor: Supervisor, schedule: Schedule, points: Sequence[Point], partition: str = "scalar"
 ) -> Point | None:
     """The schedule's result on these points, which lie on its curve. None is infinity."""
-    steps, hardware = schedule.steps, supervisor.hardware
+    steps = schedule.steps
     walk = Walk(job_runner(supervisor, partition), schedule.curve, schedule.inversion)
-    with supervisor.call():
-        supervisor.tally.used_software |= hardware is None or partition == "software"
+    with supervisor.call() as tally:
+        on_core = supervisor.coprocessor is not None and not tally.redoing
+        tally.used_software |= not on_core or partition == "software"
         needed = max((step.power + 1 for step in steps if step.action is Action.RECALL), default=0)
         stored = _stored(supervisor, partition, schedule, points[0], needed) if needed else []
-        if steps and partition == "scalar" and hardware is not None and len(stored) >= needed:
+        if steps and partition == "scalar" and on_core and len(stored) >= needed:
             inputs = [] if needed else [value for point in points for value in point]
-            outcome = hardware.run_pieces(schedule.pieces(stored), inputs)
+            outcome = supervisor.run_pieces(schedule.pieces(stored), inputs)
             if not outcome.faults:
-                return (outcome.values[0], outcome.values[1]) if outcome.values else None
+                return point_of(*outcome)
         # An exceptional case has spoiled that run, if there was one: go again, step by step.
         return walk.result(steps, points, stored)
 

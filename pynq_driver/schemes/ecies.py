@@ -11,10 +11,12 @@ from io import BytesIO
 from typing import Any, BinaryIO
 
 from pynq_driver.errors import InvalidArgument, InvalidCiphertext, InvalidKey
+from pynq_driver.schemes.family import Family, PublicHalf, Secret
 from pynq_driver.schemes.hashes import load_hash
 from pynq_driver.schemes.kdf import derive
 from pynq_driver.schemes.optional import require_cryptography
 from pynq_driver.schemes.progress import chunks
+from pynq_driver.schemes.runner import Runner
 from pynq_driver.spelling import advice_on_excess, advice_on_text
 
 _KEY_BYTES = _TAG_BYTES = 32
@@ -166,3 +168,28 @@ def _keyed(ephemeral: bytes, shared: bytes) -> tuple[Any, hmac.HMAC]:
     # Each key serves one message, so SEC 1 starts the counter at zero.
     cipher = Cipher(algorithms.AES(both[:_KEY_BYTES]), modes.CTR(bytes(_BLOCK_BYTES)))
     return cipher.encryptor(), hmac.new(both[_KEY_BYTES:], digestmod="sha256")
+
+
+class Ecies:
+    """The `EncryptionScheme` of any family that has a key agreement."""
+
+    def encrypt(
+        self, runner: Runner, family: Family, public: Any, message: bytes, format: str | None
+    ) -> bytes:
+        """Give the ephemeral key, the enciphered message and its tag."""
+        check_no_format(format)
+        k = family.random_secret(runner)
+        with runner.supervisor.call():
+            shared = family.agreement.agreement(k).one(PublicHalf(runner, family, public))
+            ephemeral = family.encode(k.public())
+        return seal(ephemeral, shared, message)
+
+    def decrypt(self, secret: Secret, ciphertext: bytes, format: str | None) -> bytes:
+        """Give the message, or raise `InvalidCiphertext`."""
+        check_no_format(format)
+        family = secret.family
+        exchange = family.agreement.agreement(secret).one
+        return unseal(ciphertext, family.encoded_length(ciphertext), exchange)
+
+
+ECIES = Ecies()

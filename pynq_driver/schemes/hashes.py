@@ -2,18 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, BinaryIO, TypeAlias
-
-import numpy as np
+from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 from pynq_driver.arguments import BytesLike
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.schemes.progress import chunks
-from pynq_driver.schemes.rows import Octets, join_rows, split_rows
-from pynq_driver.schemes.sm3 import Sm3
 
 Identity: TypeAlias = BytesLike | str | None
 """An SM2 key owner's ID. None is the default one."""
@@ -25,13 +19,15 @@ HASH_NAMES = (
 )
 
 
-@dataclass(frozen=True)
-class Hash:
+class Hash(NamedTuple):
+    """A hash function, with the size of its digests."""
+
     name: str
     size: int
     new: Callable[..., Any]
 
     def digest(self, message: BytesLike) -> bytes:
+        """Hash a message that a user gave."""
         try:
             return self.new(message).digest()
         except (TypeError, ValueError, BufferError):
@@ -40,6 +36,9 @@ class Hash:
             ) from None
 
     def digest_file(self, file: BinaryIO, *, progress: bool = False) -> bytes:
+        """Hash the rest of an open file."""
+        from pynq_driver.schemes.progress import chunks
+
         state = self.new()
         for chunk in chunks(file, progress=progress):
             state.update(chunk)
@@ -65,16 +64,20 @@ _SPELLINGS = {_normalize(name): name for name in HASH_NAMES}
 
 @cache
 def load_hash(name: str) -> Hash:
+    """Get one of `HASH_NAMES`."""
     new = getattr(hashlib, name, None) or partial(hashlib.new, name)
     try:
         return Hash(name, new().digest_size, new)
     except ValueError:
         if name == "sm3":
+            from pynq_driver.schemes.sm3 import Sm3
+
             return Hash(name, Sm3.digest_size, Sm3)
         raise InvalidArgument(f"this Python's hashlib lacks {name}") from None
 
 
 def choose_hash(name: str | None, curve: Curve) -> Hash:
+    """Get the hash that a user named, or the curve's default."""
     if name is None:
         return load_hash(curve.default_hash)
     if not isinstance(name, str) or _normalize(name) not in _SPELLINGS:
@@ -95,37 +98,13 @@ def hash_of_digest(name: str | None, size: int, curve: Curve) -> Hash:
 
 
 def as_bytes(what: str, value: BytesLike) -> bytes:
+    """Check that a user gave bytes, and copy them unless they cannot change."""
     try:
         return value if type(value) is bytes else memoryview(value).tobytes()
     except (TypeError, ValueError):
         raise InvalidArgument(f"{what} must be bytes, not {type(value).__name__}") from None
 
 
-def as_digest(digest: BytesLike) -> bytes:
-    return as_bytes("a digest", digest)
-
-
 def leftmost_bits(digest: bytes, curve: Curve) -> int:
     """As many leading bits as the order has: z in ECDSA, bits2int in RFC 6979."""
     return int.from_bytes(digest, "big") >> max(0, 8 * len(digest) - curve.order.bit_length())
-
-
-def digest_value(digest: bytes, curve: Curve) -> int:
-    """The number that is signed. ECDSA cuts a long digest, and SM2 takes all of it."""
-    if curve.sm2 and len(digest) > curve.order_bytes:
-        return int.from_bytes(digest, "big") % curve.order
-    return leftmost_bits(digest, curve)
-
-
-def digest_values(digests: Octets, curve: Curve) -> Octets:
-    """`digest_value` of each row."""
-    if curve.sm2 and digests.shape[1] > curve.order_bytes:
-        values = (digest_value(row, curve) for row in split_rows(digests))
-        return join_rows([value.to_bytes(curve.order_bytes, "big") for value in values])
-    kept = digests[:, : curve.order_bytes]
-    excess = 8 * kept.shape[1] - curve.order.bit_length()
-    if excess <= 0:
-        return kept
-    shifted = kept >> np.uint8(excess)
-    shifted[:, 1:] |= kept[:, :-1] << np.uint8(8 - excess)
-    return shifted

@@ -1,19 +1,27 @@
 """Signature encodings. Inside the package a signature is raw: r and s at the order's width."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import product
 from typing import NamedTuple
+
+import numpy as np
 
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidArgument, InvalidSignature
+from pynq_driver.schemes.columns import Column, as_array, row_of, split
 from pynq_driver.schemes.hashes import BytesLike
 from pynq_driver.spelling import advice_on_excess, advice_on_text
 
 _LONG_FORM = 0x81
 _SEQUENCE_OVERHEAD = 4
+_FEW = 64
+"""So many signatures are encoded one by one in the time that numpy takes to begin."""
 
 
 class SignatureFormat(NamedTuple):
-    encode: Callable[[bytes], bytes]
+    """How a column of raw signatures, of one width, is written, and how one is read back."""
+
+    encode_column: Callable[[bytes, int], Sequence[bytes]]
     decode: Callable[[BytesLike, Curve], bytes]
 
 
@@ -32,6 +40,27 @@ def _encode_der(raw: bytes) -> bytes:
     length = len(r) + len(s) + _SEQUENCE_OVERHEAD
     head = b"\x30" if length < 0x80 else b"\x30\x81"
     return b"%b%c\x02%c%b\x02%c%b" % (head, length, len(r), r, len(s), s)
+
+
+def _encode_der_column(column: bytes, width: int) -> list[bytes]:
+    """Nearly all signatures have one of four layouts, by the top bits of r and s."""
+    if len(column) <= _FEW * width:
+        return list(map(_encode_der, split(column, width)))
+    rows, half = as_array(column, width), width // 2
+    r_top, s_top = rows[:, 0], rows[:, half]
+    layout = np.where((r_top == 0) | (s_top == 0), -1, 2 * (r_top >> 7) + (s_top >> 7).astype(int))
+    encoded = np.empty(len(rows), object)
+    for number, tops in enumerate(product(b"\x01\x80", repeat=2)):
+        sample = _encode_der(b"".join(bytes([top]) * half for top in tops))
+        r_end = len(sample) - half - 2 - (tops[1] >> 7)
+        chosen = np.flatnonzero(layout == number)
+        filled = as_array(bytearray(sample) * len(chosen), len(sample))  # type: ignore[arg-type]
+        pairs = rows.take(chosen, axis=0)
+        filled[:, r_end - half : r_end], filled[:, -half:] = pairs[:, :half], pairs[:, half:]
+        encoded[chosen] = filled.view(f"V{len(sample)}").ravel().astype(object)
+    for row in np.flatnonzero(layout < 0).tolist():
+        encoded[row] = _encode_der(row_of(column, width, row))
+    return encoded.tolist()
 
 
 def _parse_der(der: bytes, size: int) -> bytes | None:
@@ -87,8 +116,8 @@ def _decode_raw(signature: BytesLike, curve: Curve) -> bytes:
 
 
 SIGNATURE_FORMATS = {
-    "der": SignatureFormat(_encode_der, _decode_der),
-    "raw": SignatureFormat(bytes, _decode_raw),
+    "der": SignatureFormat(_encode_der_column, _decode_der),
+    "raw": SignatureFormat(Column, _decode_raw),
 }
 
 

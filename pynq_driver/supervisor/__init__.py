@@ -1,19 +1,21 @@
-"""Runs routines as jobs: on a coprocessor, in software, or on the first of those that can."""
+"""Runs programs as jobs, on a coprocessor or on the host. It knows no curve, key or paper."""
 
-from pynq_driver.supervisor.base import Outcome, Run, Supervisor
+from pynq_driver.supervisor.account import Run, Tally
 from pynq_driver.supervisor.breakdown import Breakdown, BusCost
-from pynq_driver.supervisor.hardware import HardwareSupervisor
-from pynq_driver.supervisor.port import identify
-from pynq_driver.supervisor.software import FallbackSupervisor, SoftwareSupervisor
+from pynq_driver.supervisor.core_driver import CoreDriver
+from pynq_driver.supervisor.identity import identify
+from pynq_driver.supervisor.jobs import Block, Executable, Outcome
+from pynq_driver.supervisor.supervisor import Supervisor
 
 __all__ = [
+    "Block",
     "Breakdown",
     "BusCost",
-    "FallbackSupervisor",
-    "HardwareSupervisor",
+    "CoreDriver",
+    "Executable",
     "Outcome",
     "Run",
-    "SoftwareSupervisor",
     "Supervisor",
+    "Tally",
     "identify",
 ]

@@ -12,6 +12,7 @@ import numpy as np
 from pynq_driver.backends.bus import Words
 from pynq_driver.display import facts
 from pynq_driver.errors import InvalidArgument
+from pynq_driver.supervisor.supervisor import Supervisor
 
 COUNTED = {
     "rtl": "the Verilog's flip-flops and memories",
@@ -50,9 +51,9 @@ class Activity:
 
 
 @contextmanager
-def measure(supervisor: Any) -> Iterator[Activity]:
+def measure(supervisor: Supervisor) -> Iterator[Activity]:
     """Count what the core does inside the block. The result is filled in when the block ends."""
-    bus = getattr(supervisor, "bus", None)
+    bus: Any = supervisor.coprocessor and supervisor.coprocessor.bus
     if bus is None or not getattr(bus, "counts_activity", False):
         raise InvalidArgument(
             'counting activity needs connect("best", activity=True), or "rtl" or "model"'

@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pynq_driver.errors import InvalidArgument
 
@@ -30,7 +30,11 @@ class BusCost:
 
 @dataclass(frozen=True)
 class Breakdown:
-    """In seconds. Transfers are measured on the board, and elsewhere priced by a `BusCost`."""
+    """The parts of one call's time, in seconds.
+
+    Transfers are priced by a `BusCost`. On the board they are measured, except in a key's single
+    call, where reading the clock would cost more than the transfer.
+    """
 
     transfer_in: float
     """Programs, tables, operands and commands."""
@@ -45,37 +49,5 @@ class Breakdown:
 
     @property
     def total(self) -> float:
+        """The whole call."""
         return self.transfer_in + self.compute + self.transfer_out + self.host - self.overlapped
-
-
-@dataclass
-class _Direction:
-    calls: int = 0
-    words: int = 0
-    seconds: float = 0.0
-
-    def count(self, words: int, seconds: float) -> None:
-        self.calls += 1
-        self.words += words
-        self.seconds += seconds
-
-    def cost(self, price: BusCost | None) -> float:
-        return self.seconds if price is None else self.calls * price.call + self.words * price.word
-
-
-@dataclass
-class Traffic:
-    """What one call has done on the bus, and the host's seconds that it spent there."""
-
-    writes: _Direction = field(default_factory=_Direction)
-    reads: _Direction = field(default_factory=_Direction)
-    paused: float = 0.0
-    overlapped: float = 0.0
-
-    def breakdown(self, elapsed: float, compute: float | None, price: BusCost | None) -> Breakdown:
-        """Without `compute`, the host did the computing. Without a price, the bus was real."""
-        host = max(elapsed - self.writes.seconds - self.reads.seconds - self.paused, 0.0)
-        if compute is None:
-            compute, host = host, 0.0
-        inward, outward = self.writes.cost(price), self.reads.cost(price)
-        return Breakdown(inward, compute, outward, host, min(self.overlapped, host))

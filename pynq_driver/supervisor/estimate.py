@@ -5,13 +5,13 @@ from itertools import count
 
 from hw.spec.core import Core
 from hw.spec.transfer import MEMORY_LATENCY
-from pynq_driver.compiler.profile import timeline
+from pynq_driver.compiler.profile import running_cycles
 from pynq_driver.compiler.program import Program
 
 
 def window_cycles(program: Program, core: Core, jobs: int) -> int:
     shape = program.shape
-    running = shape.group_cycles(jobs) + timeline(program, core, jobs).cycles
+    running = shape.group_cycles(jobs) + running_cycles(program, core, jobs)
     return running + shape.closing_cycles(core, block=False)
 
 
@@ -21,7 +21,7 @@ def block_cycles(program: Program, core: Core, jobs: int) -> int:
     shape = program.shape
     return shape.closing_cycles(core, block=True) + sum(
         shape.group_cycles(size)
-        + timeline(program, core, size).cycles
+        + running_cycles(program, core, size)
         + shape.memory_cycles(
             size, 4 * first * shape.job_words, 4 * first * shape.result_words, MEMORY_LATENCY
         )

@@ -11,8 +11,9 @@ from pynq_driver.compiler.images.job import image_job
 from pynq_driver.compiler.images.program import ENTRY, WATCH, ImageProgram
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.errors import DivisionByZero, HardwareError
-from pynq_driver.supervisor.base import Outcome, Tally
+from pynq_driver.supervisor.account import Tally
 from pynq_driver.supervisor.breakdown import host_clock
+from pynq_driver.supervisor.jobs import Outcome
 from pynq_driver.supervisor.port import Port
 
 INPUT_REDUCTION = "reduction of inputs"
@@ -34,7 +35,7 @@ class ImageRunner:
         self._port.command(Command.RUN, 1)
         halt, pc = self._finish(0, cycle_limit)
         after: list[int] = self._port.read(MEMORY.offset, WORDS).tolist()
-        self._port.check_mark()
+        self._port.check_claim()
         if halt is not Halt.STOP:
             raise halt_error(halt, pc, after)
         return after
@@ -57,7 +58,7 @@ class ImageRunner:
             expected = program.cycles(_INVERTING_PER_BIT * program.prime.bits)
             following = next(programs, None)
             running = expected / self._clock_mhz / 1e6
-            self._tally.traffic.overlapped += min(host_clock() - began, running)
+            self._tally.overlapped += min(host_clock() - began, running)
 
             halt, _ = self._finish(expected)
             if halt is Halt.ZERO_INVERSE:
@@ -68,9 +69,9 @@ class ImageRunner:
                 words = self._port.read(MEMORY.offset + 4 * address, size)
                 (saved[name],) = from_words(words, size)
             program = following
-        self._port.check_mark()
+        self._port.check_claim()
         if WATCH in saved:
-            self._tally.in_software.add(ZERO_TESTS)
+            self._tally.in_software |= {ZERO_TESTS}
         return None if saved.get(WATCH) == 0 else saved
 
     def run_routine(self, routine: Routine, inputs: Sequence[int]) -> Outcome:
@@ -78,7 +79,7 @@ class ImageRunner:
         job = image_job(routine)
         residues = [value % job.formula.prime.value for value in inputs]
         if residues != list(inputs):
-            self._tally.in_software.add(INPUT_REDUCTION)
+            self._tally.in_software |= {INPUT_REDUCTION}
         saved = self.run_programs(job.programs(residues))
         if saved is not None:
             return Outcome(0, tuple(saved[name] for name in job.result_names))
@@ -97,6 +98,6 @@ class ImageRunner:
                 run = []
 
     def _finish(self, expected_cycles: int, cycle_limit: int | None = None) -> tuple[Halt, int]:
-        self._tally.cycles += self._port.finish(expected_cycles, cycle_limit)
+        self._port.finish(expected_cycles, cycle_limit)
         halted = HALTED_WORD.unpack(int(self._port.read(HALTED.offset, 1)[0]))
         return Halt(halted["halt"]), halted["pc"]

@@ -4,10 +4,11 @@ import threading
 import weakref
 from contextlib import suppress
 
+import numpy as np
+
 from hw.spec.core import Core
 from pynq_driver.backends.bus import Buffer, Bus
 from pynq_driver.errors import HardwareError
-from pynq_driver.supervisor.base import Tally
 from pynq_driver.supervisor.loader import Loader
 from pynq_driver.supervisor.port import Port
 
@@ -16,12 +17,13 @@ _PATIENCE = 1.0
 
 
 class Lease:
-    """It does not refer to its `owner`, so it can end once that is dropped, or at exit."""
+    """A core's port, resident programs and transfer buffers, until they are given back.
 
-    def __init__(
-        self, owner: object, lock: threading.RLock, bus: Bus, core: Core, tally: Tally
-    ) -> None:
-        self.port = Port(bus, core, tally)
+    It does not refer to its `owner`, so it can end once that is dropped, or at exit.
+    """
+
+    def __init__(self, owner: object, lock: threading.RLock, bus: Bus, core: Core) -> None:
+        self.port = Port(bus, core)
         self.loader = Loader(self.port, core)
         self.buffers: list[Buffer] = []
         self._bus, self._core = bus, core
@@ -29,26 +31,40 @@ class Lease:
         # A simulation's memories vanish with it.
         self._at_exit = weakref.finalize(owner, self._end_unclosed, lock) if bus.shared else None
 
-    def wipe_buffers(self) -> None:
+    def buffers_of(self, words: int) -> list[Buffer]:
+        """Give a buffer for jobs and one for results, each of at least so many words."""
+        if any(len(buffer.array) < words for buffer in self.buffers):
+            self.free_buffers()
+        while len(self.buffers) < 2:
+            self.buffers.append(self._bus.allocate(words))
+            self.wipe_buffers()
+        return self.buffers
+
+    def wipe_buffers(self, words: int | None = None) -> None:
+        """Zero the buffers, or the first `words` of each."""
         # All before any flush, which can fail.
         for buffer in self.buffers:
-            buffer.array[:] = 0
+            buffer.array[:words].view(np.uint8).fill(0)
         # The flush also leaves no dirty cache line to land on top of the core's next results.
         for buffer in self.buffers:
             buffer.flush()
 
     def free_buffers(self) -> None:
+        """Give the buffers back to the system."""
         while self.buffers:
             self.buffers.pop().free()
 
     def end(self, in_use: bool = False) -> None:
-        """If this is interrupted, it can be done again. `in_use`: by another thread, still."""
+        """Wipe the core and the buffers, and give them back. `in_use`: by another thread, still.
+
+        If this is interrupted, it can be done again.
+        """
         if self._ended:
             return
         self.port.revoke("the device is closed")
         stopped = False
         with suppress(HardwareError):
-            port = Port(self._bus, self._core, Tally())
+            port = Port(self._bus, self._core)
             port.reset()
             stopped = True
             self.loader.erase(port)
@@ -56,19 +72,19 @@ class Lease:
             self.wipe_buffers()
             if stopped and not in_use:
                 self.free_buffers()
-        self._strand_buffers()
+        self._leak_buffers()
         self._bus.close()
         self._let_go()
 
     def disown(self, reason: str) -> None:
         """End without touching the core or the buffers."""
         self.port.revoke(reason)
-        self._strand_buffers()
+        self._leak_buffers()
         self._let_go()
 
-    def _strand_buffers(self) -> None:
+    def _leak_buffers(self) -> None:
         while self.buffers:
-            self.buffers.pop().strand()
+            self.buffers.pop().leak()
 
     def _let_go(self) -> None:
         self._ended = True

@@ -1,60 +1,41 @@
-"""The coprocessor's control registers: who it is, commands, and waiting with a time-out."""
+"""The coprocessor's control registers: commands, waiting with a time-out, and results."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
-from typing import NoReturn, cast
+from typing import Any, NoReturn
 
 import numpy as np
 
-from hw.spec import isa, registers
+from hw.spec import registers
 from hw.spec.core import Core
-from hw.spec.cores import CORES
 from hw.spec.jobs import full_wipe_cycles
 from hw.spec.registers import Command, Register, Status
 from pynq_driver.backends.bus import REPLACED, Bus, Words
 from pynq_driver.errors import CycleLimitReached, HardwareError
-from pynq_driver.supervisor.base import Tally
+from pynq_driver.supervisor.account import Tally
 from pynq_driver.supervisor.breakdown import host_clock
+from pynq_driver.supervisor.identity import identify
 
-# Arithmetic on flags costs many times that on integers, and every call pays for it.
-_BUSY, _DONE, _REFUSED, _MEMORY_ERROR = map(
-    int, (Status.BUSY, Status.DONE, Status.REFUSED, Status.MEMORY_ERROR)
-)
-_CORRUPT = int(Status.CORRUPT)
-_REBUILD = "build it again with `pynq-ecc build`"
+# An enumeration's members cost many times what integers do, and every job would pay for that.
+_BUSY, _DONE = int(Status.BUSY), int(Status.DONE)
+_STATUS, _COMMAND, _OWNED = map(int, (Register.STATUS, Register.COMMAND, Register.INTERRUPT_ENABLE))
+_JOBS, _RESULTS = registers.JOBS.offset, registers.RESULTS.offset
+_RUN_ONE = registers.COMMAND.pack(command=Command.RUN, jobs=1)
+_CLEAR = registers.COMMAND.pack(command=Command.CLEAR)
+_WORD = np.dtype(np.uint32)
+
+_FAILURES = {
+    Status.CORRUPT: "a program, table or modulus in the core failed its parity check",
+    Status.MEMORY_ERROR: "the coprocessor got an error from memory while moving a block",
+    Status.REFUSED: "the coprocessor refused an access: is something else using it?",
+}
+_TELLING = _DONE | sum(_FAILURES)
 _HANDSHAKE_CYCLES = 16
 """For a command to reach the engine, and its end to reach the status."""
 _GRACE_CYCLES = 100_000
 """A time-out comes this long after four times the cycles expected: real memory can stall."""
-
-
-def identify(bus: Bus, expected: Core | None = None) -> Core:
-    """The core behind a bus, by its own identity registers."""
-    magic, version, low, high, build_hash = map(int, bus.read(Register.MAGIC, 5))
-    if magic != registers.MAGIC:
-        raise HardwareError("no pynq-ecc coprocessor answers here: load its overlay first")
-    name = (high << 32 | low).to_bytes(8, "little").rstrip(b"\0").decode("ascii", "replace")
-    if version != isa.ISA_VERSION:
-        raise HardwareError(
-            f"the overlay has instruction set {version}, "
-            f"and this driver needs {isa.ISA_VERSION}: {_REBUILD}"
-        )
-    core = expected or CORES.get(name)
-    if core is None or core.name != name:
-        wanted = f"{core.name}: load that core's overlay" if core else "one that this driver knows"
-        raise HardwareError(f"the loaded overlay holds the {name} core, not {wanted}")
-    if build_hash != core.build_hash:
-        raise HardwareError(
-            f"the overlay is stale: its {name} core is build {build_hash:08x}, "
-            f"and this driver needs {core.build_hash:08x}: {_REBUILD}"
-        )
-    return core
-
-
-@lru_cache(maxsize=1024)
-def _command_word(command: Command, jobs: int) -> Words:
-    return np.array([registers.COMMAND.pack(command=command, jobs=jobs)], np.uint32)
 
 
 class _Revoked:
@@ -67,90 +48,152 @@ class _Revoked:
         raise HardwareError(self._reason)
 
 
-class Port:
-    """Every access goes through here, and is counted."""
+class _Timed:
+    """A bus that adds the host's time in each access to a tally."""
 
-    def __init__(self, bus: Bus, core: Core, tally: Tally) -> None:
-        self._bus, self._core, self._tally = bus, core, tally
+    def __init__(self, bus: Bus, tally: Tally) -> None:
+        self._bus, self._tally = bus, tally
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._bus, name)
+
+    def _time(self, account: str, access: Any, *arguments: Any) -> Any:
+        began = host_clock()
+        result = access(*arguments)
+        setattr(self._tally, account, getattr(self._tally, account) + host_clock() - began)
+        return result
 
     def read(self, offset: int, count: int) -> Words:
-        self._tally.bus_calls += 1
-        began = host_clock()
-        words = self._bus.read(offset, count)
-        self._tally.traffic.reads.count(count, host_clock() - began)
-        return words
+        return self._time("reading", self._bus.read, offset, count)
 
-    def write(self, offset: int, words: "Words | Sequence[int]") -> None:
-        self._tally.bus_calls += 1
-        flat, began = np.ascontiguousarray(words, dtype=np.uint32).ravel(), host_clock()
-        self._bus.write(offset, flat)
-        self._tally.traffic.writes.count(len(flat), host_clock() - began)
+    def read_word(self, offset: int) -> int:
+        return self._time("reading", self._bus.read_word, offset)
 
-    def command(self, command: Command, jobs: int = 0) -> None:
-        self.write(Register.COMMAND, _command_word(command, jobs))
+    def write(self, offset: int, words: Words) -> None:
+        self._time("writing", self._bus.write, offset, words)
+
+    def write_word(self, offset: int, word: int) -> None:
+        self._time("writing", self._bus.write_word, offset, word)
+
+    def pause(self, cycles: int) -> None:
+        self._time("pausing", self._bus.pause, cycles)
+
+
+class Port:
+    """Every access goes through here, and is counted in the tally that was last `charge`d."""
+
+    def __init__(self, bus: Bus, core: Core) -> None:
+        self._untimed: Any = bus
+        self._core, self._shared = core, bus.shared
+        self.charge(Tally())
+
+    def charge(self, tally: Tally) -> None:
+        """Count the accesses from now on in this tally."""
+        self.tally = tally
+        self.bus: Any = _Timed(self._untimed, tally) if tally.timed else self._untimed
 
     def revoke(self, reason: str) -> None:
-        self._bus = cast(Bus, _Revoked(reason))
+        """Refuse every further access."""
+        self.bus = self._untimed = _Revoked(reason)
 
-    def check_overlay(self) -> None:
-        """Before a job, since an access to another design can freeze the board."""
-        self._bus.check_overlay()
+    def read(self, offset: int, count: int) -> Words:
+        """Read consecutive words."""
+        self.tally.reads += 1
+        self.tally.words_read += count
+        return self.bus.read(offset, count)
 
-    def mark(self) -> None:
-        """Loading an overlay clears this. When the driver polls, the line is masked further on."""
-        self.write(Register.INTERRUPT_ENABLE, [1])
+    def write(self, offset: int, words: Words | Sequence[int]) -> None:
+        """Write consecutive words."""
+        flat = np.ascontiguousarray(words, _WORD).ravel()
+        self.tally.writes += 1
+        self.tally.words_written += len(flat)
+        self.bus.write(offset, flat)
 
-    def check_mark(self) -> None:
-        """After a result is read. A core that was just loaded reads as a job without a fault."""
-        if self._bus.shared and not self.read(Register.INTERRUPT_ENABLE, 1)[0]:
+    def write_word(self, offset: int, word: int) -> None:
+        """Write one register."""
+        self.tally.writes += 1
+        self.tally.words_written += 1
+        self.bus.write_word(offset, word)
+
+    def command(self, command: Command, jobs: int = 0) -> None:
+        """Give a command, and do not wait for it."""
+        self.write_word(_COMMAND, registers.COMMAND.pack(command=command, jobs=jobs))
+
+    def start_job(self, job: bytes) -> None:
+        """Put one job in the job window, and run the selected program on it."""
+        bus, tally = self.bus, self.tally
+        if job:
+            bus.write(_JOBS, np.frombuffer(job, _WORD))
+        bus.write_word(_COMMAND, _RUN_ONE)
+        tally.writes += 2 if job else 1
+        tally.words_written += len(job) // 4 + 1
+
+    def result(self, words: int) -> bytes:
+        """Read the result window, and then make sure that it was our core that filled it."""
+        result = self.read(_RESULTS, words).tobytes()
+        self.check_claim()
+        return result
+
+    def claim(self) -> None:
+        """Set a bit that loading an overlay clears, so that `check_claim` can notice a load.
+
+        It is the interrupt's enable. When the driver polls, the line is masked further on.
+        """
+        self.write_word(_OWNED, 1)
+
+    def check_claim(self) -> None:
+        """Raise if the core was loaded anew. Such a core reads as a job without a fault."""
+        if not self._shared:
+            return
+        self.tally.reads += 1
+        self.tally.words_read += 1
+        if not self.bus.read_word(_OWNED):
             # It is not in secret mode, and may have been given a key.
             with suppress(HardwareError):
-                identify(self._bus, self._core)
+                identify(self.bus, self._core)
                 self.reset()
-            self._bus.lose_overlay()
+            self.bus.lose_overlay()
             raise HardwareError(REPLACED)
 
-    def finish(self, expected_cycles: int, cycle_limit: int | None = None) -> int:
-        """Wait for a run, and return the cycles that the core counted."""
-        status, cycles = self._wait(expected_cycles, cycle_limit)
-        if status & _MEMORY_ERROR:
-            raise HardwareError("the coprocessor got an error from memory while moving a block")
-        if status & _CORRUPT:
-            raise HardwareError("a program, table or modulus in the core failed its parity check")
-        if status & _REFUSED:
-            raise HardwareError("the coprocessor refused an access: is something else using it?")
-        if not status & _DONE:
-            raise HardwareError(
-                "the coprocessor lost its job: was it reset or its overlay replaced?"
-            )
-        return cycles
+    def finish(self, expected_cycles: int, limit: int | None = None, fresh: bool = True) -> None:
+        """Wait for a run, raise if it failed, and add the cycles that the core counted.
+
+        A run that is not `fresh` may have been going for a while.
+        """
+        status, cycles = self._wait(expected_cycles, limit, fresh)
+        if status & _TELLING != _DONE:
+            lost = "the coprocessor lost its job: was it reset or its overlay replaced?"
+            causes = (cause for flag, cause in _FAILURES.items() if status & flag)
+            raise HardwareError(next(causes, lost))
+        self.tally.cycles += cycles
 
     def reset(self) -> None:
         """Stop and wipe the core. Once this returns, its AXI master is idle."""
-        self.check_overlay()
+        self.bus.check_overlay()
         self.command(Command.RESET)
-        self._wait(full_wipe_cycles(self._core))
+        self._wait(full_wipe_cycles(self._core), None, True)
 
-    def _wait(self, expected_cycles: int, cycle_limit: int | None = None) -> tuple[int, int]:
-        """With a `cycle_limit`, it is the program that is at fault if it runs longer."""
-        limit = 4 * max(expected_cycles, cycle_limit or 0) + _GRACE_CYCLES
-        pause, waited = expected_cycles + _HANDSHAKE_CYCLES, 0
-        while waited < limit:
-            began = host_clock()
-            self._bus.pause(pause)
-            self._tally.traffic.paused += host_clock() - began
-            waited += pause
-            status, low, high = self.read(Register.STATUS, 3).tolist()
-            if cycle_limit is not None and high << 32 | low > cycle_limit:
+    def _wait(self, expected_cycles: int, limit: int | None, fresh: bool) -> tuple[int, int]:
+        """Give the status and the cycles. Past a `limit`, it is the program that is at fault."""
+        bus, waited = self.bus, 0
+        pause = expected_cycles + _HANDSHAKE_CYCLES if fresh else 0
+        while True:
+            if pause:
+                bus.pause(pause)
+            status, low, high = self.read(_STATUS, 3).tolist()
+            cycles = high << 32 | low
+            if limit is not None and cycles > limit:
                 raise CycleLimitReached(
-                    f"the program had not stopped after {cycle_limit:,} cycles: "
+                    f"the program had not stopped after {limit:,} cycles: "
                     "mend its endless loop, or raise the cycle limit"
                 )
             if not status & _BUSY:
-                self.command(Command.CLEAR)
-                return status, high << 32 | low
-            pause = waited // 8 + _HANDSHAKE_CYCLES
-        raise HardwareError(
-            f"the coprocessor timed out: it was still busy after {waited:,} cycles, "
-            f"where {expected_cycles:,} were expected"
-        )
+                self.write_word(_COMMAND, _CLEAR)
+                return status, cycles
+            waited += pause
+            if waited >= 4 * max(expected_cycles, limit or 0) + _GRACE_CYCLES:
+                raise HardwareError(
+                    f"the coprocessor timed out: it was still busy after {waited:,} cycles, "
+                    f"where {expected_cycles:,} were expected"
+                )
+            pause = max(expected_cycles - cycles, waited // 8) + _HANDSHAKE_CYCLES

@@ -49,8 +49,8 @@ def speeds() -> dict[str, Speed]:
                 curve = get_curve(next(filter(device.serves, _CURVES)))
                 k = random.Random(0).randrange(curve.order)
                 run = measured(device, curve, k, curve.generator)
-                assert run.cycles and run.seconds and device.clock_mhz
-                found[name] = Speed(curve.name, run.cycles, device.clock_mhz, run.seconds)
+                assert run.cycles and device.clock_mhz
+                found[name] = Speed(curve.name, run.cycles, device.clock_mhz, run.breakdown.compute)
     return found
 
 

@@ -14,10 +14,10 @@ from pynq_driver.curves.checks import add_points
 from pynq_driver.device import Device, connect
 from pynq_driver.errors import InvalidArgument, InvalidSignature
 from pynq_driver.keys import PublicKey
-from pynq_driver.keys.elgamal import ElGamal
 from pynq_driver.measure.bench.methods import inversions_and_products
 from pynq_driver.scheduler import Schedule
 from pynq_driver.scheduler.steps import Action
+from pynq_driver.schemes.elgamal import ElGamal
 from pynq_driver.supervisor import BusCost, Run
 from pynq_driver.teach.areas import AREAS
 from pynq_driver.teach.cores import speeds

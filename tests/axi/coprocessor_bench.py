@@ -14,8 +14,8 @@ from pynq_driver.backends.bus import Buffer, Bus
 from pynq_driver.backends.words import from_words, to_words
 from pynq_driver.compiler.language import Field, repeat, trace
 from pynq_driver.curves import get_curve
-from pynq_driver.supervisor.hardware import HardwareSupervisor
 from tests.axi.bench import ROUNDS, Host, Memory, random_words, stall_at_random, start
+from tests.inside import run_rows, supervisor_on
 
 test = cocotb.test(timeout_time=ROUNDS, timeout_unit="ms")
 
@@ -88,12 +88,12 @@ class Bench(Bus):
         pass
 
     async def open(self):
-        self.driver = await bridge(HardwareSupervisor)(self, CORE)
+        self.driver = await bridge(supervisor_on)(self, CORE)
 
     @bridge
     def run_block(self, routine, pairs):
         with self.driver.call():
-            [results] = self.driver.run_blocks(routine, [as_block(pairs)])
+            results = run_rows(self.driver, routine, as_block(pairs))
         return results
 
     async def check_block(self, routine):

@@ -14,8 +14,10 @@ from hw.spec.registers import Command, Register, Status
 from overlay.simulator import MemoryMode
 from pynq_driver.backends.board import open_bus
 from pynq_driver.backends.board.bus import BoardBuffer
+from pynq_driver.backends.board.linux import Linux
 from pynq_driver.device.selection import COMPLETIONS
 from tests.board.signing import check_signatures, check_signs, check_signs_a_batch
+from tests.programs.toys import GF23
 
 FAST = get_core("fast")
 
@@ -72,12 +74,34 @@ def test_the_interrupt_ends_a_pause_each_time(board, bitstream):
             assert cycles_paused(board, bus, 1000) == pytest.approx(1000, abs=50)
 
 
-def test_a_polling_pause_counts_from_the_last_access(board, bitstream):
-    with closing(open_bus(FAST, bitstream, False, True)) as bus:
-        bus.read(Register.STATUS, 1)
-        assert cycles_paused(board, bus, 400) == pytest.approx(400, abs=2)
-        assert cycles_paused(board, bus, 1000) == pytest.approx(600, abs=2)
-        assert cycles_paused(board, bus, 900) == 0
+def test_a_short_job_is_polled_for_and_a_long_one_slept_through(board, bitstream, monkeypatch):
+    slept, sleep = [], board.ecc_host.sleep
+    monkeypatch.setattr(board.ecc_host, "shortest_sleep", Linux.shortest_sleep)
+    monkeypatch.setattr(board.ecc_host, "sleep", lambda time: (slept.append(time), sleep(time)))
+    with ecc.connect("board", overlay=bitstream) as device:
+        slept.clear()
+        check_signs(device)
+        assert slept == []
+        device.multiply("P-384", 5, ecc.get_curve("P-384").generator)
+        assert len(slept) == 1
+
+
+@pytest.mark.parametrize("address", [0x8_1000_0000, 0xFFFF_F000])
+def test_a_buffer_beyond_the_masters_reach_is_refused(pynq, bitstream, monkeypatch, address):
+    def far_away(shape, *arguments, allocate=pynq.allocate, **options):
+        buffer = allocate(shape, *arguments, **options)
+        sizes.append(buffer.nbytes)
+        buffer.device_address = address
+        return buffer
+
+    sizes = []
+    with ecc.connect("board", overlay=bitstream) as device:
+        with monkeypatch.context() as patch:
+            patch.setattr(pynq, "allocate", far_away)
+            with pytest.raises(ecc.HardwareError, match=f"{address:#x}, outside the memory"):
+                device.generate_key(GF23).sign_many([b"a", b"b"])
+        assert min(sizes) >= 8192
+        check_signs_a_batch(device)
 
 
 def test_a_lost_interrupt_costs_only_time(board, bitstream):

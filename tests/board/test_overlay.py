@@ -9,7 +9,7 @@ import pynq_driver as ecc
 from hw.spec.cores import get_core
 from hw.spec.registers import Register
 from overlay.simulator import Simulator
-from pynq_driver.supervisor import HardwareSupervisor
+from pynq_driver.device import selection
 from tests.board.signing import check_signs, check_signs_a_batch
 
 OWN_DESIGN = [
@@ -152,7 +152,7 @@ def test_a_wrong_known_answer_keeps_the_device_from_opening(bitstream, monkeypat
         raise ecc.HardwareError("wrong answer")
 
     with monkeypatch.context() as patch:
-        patch.setattr(HardwareSupervisor, "known_answer_test", fail)
+        patch.setattr(selection, "check_known_answers", fail)
         with pytest.raises(ecc.HardwareError, match="wrong answer"):
             ecc.connect("board", overlay=bitstream)
     ecc.connect("board", overlay=bitstream).close()
@@ -216,6 +216,6 @@ def test_virtual_boards_work_side_by_side_and_leave_pynq_as_it_was(pynq, board, 
         for device, clock_mhz in ((fast, get_core("fast").clock_mhz), (slow, 50)):
             check_signs_a_batch(device, 2)
             run = device.last_run
-            assert run.cycles / run.seconds == pytest.approx(clock_mhz * 1e6)
+            assert run.cycles / run.breakdown.compute == pytest.approx(clock_mhz * 1e6)
     assert pynq.Device.active_device is board
     assert pynq.Clocks.fclk0_mhz == 100

@@ -28,11 +28,11 @@ def test_every_target_is_met_and_the_page_has_its_cycles(command, monkeypatch):
 
 def test_a_missed_target_is_called_so():
     work = [Work("multiply", "P-256", 1, 1000, us, 1e6 / us, 150, 500, 0.5) for us in (150, 151)]
-    cost = host.HostCost("sign_array", 4.0, 0.11, 0.1)
+    cost = host.HostCost("sign_array", 4.0, 0.11)
     text = "\n".join(
         speed.describe(speed.Speed("rtl", "fast", 100, 40, work, {}, [], [cost], [], []))
     )
-    assert re.findall("met|MISSED", text) == ["met", "MISSED", "MISSED"]
+    assert re.findall("met|MISSED", text) == ["met", "MISSED"]
     assert "estimates" in text
 
 

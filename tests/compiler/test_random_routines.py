@@ -11,6 +11,7 @@ from pynq_driver.backends.words import from_words, to_words
 from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.evaluate import evaluate
 from pynq_driver.compiler.language import Field, repeat, select, trace
+from tests.inside import run_rows, supervisor_of
 
 PRIMES = (23, *(ecc.get_curve(name).p for name in ("P-256", "brainpoolP256r1", "P-521")))
 
@@ -100,9 +101,9 @@ def check(device, seed):
     edges = [0, 1, p - 1, p, (1 << routine.bits) - 1, draw.randrange(p), draw.randrange(p)]
     jobs = [(draw.getrandbits(8), *draw.choices(edges, k=2)) for _ in range(contexts)]
     block = to_words([value for job in jobs for value in job], routine.words).reshape(contexts, -1)
-    supervisor = device._supervisor
+    supervisor = supervisor_of(device)
     with supervisor.call():
-        (results,) = supervisor.run_blocks(routine, [block])
+        results = run_rows(supervisor, routine, block)
     for (word, x, y), row in zip(jobs, results, strict=True):
         expected = formula(Plain(word, p), seed, [x % p, y % p])
         assert from_words(row[1:], routine.words) == expected

@@ -10,7 +10,7 @@ from hw.spec.registers import Command
 from pynq_driver.backends.words import from_words, to_words
 from pynq_driver.compiler.compile import padded
 from pynq_driver.compiler.program import Program
-from pynq_driver.supervisor.base import Tally
+from pynq_driver.supervisor import Tally
 from pynq_driver.supervisor.loader import Loader
 from pynq_driver.supervisor.port import Port
 
@@ -46,7 +46,7 @@ class Finished:
 class Bare:
     def __init__(self, bus, core=FAST):
         self.bus, self.core = bus, core
-        self.port = Port(bus, core, Tally())
+        self.port = Port(bus, core)
         self.loader = Loader(self.port, core)
         self.port.reset()
         self.port.write(registers.Register.INTERRUPT_ENABLE, [1])
@@ -59,9 +59,15 @@ class Bare:
         self.port.command(Command.RUN, len(jobs))
         return shape
 
+    def finish(self, *arguments):
+        """The cycles that the run took."""
+        self.port.charge(tally := Tally())
+        self.port.finish(*arguments)
+        return tally.cycles
+
     def run(self, program, jobs, expected_cycles=100_000):
         shape = self.start(program, jobs)
-        cycles = self.port.finish(expected_cycles)
+        cycles = self.finish(expected_cycles)
         rows = self.port.read(registers.RESULTS.offset, len(jobs) * shape.result_words)
         rows = rows.reshape(len(jobs), -1)
         outputs = [from_words(row[1:], shape.words) for row in rows]

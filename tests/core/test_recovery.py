@@ -9,9 +9,10 @@ from hw.spec import registers
 from hw.spec.cores import FAST
 from hw.spec.isa import Control
 from overlay.simulator import MemoryMode
-from pynq_driver import programs
 from pynq_driver.backends.words import to_words
+from tests import formulas as programs
 from tests.core.bare import bundle
+from tests.inside import buffers_of, bus_of, supervisor_of
 
 G = ecc.get_curve("P-256").generator
 SEVEN_G = (NIST256p.generator * 7).to_affine()
@@ -37,7 +38,7 @@ def fresh_rtl(rtl):
 def test_a_core_that_never_finishes_times_out_and_works_again(fresh):
     assert works(fresh)
     endless = bundle(control=Control.JUMP, delay=255).encode()
-    fresh._supervisor.bus.write(registers.INSTRUCTIONS.offset, to_words([endless], 4).ravel())
+    bus_of(fresh).write(registers.INSTRUCTIONS.offset, to_words([endless], 4).ravel())
     with pytest.raises(ecc.HardwareError, match="timed out"):
         works(fresh)
     assert works(fresh)
@@ -47,7 +48,7 @@ def test_a_corrupted_table_is_caught_and_reloaded(fresh):
     key = fresh.private_key("P-256", 7)
     key.sign(b"message")
     entries = np.ones(1500, np.uint32)
-    fresh._supervisor.bus.write(registers.TABLE.offset + 4 * 100, entries)
+    bus_of(fresh).write(registers.TABLE.offset + 4 * 100, entries)
     with pytest.raises(ecc.HardwareError):
         key.sign(b"message")
     key.public_key().verify(key.sign(b"message"), b"message")
@@ -59,7 +60,7 @@ def test_a_corrupted_table_is_caught_and_reloaded(fresh):
 )
 def test_failing_memory_is_reported_and_outlived(fresh_rtl, mode, message):
     key = fresh_rtl.private_key("P-256", 7)
-    simulator = fresh_rtl._supervisor.bus.simulator
+    simulator = bus_of(fresh_rtl).simulator
     simulator.set_memory_mode(mode)
     with pytest.raises(ecc.HardwareError, match=message):
         key.sign_many([b"a", b"b"])
@@ -68,10 +69,10 @@ def test_failing_memory_is_reported_and_outlived(fresh_rtl, mode, message):
 
 
 def test_buffers_stay_allocated_while_the_master_is_stuck(fresh_rtl, monkeypatch):
-    supervisor = fresh_rtl._supervisor
+    supervisor = supervisor_of(fresh_rtl)
     freed = []
-    monkeypatch.setattr(supervisor.bus.simulator, "free", freed.append)
-    supervisor.bus.simulator.set_memory_mode(MemoryMode.STALLED)
+    monkeypatch.setattr(supervisor.coprocessor.bus.simulator, "free", freed.append)
+    supervisor.coprocessor.bus.simulator.set_memory_mode(MemoryMode.STALLED)
     with pytest.raises(ecc.HardwareError):
         fresh_rtl.private_key("P-256", 7).sign_many([b"a", b"b"])
     fresh_rtl.close()
@@ -79,14 +80,13 @@ def test_buffers_stay_allocated_while_the_master_is_stuck(fresh_rtl, monkeypatch
 
 
 def test_an_interrupted_batch_leaves_no_key_in_the_buffers(fresh):
-    supervisor, routine = fresh._supervisor, programs.public_point(ecc.get_curve("P-256"))
+    supervisor, routine = supervisor_of(fresh), programs.public_point(ecc.get_curve("P-256"))
 
-    def blocks():
-        yield to_words([7] * FAST.contexts, routine.words)
-        assert supervisor._buffers[0].array.any()
+    with pytest.raises(KeyboardInterrupt), supervisor.batch() as tally:
+        supervisor.start_block(
+            routine, to_words([7] * FAST.contexts, routine.words).tobytes(), tally
+        )
+        assert buffers_of(fresh)[0].array.any()
         raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt), supervisor.call():
-        list(supervisor.run_blocks(routine, blocks()))
-    assert not any(buffer.array.any() for buffer in supervisor._buffers)
+    assert not any(buffer.array.any() for buffer in supervisor.coprocessor.lease.buffers)
     assert works(fresh)

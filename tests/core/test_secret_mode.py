@@ -10,8 +10,8 @@ from hw.spec.isa import Control, Op, Slot
 from hw.spec.registers import Command, Register, Status
 from pynq_driver.backends.rtl import RtlBus
 from pynq_driver.backends.words import from_words, to_words
-from pynq_driver.supervisor import HardwareSupervisor
 from tests.core.bare import bundle, program, stop
+from tests.inside import supervisor_on
 
 KEY = 0x5EC12E7 << 400 | 0xC0FFEE
 COPY = [bundle(Slot(Op.MOVE, d=9, a=0)), stop()]
@@ -95,10 +95,10 @@ def state_after(work, d):
     """Every bit of the simulated design, once `work` is done with the key d and the core reset."""
     bus = RtlBus(FAST)
     before = np.frombuffer(bus.simulator.snapshot(), np.uint8)
-    supervisor = HardwareSupervisor(bus, FAST)
+    supervisor = supervisor_on(bus, FAST)
     work(ecc.Device(supervisor), d)
     dirty = np.frombuffer(bus.simulator.snapshot(), np.uint8)
-    supervisor._abandon()
+    supervisor.reload()
     return before, dirty, np.frombuffer(bus.simulator.snapshot(), np.uint8)
 
 

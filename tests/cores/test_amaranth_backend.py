@@ -13,6 +13,7 @@ from pynq_driver import cores
 from pynq_driver.compiler.language import Field, trace
 from pynq_driver.device import selection
 from tests.cores.units import Searching, Slow
+from tests.inside import run_rows, supervisor_of
 from tests.programs.toys import GF23, multiples
 
 TOY = cores.toy_core()
@@ -64,8 +65,8 @@ def test_a_block_through_the_master(devices):
         return [(Field(P)(x) * Field(P)(y)).residue()]
 
     def run(device):
-        with device._supervisor.call():
-            [results] = device._supervisor.run_blocks(routine, [jobs])
+        with supervisor_of(device).call():
+            results = run_rows(supervisor_of(device), routine, jobs)
         return results.tolist()
 
     routine = trace(product, name="product", inputs=2, bits=32, secret=False)

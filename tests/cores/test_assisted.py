@@ -8,7 +8,9 @@ import pynq_driver as ecc
 from hw.spec.cores import CORES, FAST
 from pynq_driver.backends.model import ModelBus
 from pynq_driver.device import selection
+from pynq_driver.device.known_answer import check_known_answers
 from tests.cores.units import Searching, Slow, small_core
+from tests.inside import supervisor_of
 from tests.programs.toys import GF23, curves_over, multiples, points_of
 from tests.references import pyca
 
@@ -33,7 +35,7 @@ def one_prime_core(prime):
 
 def test_ecdsa_and_ecdh_agree_with_pyca():
     ours, theirs = pyca.Twin("P-256", 0xC0FFEE << 200), pyca.Twin("P-256", 0xDECAF << 100)
-    with ecc.connect("model", one_prime_core(P256.p)) as device:
+    with ecc.connect("model", one_prime_core(P256.p), allow_variable_time=True) as device:
         key = device.private_key("P-256", 0xC0FFEE << 200)
         assert ours.accepts(key.sign(b"message"), b"message")
         assert device.last_run.in_software == (ORDER, CHECKS)
@@ -47,6 +49,16 @@ def test_ecdsa_and_ecdh_agree_with_pyca():
             device.profile("sign", "P-256")
 
 
+def test_the_host_takes_no_part_of_a_key_unasked():
+    with ecc.connect("model", one_prime_core(23)) as device:
+        assert device.core.constant_time
+        key, peer = device.private_key(GF23, 5), GF23.generator
+        for use in (key.public_key, lambda: key.sign(b""), lambda: key.exchange_many([peer])):
+            with pytest.raises(ecc.InvalidArgument, match=r"host's part.*allow_variable_time"):
+                use()
+        assert device.multiply(GF23, 2, peer) == device.add(GF23, peer, peer)
+
+
 def test_the_fast_core_needs_no_help(model):
     model.generate_key("P-256").sign(b"message")
     assert model.last_run.in_software == ()
@@ -56,7 +68,7 @@ def test_the_fast_core_needs_no_help(model):
     "curve", [GF23, next(c for c in curves_over(23) if c.cofactor > 1 and c.order > 10)]
 )
 def test_every_multiple_and_signature_on_a_toy_curve(curve, software):
-    with ecc.connect("model", one_prime_core(23)) as device:
+    with ecc.connect("model", one_prime_core(23), allow_variable_time=True) as device:
         for point in points_of(23, curve.a, curve.b)[:2]:
             for k, expected in enumerate(multiples(23, curve.a, point, 33)):
                 assert device.multiply(curve, k, point) == expected
@@ -74,11 +86,11 @@ def test_a_wrong_result_is_withheld():
             return replace(true, compute=lambda a, b: true.compute(a, b) | 1 << 77)
 
     core = replace(one_prime_core(P256.p), units=(Faulty(0, prime=P256.p),))
-    with ecc.connect("model", core) as device:
+    with ecc.connect("model", core, allow_variable_time=True) as device:
         with pytest.raises(ecc.HardwareError, match="withheld"):
             device.generate_key("P-256").sign(b"message")
         with pytest.raises(ecc.HardwareError, match="known-answer test on P-256"):
-            device._supervisor.known_answer_test()
+            check_known_answers(supervisor_of(device))
 
 
 @pytest.mark.parametrize(("curve", "core"), [("P-384", "fast"), ("K-163", "binary")])
@@ -93,13 +105,13 @@ def test_a_curve_that_is_not_served_names_a_core_that_serves_it(curve, core):
 @pytest.mark.parametrize("name", CORES)
 def test_each_named_core_passes_its_known_answer_test(name):
     with ecc.connect("model", name) as device:
-        device._supervisor.known_answer_test()
-        assert device._supervisor.tally.cycles > 0
+        check_known_answers(supervisor_of(device))
+        assert supervisor_of(device).tally.cycles > 0
 
 
 def test_keys_outlive_a_swap():
     reference = pyca.Twin("P-256", 1234567)
-    with ecc.connect("model") as device:
+    with ecc.connect("model", allow_variable_time=True) as device:
         key = device.private_key("P-256", 1234567)
         public, cycles = key.public_key(), []
         for core in (one_prime_core(P256.p), FAST):

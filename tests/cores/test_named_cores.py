@@ -11,6 +11,7 @@ from pynq_driver.cli import main
 from pynq_driver.cores import PAPERS
 from pynq_driver.curves.served import usual_curve
 from pynq_driver.measure.reproduce.table import Table
+from tests.inside import bus_of
 
 
 @pytest.mark.parametrize("name", PAPERS.values())
@@ -26,7 +27,7 @@ def test_a_papers_core_takes_private_keys_only_when_allowed(name, software):
         )
         assert device.last_run.backend == "model"
         assert device.last_run.in_software == ("point checks",)
-        assert not any(device._supervisor.bus._engine.data), "the registers are wiped"
+        assert not any(bus_of(device)._engine.data), "the registers are wiped"
 
 
 @pytest.mark.parametrize(

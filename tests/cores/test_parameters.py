@@ -13,6 +13,7 @@ from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.language import Field, trace
 from pynq_driver.supervisor.estimate import window_cycles
 from tests.cores.units import Searching, Slow, small_core
+from tests.inside import bus_of, supervisor_of
 
 P = 4093
 DOUBLED = small_core(Slow(0, 300), Slow(1, 300), Searching(0), Searching(1))
@@ -31,8 +32,10 @@ def expected(x, y):
 
 
 def run(device, routine, *inputs):
-    with device._supervisor.call():
-        return device._supervisor.run(routine, *inputs).values, device._supervisor.tally.cycles
+    with supervisor_of(device).call():
+        return supervisor_of(device).run(routine, *inputs).values, supervisor_of(
+            device
+        ).tally.cycles
 
 
 def pairs():
@@ -81,9 +84,9 @@ def test_activity_follows_the_data_and_the_busy_units():
     with ecc.connect("rtl", DOUBLED, activity=True) as device:
         run(device, ROUTINE, 0, 0)
         quiet, busy = count(0, 0), count(1, 2)
-        device._supervisor.bus.simulator.run(10)  # the write that wiped is still settling
+        bus_of(device).simulator.run(10)  # the write that wiped is still settling
         with device.activity() as idle:
-            device._supervisor.bus.simulator.run(50)
+            bus_of(device).simulator.run(50)
     # The divider counts from 0 up to 1/2, and a counter changes two bits a step.
     steps = (P + 1) // 2
     assert 0 <= busy.by_part["divider"] - quiet.by_part["divider"] - 2 * steps < 100

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pynq_driver as ecc
+from tests.inside import supervisor_of
 from tests.references.pyca import Twin, der_from_raw, raw_from_der
 
 D = 0xDECAF
@@ -18,7 +19,7 @@ TOY = ecc.Curve(p=23, a=1, b=4, generator=(4, 7), order=29)
 @pytest.fixture
 def key(device, monkeypatch):
     """A key on each back end, with blocks so small that a few items fill several."""
-    monkeypatch.setattr(device._supervisor, "BLOCK_JOBS", 2)
+    monkeypatch.setattr(supervisor_of(device), "BLOCK_JOBS", 2)
     return device.private_key("P-192", D)
 
 
@@ -102,7 +103,7 @@ def test_empty_batches(device, key):
 @pytest.mark.parametrize("deterministic", [False, True])
 def test_more_than_a_block_on_a_curve_where_nonces_fail(device, deterministic):
     """On the toy curve r or s is zero about once in ten times."""
-    messages = [b"%d" % number for number in range(device._supervisor.BLOCK_JOBS + 3)]
+    messages = [b"%d" % number for number in range(supervisor_of(device).BLOCK_JOBS + 3)]
     key = device.private_key(TOY, 11)
     signatures = key.sign_many(messages, format="raw", deterministic=deterministic)
     generator = ecdsa.ellipticcurve.Point(ecdsa.ellipticcurve.CurveFp(23, 1, 4), 4, 7, 29)

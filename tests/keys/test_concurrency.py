@@ -3,23 +3,30 @@
 import asyncio
 import itertools
 import queue
+import subprocess
+import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor, wait
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 import pynq_driver as ecc
+from tests.inside import supervisor_of
 from tests.references.pyca import Twin
+from tests.trust.small_curves import SMALL_CURVES, Judge
 
 D = 0xFACADE
 TWIN = Twin("P-192", D)
 MESSAGES = [b"message %d" % number for number in range(3)]
 PATIENCE = 60
+CURVE = SMALL_CURVES[-1]
 
 
 @pytest.fixture
 def key(software, monkeypatch):
-    monkeypatch.setattr(software._supervisor, "BLOCK_JOBS", 4)
+    monkeypatch.setattr(supervisor_of(software), "BLOCK_JOBS", 4)
     return software.private_key("P-192", D)
 
 
@@ -67,7 +74,7 @@ def test_a_stream_skips_nothing_after_a_hardware_error(key, software, monkeypatc
 
     stream = key.sign_stream(MESSAGES)
     with monkeypatch.context() as patch, pytest.raises(ecc.HardwareError):
-        patch.setattr(software._supervisor, "run_blocks", broken)
+        patch.setattr(supervisor_of(software), "start_block", broken)
         next(stream)
     assert list(map(TWIN.accepts, stream, MESSAGES)) == [True] * 3
 
@@ -104,7 +111,7 @@ def test_tasks_share_a_device(device):
 
 
 def test_cancelling_an_endless_batch(device, monkeypatch):
-    monkeypatch.setattr(device._supervisor, "BLOCK_JOBS", 2)
+    monkeypatch.setattr(supervisor_of(device), "BLOCK_JOBS", 2)
     key = device.private_key("P-192", D)
     under_way, resume = threading.Event(), threading.Event()
 
@@ -127,19 +134,124 @@ def test_cancelling_an_endless_batch(device, monkeypatch):
     assert TWIN.accepts(asyncio.run(cancel_then_sign()), b"after")
 
 
-def test_a_batch_holds_the_device_and_last_run_is_one_whole_call(model, monkeypatch):
-    monkeypatch.setattr(model._supervisor, "BLOCK_JOBS", 2)
+def test_a_batch_leaves_the_device_to_others_while_it_waits_for_its_source(model, monkeypatch):
+    monkeypatch.setattr(supervisor_of(model), "BLOCK_JOBS", 2)
     key = model.private_key("P-192", D)
-    key.sign(b"alone")
-    alone, others = model.last_run, []
+    key.sign_many(MESSAGES)
+    undisturbed = model.last_run.cycles
 
     def source():
-        yield from MESSAGES
-        others.append(pool.submit(key.sign, b"other"))
-        assert not wait(others, timeout=0.3).done
-        assert model.last_run is alone
+        yield from MESSAGES[:2]  # these are in flight now
+        assert TWIN.accepts(pool.submit(key.sign, b"other").result(PATIENCE), b"other")
+        yield MESSAGES[2]
 
     with ThreadPoolExecutor() as pool:
         assert list(map(TWIN.accepts, key.sign_many(source()), MESSAGES)) == [True] * 3
-        assert TWIN.accepts(others[0].result(PATIENCE), b"other")
-    assert model.last_run.cycles == alone.cycles
+    assert model.last_run.cycles == undisturbed
+
+
+@pytest.mark.parametrize("source", ["pool", "stream", "batch"])
+def test_a_batch_may_be_fed_by_the_same_device(model, monkeypatch, source):
+    monkeypatch.setattr(supervisor_of(model), "BLOCK_JOBS", 2)
+    key, messages = model.private_key(CURVE, 101), [b"%d" % number for number in range(7)]
+    with ThreadPoolExecutor(3) as pool:
+        signatures = {
+            "pool": lambda: pool.map(key.sign, messages),
+            "stream": lambda: key.sign_stream(messages),
+            "batch": lambda: (key.sign_many([each])[0] for each in messages),
+        }[source]()
+        verdicts = pool.submit(key.public_key().verify_many, signatures, messages)
+        assert verdicts.result(PATIENCE) == [True] * 7
+
+
+IDLE_SOURCE = """
+import asyncio, queue, pynq_driver as ecc
+
+async def main():
+    with ecc.connect("model") as device:
+        batch = device.generate_key("P-256").sign_many_async(iter(queue.Queue().get, None))
+        try:
+            await asyncio.wait_for(batch, 0.1)
+        except asyncio.TimeoutError:
+            print("timed out")
+
+asyncio.run(main())
+"""
+
+
+def test_an_abandoned_idle_source_holds_up_neither_close_nor_the_exit():
+    run = subprocess.run([sys.executable, "-c", IDLE_SOURCE], capture_output=True, timeout=300)
+    assert (run.returncode, run.stdout) == (0, b"timed out\n"), run.stderr
+
+
+def waiting_together(device, calls):
+    """Start the calls while the device is held, and free it once all of them wait for it."""
+    supervisor = supervisor_of(device)
+    with ThreadPoolExecutor(len(calls)) as pool:
+        with supervisor.call():
+            futures = [pool.submit(call) for call in calls]
+            deadline = time.monotonic() + PATIENCE
+            while sum(len(each.jobs) for each in list(supervisor._sharing.parties.values())) < len(
+                calls
+            ):
+                assert time.monotonic() < deadline
+                time.sleep(0.001)
+        return [future.exception(PATIENCE) or future.result() for future in futures]
+
+
+def test_threads_with_their_own_keys_share_a_block(model):
+    judges = [Judge(CURVE, d) for d in range(100, 112)]
+    keys = [model.private_key(CURVE, judge.d) for judge in judges]
+    peer = judges[0].point
+    keys[0].exchange(peer)
+    assert model.last_run.shared_by == 1
+    keys[0].exchange_many([peer] * len(keys))
+    in_a_batch = model.last_run.cycles // len(keys)
+    shared = waiting_together(model, [partial(key.exchange, peer) for key in keys])
+    assert shared == [judge.exchange(peer) for judge in judges]
+    assert (model.last_run.shared_by, model.last_run.cycles) == (len(keys), in_a_batch)
+
+
+def test_a_forgery_in_a_shared_block_is_its_callers_alone(model):
+    key = model.private_key(CURVE, 101)
+    public, signature = key.public_key(), key.sign(b"genuine")
+    public.verify(signature, b"genuine")
+    calls = [partial(public.verify, signature, m) for m in (b"genuine", b"forged", b"genuine")]
+    first, second, third = waiting_together(model, calls)
+    assert first is third is None and isinstance(second, ecc.InvalidSignature)
+
+
+def test_when_a_shared_block_fails_only_its_leader_hears_of_it(model, monkeypatch):
+    key, judge = model.private_key(CURVE, 101), Judge(CURVE, 101)
+    key.exchange(judge.point)
+
+    def broken(*_):
+        raise ecc.HardwareError("timed out")
+
+    monkeypatch.setattr(supervisor_of(model), "start_block", broken)
+    found = waiting_together(model, [partial(key.exchange, judge.point)] * 3)
+    assert found.count(judge.exchange(judge.point)) == 2
+
+
+def test_tasks_that_wait_together_make_one_batch(model):
+    key, judge = model.private_key(CURVE, 101), Judge(CURVE, 101)
+    messages = [b"%d" % number for number in range(60)]
+    sizes, start = [], supervisor_of(model).start_block
+
+    def counted(*arguments):
+        sizes.append((block := start(*arguments)).count)
+        return block
+
+    async def together():
+        # Holding the device lets the tasks gather, however the threads take turns.
+        with supervisor_of(model).call():
+            tasks = [asyncio.create_task(key.sign_async(m, hash="sha256")) for m in messages]
+            tasks.append(asyncio.create_task(key.sign_async("text", hash="sha256")))
+            await asyncio.sleep(0)
+        return await asyncio.gather(*tasks, return_exceptions=True)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(supervisor_of(model), "start_block", counted)
+        *signatures, refusal = asyncio.run(together())
+    assert all(map(judge.accepts, signatures, messages))
+    assert isinstance(refusal, ecc.InvalidArgument) and max(sizes) >= len(messages) // 2

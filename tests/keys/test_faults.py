@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver import programs
-from pynq_driver.supervisor import Outcome, SoftwareSupervisor
+from pynq_driver.supervisor import Outcome
+from tests import formulas as programs
+from tests.inside import tamper
 from tests.programs.toys import GF23
 from tests.references.pyca import Twin
 
@@ -23,25 +24,14 @@ def key(software):
 @pytest.fixture
 def spoil(software, monkeypatch):
     """Change a routine's single results, and the second result of each of its blocks."""
-    supervisor = software._supervisor
-    honest = SoftwareSupervisor()
 
     def install(factory, *, status=0, flip=0):
-        def spoiled_run(routine, *inputs):
-            outcome = honest.run(routine, *inputs)
-            if routine is not factory(CURVE):
+        def spoiled(routine, _inputs, outcome, row):
+            if routine is not factory(CURVE) or row not in (None, 1):
                 return outcome
             return Outcome(status, tuple(value ^ flip for value in outcome.values))
 
-        def spoiled_blocks(routine, blocks):
-            for results in honest.run_blocks(routine, blocks):
-                if routine is factory(CURVE):
-                    results[1, 0] = status
-                    results[1, 1:] ^= np.uint32(flip)
-                yield results
-
-        monkeypatch.setattr(supervisor, "run", spoiled_run)
-        monkeypatch.setattr(supervisor, "run_blocks", spoiled_blocks)
+        tamper(monkeypatch, software, spoiled)
 
     return install
 
@@ -101,6 +91,6 @@ def test_a_zero_on_a_real_curve_is_a_fault(key, spoil):
 
 def test_signing_gives_up_if_every_nonce_fails(software, monkeypatch):
     zero = Outcome(programs.Fault.ZERO_SIGNATURE, (0, 0))
-    monkeypatch.setattr(software._supervisor, "run", lambda *_: zero)
+    tamper(monkeypatch, software, lambda *_: zero)
     with pytest.raises(ecc.HardwareError, match="every nonce"):
         software.private_key(GF23, 5).sign(b"one")

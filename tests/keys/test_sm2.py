@@ -10,11 +10,11 @@ import pytest
 from asn1crypto import core, parser
 
 import pynq_driver as ecc
-from pynq_driver import programs
-from pynq_driver.keys import secret, signing
-from pynq_driver.schemes import hashes
+from pynq_driver.schemes import hashes, weierstrass
 from pynq_driver.schemes.sm3 import Sm3
+from tests import formulas as programs
 from tests.conftest import opened_device
+from tests.inside import fix_nonce, supervisor_of
 from tests.programs.toys import multiples
 from tests.references import sm2 as example
 from tests.references.openssl import openssl, openssl_key, openssl_public
@@ -51,12 +51,12 @@ def theirs(tmp_path):
 
 def draw(monkeypatch, *scalars):
     left = iter(scalars)
-    monkeypatch.setattr(secret, "random_scalar", lambda _: next(left))
+    monkeypatch.setattr(weierstrass, "random_scalar", lambda _: next(left))
 
 
 def test_the_signature_example(anywhere, monkeypatch):
     key = anywhere.private_key(SM2, example.D)
-    monkeypatch.setattr(signing, "rfc6979_nonces", lambda *_, **__: [example.K])
+    fix_nonce(monkeypatch, example.K)
     assert key.sign(b"message digest", format="raw") == example.SIGNATURE
     assert (anywhere.last_run.cycles is None) == (anywhere.core is None)
     key.public_key().verify(example.SIGNATURE, b"message digest", format="raw")
@@ -155,7 +155,7 @@ def test_every_way_to_sign_takes_the_id(key):
 @pytest.mark.parametrize("backend", ["software", "sm2_core"])
 def test_the_rare_values_of_a_signature(request, backend):
     """r = 0, r + k = n and s = 0 are refused, as are r + s = n and a sum at infinity."""
-    supervisor, n, d, k = request.getfixturevalue(backend)._supervisor, SM2.order, 1, 1
+    supervisor, n, d, k = supervisor_of(request.getfixturevalue(backend)), SM2.order, 1, 1
     x, y = SM2.generator
     with supervisor.call():
         for r in (0, n - k, k):
@@ -169,7 +169,7 @@ def test_the_rare_values_of_a_signature(request, backend):
 def test_every_signature_on_a_small_curve(software):
     n, fields = 29, {"p": 23, "a": 1, "b": 4, "generator": (0, 2), "cofactor": 1}
     toy = ecc.Curve._unchecked(**fields, order=n, name="toy", oid=SM2.oid)
-    table, run = multiples(23, 1, toy.generator, n), software._supervisor.run
+    table, run = multiples(23, 1, toy.generator, n), supervisor_of(software).run
     for d, e in ((1, 0), (27, 11)):
         pairs = [(k, (e + table[k][0]) % n) for k in range(1, n)]
         made = {(r, (k - r * d) * pow(1 + d, -1, n) % n) for k, r in pairs if (r + k) % n}
@@ -187,8 +187,8 @@ def test_secret_work_takes_the_same_cycles(model):
         key = model.private_key(SM2, d)
         key.sign_digest(bytes(32))
         signing_cycles = model.last_run.cycles
-        with model._supervisor.call():
-            model._supervisor.run(programs.mix_secrets(SM2), d, 5, d)
+        with supervisor_of(model).call():
+            supervisor_of(model).run(programs.mix_secrets(SM2), d, 5, d)
         cycles.add((signing_cycles, model.last_run.cycles))
     assert len(cycles) == 1
 

@@ -8,8 +8,9 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
 import pynq_driver as ecc
-from pynq_driver.supervisor import FallbackSupervisor
-from pynq_driver.supervisor import software as host
+from hw.spec.cores import get_core
+from pynq_driver.compiler import evaluate as host
+from tests.inside import auto_on_model
 from tests.keys.test_vectors import SUITES
 from tests.references.vectors import NIST_CURVES
 
@@ -83,10 +84,7 @@ def test_a_package_without_rfc_6979(openssl_software, monkeypatch):
 
 
 def test_a_core_keeps_what_it_serves():
-    hardware = ecc.connect("model", "sm2")._supervisor
-    supervisor = FallbackSupervisor(hardware, None)
-    supervisor.use_openssl = True
-    with ecc.Device(supervisor, allow_variable_time=True) as device:
+    with auto_on_model(get_core("sm2"), use_openssl=True, allow_variable_time=True) as device:
         for curve, expected in {"SM2": ("model", False), "P-256": ("software", True)}.items():
             device.private_key(curve, D).public_key()
             assert (device.last_run.backend, device.last_run.by_openssl) == expected

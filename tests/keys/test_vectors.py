@@ -7,7 +7,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 
 import pynq_driver as ecc
-from pynq_driver.keys import signing
+from tests.inside import fix_nonce
 from tests.references.vectors import NIST_CURVES, fips, key_agreements, rfc6979
 
 
@@ -38,7 +38,7 @@ def check_public_key(device, curve, case):
 def check_signing(device, curve, case):
     key = device.private_key(curve, int(case["d"], 16))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(signing, "rfc6979_nonces", lambda *_, **__: [int(case["k"], 16)])
+        fix_nonce(patch, int(case["k"], 16))
         assert key.sign(bytes.fromhex(case["Msg"]), hash=case["hash"]) == signature(case)
 
 

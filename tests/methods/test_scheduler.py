@@ -14,6 +14,7 @@ from pynq_driver.cli import main
 from pynq_driver.measure.bench import partitions
 from pynq_driver.measure.bench.methods import operation_counts
 from pynq_driver.scheduler import recoding
+from tests.inside import bus_of, driver_of
 from tests.methods.combinations import METHODS, PARTITIONS, REFUSED
 from tests.methods.reference import product
 
@@ -94,7 +95,7 @@ def test_programs_grow_linearly_and_each_piece_fits(model):
 
 
 def test_the_next_piece_is_prepared_while_the_core_runs(model, monkeypatch):
-    loader, bus, running = model._supervisor._loader, model._supervisor.bus, []
+    loader, bus, running = driver_of(model).loader, bus_of(model), []
     stage = loader.stage
 
     def watched(program):
@@ -174,7 +175,7 @@ def test_the_breakdown_prices_what_crossed_the_bus():
         spent, polls = device.last_run.breakdown, 1
         # Two operands, RUN and CLEAR go in. The status, a fault word and the product come out.
         assert (spent.transfer_in, spent.transfer_out) == (2 * 8 + 2, 3 * polls + 1 + 8)
-        assert spent.compute == device.last_run.seconds
+        assert spent.compute + device.last_run.loading_seconds == device.last_run.seconds
         device.bus_cost = ecc.BusCost(call=1, word=0)
         calls = []
         for partition in PARTITIONS:

@@ -14,6 +14,7 @@ from overlay.report import report
 from pynq_driver.measure.reproduce.ahmadi import PUBLISHED_CYCLES, mean_cycles, problems
 from pynq_driver.measure.reproduce.table import Effort
 from pynq_driver.papers.ahmadi.program import T3, Defence, multiplication, multiply_in_field
+from tests.inside import supervisor_of
 from tests.papers.support import check_vector_sample, residues, twins
 from tests.references.affine import multiple
 
@@ -82,16 +83,18 @@ def test_every_point_of_a_curve_with_small_orders(devices, defence):
     points = [(x, y) for x, y in product(range(23), range(12)) if (x**3 + x + 1 - y * y) % 23 == 0]
     assert len(points) == 14
     for point, k in product(points, (*range(16), 28)):
-        found = multiply_in_field(devices.rtl._supervisor, 23, 1, k, point, defence)
+        found = multiply_in_field(supervisor_of(devices.rtl), 23, 1, k, point, defence)
         assert found == multiple(23, 1, k, point)
     for point in points:
-        devices.agree(lambda d, at=point: multiply_in_field(d._supervisor, 23, 1, 29, at, defence))
+        devices.agree(
+            lambda d, at=point: multiply_in_field(supervisor_of(d), 23, 1, 29, at, defence)
+        )
 
 
 @pytest.mark.parametrize("bits", [168, 256])
 def test_a_random_prime(devices, bits):
     (problem,) = problems(bits, 1)
-    found = devices.agree(lambda device: multiply_in_field(device._supervisor, *problem))
+    found = devices.agree(lambda device: multiply_in_field(supervisor_of(device), *problem))
     assert found == multiple(*problem)
 
 
@@ -104,7 +107,7 @@ def test_nist_vectors(devices):
 def test_the_other_builds_on_rtl(build):
     (problem,) = problems(168, 1)
     for pair in twins(lowpower(168, **BUILDS[build])):
-        found = pair.agree(lambda device: multiply_in_field(device._supervisor, *problem))
+        found = pair.agree(lambda device: multiply_in_field(supervisor_of(device), *problem))
         assert found == multiple(*problem)
 
 
@@ -120,7 +123,7 @@ def test_the_defences_hide_what_they_claim_to():
         ((p, a, _, point),) = problems(32, 1)
 
         def cycles(k, defence):
-            multiply_in_field(device._supervisor, p, a, k, point, defence)
+            multiply_in_field(supervisor_of(device), p, a, k, point, defence)
             return device.last_run.cycles
 
         assert cycles(0b1000, Defence.ALWAYS_ADD) == cycles(0b1111, Defence.ALWAYS_ADD)

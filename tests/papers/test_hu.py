@@ -14,6 +14,7 @@ from hw.spec.units.hu import SM2_PRIME, AddingInverter, NafRecoder, naf
 from pynq_driver.measure.reproduce.hu import mean_cycles
 from pynq_driver.papers import hu
 from pynq_driver.papers.hu import schedules
+from tests.inside import supervisor_of
 from tests.papers.support import residues, twins
 from tests.references.affine import multiple
 from tests.references.sm2 import MULTIPLES
@@ -101,7 +102,9 @@ def test_the_standards_examples(devices, k, point, expected):
 def test_every_digit_and_every_way_out_of_the_loop(devices):
     # n - 6 adds a point to itself, n adds its negative, and the last has a digit at 2^256.
     for k in (*range(18), *(16 * 8 + low for low in range(16)), *range(N - 8, N + 2), 2**256 - 1):
-        found = devices.agree(lambda d, k=k: hu.multiply(d._supervisor, CURVE, k, CURVE.generator))
+        found = devices.agree(
+            lambda d, k=k: hu.multiply(supervisor_of(d), CURVE, k, CURVE.generator)
+        )
         assert found == multiple(CURVE.p, CURVE.a, k, CURVE.generator)
 
 
@@ -113,7 +116,7 @@ def test_any_scalar(devices, k, point):
 
 
 def test_the_papers_cycles(devices):
-    ours = mean_cycles(devices.rtl._supervisor, 64)
+    ours = mean_cycles(supervisor_of(devices.rtl), 64)
     exact = ("add or subtract", "multiply", "point addition", "point doubling")
     assert [ours[name] for name in exact] == [1, 5, 55, 40]
     assert ours["kP, as the paper counts"] <= 14_242

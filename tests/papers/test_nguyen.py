@@ -21,6 +21,7 @@ from pynq_driver.measure.reproduce.table import Effort
 from pynq_driver.papers import nguyen
 from pynq_driver.papers.nguyen.unrolled import multiply_unrolled
 from pynq_driver.scheduler.methods import METHODS
+from tests.inside import supervisor_of
 from tests.keys.test_binary_curves import BINARY_SUITES
 from tests.keys.test_openssl import cross
 from tests.keys.test_vectors import SUITES, passes
@@ -67,7 +68,7 @@ def test_kp_plus_lq(core):
     curve, p = ecc.BinaryCurve(**toy.parameters), toy.generator
     with ecc.connect("model", core) as device:
         for k, j, q in product((0, 1, 3, 28), (0, 1, 2, 7, 26), (p, curve.negate(p), (0, 1))):
-            found = nguyen.combine(device._supervisor, curve, k, p, j, q)
+            found = nguyen.combine(supervisor_of(device), curve, k, p, j, q)
             assert found == toy.add(toy.multiply(k, p), toy.multiply(j, q))
 
 
@@ -156,8 +157,8 @@ def power(modulus, secret=False):
 
 
 def run(device, routine, *inputs):
-    with device._supervisor.call():
-        return device._supervisor.run(routine, *inputs).values
+    with supervisor_of(device).call():
+        return supervisor_of(device).run(routine, *inputs).values
 
 
 def test_a_branch_is_skipped_and_takes_no_time(small):
@@ -205,7 +206,7 @@ def test_the_unrolled_scheme(full, software):
     curve = ecc.get_curve("B-163")
 
     def unrolled(device, k, point=curve.generator):
-        return multiply_unrolled(device._supervisor, curve, k, point)
+        return multiply_unrolled(supervisor_of(device), curve, k, point)
 
     for k in (1, 2, 3, 12, 0xB4D2):
         found = full.agree(lambda device, k=k: unrolled(device, k))

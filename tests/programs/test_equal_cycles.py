@@ -1,7 +1,6 @@
 """On the RTL, a call's cycles are the same for extreme and for random keys and nonces."""
 
 import random
-from itertools import repeat
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ import pytest
 import pynq_driver as ecc
 from pynq_driver.backends.words import to_words
 from pynq_driver.keys import signing
+from tests.inside import fix_nonce
 
 FULL = pytest.mark.full
 OTHER_CURVES = ["P-192", "P-224", "P-384", "P-521", "secp256k1", "brainpoolP256r1"]
@@ -47,7 +47,7 @@ def test_signing(rtl, openssl_software, monkeypatch, curve, jobs):
 
     def sign(index):
         key, k = keys[index % len(keys)], nonces[index * 4 % len(nonces)]
-        monkeypatch.setattr(signing, "rfc6979_nonces", lambda *_, **__: repeat(k))
+        fix_nonce(monkeypatch, k)
         monkeypatch.setattr(
             signing, "block_nonces", lambda _, d, z: to_words([k] * jobs, z.shape[1])
         )

@@ -6,7 +6,8 @@ from ecdsa.ellipticcurve import INFINITY, PointJacobi
 from ecdsa.numbertheory import square_root_mod_prime
 
 import pynq_driver as ecc
-from pynq_driver import programs
+from tests import formulas as programs
+from tests.inside import supervisor_of
 
 REFERENCES = {
     "P-192": ecdsa.NIST192p,
@@ -81,7 +82,7 @@ def test_a_scalar_of_any_length(rtl, name):
 def test_the_core_itself_refuses_bad_points(rtl):
     curve = ecc.get_curve("P-521")
     x, y = curve.generator
-    supervisor = rtl._supervisor
+    supervisor = supervisor_of(rtl)
     with supervisor.call():
         for point in [(x, y + 1), (x + curve.p, y)]:
             outcome = supervisor.run(programs.exchange(curve), 5, *point)
@@ -101,7 +102,7 @@ def test_a_field_wider_than_its_group_order_suggests(rtl):
     base = PointJacobi(group, x, pow(x**3 + x, (p + 1) // 4, p), 1) * cofactor
     generator = (int(base.x()), int(base.y()))
     curve = ecc.Curve(p=p, a=1, b=0, generator=generator, order=order, cofactor=cofactor)
-    supervisor, (d, k, z) = rtl._supervisor, (3**70, 5**50, 7**40)
+    supervisor, (d, k, z) = supervisor_of(rtl), (3**70, 5**50, 7**40)
     with supervisor.call():
         r, s = supervisor.run(programs.sign(curve), d, k, z).values
     assert (r, s) == ((base * k).x() % order, (z + r * d) * pow(k, -1, order) % order)

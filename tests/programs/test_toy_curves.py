@@ -4,7 +4,8 @@ import itertools
 
 import pytest
 
-from pynq_driver import programs
+from tests import formulas as programs
+from tests.inside import supervisor_of
 from tests.programs.toys import GF23, curves_over, multiples, points_of, textbook_sum
 
 POINTS = points_of(23, 1, 4)
@@ -50,8 +51,8 @@ def check_signatures(supervisor, curve, scalars):
 
 
 def test_every_signature(rtl):
-    with rtl._supervisor.call():
-        check_signatures(rtl._supervisor, GF23, [28])
+    with supervisor_of(rtl).call():
+        check_signatures(supervisor_of(rtl), GF23, [28])
 
 
 @pytest.mark.parametrize(
@@ -76,5 +77,5 @@ def test_every_curve_of_a_field(request, backend, p):
         generated = multiples(p, curve.a, curve.generator, curve.order)
         for d in range(1, curve.order):
             assert device.private_key(curve, d).public_key().point == generated[d]
-        with device._supervisor.call():
-            check_signatures(device._supervisor, curve, [curve.order - 1])
+        with supervisor_of(device).call():
+            check_signatures(supervisor_of(device), curve, [curve.order - 1])

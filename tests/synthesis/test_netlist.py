@@ -18,9 +18,10 @@ from pynq_driver.backends.rtl import RtlBus
 from pynq_driver.backends.words import to_words
 from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.curves import get_curve
-from pynq_driver.programs import routines
-from pynq_driver.supervisor.hardware import HardwareSupervisor
-from pynq_driver.supervisor.software import SoftwareSupervisor
+from pynq_driver.device.known_answer import check_known_answers
+from pynq_driver.supervisor import Supervisor
+from tests import formulas as routines
+from tests.inside import run_rows, supervisor_on
 
 CORE = get_core("fast")
 
@@ -40,7 +41,7 @@ def with_cell_models(cells):
 
 def run_block(supervisor, routine, jobs):
     with supervisor.call():
-        [results] = supervisor.run_blocks(routine, [jobs])
+        results = run_rows(supervisor, routine, jobs)
     return results.tolist()
 
 
@@ -55,14 +56,14 @@ def test_the_netlist_gives_the_rtls_results_in_the_same_cycles():
     inputs = [[rng.randrange(1, curve.order) for _ in range(3)] for _ in range(CORE.contexts)]
     inputs[-1][1] = 0
     jobs = np.array([to_words(job, sign.words).ravel() for job in inputs])
-    expected = run_block(SoftwareSupervisor(), sign, jobs)
+    expected = run_block(Supervisor(), sign, jobs)
     assert [bool(faults) for faults, *_ in expected] == [False] * (CORE.contexts - 1) + [True]
 
     cycles = []
     for source in (verilog(CORE), with_cell_models(netlist(verilog(CORE), module_name(CORE)))):
         bus = RtlBus(CORE, source=source)
-        supervisor = HardwareSupervisor(bus, CORE)
-        supervisor.known_answer_test()  # the multiplier's other modes, up to 521 bits
+        supervisor = supervisor_on(bus, CORE)
+        check_known_answers(supervisor)  # the multiplier's other modes, up to 521 bits
         assert run_block(supervisor, sign, jobs) == expected
         cycles.append((supervisor.last_run.cycles, bus.simulator.cycle))
     assert cycles[0] == cycles[1]

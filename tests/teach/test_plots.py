@@ -152,7 +152,7 @@ def test_area_against_speed(model):
     dots = {dot.get_label(): dot.get_offsets()[0] for dot in teach.plot_cores().axes[0].collections}
     assert list(dots) == list(AREAS) == cores.core_names()
     model.multiply("P-256", 1, ecc.get_curve("P-256").generator)
-    assert tuple(dots["fast"]) == (AREAS["fast"].luts, model.last_run.seconds)
+    assert tuple(dots["fast"]) == (AREAS["fast"].luts, model.last_run.breakdown.compute)
     for name, _, _, cycles, mhz, _, luts, *_ in teach.compare_cores().rows:
         assert tuple(dots[name]) == pytest.approx((luts, cycles / mhz / 1e6))
 

@@ -1,9 +1,9 @@
 """Blinded jobs give the plain results, and show the core no key."""
 
 import hashlib
-import inspect
 import itertools
 import random
+from dataclasses import replace
 
 import ecdsa
 import numpy as np
@@ -11,11 +11,15 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import x25519
 
 import pynq_driver as ecc
-from pynq_driver import programs
 from pynq_driver.compiler.evaluate import evaluate
-from pynq_driver.keys import blinding
 from pynq_driver.measure.bench import leakage, protections
+from pynq_driver.programs import routines
+from pynq_driver.schemes import blinding
+from pynq_driver.schemes.ecdsa import routines as ecdsa_routines
+from pynq_driver.schemes.x25519 import routines as x25519_routines
+from tests import formulas as programs
 from tests.conftest import opened_device
+from tests.inside import fix_nonce, supervisor_of, tamper
 from tests.programs.toys import GF23, curves_over, multiples
 from tests.references import sm2 as example
 from tests.references.pyca import Twin
@@ -63,11 +67,11 @@ def test_every_split_of_every_scalar_on_toy_curves():
 def test_sm2s_examples(blinded, monkeypatch):
     key = blinded.private_key("SM2", example.D)
     assert key.decrypt(example.CIPHERTEXTS["der"], format="der") == b"encryption standard"
-    monkeypatch.setattr("pynq_driver.keys.signing.rfc6979_nonces", lambda *_, **__: [example.K])
+    fix_nonce(monkeypatch, example.K)
     assert key.sign(b"message digest", deterministic=True, format="raw") == example.SIGNATURE
     alice, bob = (blinded.private_key("SM2", d) for d in example.EXCHANGE_KEYS)
     nonces = iter(example.EXCHANGE_NONCES)
-    monkeypatch.setattr("pynq_driver.keys.secret.random_scalar", lambda _: next(nonces))
+    monkeypatch.setattr("pynq_driver.schemes.weierstrass.random_scalar", lambda _: next(nonces))
     initiator = ecc.Sm2Initiator(alice, bob.public_key())
     responder = ecc.Sm2Responder(bob, alice.public_key(), initiator.point)
     assert initiator.finish(responder.point, responder.confirmation) == (example.AGREED, example.SA)
@@ -93,15 +97,14 @@ def test_a_binary_curve_in_software():
 
 
 def test_no_job_holds_a_key_or_repeats(blinded, monkeypatch):
-    supervisor, seen, d = blinded._supervisor, [], 3**100
-    honest = supervisor.run
+    seen, d = [], 3**100
 
-    def run(routine, *inputs):
+    def note(routine, inputs, outcome, _row):
         if routine.secret:
             seen.append(inputs)
-        return honest(routine, *inputs)
+        return outcome
 
-    monkeypatch.setattr(supervisor, "run", run)
+    tamper(monkeypatch, blinded, note)
     key = blinded.private_key("P-192", d)
     for _ in range(2):
         key.sign(b"one", deterministic=True)
@@ -111,31 +114,30 @@ def test_no_job_holds_a_key_or_repeats(blinded, monkeypatch):
 
 
 def under_three_masks(routine, *inputs):
+    routine = replace(routine)  # a new one, so that its formula is traced anew
     return {evaluate(routine, (mask, *inputs))[1] for mask in (1, 2, 3)}
 
 
 @pytest.mark.parametrize("curve", [SMALL_CURVES[-1], COFACTOR_CURVE], ids=["prime", "cofactor"])
 def test_the_mask_reaches_z(curve, monkeypatch):
-    monkeypatch.setattr(programs.blinded, "checked_residues", lambda _, point: [point.z.residue()])
-    # Past the cache, so that the formulas are traced anew.
-    of_generator = programs.blinded_public_point.__wrapped__(curve)
+    monkeypatch.setattr(routines, "checked_residues", lambda _, point: [point.z.residue()])
+    of_generator = programs.blinded_public_point(curve)
     assert len(under_three_masks(of_generator, 2, 3)) == 3
-    of_point = programs.blinded_multiply.__wrapped__(curve)
+    of_point = programs.blinded_multiply(curve)
     assert len(under_three_masks(of_point, 2, 3, *curve.generator)) > 1
 
 
 def test_the_mask_reaches_x25519s_z(monkeypatch):
-    factory = blinding.x25519.blinded_ladder_routine
-    monkeypatch.setattr(inspect.getmodule(factory), "lower_u", lambda _x, z, *_: z)
-    assert len(under_three_masks(factory.__wrapped__(), 2, 3, 9)) == 3
+    monkeypatch.setattr(x25519_routines, "lower_u", lambda multiples: multiples.lower_z)
+    assert len(under_three_masks(x25519_routines.BLINDED_LADDER, 2, 3, 9)) == 3
 
 
 def test_shares_meet_only_under_the_mask(monkeypatch):
-    def key_and_nonce(_curve, _point, _inverse, d, k, *_):
-        return d.residue(), k.residue()
+    def key_and_nonce(_group, _point, inverse_k, d, _z):
+        return d.residue(), inverse_k.inverse().residue()
 
-    monkeypatch.setattr(programs.blinded, "signature", key_and_nonce)
-    routine = programs.blinded_sign.__wrapped__(SMALL_CURVES[-1])
+    monkeypatch.setattr(ecdsa_routines, "_signature", key_and_nonce)
+    routine = programs.blinded_sign(SMALL_CURVES[-1])
     assert under_three_masks(routine, 2, 3, 4, 5, 6) == {(5, 9), (10, 18), (15, 27)}
 
 
@@ -147,7 +149,7 @@ def test_a_variable_time_core_is_refused():
 
 def test_a_stream_is_refused_after_a_swap_to_such_a_core():
     with ecc.connect("model", blinding=True, allow_variable_time=True) as device:
-        device._supervisor.BLOCK_JOBS = 1
+        supervisor_of(device).BLOCK_JOBS = 1
         key = device.private_key(SMALL_CURVES[0], 101)
         with key.sign_stream(itertools.repeat(b"one")) as stream:
             next(stream)
@@ -175,7 +177,7 @@ def leak(backend, experiment, on, traces):
 @pytest.fixture(params=["model", "rtl"])
 def counter(request, monkeypatch):
     request.getfixturevalue(request.param)
-    monkeypatch.setattr(blinding.secrets, "randbelow", random.Random(1).randrange)
+    monkeypatch.setattr(blinding, "random_below", random.Random(1).randrange)
     return request.param
 
 
@@ -189,7 +191,7 @@ def test_blinding_hides_a_fixed_key_from_the_t_test(counter):
 def test_random_coordinates_hide_what_fixed_shares_would_show(counter, monkeypatch):
     monkeypatch.setattr(blinding, "shares", lambda curve, d: (5, (d - 5) % curve.order))
     scaled = leak(counter, "exchange, key and peer fixed", True, 15)
-    monkeypatch.setattr(blinding, "_mask", lambda _: 1)
+    monkeypatch.setattr(blinding, "random_nonzero", lambda _: 1)
     assert leak(counter, "exchange, key and peer fixed", True, 15) > 2 * scaled
 
 

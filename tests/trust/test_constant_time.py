@@ -2,32 +2,42 @@
 
 import random
 from collections import Counter
+from importlib import import_module
 from itertools import product
 
 import pytest
 
 import pynq_driver as ecc
 from hw.spec.cores import CORES, FAST
-from pynq_driver import programs
 from pynq_driver.backends.model.machine import Machine, Memories
 from pynq_driver.compiler import taint
 from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.moduli import setups_for
-from pynq_driver.custom import x25519
+from pynq_driver.compiler.routine import Routine
+from pynq_driver.programs import routines as shared
+from pynq_driver.programs.formula import Formula
+from pynq_driver.schemes.families import family_of
+from tests import formulas as programs
 from tests.commands.conftest import command  # noqa: F401
 from tests.core.random_programs import RandomProgram, value_below
 from tests.trust.small_curves import COFACTOR_CURVE
 
 PRIME_CURVES = [name for name in ecc.curve_names() if not ecc.get_curve(name).binary]
-FACTORIES = [name for name in programs.__all__ if name.islower()]
 
 
 def private_routines(curve):
     """Found, not listed, so that a new one is checked too."""
-    if curve == "X25519":
-        routines = [make() for name, make in vars(x25519).items() if name.endswith("_routine")]
+    family = family_of(curve)
+    if not hasattr(family, "curve"):
+        module = import_module(f"{type(family).__module__}.routines")
+        routines = [each for each in vars(module).values() if isinstance(each, Routine)]
     else:
-        routines = [getattr(programs, name)(ecc.get_curve(curve)) for name in FACTORIES]
+        homes = family.signature.sign.equations.__module__, "pynq_driver.schemes.ecdh.routines"
+        members = [
+            each for home in (shared, *map(import_module, homes)) for each in vars(home).values()
+        ]
+        formulas = {each.equations: each for each in members if isinstance(each, Formula)}
+        routines = [formula(family.curve) for formula in formulas.values()]
     return [routine for routine in routines if routine.secret]
 
 
@@ -59,7 +69,7 @@ def test_the_built_in_programs_on_every_curve(curve):
 
 
 def test_every_step_on_a_private_key_is_found():
-    found = {routine.name for routine in private_routines("P-256")}
+    found = {routine.name for routine in private_routines("SM2")}
     assert found >= {"sign", "public_point", "exchange", "multiply", "mix_secrets", "fold_scalar"}
 
 

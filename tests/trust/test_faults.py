@@ -11,16 +11,16 @@ import pynq_driver as ecc
 from hw.spec import registers
 from hw.spec.cores import FAST
 from hw.spec.isa import Control, Op
-from pynq_driver import programs
-from pynq_driver.backends.model import ModelBus
 from pynq_driver.backends.words import to_words
 from pynq_driver.cli import main
 from pynq_driver.compiler.cache import compile_routine
-from pynq_driver.keys import signing
 from pynq_driver.measure.bench import faults
 from pynq_driver.measure.bench.injection import RESIDENT, FaultyBus
 from pynq_driver.schemes import signature_formats as signatures
-from pynq_driver.supervisor import FallbackSupervisor, HardwareSupervisor, Outcome
+from pynq_driver.schemes.dsa.nonces import DeterministicNonces
+from pynq_driver.supervisor import Outcome
+from tests import formulas as programs
+from tests.inside import auto_on_model, bus_of, driver_of, supervisor_of, tamper
 from tests.references import sm2 as example
 from tests.references.pyca import Twin
 from tests.trust.small_curves import Judge
@@ -32,21 +32,22 @@ MESSAGES = [b"zero", b"one"]
 
 
 def opened(*, auto=False, verify_results=False):
-    supervisor = HardwareSupervisor(ModelBus(FAST), FAST)
-    supervisor = FallbackSupervisor(supervisor, None) if auto else supervisor
-    supervisor.verify_results = verify_results
-    return ecc.Device(supervisor)
+    if auto:
+        return auto_on_model(verify_results=verify_results)
+    return ecc.connect("model", verify_results=verify_results)
 
 
 def damage(device, factory, change, contexts=1, curve=CURVE):
     """Rewrite bundles of a resident program, behind the supervisor's back."""
-    hardware, program = device._supervisor.hardware, compile_routine(factory(curve), FAST, contexts)
-    loader = hardware._loader
+    hardware, program = driver_of(device), compile_routine(factory(curve), FAST, contexts)
+    loader = hardware.loader
     entry = loader.select(program).entry
     spoiled = replace(program, bundles=tuple(map(change, program.bundles)))
     assert spoiled.bundles != program.bundles
-    slots = [loader._slots[modulus] for modulus in program.moduli]
-    words = spoiled.encode(entry, slots, [loader._bases[each] for each in program.segments])
+    slots = [loader.moduli.places[modulus].start for modulus in program.moduli]
+    words = spoiled.encode(
+        entry, slots, [loader.tables.places[each].start for each in program.segments]
+    )
     hardware.bus.write(registers.INSTRUCTIONS.offset + 16 * entry, to_words(words, 4).ravel())
 
 
@@ -173,7 +174,11 @@ def test_a_valid_signature_with_another_nonce_is_withheld(many, deterministic):
 
 def test_it_is_the_returned_bytes_that_are_verified(monkeypatch):
     der = signatures.SIGNATURE_FORMATS["der"]
-    broken = der._replace(encode=lambda raw: der.encode(raw[:-1] + bytes([raw[-1] ^ 1])))
+
+    def spoiled(column, width):
+        return [each[:-1] + bytes([each[-1] ^ 1]) for each in der.encode_column(column, width)]
+
+    broken = der._replace(encode_column=spoiled)
     monkeypatch.setitem(signatures.SIGNATURE_FORMATS, "der", broken)
     key = ecc.connect("software", verify_results=True).private_key(CURVE, D)
     with pytest.raises(ecc.HardwareError, match="does not verify"):
@@ -204,14 +209,13 @@ def test_sm2_never_hashes_a_wrong_public_key_into_a_deterministic_signature(soft
 
 def flip_on_the_way_out(device, monkeypatch, bit):
     """In the next result's first value, after the core's own checks."""
-    hardware = device._supervisor.hardware
+    pending = [1 << bit]
 
-    def run(routine, *inputs):
-        monkeypatch.undo()
-        first, *others = hardware.run(routine, *inputs).values
-        return Outcome(0, (first ^ 1 << bit, *others))
+    def flipped(_routine, _inputs, outcome, _row):
+        first, *others = outcome.values
+        return Outcome(0, (first ^ (pending.pop() if pending else 0), *others))
 
-    monkeypatch.setattr(hardware, "run", run)
+    tamper(monkeypatch, device, flipped)
 
 
 @pytest.mark.parametrize(("call", "bit"), [("public_key", 0), ("sign", 192), ("exchange", 192)])
@@ -223,17 +227,13 @@ def test_a_result_that_cannot_be_right_is_a_fault(monkeypatch, call, bit):
     assert device.fallbacks == 1
 
 
-def test_a_batch_withholds_an_s_that_is_too_large_to_lower(monkeypatch):
-    device = opened(verify_results=True)
-    honest = device._supervisor.run_blocks
+@pytest.mark.parametrize("verify_results", [False, True])
+@pytest.mark.parametrize("s", [CURVE.order, 2**192 - 1], ids=["order", "ones"])
+def test_a_batch_withholds_an_s_that_is_too_large(monkeypatch, verify_results, s):
+    def too_large(routine, _inputs, outcome, _row):
+        return Outcome(0, (outcome.values[0], s)) if routine is programs.sign(CURVE) else outcome
 
-    def run_blocks(routine, blocks):
-        for results in honest(routine, blocks):
-            if routine is programs.sign(CURVE):
-                results[:, -routine.words :] = 0xFFFF_FFFF
-            yield results
-
-    monkeypatch.setattr(device._supervisor, "run_blocks", run_blocks)
+    tamper(monkeypatch, device := opened(verify_results=verify_results), too_large)
     with pytest.raises(ecc.BatchError, match="withheld"):
         device.private_key(CURVE, D).sign_many(MESSAGES, low_s=True)
 
@@ -241,19 +241,13 @@ def test_a_batch_withholds_an_s_that_is_too_large_to_lower(monkeypatch):
 def test_an_array_that_changes_under_the_call_repeats_no_nonce(software, monkeypatch):
     key, digests = software.private_key(CURVE, D), np.ones((1, 24), np.uint8)
     others = key.sign_array(digests + 1, deterministic=True)
-    copied, checked = signing.rows_to_words, signing.Signer._refuted
+    draw = DeterministicNonces.draw
 
-    def copy_then_change(*arguments):
-        words = copied(*arguments)
+    def change_then_draw(*arguments):
         digests[:] = 2
-        return words
+        return draw(*arguments)
 
-    def change_back_then_check(*arguments):
-        digests[:] = 1
-        return checked(*arguments)
-
-    monkeypatch.setattr(signing, "rows_to_words", copy_then_change)
-    monkeypatch.setattr(signing.Signer, "_refuted", change_back_then_check)
+    monkeypatch.setattr(DeterministicNonces, "draw", change_then_draw)
     assert (key.sign_array(digests, deterministic=True)[0, :24] != others[0, :24]).any()
 
 
@@ -268,7 +262,7 @@ def test_a_forgery_is_not_accepted_for_a_lost_fault_bit(many):
 
 def test_results_that_never_arrive_are_faults(monkeypatch):
     device = opened()
-    engine = device._supervisor.bus._engine
+    engine = bus_of(device)._engine
     monkeypatch.setattr(engine, "run_block", lambda *_: iter([1]))
     with pytest.raises(ecc.BatchError, match="withheld"):
         device.private_key(CURVE, D).exchange_many([PEER.point])
@@ -293,26 +287,26 @@ def test_auto_redoes_the_job_in_software_and_says_so(call, harm, caplog):
 
 def test_the_second_try_has_a_fresh_nonce(monkeypatch):
     device = opened(auto=True)
-    supervisor, nonces = device._supervisor, []
+    nonces = []
 
-    def faulty(_routine, _d, nonce, _z):
-        nonces.append(nonce)
-        return Outcome(programs.Fault.CORRUPT, (0, 0))
+    def faulty(_routine, inputs, outcome, _row):
+        nonces.append(inputs[1])
+        return outcome if nonces[1:] else Outcome(programs.Fault.CORRUPT, (0, 0))
 
-    monkeypatch.setattr(supervisor.hardware, "run", faulty)
+    tamper(monkeypatch, device, faulty)
     signature = device.private_key(CURVE, D).sign(b"one", format="raw")
-    spent = Twin("P-192", *nonces).point[0] % CURVE.order
+    spent = Twin("P-192", nonces[0]).point[0] % CURVE.order
     assert int.from_bytes(signature[:24], "big") != spent
 
 
 def test_auto_finishes_a_long_batch_on_the_core_after_losing_a_block(monkeypatch):
     device = opened(auto=True)
-    monkeypatch.setattr(device._supervisor, "BLOCK_JOBS", 2)
+    monkeypatch.setattr(supervisor_of(device), "BLOCK_JOBS", 2)
     key, messages = device.private_key(CURVE, D), [b"%d" % number for number in range(8)]
     damage(device, programs.sign, hang, 2)
     signed = key.sign_many(iter(messages))
     assert len(signed) == 8 and all(map(TWIN.accepts, signed, messages))
-    assert device._supervisor.tally.cycles > 0
+    assert supervisor_of(device).tally.cycles > 0
 
 
 def test_a_sources_own_hardware_error_does_not_cut_a_batch_short(monkeypatch):
@@ -321,9 +315,54 @@ def test_a_sources_own_hardware_error_does_not_cut_a_batch_short(monkeypatch):
         raise ecc.HardwareError("another device failed")
 
     device = opened(auto=True)
-    monkeypatch.setattr(device._supervisor, "BLOCK_JOBS", 1)
+    monkeypatch.setattr(supervisor_of(device), "BLOCK_JOBS", 1)
     with pytest.raises(ecc.HardwareError, match="another device"):
         device.private_key(CURVE, D).sign_many(source())
+
+
+@pytest.mark.parametrize("options", [{"method": "naf"}, {"partition": "point"}], ids=str)
+def test_a_scheduled_multiple_is_checked_like_the_plain_one(monkeypatch, options):
+    def flipped(result):
+        return result[:4] + bytes([result[4] ^ 1]) + result[5:]
+
+    device = opened()
+    read = driver_of(device).port.result
+    with monkeypatch.context() as patch, pytest.raises(ecc.HardwareError, match="withheld"):
+        patch.setattr(driver_of(device).port, "result", lambda words: flipped(read(words)))
+        device.multiply(CURVE, 5, CURVE.generator, **options)
+    assert device.multiply(CURVE, 5, CURVE.generator, **options) == Twin("P-192", 5).point
+
+
+def test_verify_results_runs_a_scheduled_multiple_twice(monkeypatch):
+    device, answers = opened(verify_results=True), iter([TWIN.point, PEER.point])
+    monkeypatch.setattr(supervisor_of(device), "run_pieces", lambda *_: Outcome(0, next(answers)))
+    with pytest.raises(ecc.HardwareError, match="two different"):
+        device.multiply(CURVE, 5, CURVE.generator, method="naf")
+
+
+@ecc.program(23)
+def cube(x):
+    return x * x * x
+
+
+OTHER_WAYS_IN = {
+    "field": lambda device: device.field(23).multiply(5, 6) == 7,
+    "function": lambda device: cube(device, 3) == 4,
+    "method": lambda d: (
+        d.multiply(CURVE, 5, TWIN.point, method="naf") == Twin("P-192", 5 * D).point
+    ),
+}
+
+
+@pytest.mark.parametrize("way", OTHER_WAYS_IN)
+def test_auto_redoes_a_fault_whichever_way_the_job_came_in(monkeypatch, way):
+    def lost(*_, **__):
+        raise ecc.HardwareError("the coprocessor lost its job")
+
+    device = opened(auto=True)
+    monkeypatch.setattr(driver_of(device).port, "finish", lost)
+    assert OTHER_WAYS_IN[way](device)
+    assert (device.last_run.backend, device.fallbacks) == ("software", 1)
 
 
 def test_every_part_of_the_design_can_be_struck(rtl):

@@ -10,6 +10,7 @@ import threading
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +19,7 @@ from hw.spec.core import Core
 from hw.spec.cores import FAST
 from hw.spec.registers import Register, Status
 from pynq_driver.backends.board.locks import Locks
+from tests.inside import supervisor_of
 from tests.references.pyca import Twin
 from tests.trust.small_curves import SMALL_CURVES, Judge
 
@@ -57,20 +59,21 @@ def signs(device):
 
 @contextmanager
 def in_mid_batch(device):
-    """Another thread holds the device, with a block in flight. Its batch must end well."""
+    """Another thread has a block in flight, and holds the device. Its batch must end well."""
     under_way, resume, made = threading.Event(), threading.Event(), []
 
     def messages():
         yield from [b"m"] * 2
-        under_way.set()
-        resume.wait(2 * PATIENCE)
+        with supervisor_of(device).call():
+            under_way.set()
+            resume.wait(2 * PATIENCE)
         yield b"m"
 
     def sign():
         made.extend(device.private_key(CURVE, JUDGE.d).sign_many(messages(), hash="sha256"))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(device._supervisor, "BLOCK_JOBS", 2)
+        patch.setattr(supervisor_of(device), "BLOCK_JOBS", 2)
         (thread := threading.Thread(target=sign)).start()
         try:
             assert under_way.wait(PATIENCE)
@@ -106,7 +109,7 @@ def test_a_simulator_that_a_lost_thread_was_stepping_is_refused(rtl):
 
 
 def test_a_child_forked_inside_a_batch_does_not_finish_the_parents_block(model, monkeypatch):
-    monkeypatch.setattr(model._supervisor, "BLOCK_JOBS", 2)
+    monkeypatch.setattr(supervisor_of(model), "BLOCK_JOBS", 2)
     key, children = model.private_key(CURVE, JUDGE.d), []
 
     def messages():
@@ -177,21 +180,24 @@ def test_auto_goes_on_in_software_in_the_child(board, bitstream):
 FORK_AND_EXIT = """
 import os, sys
 import pynq_driver as ecc
+from tests.inside import buffers_of, bus_of
 
 device = ecc.connect("virtual")
 device.generate_key(ecc.Curve(p=23, a=1, b=4, generator=(4, 7), order=29)).sign_many([b"m"])
-bus, allocation = device._supervisor.bus, device._supervisor._buffers[0]._buffer.bo
-bus.write = allocation.free = allocation.flush = lambda *_, write=os.write: write(1, b"touched")
+bus, allocation = bus_of(device), buffers_of(device)[0]._buffer.bo
+touched = lambda *_, write=os.write: write(1, b"touched")
+bus.write = bus.write_word = allocation.free = allocation.flush = touched
 if os.fork() == 0:
     sys.exit()
 os.wait()
 print(sorted(os.listdir(bus.device.ecc_host.lock_directory)), flush=True)
-del bus.write, allocation.free, allocation.flush
+del bus.write, bus.write_word, allocation.free, allocation.flush
 """
 
 
 def test_a_child_that_exits_leaves_the_parents_core_buffers_and_locks(virtual):
-    run = subprocess.run([sys.executable, "-c", FORK_AND_EXIT], capture_output=True, text=True)
+    command, root = [sys.executable, "-c", FORK_AND_EXIT], Path(__file__).parents[2]
+    run = subprocess.run(command, cwd=root, capture_output=True, text=True)
     assert run.stdout == "['43c00000.lock', 'fabric.lock']\n", run.stderr
 
 

@@ -10,9 +10,9 @@ import pytest
 
 import pynq_driver as ecc
 from hw.spec import registers
-from hw.spec.cores import FAST
 from pynq_driver.backends.model import ModelBus
-from pynq_driver.supervisor import FallbackSupervisor, HardwareSupervisor
+from pynq_driver.supervisor.jobs import unpack_values
+from tests.inside import auto_on_model, buffers_of, bus_of, supervisor_of
 from tests.references.pyca import Twin
 from tests.trust.small_curves import SMALL_CURVES, Judge
 
@@ -39,7 +39,7 @@ class Trap:
 @contextmanager
 def at_bus_calls(device, trap):
     """An event just before and just after each."""
-    bus = device._supervisor.hardware.bus
+    bus = bus_of(device)
 
     def trapped(method):
         def call(*arguments):
@@ -51,7 +51,7 @@ def at_bus_calls(device, trap):
         return call
 
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("read", "write", "pause", "allocate"):
+        for name in ("read", "write", "read_word", "write_word", "pause", "allocate"):
             patch.setattr(bus, name, trapped(getattr(bus, name)))
         yield
 
@@ -121,11 +121,10 @@ def check_goes_on(device):
 
 
 def check_wiped(device):
-    supervisor = device._supervisor.hardware
-    assert not any(buffer.array.any() for buffer in supervisor._buffers)
-    if isinstance(supervisor.bus, ModelBus):
-        engine = supervisor.bus._engine
-        assert supervisor.bus._activity is None
+    assert not any(buffer.array.any() for buffer in buffers_of(device))
+    if isinstance(bus := bus_of(device), ModelBus):
+        engine = bus._engine
+        assert bus._activity is None
         assert not any(engine.data) and not engine.windows[registers.JOBS].any()
 
 
@@ -133,12 +132,11 @@ def check_wiped(device):
 def small_blocks(request):
     backend = request.param
     if backend == "auto":
-        hardware = HardwareSupervisor(ModelBus(FAST), FAST)
-        device = ecc.Device(FallbackSupervisor(hardware, None))
+        device = auto_on_model()
     else:
         request.getfixturevalue(backend)
         device = ecc.connect(backend)
-    device._supervisor.BLOCK_JOBS = 2
+    supervisor_of(device).BLOCK_JOBS = 2
     with device:
         yield device
 
@@ -157,7 +155,7 @@ def test_at_every_bus_call(small_blocks, again):
     device = small_blocks
 
     def run(trap):
-        device._supervisor.reload()
+        supervisor_of(device).reload()
         with at_bus_calls(device, trap):
             return interrupted(lambda: batch_then_single(device))
 
@@ -184,7 +182,7 @@ def test_at_every_bus_call(small_blocks, again):
 )
 def test_at_seeded_lines(small_blocks, work, sample):
     """Most lines that run are the compiler's or the model's, so the others get samples too."""
-    for where in (["supervisor"], ["keys", "backends/board"], [""]):
+    for where in (["supervisor"], ["keys", "schemes", "backends/board"], [""]):
         work(small_blocks)
         traced(lambda: work(small_blocks), counter := Trap(), *where)
         for number in Random(8).sample(range(counter.events), min(sample, counter.events)):
@@ -198,27 +196,44 @@ def test_at_seeded_lines(small_blocks, work, sample):
 
 def test_at_every_line_of_taking_and_leaving_the_device(software):
     def empty_call():
-        with software._supervisor.call():
+        with supervisor_of(software).call():
             pass
 
     traced(empty_call, counter := Trap(), "supervisor")
     for number in range(counter.events):
         kept = interrupted(lambda n=number: traced(empty_call, Trap(n), "supervisor"))
-        assert kept and not software._supervisor._in_call()
+        assert kept and not supervisor_of(software)._lock._is_owned()
+
+
+def test_at_every_line_of_a_warm_call():
+    device = ecc.connect("model")
+    key = device.private_key(CURVE, JUDGE.d)
+
+    def work():
+        assert key.exchange(JUDGE.point) == JUDGE.exchange(JUDGE.point)
+
+    work()
+    traced(work, counter := Trap(), "supervisor", "schemes/operation.py")
+    for number in range(counter.events):
+        trap = Trap(number)
+        kept = interrupted(lambda t=trap: traced(work, t, "supervisor", "schemes/operation.py"))
+        assert kept and not supervisor_of(device)._lock._is_owned()
+        check_wiped(device)
+        work()
 
 
 def test_at_every_line_of_autos_redo():
     """The next call is on the core again."""
-    supervisor = FallbackSupervisor(HardwareSupervisor(ModelBus(FAST), FAST), None)
+    device = auto_on_model()
 
     def redone():
-        with supervisor.call():
-            supervisor.after_fault(ecc.HardwareError("a flipped bit"), lambda: None)
+        with supervisor_of(device).call() as tally:
+            supervisor_of(device).after_fault(ecc.HardwareError("a flipped bit"), list, tally)
 
-    traced(redone, counter := Trap(), "supervisor/software.py")
+    traced(redone, counter := Trap(), "supervisor/supervisor.py")
     for number in range(counter.events):
-        interrupted(lambda n=number: traced(redone, Trap(n), "supervisor/software.py"))
-        check_goes_on(ecc.Device(supervisor))
+        interrupted(lambda n=number: traced(redone, Trap(n), "supervisor/supervisor.py"))
+        check_goes_on(device)
 
 
 def test_at_every_line_of_closing():
@@ -228,29 +243,29 @@ def test_at_every_line_of_closing():
         device.add(CURVE, JUDGE.point, JUDGE.point)
         return device
 
-    where = "supervisor/base.py", "supervisor/hardware.py", "supervisor/lease.py"
+    where = "supervisor/supervisor.py", "supervisor/core_driver.py", "supervisor/lease.py"
     traced(opened().close, counter := Trap(), *where)
     for number in range(counter.events):
         device = opened()
         kept = interrupted(lambda d=device, n=number: traced(d.close, Trap(n), *where))
         device.close()
-        assert kept and not device._supervisor._buffers
+        assert kept and not buffers_of(device)
         check_wiped(device)
 
 
 def test_no_nonce_of_an_interrupted_block_is_used_again(model, monkeypatch):
     """Every nonce that reaches the core counts, whether or not its signature came out."""
-    supervisor, nonces = model._supervisor, []
-    start, key = supervisor._start, model.private_key("P-192", 7)
+    supervisor, nonces = supervisor_of(model), []
+    start, key = supervisor.start_block, model.private_key("P-192", 7)
 
-    def interrupt_two_blocks(routine, jobs):
-        nonces.extend(row.tobytes() for row in jobs[:, routine.words : 2 * routine.words])
-        block = start(routine, jobs)
+    def interrupt_two_blocks(routine, jobs, *rest):
+        nonces.extend(unpack_values(jobs, routine.words)[1::3])
+        block = start(routine, jobs, *rest)
         if len(nonces) < 6:
             raise KeyboardInterrupt
         return block
 
-    monkeypatch.setattr(supervisor, "_start", interrupt_two_blocks)
+    monkeypatch.setattr(supervisor, "start_block", interrupt_two_blocks)
     for _ in range(2):
         assert interrupted(lambda: key.sign_many([b"same"] * 2))
     assert all(Twin("P-192", 7).accepts(made, b"same") for made in key.sign_many([b"same"] * 2))

@@ -8,6 +8,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, x25519
 
 import pynq_driver as ecc
+from pynq_driver.compiler import evaluate
 from tests.references.pyca import Twin
 
 D, SCALAR, U = 3**100, bytes(range(32)), (9).to_bytes(32, "little")
@@ -79,17 +80,17 @@ PATHS = SIGNING | {
 def secret_jobs(path, spoiled=None, **options):
     """The name and inputs of each. The first job of the `spoiled` name gets a wrong scalar."""
     device, jobs = ecc.connect("software", use_openssl=False, **options), []
-    honest = device._supervisor._run
 
-    def run(routine, inputs):
+    def run(routine, inputs, honest=evaluate.evaluate):
         if routine.name == spoiled and spoiled not in dict(jobs):
             inputs = (inputs[0] ^ 1, *inputs[1:])
         if routine.secret:
             jobs.append((routine.name, inputs))
         return honest(routine, inputs)
 
-    device._supervisor._run = run
-    path(device)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(evaluate, "evaluate", run)
+        path(device)
     return jobs
 
 

@@ -18,7 +18,7 @@ from hw.spec.registers import Register, Status
 from overlay.simulator import MemoryMode
 from pynq_driver.backends.model import ModelBus
 from pynq_driver.backends.words import from_words
-from pynq_driver.supervisor import HardwareSupervisor
+from tests.inside import buffers_of, bus_of, supervisor_of, supervisor_on
 from tests.trust.small_curves import SMALL_CURVES, Judge
 from tests.trust.sweep import Raw, read_everything, read_windows
 
@@ -63,10 +63,13 @@ SECRET_WORK = {
 
 
 def leftovers(device):
-    supervisor = device._supervisor
-    found = [read_windows(supervisor.bus, device.core), *(b.array for b in supervisor._buffers)]
+    supervisor = supervisor_of(device)
+    found = [
+        read_windows(supervisor.coprocessor.bus, device.core),
+        *(b.array for b in supervisor.coprocessor.lease.buffers),
+    ]
     count = int(np.count_nonzero(np.concatenate(found)))
-    supervisor._abandon()  # the sweep has changed the mode
+    supervisor.reload()  # the sweep has changed the mode
     return count
 
 
@@ -88,8 +91,8 @@ def test_a_call_leaves_nothing(own, work):
 @pytest.mark.parametrize("own", ["model", "rtl"], indirect=True)
 def test_teaching_programs_stay_readable(own):
     assert open_square(own, 12345) == 12345**2
-    words = read_windows(own._supervisor.bus, own.core)
-    own._supervisor._abandon()
+    words = read_windows(bus_of(own), own.core)
+    supervisor_of(own).reload()
     assert 12345**2 in words[registers.RESULTS.words :]
 
 
@@ -100,7 +103,7 @@ def test_the_whole_map_shows_only_the_control_registers_and_a_signature(rtl, wor
         peer, raw = key.public_key(), key.sign(b"message", format="raw")
         if work == "exchange":
             key.exchange(peer)
-        words = read_everything(device._supervisor.bus)
+        words = read_everything(bus_of(device))
     if work == "sign":
         signature = words[registers.RESULTS.offset // 4 + 1 :][:16]
         assert from_words(signature, 8) == [int.from_bytes(h, "big") for h in (raw[:32], raw[32:])]
@@ -124,7 +127,7 @@ def test_a_papers_core_keeps_no_trace_of_the_key_even_in_its_programs(core):
     for d in (0xABC, 0x9E5):
         with ecc.connect("model", core, allow_variable_time=True) as device:
             device.private_key(curve, d).exchange(curve.generator)
-            engine = device._supervisor.bus._engine
+            engine = bus_of(device)._engine
             memories.append([*(words.tolist() for words in engine.windows.values()), engine.data])
             assert leftovers(device) == 0
     assert memories[0] == memories[1]
@@ -133,7 +136,7 @@ def test_a_papers_core_keeps_no_trace_of_the_key_even_in_its_programs(core):
 def test_closing_erases_a_scalar_that_was_sent_as_a_program():
     with ecc.connect("model", "divider") as device:
         device.multiply(CURVE, JUDGE.d, PEER, method="binary-lr")
-        programs = device._supervisor.bus._engine.windows[registers.INSTRUCTIONS]
+        programs = bus_of(device)._engine.windows[registers.INSTRUCTIONS]
         assert programs.any()
     assert not programs.any()
 
@@ -144,13 +147,13 @@ def test_both_buffers_are_wiped_though_a_flush_fails(monkeypatch):
 
     def peers():
         yield PEER
-        monkeypatch.setattr(device._supervisor._buffers[0], "flush", fail)
+        monkeypatch.setattr(buffers_of(device)[0], "flush", fail)
 
     with ecc.connect("model") as device:
-        device._supervisor.BLOCK_JOBS = 1
+        supervisor_of(device).BLOCK_JOBS = 1
         with pytest.raises(ecc.HardwareError, match="flush"):
             device.private_key(CURVE, JUDGE.d).exchange_many(peers())
-        assert not any(buffer.array.any() for buffer in device._supervisor._buffers)
+        assert not any(buffer.array.any() for buffer in buffers_of(device))
 
 
 # The rest is on the virtual board, whose core and memory outlive a device.
@@ -161,10 +164,10 @@ def start_a_block(device, then):
 
     def messages():
         yield from [b"message"] * 18
-        device._supervisor.bus.pause(1000)
+        bus_of(device).pause(1000)
         then()
 
-    device._supervisor.BLOCK_JOBS = 18
+    supervisor_of(device).BLOCK_JOBS = 18
     device.private_key(CURVE, JUDGE.d).sign_many(messages())
 
 
@@ -216,14 +219,14 @@ def test_a_device_that_ends_wipes_open_registers_too(board, bitstream, ending):
         device.close()
     elif ending == "swapped":
         # To a design that cannot be loaded, so that the fabric stays as the swap left it.
-        def look(core):
+        def look(_lock):
             assert is_clean(board)
             raise Stop
 
         with pytest.raises(Stop):
-            device._supervisor.swap(FAST, look, look)
+            supervisor_of(device).swap(look, look)
     elif ending == "in a cycle":
-        device._supervisor.itself = device
+        supervisor_of(device).itself = device
     del device
     gc.collect()
     assert is_clean(board)
@@ -255,9 +258,9 @@ def test_an_exiting_interpreter_wipes_even_under_a_daemon_thread(virtual):
 
 def kill(device):
     """What SIGKILL does: the locks end, and nothing is cleaned up."""
-    supervisor = device._supervisor
-    supervisor._lease.disown("killed")
-    supervisor.bus.resources.close()
+    supervisor = supervisor_of(device)
+    supervisor.coprocessor.lease.disown("killed")
+    supervisor.coprocessor.bus.resources.close()
     raise Stop
 
 
@@ -283,6 +286,6 @@ def test_the_next_owner_erases_a_key_that_was_left_as_a_program(monkeypatch):
     monkeypatch.setattr(bus, "shared", True)
     programs = bus._engine.windows[registers.INSTRUCTIONS]
     programs[: 4 * core.instructions] = 1
-    supervisor = HardwareSupervisor(bus, core)
+    supervisor = supervisor_on(bus, core)
     assert not programs.any()
     supervisor.close()

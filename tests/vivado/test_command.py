@@ -54,7 +54,9 @@ def test_missed_timing_fails_and_offers_a_clock_that_then_works(
     lower_mhz = 1000 / (round(1000 / FAST.clock_mhz) + 2)
     with ecc.connect("virtual", overlay=tmp_path / "ecc_fast.bit") as device:
         device.generate_key("P-256").sign(b"message")
-        assert device.last_run.seconds == pytest.approx(device.last_run.cycles / lower_mhz / 1e6)
+        assert device.last_run.breakdown.compute == pytest.approx(
+            device.last_run.cycles / lower_mhz / 1e6
+        )
 
 
 @pytest.mark.parametrize(

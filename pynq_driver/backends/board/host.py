@@ -20,6 +20,8 @@ class Host(Protocol):
 
     name: str
     lock_directory: Path
+    shortest_sleep: float
+    """In seconds. A job that ends sooner is polled for."""
 
     def now(self) -> float: ...
 

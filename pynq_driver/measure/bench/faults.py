@@ -3,22 +3,21 @@
 import hashlib
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from hw.spec.cores import FAST
-from pynq_driver import programs
-from pynq_driver.backends.bus import Words
-from pynq_driver.backends.words import from_words
 from pynq_driver.curves import get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import BatchError, Error, HardwareError, InvalidSignature
 from pynq_driver.measure.bench.injection import RESIDENT, FaultyBus
 from pynq_driver.measure.bench.text import table
+from pynq_driver.schemes.columns import unpack_pair
+from pynq_driver.schemes.ecdsa.routines import sign
 from pynq_driver.schemes.optional import require_cryptography
-from pynq_driver.schemes.rows import unpack_pair
-from pynq_driver.supervisor import HardwareSupervisor, Outcome
+from pynq_driver.supervisor import Block, CoreDriver, Supervisor, Tally
+from pynq_driver.supervisor.jobs import Work, unpack_values
 
 HARMLESS, DETECTED, WRONG, STUCK = VERDICTS = ("harmless", "detected", "released wrong", "stuck")
 OPERATIONS = (
@@ -45,26 +44,22 @@ class Campaign:
         return sum(self.by_part.values(), Counter())
 
 
-class _Witness(HardwareSupervisor):
+class _Witness(Supervisor):
     """Notes the nonces: a signature that used another one verifies, and may give the key away."""
 
     nonces: set[int]
 
-    def run(self, routine: programs.Routine, *inputs: int) -> Outcome:
-        if routine is programs.sign(_CURVE):
-            self.nonces.add(inputs[1])
-        return super().run(routine, *inputs)
+    def run_job(self, work: Work, job: bytes, tally: Tally) -> bytes:
+        self._note(work, job)
+        return super().run_job(work, job, tally)
 
-    def run_blocks(
-        self, routine: programs.Routine, blocks: Iterable[Words]
-    ) -> Generator[Words, None, None]:
-        def noted() -> Iterator[Words]:
-            for block in blocks:
-                if routine is programs.sign(_CURVE):
-                    self.nonces.update(from_words(block, routine.words)[1::3])
-                yield block
+    def start_block(self, work: Work, jobs: bytes, *rest: Any, **named: Any) -> Block:
+        self._note(work, jobs)
+        return super().start_block(work, jobs, *rest, **named)
 
-        return super().run_blocks(routine, noted())
+    def _note(self, work: Work, jobs: bytes) -> None:
+        if work is sign(_CURVE):
+            self.nonces.update(unpack_values(jobs, work.words)[1::3])
 
 
 class _Subject:
@@ -74,9 +69,9 @@ class _Subject:
         from cryptography.hazmat.primitives.asymmetric import ec
 
         self.bus, self._draw, self._ec = FaultyBus(FAST), draw, ec
-        self.supervisor = _Witness(self.bus, FAST)
-        self.supervisor.verify_results, self.supervisor.nonces = verify_results, set()
-        self._device = Device(self.supervisor)
+        self.supervisor = _Witness(CoreDriver(self.bus, FAST))
+        self.supervisor.nonces = set()
+        self._device = Device(self.supervisor, verify_results=verify_results)
         self._d = self._scalar()
         self._key, self._twin = self._device.private_key(_CURVE, self._d), self._pyca(self._d)
         self._public = self._device.public_key(_CURVE, _point(self._twin.public_key()))

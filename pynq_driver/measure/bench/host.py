@@ -3,21 +3,19 @@
 import os
 import time
 import tracemalloc
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
+from typing import Any
 
 import numpy as np
 
-from pynq_driver.backends.bus import Words
-from pynq_driver.compiler.routine import Routine
 from pynq_driver.device import Device
 from pynq_driver.measure.bench.work import BATCH, CURVE
-from pynq_driver.supervisor import SoftwareSupervisor
+from pynq_driver.supervisor import Block, Supervisor, Tally
 from pynq_driver.supervisor.breakdown import host_clock
+from pynq_driver.supervisor.jobs import Work, count_jobs
 
-_TARGET_SHARES = {"sign_many": 0.5, "sign_array": 0.1}
-"""Of the time that pyca/cryptography takes to sign."""
 _LONG_BATCHES = (10_000, 100_000)
 
 
@@ -27,7 +25,6 @@ class HostCost:
     microseconds: float
     """CPU time for each signature."""
     share_of_pyca: float | None
-    target_share: float
 
 
 @dataclass(frozen=True)
@@ -61,28 +58,28 @@ def measure_host(device: Device, pyca_microseconds: float | None) -> list[HostCo
         seconds = host_clock() - start
         if device.backend == "rtl":
             # Here the bus is the simulator. A board's bus accesses are the host's own work.
-            traffic = device._supervisor.tally.traffic
-            seconds -= traffic.reads.seconds + traffic.writes.seconds + traffic.paused
+            tally = device._supervisor.tally
+            seconds -= tally.reading + tally.writing + tally.pausing
         return seconds / BATCH * 1e6
 
     costs = []
     for name, call in _batch_calls(device, BATCH).items():
         each = median(once(call) for _ in range(5))
         share = each / pyca_microseconds if pyca_microseconds else None
-        costs.append(HostCost(name, each, share, _TARGET_SHARES[name]))
+        costs.append(HostCost(name, each, share))
     return costs
 
 
-class _Replay(SoftwareSupervisor):
+class _Replay(Supervisor):
     """Computes one job and repeats its result, so that only the host's side is left to time."""
 
-    _result: "Words | None" = None
+    _result = b""
 
-    def run_blocks(self, routine: Routine, blocks: Iterable[Words]) -> Generator[Words, None, None]:
-        for block in blocks:
-            if self._result is None:
-                (self._result,) = super().run_blocks(routine, [block[:1]])
-            yield np.repeat(self._result, len(block), axis=0)
+    def start_block(self, work: Work, jobs: bytes, tally: Tally, contexts: Any = None) -> Block:
+        block = Block(work, jobs, count_jobs(work, jobs), tally)
+        self._result = self._result or self.run_job(work, jobs[: len(jobs) // block.count], tally)
+        block.results = self._result * block.count
+        return block
 
 
 def measure_scaling() -> list[Scaling]:

@@ -7,21 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from pynq_driver import programs
 from pynq_driver.curves import Curve
 from pynq_driver.device import Device, connect
-from pynq_driver.keys.blinding import secret_step
 from pynq_driver.measure.bench.text import table
-from pynq_driver.supervisor.faults import check_status
+from pynq_driver.programs.checks import Fault, fault_error
+from pynq_driver.programs.formula import value_bits
+from pynq_driver.schemes.blinding import secret_stage
+from pynq_driver.schemes.ecdh.routines import exchange
+from pynq_driver.schemes.families import curve_family
 
 THRESHOLD = 4.5
 EXPERIMENTS = {
-    "sign, key fixed": (programs.sign, "d", "kz"),
-    "sign, key and nonce fixed": (programs.sign, "dk", "z"),
-    "exchange, key fixed": (programs.exchange, "d", "P"),
-    "exchange, key and peer fixed": (programs.exchange, "dP", ""),
+    "sign, key fixed": ("d", "kz"),
+    "sign, key and nonce fixed": ("dk", "z"),
+    "exchange, key fixed": ("d", "P"),
+    "exchange, key and peer fixed": ("dP", ""),
 }
-"""A routine, the inputs that one class holds fixed, and those that are random in both."""
+"""The inputs that one class holds fixed, and those that are random in both."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,9 @@ def measure_leakage(device: Device, curve: Curve, experiment: str, traces: int) 
     """`device` counts activity. The two classes are taken in a random order."""
     from tqdm import tqdm
 
-    factory, held, varied = EXPERIMENTS[experiment]
-    supervisor, draw, software = device._supervisor, random.Random(0), connect("software")
-    step = secret_step(supervisor, factory, curve)
+    held, varied = EXPERIMENTS[experiment]
+    formula = exchange if "P" in held + varied else curve_family(curve).signature.sign
+    runner, draw, software = device._runner, random.Random(0), connect("software")
 
     def drawn(names: str) -> Iterator[int]:
         for name in names:
@@ -59,8 +61,12 @@ def measure_leakage(device: Device, curve: Curve, experiment: str, traces: int) 
             yield from point or [scalar]
 
     def trace(*inputs: int) -> Any:
-        with device.activity() as activity, supervisor.call():
-            check_status(step.run(supervisor, *inputs).faults & ~programs.Fault.ZERO_SIGNATURE)
+        stage = secret_stage(runner, formula, curve, inputs, [], 0, 1 << value_bits(curve))
+        routine, job = stage.jobs()
+        with device.activity() as activity, runner.supervisor.call() as tally:
+            _, faults = stage.outputs(runner.road(routine)(routine, job, tally))
+        if status := faults.get(0, 0) & ~Fault.ZERO_SIGNATURE:
+            raise fault_error(status)
         return activity.trace
 
     fixed, order = list(drawn(held)), draw.sample([0, 1] * traces, 2 * traces)
@@ -70,7 +76,7 @@ def measure_leakage(device: Device, curve: Curve, experiment: str, traces: int) 
         classes[chosen].append(trace(*(drawn(held) if chosen else fixed), *drawn(varied)))
     t = np.abs(welch_t(*map(np.array, classes)))
     return Leakage(
-        experiment, supervisor.blinding, traces, len(t), float(t.max()), int((t > THRESHOLD).sum())
+        experiment, runner.blinding, traces, len(t), float(t.max()), int((t > THRESHOLD).sum())
     )
 
 

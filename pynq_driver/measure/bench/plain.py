@@ -36,10 +36,12 @@ def measure_calls(device: Device) -> Calls:
 
     def note(name: str, right: bool) -> None:
         run = device.last_run
-        assert run is not None and run.cycles and run.seconds
+        assert run is not None and run.cycles
         if not right:
             raise HardwareError(f"{name} on {curve.name} gave a wrong result")
-        calls.append(Call(name, curve.name, run.cycles, run.seconds * 1e6, run.in_software))
+        calls.append(
+            Call(name, curve.name, run.cycles, run.breakdown.compute * 1e6, run.in_software)
+        )
 
     with connect("software") as software:
         key, twin = device.private_key(curve, d), software.private_key(curve, d)

@@ -63,7 +63,7 @@ def describe(speed: Speed) -> Iterator[str]:
         yield "  (install the `bench` extra to time pyca/cryptography and python-ecdsa)"
     if speed.host:
         yield from table(
-            (f"Host CPU, batch of {BATCH}", "us each", f"of {PYCA}'s", "target", ""),
+            (f"Host CPU, batch of {BATCH}", "us each", f"of {PYCA}'s"),
             [_host_row(cost) for cost in speed.host],
         )
     yield from table(
@@ -102,8 +102,7 @@ def _work_row(work: Work) -> Sequence[str]:
 
 def _host_row(cost: HostCost) -> Sequence[str]:
     share = "" if cost.share_of_pyca is None else f"{cost.share_of_pyca:.3f}"
-    verdict = _verdict(cost.share_of_pyca, cost.target_share)
-    return cost.name, f"{cost.microseconds:.2f}", share, f"{cost.target_share:.3f}", verdict
+    return cost.name, f"{cost.microseconds:.2f}", share
 
 
 def _start_row(start: Start) -> Sequence[str]:

@@ -37,7 +37,8 @@ def measure_starts(open_device: Callable[[], Device]) -> list[Start]:
 def _measure(open_device: Callable[[], Device]) -> list[Start]:
     starts, began, cycle = [], time.perf_counter(), 0
     with open_device() as device:
-        simulator = getattr(getattr(device._supervisor, "bus", None), "simulator", None)
+        coprocessor = device._supervisor.coprocessor
+        simulator = getattr(coprocessor and coprocessor.bus, "simulator", None)
         for name, curve in _STEPS.items():
             device.generate_key(curve).sign(b"")
             assert device.last_run is not None

@@ -54,11 +54,11 @@ def _measured(
 ) -> Work:
     """The call that `device` has just made."""
     run, name = device.last_run, f"{operation}_many" if jobs else operation
-    assert run is not None and run.cycles and run.seconds
+    assert run is not None and run.cycles
     if not is_right():
         raise HardwareError(f"{name} on {curve} gave a wrong result")
     passes = device.profile(operation, curve, jobs=jobs).busy["multiplier"]
-    each = run.seconds / (jobs or 1)
+    each = run.breakdown.compute / (jobs or 1)
     return Work(
         name,
         curve,

@@ -14,7 +14,6 @@ from pynq_driver.device.selection import open_supervisor
 from pynq_driver.measure.reproduce.table import Effort, Table
 from pynq_driver.papers.ahmadi.program import Defence, multiply_in_field
 from pynq_driver.supervisor.activity import measure
-from pynq_driver.supervisor.hardware import HardwareSupervisor
 
 PUBLISHED_CYCLES = {
     ("fermat", 168): 9_800_000,
@@ -82,7 +81,6 @@ def problems(bits: int, count: int) -> list[Problem]:
 def mean_cycles(core: Core, effort: Effort, defence: Defence = Defence.NONE) -> float:
     cycles = []
     with closing(open_supervisor(effort.backend, core, None)) as supervisor:
-        assert isinstance(supervisor, HardwareSupervisor)
         for problem in problems(core.modulus_bits, effort.samples):
             multiply_in_field(supervisor, *problem, defence)
             cycles.append(supervisor.tally.cycles)
@@ -122,7 +120,6 @@ def _toggles(core: Core, defence: Defence) -> tuple[int, int]:
     """In the whole core, and in its arithmetic unit."""
     (problem,) = problems(_BITS, 1)
     with closing(open_supervisor("rtl", core, None, activity=True)) as supervisor:
-        assert isinstance(supervisor, HardwareSupervisor)
         multiply_in_field(supervisor, *problem._replace(k=1), defence)  # loads the program
         with measure(supervisor) as activity:
             multiply_in_field(supervisor, *problem._replace(k=_ACTIVITY_SCALAR), defence)

@@ -18,7 +18,7 @@ from pynq_driver.papers.hu.program import (
     multiply,
 )
 from pynq_driver.papers.hu.schedules import LATE_CYCLES, K
-from pynq_driver.supervisor.hardware import HardwareSupervisor
+from pynq_driver.supervisor import Executable, Supervisor
 
 _SCALARS_A_SAMPLE = 8
 """A kP is cheap here, and its cycles spread by about 130."""
@@ -41,7 +41,6 @@ _NOT_SIMULATED = {
 def tables(effort: Effort) -> Iterator[Table]:
     scalars = _SCALARS_A_SAMPLE * effort.samples
     supervisor = open_supervisor(effort.backend, SM2, None)
-    assert isinstance(supervisor, HardwareSupervisor)
     try:
         ours = mean_cycles(supervisor, scalars)
     finally:
@@ -60,13 +59,13 @@ def tables(effort: Effort) -> Iterator[Table]:
         yield _area(ours["kP, as the paper counts"], ours["kP, the whole job"])
 
 
-def mean_cycles(supervisor: HardwareSupervisor, scalars: int) -> dict[str, float]:
+def mean_cycles(supervisor: Supervisor, scalars: int) -> dict[str, float]:
     curve, draw = get_curve("SM2"), random.Random(0).randrange
     samples = [_cycles(supervisor, draw(1, curve.order)) for _ in range(scalars)]
     return {name: mean(sample[name] for sample in samples) for name in samples[0]}
 
 
-def _cycles(supervisor: HardwareSupervisor, k: int) -> dict[str, int]:
+def _cycles(supervisor: Supervisor, k: int) -> dict[str, int]:
     curve = get_curve("SM2")
 
     def job(write: Callable[[Sm2Listing], object]) -> int:
@@ -76,7 +75,7 @@ def _cycles(supervisor: HardwareSupervisor, k: int) -> dict[str, int]:
         code.idle(LATE_CYCLES)
         code.then(Control.STOP)
         with supervisor.call():
-            supervisor.run_program(code.job(), (k, *curve.generator), EXPECTED_CYCLES)
+            supervisor.run(Executable(code.job(), EXPECTED_CYCLES), k, *curve.generator)
         return supervisor.tally.cycles
 
     def interval(op: Op) -> int:

@@ -8,10 +8,10 @@ from pynq_driver.compiler.language import Element, Field, Word, select, trace
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.supervisor import Supervisor
 
-Step = Callable[[Element, Element], Element]
+FieldOperation = Callable[[Element, Element], Element]
 
 
-def step_cycles(supervisor: Supervisor, p: int, step: Step, x: int, y: int) -> int:
+def step_cycles(supervisor: Supervisor, p: int, step: FieldOperation, x: int, y: int) -> int:
     """What x = step(x, y) adds to a job: from its operands to a usable result, for y > 0."""
     cycles = []
     for taken in (False, True):
@@ -22,7 +22,7 @@ def step_cycles(supervisor: Supervisor, p: int, step: Step, x: int, y: int) -> i
 
 
 @lru_cache(maxsize=8)
-def _job(p: int, step: Step | None) -> Routine:
+def _job(p: int, step: FieldOperation | None) -> Routine:
     def formula(*words: Word) -> list[Word]:
         x, y = map(Field(p), words)
         # This waits for both operands, so that neither one's entry can hide beside the step.

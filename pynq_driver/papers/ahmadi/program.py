@@ -11,9 +11,9 @@ from pynq_driver.compiler.moduli import behaviour_of
 from pynq_driver.compiler.program import Program
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
-from pynq_driver.papers.listing import Listing, bit, run_multiplication
-from pynq_driver.programs import Fault
-from pynq_driver.supervisor.hardware import HardwareSupervisor
+from pynq_driver.papers.listing import HandWritten, bit, run_multiplication
+from pynq_driver.programs.checks import Fault
+from pynq_driver.supervisor import Supervisor
 
 K, PX, PY = range(3)
 """What the paper's processor reads from its input ports."""
@@ -31,13 +31,13 @@ class Defence(Enum):
     """Every bit has its addition, and a zero bit drops the sum."""
 
 
-def multiply(supervisor: HardwareSupervisor, curve: Curve, k: int, point: Point) -> Point | None:
+def multiply(supervisor: Supervisor, curve: Curve, k: int, point: Point) -> Point | None:
     """k times a point of the curve, in a time that depends on both."""
     return multiply_in_field(supervisor, curve.p, curve.a, k, point)
 
 
 def multiply_in_field(
-    supervisor: HardwareSupervisor,
+    supervisor: Supervisor,
     p: int,
     a: int,
     k: int,
@@ -59,7 +59,7 @@ def multiplication(core: Core, p: int, a: int, defence: Defence) -> Program:
     return code.program(inputs=3, outputs=range(X, T1), bits=core.width)
 
 
-class _Multiplication(Listing):
+class _Multiplication(HandWritten):
     """The point at infinity has no coordinates: it is a place in the program."""
 
     def __init__(self, core: Core, p: int, a: int, defence: Defence) -> None:

@@ -38,11 +38,16 @@ _Step = tuple[Mnemonic, tuple[int, ...]]
 
 
 def run_image(supervisor: Supervisor, image: Iterable[int], entry: int) -> list[int]:
-    memory = _Memory(supervisor, checked_words(image))
+    """Follow an image's instructions on the host, with their arithmetic as jobs."""
+    words, start = checked_words(image), checked_entry(entry)
+    return supervisor.guarded(lambda: _follow(supervisor, list(words), start))
+
+
+def _follow(supervisor: Supervisor, words: list[int], address: int) -> list[int]:
+    memory = _Memory(supervisor, words)
     visited: set[int] = set()
-    address = checked_entry(entry)
     with supervisor.call():
-        supervisor.tally.in_software.add(SEQUENCING)
+        supervisor.tally.in_software |= {SEQUENCING}
         while True:
             if not REGISTER < address < WORDS:
                 raise InvalidProgram(

@@ -13,9 +13,9 @@ from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidProgram
 from pynq_driver.papers.hu import schedules as s
 from pynq_driver.papers.hu.schedules import T1, T2, T3, T4, T5, X, Y, Z
-from pynq_driver.papers.listing import Listing, bit, run_multiplication, step
-from pynq_driver.programs import Fault
-from pynq_driver.supervisor.hardware import HardwareSupervisor
+from pynq_driver.papers.listing import HandWritten, bit, run_multiplication, step
+from pynq_driver.programs.checks import Fault
+from pynq_driver.supervisor import Supervisor
 
 EXPECTED_CYCLES = 15_000
 
@@ -24,7 +24,7 @@ _Q, _P = (X, Y, Z), (s.X1, s.Y1, s.Z1)
 _3P, _5P, _7P = (s.X3, s.Y3, s.Z3), (s.X5, s.Y5, s.Z5), (s.X7, s.Y7, s.Z7)
 
 
-class Sm2Listing(Listing):
+class Sm2Listing(HandWritten):
     def __init__(self, core: Core) -> None:
         super().__init__(core, Modulus(SM2_PRIME, FIELD_BITS), written_for=SM2)
 
@@ -53,8 +53,9 @@ class Sm2Listing(Listing):
         return self.program(inputs=3, outputs=range(X, Z), bits=FIELD_BITS)
 
 
-def multiply(supervisor: HardwareSupervisor, curve: Curve, k: int, point: Point) -> Point | None:
+def multiply(supervisor: Supervisor, curve: Curve, k: int, point: Point) -> Point | None:
     """k times a point of the SM2 curve, in a time that depends on k."""
+    assert supervisor.core
     if curve != get_curve("SM2"):
         raise InvalidProgram(f"the {supervisor.core.name} core serves only SM2, not {curve.name}")
     program = multiplication(supervisor.core)

@@ -8,8 +8,8 @@ from pynq_driver.compiler.language import Element, Field, Word, fault_if, repeat
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
-from pynq_driver.programs import Fault, binary
-from pynq_driver.scheduler.group import point_of
+from pynq_driver.programs import binary
+from pynq_driver.programs.checks import Fault, point_of
 from pynq_driver.supervisor import Supervisor
 
 
@@ -32,7 +32,7 @@ def _sum_of_multiples(
     inputs = [value for k, point in terms for value in (_reversed(curve, k), *point)]
     with supervisor.call():
         outcome = supervisor.run(_routine(curve, len(terms), side_by_side), *inputs)
-    return point_of(outcome)
+    return point_of(*outcome)
 
 
 def _turns(curve: Curve) -> int:

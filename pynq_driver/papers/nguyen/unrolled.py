@@ -18,7 +18,8 @@ from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidProgram
 from pynq_driver.papers.nguyen.scalar import multiply
-from pynq_driver.programs import Fault, binary
+from pynq_driver.programs import binary
+from pynq_driver.programs.checks import Fault, point_of
 from pynq_driver.supervisor import Supervisor
 
 _POWER, _TOTAL = (0, 1), (2, 3)
@@ -27,18 +28,18 @@ _POWER, _TOTAL = (0, 1), (2, 3)
 
 def multiply_unrolled(supervisor: Supervisor, curve: Curve, k: int, point: Point) -> Point | None:
     """k times a point of a binary curve, on a core with two sets of units. k must be public."""
-    core, hardware = supervisor.core, supervisor.hardware
-    if not (core and hardware and len(core.lanes(Op.INVERT)) > 1):
+    core = supervisor.core
+    if not (core and len(core.lanes(Op.INVERT)) > 1):
         raise InvalidProgram("the unrolled scheme needs a core with two sets of units")
     if k == 0:
         return None
     words = -(-curve.p.bit_length() // 32)
     shape = RunShape(0, 1, 0, inputs=2, outputs=2, first_output=_TOTAL[0], words=words)
     with supervisor.call():
-        outcome = hardware.run_pieces(link(_row(curve, core, k), core, shape, call=False), point)
+        outcome = supervisor.run_pieces(link(_row(curve, core, k), core, shape, call=False), point)
         if outcome.faults:  # infinity or equal points, which only the loop sees to
             return multiply(supervisor, curve, k, point)
-    return outcome.values[0], outcome.values[1]
+    return point_of(*outcome)
 
 
 def _row(curve: Curve, core: Core, k: int) -> Iterator[Fragment]:

@@ -1,6 +1,7 @@
 """SM2 hashes a key and its owner's ID ahead of each message."""
 
 from pynq_driver.curves import Curve
+from pynq_driver.curves.checks import Point
 from pynq_driver.curves.points import pack_point
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.schemes.hashes import BytesLike, Hash, Identity
@@ -10,12 +11,10 @@ DEFAULT_ID = b"1234567812345678"
 _LONGEST_ID = 0xFFFF // 8
 
 
-def choose_id(id: Identity, curve: Curve) -> bytes | None:
-    """None on the curves of ECDSA."""
+def choose_id(id: Identity) -> bytes:
+    """Check an ID that a user gave. None is the standard's default."""
     if id is None:
-        return DEFAULT_ID if curve.sm2 else None
-    if not curve.sm2:
-        raise InvalidArgument(f"an ID belongs to SM2, and this key is on {curve.name}")
+        return DEFAULT_ID
     if not isinstance(id, BytesLike | str):
         raise InvalidArgument(f"an ID is bytes or str, not {type(id).__name__}")
     try:
@@ -27,12 +26,7 @@ def choose_id(id: Identity, curve: Curve) -> bytes | None:
     return encoded
 
 
-def owner_digest(hash: Hash, curve: Curve, packed_point: bytes, id: bytes) -> bytes:
-    """The standard's Z."""
-    domain = pack_point(curve, (curve.a, curve.b)) + pack_point(curve, curve.generator)
-    return hash.digest((8 * len(id)).to_bytes(2, "big") + id + domain + packed_point)
-
-
-def owner_hash(hash: Hash, curve: Curve, packed_point: bytes, id: bytes | None) -> Hash:
-    """What turns a message into the digest that this key signs. `id` is from `choose_id`."""
-    return hash if id is None else hash.after(owner_digest(hash, curve, packed_point, id))
+def owner_digest(hash: Hash, curve: Curve, point: Point, id: bytes) -> bytes:
+    """Hash an ID, the curve and a public key together: the standard's Z."""
+    pairs = (pack_point(curve, pair) for pair in ((curve.a, curve.b), curve.generator, point))
+    return hash.digest((8 * len(id)).to_bytes(2, "big") + id + b"".join(pairs))

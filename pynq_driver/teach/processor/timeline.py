@@ -22,7 +22,7 @@ from pynq_driver.custom.program import Program, default_bits
 from pynq_driver.device import Device
 from pynq_driver.errors import DivisionByZero, InvalidArgument, ProgramFault
 from pynq_driver.scheduler.schedule import Schedule, run
-from pynq_driver.supervisor import HardwareSupervisor
+from pynq_driver.supervisor import CoreDriver, Supervisor
 from pynq_driver.teach.extra import require
 from pynq_driver.teach.figure import COLOURS, GREY, INK, PALE, PURPLE, Plot, drawing
 from pynq_driver.teach.processor.arguments import as_program, is_added, window
@@ -108,7 +108,7 @@ def _record(
 ) -> tuple[list[Operation], int | None]:
     """The operations, and the cycles that `last_run` counts."""
     bus, recorder = ModelBus(core), _Recorder()
-    with Device(HardwareSupervisor(bus, core), allow_variable_time=True) as device:
+    with Device(Supervisor(CoreDriver(bus, core)), allow_variable_time=True) as device:
         work = prepare(device)
         bus.observe(recorder)
         with suppress(ProgramFault, DivisionByZero):  # such a job runs to its end too

@@ -19,7 +19,7 @@ from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.program import Program, checked_inputs
 from pynq_driver.device.selection import why_not_amaranth
 from pynq_driver.errors import CycleLimitReached, InvalidArgument
-from pynq_driver.supervisor import HardwareSupervisor
+from pynq_driver.supervisor import CoreDriver, Executable, Supervisor
 from pynq_driver.teach.figure import BLUE, GREEN, GREY, INK, ORANGE, Plot, drawing
 from pynq_driver.teach.processor.arguments import as_program, window
 from pynq_driver.teach.processor.samples import Recording, opened
@@ -78,7 +78,7 @@ def plot_waveform(
         return _plot(path, title, Listing(program).register, signals, shown)
 
 
-class _Disposable(HardwareSupervisor):
+class _Disposable(CoreDriver):
     """Its simulation is thrown away, and a wipe would take longer than the recording."""
 
     def _abandon(self) -> None:
@@ -88,9 +88,10 @@ class _Disposable(HardwareSupervisor):
 def _record(program: Program, inputs: Sequence[int], cycles: int, path: Path) -> None:
     from pynq_driver.backends.amaranth import AmaranthBus
 
-    limit = cycles + program._code.shape.group_cycles(1)
+    moving = program._code.shape.group_cycles(1)
+    executable = Executable(program._code, moving, limit=cycles + moving)
     with closing(AmaranthBus(program.core, waveform=path)) as bus, suppress(CycleLimitReached):
-        _Disposable(bus, program.core).run_within(program._code, inputs, limit)
+        Supervisor(_Disposable(bus, program.core)).run(executable, *inputs)
 
 
 def notice(text: str) -> Plot:

@@ -4,15 +4,17 @@ import hmac
 from typing import NamedTuple
 
 from pynq_driver.curves.checks import Point
+from pynq_driver.curves.curve import SM2_OID
 from pynq_driver.curves.points import encode_point, pack_point
 from pynq_driver.errors import InvalidArgument, InvalidConfirmation, InvalidKey
-from pynq_driver.keys.private import PrivateKey
-from pynq_driver.keys.public import PublicLike, validated_point
-from pynq_driver.keys.secret import Secret
-from pynq_driver.scheduler import group
+from pynq_driver.schemes import arithmetic
+from pynq_driver.schemes.blinding import shares
+from pynq_driver.schemes.family import PrivateHalf, PublicLike
 from pynq_driver.schemes.hashes import BytesLike, Identity, as_bytes, load_hash
 from pynq_driver.schemes.kdf import derive
 from pynq_driver.schemes.sm2.identity import choose_id, owner_digest
+from pynq_driver.schemes.sm2.routines import mix_secrets
+from pynq_driver.schemes.weierstrass import Scalar, scalar_of
 
 _LONGEST_KEY_BYTES = 1 << 20
 
@@ -27,33 +29,33 @@ class _Side:
     """What the two sides do alike."""
 
     def __init__(
-        self, key: PrivateKey, peer: PublicLike, length: int, id: Identity, peer_id: Identity
+        self, key: PrivateHalf, peer: PublicLike, length: int, id: Identity, peer_id: Identity
     ) -> None:
-        if not isinstance(key, PrivateKey) or not key.curve.sm2:
-            what = f"one on {key.curve.name}" if isinstance(key, PrivateKey) else type(key).__name__
+        if (secret := scalar_of(key)) is None or secret.curve.oid != SM2_OID:
+            what = f"one on {secret.curve.name}" if secret else type(key).__name__
             raise InvalidKey(f"SM2's key exchange needs a private key on SM2, not {what}")
         if not isinstance(length, int) or not 0 < length <= _LONGEST_KEY_BYTES:
             raise InvalidArgument(f"length must be 1 to {_LONGEST_KEY_BYTES} bytes")
-        self._secret, self._length = key._secret, length
-        supervisor, curve = self._secret.supervisor, key.curve
-        self._peer = validated_point(supervisor, curve, peer)
-        ids = [choose_id(each, curve) or b"" for each in (id, peer_id)]
-        self._ephemeral = Secret.random(supervisor, curve)
-        with supervisor.call():
+        self._secret, self._length = secret, length
+        runner, family, curve = secret.runner, secret.family, secret.curve
+        self._peer = family.public_value(runner, peer)
+        ids = [choose_id(each) for each in (id, peer_id)]
+        self._ephemeral = family.random_secret(runner)
+        with runner.supervisor.call():
             self._owners = [
-                owner_digest(load_hash("sm3"), curve, pack_point(curve, point), each)
-                for point, each in zip((self._secret.point(), self._peer), ids, strict=True)
+                owner_digest(load_hash("sm3"), curve, point, each)
+                for point, each in zip((secret.public(), self._peer), ids, strict=True)
             ]
-            self.point = encode_point(curve, self._ephemeral.point())
+            self.point = encode_point(curve, self._ephemeral.public())
 
     def agree(self, peer_point: PublicLike, *, initiator: bool) -> _Agreed:
         curve, sm3 = self._secret.curve, load_hash("sm3")
-        theirs = validated_point(self._secret.supervisor, curve, peer_point)
+        theirs = self._secret.family.public_value(self._secret.runner, peer_point)
         shared = pack_point(curve, self._shared_point(theirs))
         x, y = shared[: curve.field_bytes], shared[curve.field_bytes :]
         order = 1 if initiator else -1
         owners = b"".join(self._owners[::order])
-        points = [pack_point(curve, point) for point in (self._ephemeral.point(), theirs)[::order]]
+        points = [pack_point(curve, point) for point in (self._ephemeral.public(), theirs)[::order]]
         transcript = sm3.digest(x + owners + b"".join(points))
         return _Agreed(
             derive(sm3, shared + owners, self._length),
@@ -62,17 +64,32 @@ class _Side:
         )
 
     def _shared_point(self, theirs: Point) -> Point:
-        supervisor, curve, ours = self._secret.supervisor, self._secret.curve, self._ephemeral
+        runner, curve, ours = self._secret.runner, self._secret.curve, self._ephemeral
         top = 1 << (curve.order.bit_length() + 1) // 2 - 1
-        our_weight, their_weight = (top + x % top for x, _ in (ours.point(), theirs))
-        with supervisor.call():
-            mixed = self._secret.mixed(our_weight, ours)
-            weighted = group.multiply(supervisor, curve, their_weight, theirs)
-            base = weighted and group.add(supervisor, curve, self._peer, weighted)
+        our_weight, their_weight = (top + x % top for x, _ in (ours.public(), theirs))
+        with runner.supervisor.call():
+            mixed = _mixed(self._secret, our_weight, ours)
+            weighted = arithmetic.multiply(runner, curve, their_weight, theirs)
+            base = weighted and arithmetic.add(runner, curve, self._peer, weighted)
             shared = mixed.times(base) if mixed and base else None
         if shared is None:
             raise InvalidKey("the keys and points cancel out to infinity: begin a new exchange")
         return shared
+
+
+def _mixed(own: Scalar, weight: int, ephemeral: Scalar) -> Scalar | None:
+    """Give own + weight * ephemeral, or None if that is zero."""
+    runner, curve = own.runner, own.curve
+
+    def mix(first: int, second: int) -> int:
+        return arithmetic.scalar_from(runner, curve, mix_secrets(curve), first, weight, second)
+
+    if runner.blinding:
+        # The sum is linear, so it can be taken share by share.
+        d = sum(map(mix, shares(curve, own.d), shares(curve, ephemeral.d))) % curve.order
+    else:
+        d = mix(own.d, ephemeral.d)
+    return Scalar(runner, own.family, d) if d else None
 
 
 class Sm2Initiator:
@@ -80,7 +97,7 @@ class Sm2Initiator:
 
     def __init__(
         self,
-        key: PrivateKey,
+        key: PrivateHalf,
         peer: PublicLike,
         *,
         length: int = 16,
@@ -107,7 +124,7 @@ class Sm2Responder:
 
     def __init__(
         self,
-        key: PrivateKey,
+        key: PrivateHalf,
         peer: PublicLike,
         point: PublicLike,
         *,

@@ -1,0 +1,69 @@
+"""ECDH: the x of a private key times a peer's point. On binary curves it is the cofactor form."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from pynq_driver.curves.points import as_point, pack_point
+from pynq_driver.errors import InvalidKey
+from pynq_driver.schemes.columns import joined, split, unpack_pair
+from pynq_driver.schemes.ecdh import routines
+from pynq_driver.schemes.operation import Errors, Operation, Steps, errors_of
+from pynq_driver.schemes.weierstrass import Scalar
+from pynq_driver.supervisor import Tally
+
+_UNCOMPRESSED = 4
+
+
+class _Exchange(Operation):
+    """Takes peers' keys to shared secrets. A row is the peer's x and y.
+
+    Every job checks its point against the curve. The host does so too, before the key meets the
+    point, unless the check is `left_to_core`: there it would cost more than all the rest.
+    """
+
+    def __init__(self, secret: Scalar, left_to_core: bool) -> None:
+        super().__init__(secret.runner, twice=secret.runner.verify_results)
+        self._secret, self._curve = secret, secret.curve
+        curve, self._size = secret.curve, secret.curve.field_bytes
+        # Peers are known to lie in the generator's group, so the cofactor can join the scalar.
+        d = secret.d * curve.cofactor % curve.order if curve.binary else secret.d
+        self._exchange = secret.stage(routines.exchange, [[self._size] * 2], d)
+        self._unchecked_length = 1 + 2 * self._size if left_to_core else -1
+
+    def row(self, item: Any) -> bytes:
+        if type(item) is bytes and len(item) == self._unchecked_length and item[0] == _UNCOMPRESSED:
+            return item[1:]
+        return pack_point(self._curve, self._secret.family.public_value(self.runner, item))
+
+    def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
+        stage = self._exchange
+        if self.runner.may_use_openssl and (key := self._secret.in_openssl(stage.routine, tally)):
+            errors = self._off_curve(rows, range(len(rows)))
+            peers = enumerate(map(unpack_pair, rows))
+            return [None if row in errors else key.exchange(peer) for row, peer in peers], errors
+        shared, faults = stage.outputs((yield stage.jobs(joined(rows))))
+        errors = errors_of(faults) | self._off_curve(rows, list(faults)) if faults else {}
+        return split(shared, self._size), errors
+
+    def _off_curve(self, rows: Sequence[bytes], suspects: Sequence[int]) -> Errors:
+        errors: Errors = {}
+        for row in suspects:
+            try:
+                as_point(self._curve, unpack_pair(rows[row]))
+            except InvalidKey as error:
+                errors[row] = error
+        return errors
+
+
+class Ecdh:
+    """The `AgreementScheme` of Weierstrass curves."""
+
+    def agreement(self, secret: Scalar, *, batch: bool = False) -> Operation:
+        """Prepare to take peers' keys to shared secrets."""
+        trusting = batch and secret.curve.cofactor == 1 and not secret.runner.verify_results
+        return _Exchange(secret, left_to_core=trusting)
+
+
+ECDH = Ecdh()
