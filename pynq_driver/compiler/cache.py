@@ -15,7 +15,7 @@ from pathlib import Path
 import hw.spec
 from hw.spec.core import Core
 from overlay.cache import cache_directory
-from overlay.errors import ToolError
+from overlay.errors import CacheError
 from pynq_driver.compiler import stored
 from pynq_driver.compiler.program import CompiledProgram
 from pynq_driver.compiler.routine import Routine
@@ -99,7 +99,7 @@ def _path(key: bytes) -> str | None:
                     return None
             if above == (above := os.path.dirname(above)):
                 return f"{folder}/{key.hex()}{_SUFFIX}"
-    except (ToolError, OSError):
+    except (CacheError, OSError):
         return None
 
 

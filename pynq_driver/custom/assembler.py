@@ -76,7 +76,7 @@ class _Assembler:
         check_flow(bundles, [draft.place for draft in drafts])
 
         counts = len(declared.inputs), len(declared.outputs)
-        code = compiled.Program(
+        code = compiled.CompiledProgram(
             RunShape(0, 1, declared.secret, *counts, first_output, -(-declared.bits // 32)),
             bundles,
             tuple(declared.moduli),

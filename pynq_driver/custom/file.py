@@ -180,7 +180,7 @@ def _read(contents: dict[str, Any], core: Core) -> Program:
     bits = contents["bits"]
     inputs, outputs = (tuple(contents[key]) for key in ("inputs", "outputs"))
     counts = len(inputs), len(outputs), contents["first_output"]
-    code = compiled.Program(
+    code = compiled.CompiledProgram(
         RunShape(0, 1, contents["secret"], *counts, words=0),
         tuple(Bundle.decode(int(word, 16)) for word in contents["instructions"]),
         tuple(Modulus(int(value, 16), bits) for value in contents["moduli"]),

@@ -78,7 +78,7 @@ class Program:
     registers: Mapping[str, int]
     """The number of each that has a name."""
     labels: Mapping[str, int]
-    _code: compiled.Program
+    _code: compiled.CompiledProgram
     _kinds: Mapping[int, int | None] = field(default_factory=dict)
     """For a register known to hold field elements, the index of their modulus."""
     _lines: tuple[int, ...] = ()

@@ -12,7 +12,7 @@ from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.isa import Bundle, Control, Op, Slot
 from pynq_driver.compiler import program as compiled
-from pynq_driver.compiler.lower import behaviour_of
+from pynq_driver.compiler.moduli import behaviour_of
 from pynq_driver.errors import InvalidProgram
 
 _MOST_STEPS = 200_000
@@ -28,7 +28,7 @@ class UnsetRead(Exception):
         self.address, self.register, self.in_flight = address, register, in_flight
 
 
-def check_set_before_read(program: compiled.Program, core: Core) -> None:
+def check_set_before_read(program: compiled.CompiledProgram, core: Core) -> None:
     """Raise `UnsetRead` if any path reads or outputs a register that has no value."""
     _Paths(program, core).returns(_Moment(0, (), ()), (1 << program.shape.inputs) - 1)
 
@@ -46,7 +46,7 @@ class _Moment(NamedTuple):
 class _Paths:
     """What is `set` is a mask: a bit for each register, each unit's result, and a busy unit."""
 
-    def __init__(self, program: compiled.Program, core: Core) -> None:
+    def __init__(self, program: compiled.CompiledProgram, core: Core) -> None:
         self._program, self._core = program, core
         self._busy = 1 << core.registers + len(core.units)
         self._subroutines: dict[tuple[_Moment, int], dict[_Moment, int]] = {}

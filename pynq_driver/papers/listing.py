@@ -12,7 +12,7 @@ from hw.spec.unit import Modulus
 from pynq_driver.compiler.compile import check_fits, padded
 from pynq_driver.compiler.lower import load_format
 from pynq_driver.compiler.moduli import setups_for
-from pynq_driver.compiler.program import Program, Segment
+from pynq_driver.compiler.program import CompiledProgram, Segment
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidProgram
 from pynq_driver.programs.checks import point_of
@@ -121,13 +121,13 @@ class HandWritten:
         self.idle(1)
         self.then(Control.BRANCH, target)
 
-    def program(self, *, inputs: int, outputs: range, bits: int) -> Program:
+    def program(self, *, inputs: int, outputs: range, bits: int) -> CompiledProgram:
         """Inputs of up to `bits` bits arrive from register 0 up. All is wiped afterwards."""
         bundles = list(self._bundles)
         for address, name in self._targets.items():
             bundles[address] = replace(bundles[address], argument=self._labels[name])
         loads = [address for address, each in enumerate(bundles) if each.slots[-1].op is Op.LOAD]
-        program = Program(
+        program = CompiledProgram(
             RunShape(0, 1, True, inputs, len(outputs), outputs.start, -(-bits // 32)),
             tuple(bundles),
             (self._modulus,),
@@ -146,7 +146,7 @@ class HandWritten:
 
 
 def run_multiplication(
-    supervisor: Supervisor, program: Program, k: int, point: Point, expected_cycles: int
+    supervisor: Supervisor, program: CompiledProgram, k: int, point: Point, expected_cycles: int
 ) -> Point | None:
     """Run a program from k, x and y to a point, or to the fault that says infinity."""
     assert supervisor.core

@@ -52,12 +52,14 @@ class Formula:
         @lru_cache(maxsize=32)
         def routine_on(curve: Curve) -> Routine:
             numbers = curve.p, curve.a, curve.b, *curve.generator, curve.order, curve.cofactor
+            module = equations.__module__  # The cache sees no change in another package's source.
+            identity = " ".join([module, str(curve.binary), *map(hex, numbers)])
             return Routine(
                 name=equations.__name__,
                 inputs=equations.__code__.co_argcount - 1,
                 bits=value_bits(curve),
                 formula=OnCurve(equations, curve, divisible),
-                identity=" ".join([equations.__module__, str(curve.binary), *map(hex, numbers)]),
+                identity=identity if module.startswith("pynq_driver.") else None,
                 **traits,
             )
 

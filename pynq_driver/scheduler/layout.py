@@ -14,7 +14,7 @@ from pynq_driver.compiler.link import Fragment, Piece, check_room, link
 from pynq_driver.compiler.loops import LOOP_REGISTERS, bit_loop, built_in
 from pynq_driver.compiler.lower import load_format
 from pynq_driver.compiler.profile import timeline
-from pynq_driver.compiler.program import Program, Segment
+from pynq_driver.compiler.program import CompiledProgram, Segment
 from pynq_driver.compiler.subroutine import bind, compile_subroutine
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
@@ -129,7 +129,7 @@ class Layout:
             built_in(Slot(Op.LOAD, register), isa.LOAD_IMMEDIATE.pack(base=base, size=size))
             for base, register in enumerate(registers, 2 * index)
         )
-        program = Program(self._shape, (replace(x, delay=0), y), (), (page,), {0: 0, 1: 0})
+        program = CompiledProgram(self._shape, (replace(x, delay=0), y), (), (page,), {0: 0, 1: 0})
         return Fragment(program, _RECALL_CYCLES)
 
 

@@ -6,17 +6,17 @@ from itertools import count
 from hw.spec.core import Core
 from hw.spec.transfer import MEMORY_LATENCY
 from pynq_driver.compiler.profile import running_cycles
-from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.program import CompiledProgram
 
 
-def window_cycles(program: Program, core: Core, jobs: int) -> int:
+def window_cycles(program: CompiledProgram, core: Core, jobs: int) -> int:
     shape = program.shape
     running = shape.group_cycles(jobs) + running_cycles(program, core, jobs)
     return running + shape.closing_cycles(core, block=False)
 
 
 @lru_cache(maxsize=256)
-def block_cycles(program: Program, core: Core, jobs: int) -> int:
+def block_cycles(program: CompiledProgram, core: Core, jobs: int) -> int:
     """Exact for page-aligned buffers in the simulated memory; real memory varies."""
     shape = program.shape
     return shape.closing_cycles(core, block=True) + sum(

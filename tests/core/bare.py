@@ -9,7 +9,7 @@ from hw.spec.jobs import RunShape
 from hw.spec.registers import Command
 from pynq_driver.backends.words import from_words, to_words
 from pynq_driver.compiler.compile import padded
-from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.program import CompiledProgram
 from pynq_driver.supervisor import Tally
 from pynq_driver.supervisor.loader import Loader
 from pynq_driver.supervisor.port import Port
@@ -33,7 +33,7 @@ def program(
     bundles, *, inputs, outputs, core=FAST, contexts=1, first_output=0, secret=False, **parts
 ):
     shape = RunShape(0, contexts, secret, inputs, outputs, first_output, core.words)
-    return Program(shape, tuple(bundles), **parts)
+    return CompiledProgram(shape, tuple(bundles), **parts)
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def damage(device, factory, change, contexts=1, curve=CURVE):
     loader = hardware.loader
     entry = loader.select(program).entry
     spoiled = replace(program, bundles=tuple(map(change, program.bundles)))
-    assert spoiled.bundles != program.bundles
+    assert spoiled.bundles != tuple(program.bundles)
     slots = [loader.moduli.places[modulus].start for modulus in program.moduli]
     words = spoiled.encode(
         entry, slots, [loader.tables.places[each].start for each in program.segments]

@@ -8,7 +8,7 @@ from hw.spec.cores.lowpower import LOWPOWER
 from hw.spec.isa import Control, Op
 from hw.spec.unit import Modulus
 from pynq_driver.compiler.moduli import behaviour_of
-from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.program import CompiledProgram
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.papers.listing import HandWritten, bit, run_multiplication
@@ -54,7 +54,7 @@ def multiply_in_field(
 
 
 @lru_cache(maxsize=32)
-def multiplication(core: Core, p: int, a: int, defence: Defence) -> Program:
+def multiplication(core: Core, p: int, a: int, defence: Defence) -> CompiledProgram:
     code = _Multiplication(core, p, a, defence)
     return code.program(inputs=3, outputs=range(X, T1), bits=core.width)
 

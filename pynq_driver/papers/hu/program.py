@@ -7,7 +7,7 @@ from hw.spec.cores.sm2 import SM2
 from hw.spec.isa import Control, Op
 from hw.spec.unit import Modulus
 from hw.spec.units.hu import FIELD_BITS, NAF_WIDTH, PRODUCT_CYCLES, SM2_PRIME
-from pynq_driver.compiler.program import Program
+from pynq_driver.compiler.program import CompiledProgram
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidProgram
@@ -48,7 +48,7 @@ class Sm2Listing(HandWritten):
         self.at_cycles(2 * PRODUCT_CYCLES, [(0, cube), (PRODUCT_CYCLES, scale_x)])
         self.do(Op.MUL, y, y, T1)
 
-    def job(self) -> Program:
+    def job(self) -> CompiledProgram:
         """Takes k, x and y, and gives X and Y."""
         return self.program(inputs=3, outputs=range(X, Z), bits=FIELD_BITS)
 
@@ -63,7 +63,7 @@ def multiply(supervisor: Supervisor, curve: Curve, k: int, point: Point) -> Poin
 
 
 @lru_cache(maxsize=4)
-def multiplication(core: Core) -> Program:
+def multiplication(core: Core) -> CompiledProgram:
     code = Sm2Listing(core)
     make_table(code)
     code.wait_for(Op.RECODE, s.K, s.K)

@@ -13,7 +13,7 @@ from hw.spec.unit import Modulus
 from pynq_driver.arguments import one_of
 from pynq_driver.backends.model import ModelBus
 from pynq_driver.backends.model.observed import Observer, Operation
-from pynq_driver.compiler.lower import behaviour_of
+from pynq_driver.compiler.moduli import behaviour_of
 from pynq_driver.cores import get_core
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.primes import as_prime
