@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from amaranth import Cat, Const, Module, Signal, Value
 
+_UNSHARED_ORDERS = (0, 2, 4, 1, 3, 5), (0, 1, 2, 3, 4, 5), (0, 3, 4, 1, 5, 2)
+
 
 @dataclass(frozen=True)
 class Term:
@@ -53,29 +55,34 @@ def full_add(a: Value, b: Value, c: Value) -> tuple[Value, Value]:
     return half ^ c, a & b | half & c
 
 
-def compress(m: Module, rows: list[Value], *, keep: bool = False) -> list[Value]:
+def compress(m: Module, rows: list[Value], *, shallow: bool = False) -> list[Value]:
     """Three rows at most with the same sum, modulo the rows' width. Each level fits one LUT6.
 
-    Without `keep`, a mapper that has time to spare takes the levels apart and makes them deeper.
+    A mapper with time to spare takes a level apart into shared gates, three LUTs deep. A `shallow`
+    tree keeps its levels and offers nothing to share, at the price of more logic to simulate.
     """
-    level = 0
+    level, orders = 0, _UNSHARED_ORDERS if shallow else _UNSHARED_ORDERS[1:2] * 3
     while len(rows) > 3:
         groups = [rows[first : first + 6] for first in range(0, len(rows), 6)]
         rows = [
-            wire(m, row, f"level{level}_row{index}", keep=keep)
-            for index, row in enumerate(row for group in groups for row in _count(group))
+            wire(m, row, f"level{level}_row{index}", keep=shallow)
+            for index, row in enumerate(row for group in groups for row in _count(group, orders))
         ]
         level += 1
     return rows
 
 
-def _count(rows: list[Value]) -> list[Value]:
-    """Count up to six bits in each column."""
+def _count(rows: list[Value], orders: tuple[tuple[int, ...], ...]) -> list[Value]:
+    """Count up to six bits in each column. Each bit of the count takes the rows in its order."""
     if len(rows) <= 3:
         return rows
     width = len(rows[0])
     rows = rows + [Const(0, width)] * (6 - len(rows))
+    counts = {order: _count_six([rows[index] for index in order]) for order in orders}
+    return [counts[order][bit].shift_left(bit)[:width] for bit, order in enumerate(orders)]
+
+
+def _count_six(rows: list[Value]) -> tuple[Value, Value, Value]:
     sum_a, carry_a = full_add(*rows[:3])
     sum_b, carry_b = full_add(*rows[3:])
-    twos, fours = full_add(carry_a, carry_b, sum_a & sum_b)
-    return [sum_a ^ sum_b, twos.shift_left(1)[:width], fours.shift_left(2)[:width]]
+    return sum_a ^ sum_b, *full_add(carry_a, carry_b, sum_a & sum_b)

@@ -41,7 +41,7 @@ class Product(wiring.Component):
                 terms.append(Term(i * LONG_BITS + j * SHORT_BITS, tile))
 
         rows = [wire(m, row, "s2_row") for row in pack_rows(terms, len(self.result))]
-        s3_rows = [register(m, row, "s3_row") for row in compress(m, rows, keep=True)]
+        s3_rows = [register(m, row, "s3_row") for row in compress(m, rows, shallow=True)]
         m.d.comb += self.result.eq(register(m, add_rows(m, s3_rows, "s4_sum"), "s5_sum"))
         return m
 
