@@ -7,7 +7,7 @@ NOTEBOOKS ?= my-notebooks
 PYTEST := "$(BIN)/python" -m pytest -n auto --maxprocesses 4 --dist worksteal
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help demo notebook notebook-outputs isa-page test test-full lint bench bench-arm bitstream simulator-tools test-tools browser
+.PHONY: help demo notebook notebook-outputs isa-page test test-full lint bench bench-arm bitstream simulator-tools test-tools browser emulator
 .NOTPARALLEL:
 
 help:
@@ -50,17 +50,12 @@ lint: $(VENV)/.dev
 test: test-tools lint
 	$(PYTEST) $(ARGS)
 
-test-full: test-tools browser lint
+test-full: test-tools browser emulator lint
 	$(PYTEST) -m "full or not full" $(ARGS)
 
 bitstream: $(VENV)/.base
 	@command -v vivado >/dev/null || { echo "vivado is not on PATH: source its settings64.sh"; exit 1; }
-	"$(BIN)/pynq-ecc" build --core $(CORE) --out build/ecc_$(CORE) $(ARGS)
-	cp build/ecc_$(CORE)/ecc_$(CORE).bit build/ecc_$(CORE)/ecc_$(CORE).hwh pynq_driver/bitstreams/
-	"$(BIN)/python" -m pip wheel --quiet --no-deps --wheel-dir dist .
-	"$(BIN)/python" -m pip download --quiet --no-deps --only-binary :all: --python-version 3.10 \
-		--dest dist asn1crypto filelock platformdirs tabulate
-	@echo "Copy dist/ to the board, and run there as root: pip install --no-index --find-links dist pynq-ecc"
+	"$(BIN)/pynq-ecc" build --core $(CORE) --out build/ecc_$(CORE) --dist dist $(ARGS)
 
 simulator-tools:
 	@sh scripts/install-tools.sh c++ verilator || echo "Going on without a Verilog simulator."
@@ -70,6 +65,9 @@ test-tools:
 
 browser:
 	@sh scripts/install-tools.sh chromium || echo "Going on without a browser."
+
+emulator:
+	@sh scripts/install-tools.sh qemu-arm || echo "Going on without an emulated ARM."
 
 $(VENV)/.created:
 	@sh scripts/create-venv.sh "$(VENV)"

@@ -8,8 +8,9 @@ VERSION = re.search(
     r'^__version__ = "(.+)"$', (HERE / "pynq_driver" / "__init__.py").read_text("utf-8"), re.M
 )[1]
 
-# A board has no wheels for these, and needs none of them to sign.
-OFF_THE_BOARD = '; platform_machine != "armv7l"'
+# A board needs none of these to sign, and may have no wheels or no network. Only its kernel tells
+# an UltraScale+ from an ARM laptop.
+OFF_THE_BOARD = '; platform_machine != "armv7l" and "xilinx" not in platform_release'
 # Later releases of these have no wheels there, and pip would look for a compiler.
 ON_AN_INTEL_MAC = '; sys_platform == "darwin" and platform_machine == "x86_64"'
 

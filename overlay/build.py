@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hw.spec.core import Core
 from overlay import tcl
+from overlay.blocks import find_blocks
 from overlay.design import Design
 from overlay.errors import ToolError
 from overlay.files import write_whole
@@ -31,6 +32,8 @@ def write_overlay(design: Design, out: Path, force: bool) -> list[Path]:
         stem.with_suffix(".tcl"): tcl.build_script(design),
     }
     bitstream = stem.with_suffix(".bit")
+    if bitstream.exists() and (slower := _settled_for(design, stem.with_suffix(".hwh"))):
+        files[stem.with_suffix(".hwh")] = hwh(slower)
     changed = _changed(files)
     if changed or not all(path.exists() for path in files):
         # An older bitstream beside the new .hwh would be run at a clock that it was not built for.
@@ -42,7 +45,7 @@ def write_overlay(design: Design, out: Path, force: bool) -> list[Path]:
 def make_bitstream(
     design: Design, out: Path, force: bool, vivado: str, show: Callable[[str], None]
 ) -> Path:
-    """Run Vivado on what `write_overlay` wrote. A build that misses timing leaves no bitstream."""
+    """Run Vivado on what `write_overlay` wrote. A build that fails leaves no bitstream."""
     bitstream = out / f"{design.name}.bit"
     _refuse_to_lose([bitstream, out / tcl.project_directory(design)], force)
     bitstream.unlink(missing_ok=True)
@@ -50,6 +53,16 @@ def make_bitstream(
     if not bitstream.exists():
         raise ToolError(f"Vivado reported no error, but did not write {bitstream}")
     return bitstream
+
+
+def _settled_for(design: Design, path: Path) -> Design | None:
+    """The design at the slower clock that an earlier build wrote into its `.hwh`, if any."""
+    try:
+        [block] = find_blocks(path, [design.core])
+        slower = Design(design.core, design.board, block.built_mhz)
+    except (OSError, ValueError):
+        return None
+    return slower if design.may_slow_down and slower.divisor > design.divisor else None
 
 
 def _changed(files: Mapping[Path, str]) -> list[Path]:

@@ -3,11 +3,42 @@ proc fail {message} {
     exit 1
 }
 
+proc read_file {path} {
+    set file [open $path rb]
+    set text [read $file]
+    close $file
+    return $text
+}
+
+proc write_file {path text} {
+    set file [open $path.partial wb]
+    puts -nonewline $file $text
+    close $file
+    file rename -force $path.partial $path
+}
+
+proc newest_ip {type} {
+    set found [lsort -dictionary [get_ipdefs -all $type:*]]
+    if {[llength $found] == 0} {
+        fail "This Vivado has no $type. Add the board's device family with its installer."
+    }
+    return [lindex $found end]
+}
+
+# A block RAM that is read while it is written would not behave as the simulated one does.
+set collision {Synth 8-6430}
+
 proc finish_run {run} {
     launch_runs $run -jobs 4
-    wait_on_run $run
+    # Later releases raise an error if the run fails, and earlier ones do not.
+    catch {wait_on_run $run}
+    set log [file join [get_property DIRECTORY [get_runs $run]] runme.log]
+    set warning "^(ERROR|CRITICAL WARNING|WARNING): .$::collision\\M.*"
+    if {[file exists $log] && [regexp -line $warning [read_file $log] line]} {
+        fail "A memory would give other values on the board than in simulation: $line"
+    }
     if {[get_property PROGRESS [get_runs $run]] ne "100%"} {
-        fail "$run did not finish. See runme.log in [get_property DIRECTORY [get_runs $run]]."
+        fail "$run did not finish. See $log."
     }
 }
 
@@ -19,8 +50,33 @@ proc worst_slack {check} {
     return [get_property SLACK $paths]
 }
 
+# The board's clock has two divisors. This gives them for the fastest one up to $most_mhz.
+proc divisors_for {most_mhz} {
+    set ratio [expr {$::pll_mhz / $most_mhz - 1e-4}]
+    set second [expr {int(ceil($ratio / $::max_divisor))}]
+    return [list [expr {int(ceil($ratio / $second))}] $second]
+}
+
+# PYNQ sets the clock from the .hwh, and the driver refuses a faster one than it states.
+proc state_clock {divisors mhz} {
+    set hwh [read_file $::name.hwh]
+    set parameters [list $::asked_parameter $::actual_parameter {*}$::divisor_parameters]
+    set values [list [format %.6f $mhz] [format %.6f $mhz] {*}$divisors]
+    foreach parameter $parameters value $values {
+        if {![regsub "(NAME=\"$parameter\" VALUE=\")\[0-9.\]+" $hwh "\\1$value" hwh]} {
+            fail "$::name.hwh does not state $parameter. Write it again with pynq-ecc build."
+        }
+    }
+    regsub -all {CLKFREQUENCY="[0-9]+"} $hwh "CLKFREQUENCY=\"[expr {round($mhz * 1e6)}]\"" hwh
+    write_file $::name.hwh $hwh
+}
+
 cd [file dirname [file normalize [info script]]]
+if {![file exists $name.hwh]} {
+    fail "$name.hwh is missing. Put it beside this script, which writes the clock into it."
+}
 create_project -force $name $project -part $part
+set_msg_config -id $collision -new_severity ERROR
 add_files -norecurse $name.v
 add_files -norecurse -fileset constrs_1 $name.xdc
 update_compile_order -fileset sources_1
@@ -31,12 +87,12 @@ populate_block_design
 validate_bd_design
 save_bd_design
 
-# The board divides its own PLL, whatever Vivado assumed: timing must be closed for that clock.
-set clock_mhz [expr {double($pll_mhz) / $divisor}]
-set timed_mhz [get_property CONFIG.PCW_ACT_FPGA0_PERIPHERAL_FREQMHZ [get_bd_cells $ps7]]
-if {$timed_mhz < $clock_mhz - 0.01} {
+# The board divides its own PLL, whatever Vivado assumed. The slack below allows for a small gap.
+set asked_mhz [expr {double($pll_mhz) / $divisor}]
+set timed_mhz [get_property CONFIG.$actual_parameter [get_bd_cells $ps]]
+if {$timed_mhz < 0.8 * $asked_mhz} {
     fail [format "Vivado would time the design at %.1f MHz, but the board runs it at %.1f MHz." \
-        $timed_mhz $clock_mhz]
+        $timed_mhz $asked_mhz]
 }
 
 set block_design [get_files $system.bd]
@@ -54,19 +110,35 @@ report_utilization -file $project/utilization.rpt
 report_timing_summary -file $project/timing.rpt
 
 # A path that misses timing can give one wrong signature, and that can reveal a key.
-set setup [worst_slack -setup]
-if {$setup < 0} {
-    set slower [expr {int(ceil($divisor - $setup * $pll_mhz / 1000.0))}]
-    set advice "No clock is slow enough."
-    if {$slower <= $max_divisor} {
-        set advice [format "Build again with --force --clock %.1f" [expr {double($pll_mhz) / $slower}]]
-    }
-    fail [format "Timing missed by %.3f ns at %.1f MHz (see %s), so there is no bitstream. %s" \
-        [expr {-$setup}] $clock_mhz $project/timing.rpt $advice]
-}
-if {[worst_slack -hold] < 0} {
+set hold [worst_slack -hold]
+if {$hold < 0} {
     fail "A hold time is missed, which no clock mends (see $project/timing.rpt)."
 }
+# The design has one clock, so it is right at any period that holds its longest path.
+set longest_ns [expr {1000.0 / $timed_mhz - [worst_slack -setup]}]
+set divisors [divisors_for [expr {min($asked_mhz, 1000.0 / $longest_ns)}]]
+set clock_mhz [expr {double($pll_mhz) / [lindex $divisors 0] / [lindex $divisors 1]}]
+if {$clock_mhz < $asked_mhz - 0.001} {
+    set missed [format "Timing missed by %.3f ns at %.1f MHz (see %s)" \
+        [expr {$longest_ns - 1000.0 / $asked_mhz}] $asked_mhz $project/timing.rpt]
+    if {$clock_mhz < $slowest_mhz} {
+        fail "$missed, so there is no bitstream. No clock is slow enough."
+    }
+    if {!$may_slow_down} {
+        fail [format "%s, so there is no bitstream. Build again with --force --clock %.1f" \
+            $missed $clock_mhz]
+    }
+    puts [format "%s, so the bitstream is for %.1f MHz instead." $missed $clock_mhz]
+}
 
+# The bitstream appears whole, and never lies beside a .hwh with another clock.
+cd $project
 write_bitstream -force $name.bit
+cd ..
+file delete $name.bit
+state_clock $divisors $clock_mhz
+file rename $project/$name.bit $name.bit
+set setup [expr {max(0, 1000.0 / $clock_mhz - $longest_ns)}]
+write_file $project/routed.txt [format "vivado %s\nclock_mhz %.6f\nsetup_ns %.3f\nhold_ns %.3f\n" \
+    [version -short] $clock_mhz $setup $hold]
 puts [format "Timing met at %.1f MHz with %.3f ns to spare." $clock_mhz $setup]

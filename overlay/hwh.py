@@ -3,12 +3,13 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from overlay.design import CLOCK_SOURCE, LINKS, NETS, PS7, Cell, Design
+from overlay.design import Cell, Design
 
 
 def hwh(design: Design) -> str:
+    """The file's text."""
     root = Element("EDKSYSTEM", EDWVERSION="1.2")
-    SubElement(root, "SYSTEMINFO", ARCH="zynq", NAME=design.name)
+    SubElement(root, "SYSTEMINFO", ARCH=design.family.architecture, NAME=design.name)
     SubElement(root, "EXTERNALPORTS")
     modules = SubElement(root, "MODULES")
     for cell in design.cells:
@@ -21,38 +22,41 @@ def hwh(design: Design) -> str:
             VLNV=cell.vlnv,
         )
         settings = dict(cell.settings)
-        if cell.name == PS7:
+        if cell.name == design.family.ps:
             module.set("IS_PL", "FALSE")
-            settings |= _clock_settings(design)
+            settings |= {**design.family.derived_settings, **_clock_settings(design)}
         parameters = SubElement(module, "PARAMETERS")
         for name, value in settings.items():
             SubElement(parameters, "PARAMETER", NAME=name, VALUE=value)
         _add_ports(SubElement(module, "PORTS"), cell, design)
-        _add_interfaces(SubElement(module, "BUSINTERFACES"), cell)
+        _add_interfaces(SubElement(module, "BUSINTERFACES"), cell, design)
         _add_address_map(SubElement(module, "MEMORYMAP"), cell, design)
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"
 
 
 def _clock_settings(design: Design) -> dict[str, str]:
-    """PYNQ reads all four clocks, and writes the divisors of those that are enabled."""
-    settings = {}
+    """PYNQ reads all four clocks. For one that is enabled, 3 takes its divisors and 4 its MHz."""
+    family = design.family
+    source, io_pll = family.clock_source
+    settings = {family.actual_mhz.format(0): f"{design.clock_mhz:.6f}"}
     for clock in range(4):
-        settings[f"PCW_FPGA_FCLK{clock}_ENABLE"] = str(int(clock == 0))
-        settings[f"PCW_FCLK{clock}_PERIPHERAL_DIVISOR0"] = str(design.divisor)
-        settings[f"PCW_FCLK{clock}_PERIPHERAL_DIVISOR1"] = "1"
+        settings[family.clock_enable.format(clock)] = str(int(clock == 0))
+        settings[source.format(clock)] = io_pll
+        for name, divisor in zip(family.clock_divisors, design.divisors, strict=True):
+            settings[name.format(clock)] = str(divisor if clock == 0 else 1)
     return settings
 
 
 def _add_ports(ports: Element, cell: Cell, design: Design) -> None:
-    for driver, loads in NETS.items():
+    for driver, loads in design.nets.items():
         ends = [(driver, "O", loads), *((load, "I", (driver,)) for load in loads)]
         for pin, direction, peers in ends:
             owner, name = pin.split("/")
             if owner != cell.name:
                 continue
             port = SubElement(ports, "PORT", NAME=name, DIR=direction)
-            if driver == CLOCK_SOURCE:
+            if driver == design.clock_source:
                 port.set("SIGIS", "clk")
                 port.set("CLKFREQUENCY", str(round(design.clock_mhz * 1e6)))
             connections = SubElement(port, "CONNECTIONS")
@@ -61,8 +65,8 @@ def _add_ports(ports: Element, cell: Cell, design: Design) -> None:
                 SubElement(connections, "CONNECTION", INSTANCE=instance, PORT=peer_port)
 
 
-def _add_interfaces(interfaces: Element, cell: Cell) -> None:
-    for link in LINKS:
+def _add_interfaces(interfaces: Element, cell: Cell, design: Design) -> None:
+    for link in design.links:
         for end, role in zip(link, ("MASTER", "SLAVE"), strict=True):
             owner, name = end.split("/")
             if owner == cell.name:

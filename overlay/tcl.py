@@ -1,44 +1,60 @@
 """Writes the Vivado scripts and constraints."""
 
+import re
 from importlib import resources
 
 from hw.spec.core import Core
-from overlay.design import COPROCESSOR, LINKS, MAX_DIVISOR, NETS, PS7, Design, module_vlnv
+from overlay.clocks import MAX_DIVISOR, SLOWEST_MHZ
+from overlay.design import COPROCESSOR, Design, module_vlnv
 from overlay.verilog import module_name
 
 CONSTRAINTS = """\
-# The design uses no fabric pins. Its one clock, clk_fpga_0, is constrained by the PS7 block.
+# The design uses no fabric pins. The block of the PS constrains its one clock.
 set_property BITSTREAM.GENERAL.COMPRESS TRUE [current_design]
 """
 
-_PS7_PINS = {
-    "DDR": "xilinx.com:interface:ddrx_rtl:1.0",
-    "FIXED_IO": "xilinx.com:display_processing_system7:fixedio_rtl:1.0",
-}
+
+def word(text: str) -> str:
+    """Quote any text as one Tcl word, which is safe inside the braces of a body too."""
+    if re.fullmatch(r"[\w./:+-]+", text, re.ASCII):
+        return text
+    if text.isprintable() and not set(text) & set("{}\\"):
+        return f"{{{text}}}"
+    return re.sub(r"[\0-/:-@\[-`{-\x7f]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def project_directory(design: Design) -> str:
+    """Where Vivado keeps its project and its reports, beside the script."""
     return f"{design.name}_project"
 
 
 def build_script(design: Design) -> str:
     """The design's settings and block design, followed by the flow that all designs share."""
+    family = design.family
+    variables = {
+        "name": design.name,
+        "project": project_directory(design),
+        "part": design.board.part,
+        "ps": family.ps,
+        "pll_mhz": family.pll_mhz,
+        "divisor": design.divisor,
+        "max_divisor": MAX_DIVISOR,
+        "slowest_mhz": f"{SLOWEST_MHZ:.3f}",
+        "may_slow_down": int(design.may_slow_down),
+        "asked_parameter": family.asked_mhz.format(0),
+        "actual_parameter": family.actual_mhz.format(0),
+        "divisor_parameters": " ".join(name.format(0) for name in family.clock_divisors),
+    }
     lines = [
         f"# Written by pynq-ecc build. Run: vivado -mode batch -source {design.name}.tcl",
         "",
-        f"set name {design.name}",
-        f"set project {project_directory(design)}",
-        f"set part {design.board.part}",
-        f"set ps7 {PS7}",
-        f"set pll_mhz {design.board.io_pll_mhz}",
-        f"set divisor {design.divisor}",
-        f"set max_divisor {MAX_DIVISOR}",
+        *(f"set {name} {word(str(value))}" for name, value in variables.items()),
         "",
         "proc populate_block_design {} {",
         *(f"    {line}".rstrip() for line in _block_design(design)),
         "}",
         "",
-        resources.files("overlay").joinpath("flow.tcl").read_text(),
+        resources.files("overlay").joinpath("flow.tcl").read_text("utf-8"),
     ]
     return "\n".join(lines)
 
@@ -48,8 +64,8 @@ def ip_script(core: Core) -> str:
     name = module_name(core)
     lines = [
         "# Written by pynq-ecc build. Source it in Vivado with your block design open, then",
-        "# connect S_AXI to a GP port, M_AXI to a 64-bit HP port, irq to an axi_intc, and aclk",
-        f"# to a clock of at most {core.clock_mhz:.1f} MHz.",
+        "# connect S_AXI to a master port of the PS, M_AXI to an HP port (of 64 bits on a",
+        f"# Zynq-7000), irq to an axi_intc, and aclk to at most {core.clock_mhz:.1f} MHz.",
         f"add_files -norecurse [list [file join [file dirname [info script]] {name}.v]]",
         "update_compile_order -fileset sources_1",
         _create_coprocessor(core),
@@ -66,22 +82,28 @@ def _block_design(design: Design) -> list[str]:
     for cell in design.cells:
         if cell.vlnv == module_vlnv(design.core):
             lines.append(_create_coprocessor(design.core))
+        elif cell.name == design.family.ps:
+            # The PS's version changes with Vivado's.
+            newest = f"[newest_ip {cell.vlnv.rpartition(':')[0]}]"
+            lines.append(f"create_bd_cell -type ip -vlnv {newest} {cell.name}")
         else:
             lines.append(f"create_bd_cell -type ip -vlnv {cell.vlnv} {cell.name}")
         if cell.settings:
             lines.append("set_property -dict {")
-            lines += [f"    CONFIG.{name} {{{value}}}" for name, value in cell.settings.items()]
+            lines += [
+                f"    {word(f'CONFIG.{name}')} {word(value)}"
+                for name, value in cell.settings.items()
+            ]
             lines.append(f"}} [get_bd_cells {cell.name}]")
     lines.append("")
-    for port, vlnv in _PS7_PINS.items():
+    for port, vlnv in design.family.external_ports.items():
+        pin = f"{design.family.ps}/{port}"
         lines.append(f"create_bd_intf_port -mode Master -vlnv {vlnv} {port}")
-        lines.append(
-            f"connect_bd_intf_net [get_bd_intf_pins {PS7}/{port}] [get_bd_intf_ports {port}]"
-        )
-    for master, slave in LINKS:
+        lines.append(f"connect_bd_intf_net [get_bd_intf_pins {pin}] [get_bd_intf_ports {port}]")
+    for master, slave in design.links:
         lines.append(f"connect_bd_intf_net [get_bd_intf_pins {master}] [get_bd_intf_pins {slave}]")
     lines.append("")
-    for driver, loads in NETS.items():
+    for driver, loads in design.nets.items():
         lines += [f"connect_bd_net [get_bd_pins {driver}] [get_bd_pins {load}]" for load in loads]
     lines.append("")
     for segment in design.segments:

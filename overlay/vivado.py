@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,7 +13,9 @@ VERSIONS = "2022.1 or 2024.1"
 
 
 def find_vivado() -> str | None:
-    return shutil.which("vivado")
+    """The Vivado on PATH, if any."""
+    # Windows has the shell script too, beside the batch file, and cannot run it.
+    return shutil.which("vivado.bat" if sys.platform == "win32" else "vivado")
 
 
 def run_vivado(vivado: str, script: Path, show: Callable[[str], None]) -> None:
@@ -38,6 +41,7 @@ def run_vivado(vivado: str, script: Path, show: Callable[[str], None]) -> None:
             show(line.rstrip())
             if line.startswith("ERROR:"):
                 errors.append(line.removeprefix("ERROR:").strip())
-    if process.returncode:
+    # A batch file may lose the status of the program that it starts.
+    if process.returncode or (errors and not script.with_suffix(".bit").exists()):
         cause = "\n".join(errors) or f"it ended with status {process.returncode}"
         raise ToolError(f"Vivado failed: {cause}\nIts log is {log}.")

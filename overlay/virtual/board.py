@@ -10,42 +10,45 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 import pynq
-from pynq.metadata.runtime_metadata_parser import RuntimeMetadataParser
-from pynqmetadata.frontends import Metadata
 
 from hw.spec.core import Core
 from overlay.boards import BOARDS, DEFAULT_BOARD
 from overlay.design import Design
+from overlay.families import ZYNQ_7000
 from overlay.forks import watch_forks
 from overlay.hwh import hwh
 from overlay.virtual import memory
+from overlay.virtual.bitstream import token_bitstream
 from overlay.virtual.fabric import Fabric
 from overlay.virtual.host import VirtualHost
 from overlay.virtual.mapping import MappedWords
+from overlay.virtual.metadata import read_metadata
+from overlay.virtual.registers import PsRegisters
 
-_BOARD = BOARDS[DEFAULT_BOARD]
-_CRYSTAL_MHZ = int(_BOARD.ps7["CRYSTAL_PERIPHERAL_FREQMHZ"])
-
-# The PS's clock registers, as word indices. A PLL's multiplier is at bit 12, and a clock's two
-# divisors are at bits 8 and 20.
-_SLCR_ADDRESS = 0xF800_0000
-_ARM_PLL, _IO_PLL, _CPU_CLOCK, _FCLK0 = 0x100 // 4, 0x108 // 4, 0x120 // 4, 0x170 // 4
+_HAS_ZYNQ_7000 = pynq.__version__.startswith("3.")
 
 
 class VirtualBoard(pynq.Device):
-    """A PYNQ-Z2 that simulates the core which an overlay's `.hwh` names. The `.bit` is not read.
+    """A board that simulates the core which an overlay's `.hwh` names. The `.bit` is not read.
+
+    It is a PYNQ-Z2 unless `board` names another, or a ZCU104 under PYNQ 4, which has no Z2.
+    `pll_mhz` is the IO PLL that its image boots with.
 
     >>> with VirtualBoard() as board:
     ...     overlay = pynq.Overlay(board.bitstream(core))
     """
 
     name = "virtual"
-    arch = pynq.ps.ZYNQ_ARCH
 
-    def __init__(self) -> None:
+    def __init__(self, board: str | None = None, pll_mhz: int | None = None) -> None:
         super().__init__("virtual")
+        board = board or (DEFAULT_BOARD if _HAS_ZYNQ_7000 else "zcu104")
+        if board not in BOARDS:
+            raise ValueError(f"unknown board {board!r}: choose from {', '.join(BOARDS)}")
+        self.board = BOARDS[board]
+        self.arch = self.board.family.machine
+        self.registers = PsRegisters(self.board.family, pll_mhz or self.board.family.pll_mhz)
         self.capabilities = {"MEMORY_MAPPED": True}
         self.fabric = Fabric(SimpleNamespace(ip_dict={}))
         self.cores: list[Core] = []
@@ -54,27 +57,21 @@ class VirtualBoard(pynq.Device):
         self._remove_scratch = weakref.finalize(self, shutil.rmtree, self._scratch, True)
         watch_forks(self)
         self.ecc_host = VirtualHost(self, self._scratch)
-        self._slcr = np.zeros(1024, np.uint32)
-        cpu_mhz = int(_BOARD.ps7["APU_PERIPHERAL_FREQMHZ"])
-        self._slcr[_ARM_PLL] = 2 * cpu_mhz // _CRYSTAL_MHZ << 12
-        self._slcr[_CPU_CLOCK] = 2 << 8
-        self._slcr[_IO_PLL] = _BOARD.io_pll_mhz // _CRYSTAL_MHZ << 12
-        self._slcr[_FCLK0 : _FCLK0 + 16 : 4] = 1 << 20 | 10 << 8
 
     def bitstream(self, core: Core, clock_mhz: float | None = None) -> str:
         """The path of an overlay for `core`: the `.hwh` that `build` writes, and a token `.bit`."""
         self.cores.insert(0, core)
-        design = Design(core, _BOARD, clock_mhz)
+        design = Design(core, self.board, clock_mhz)
         path = self._scratch / f"{design.name}.bit"
-        path.write_text(f"{design.name} at {design.clock_mhz} MHz, for a virtual board only\n")
+        payload = f"{design.name} at {design.clock_mhz} MHz, for a virtual board only"
+        path.write_bytes(token_bitstream(design.name, self.board.part, payload.encode()))
         path.with_suffix(".hwh").write_text(hwh(design))
         return str(path)
 
     @property
     def clock_mhz(self) -> float:
-        """FCLK0, which sets how long a simulated cycle lasts."""
-        control = int(self._slcr[_FCLK0])
-        return _BOARD.io_pll_mhz / ((control >> 8 & 63) * (control >> 20 & 63))
+        """The fabric's first clock, which sets how long a simulated cycle lasts."""
+        return self.registers.clock_mhz
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -88,7 +85,9 @@ class VirtualBoard(pynq.Device):
         before = [(owner, name, vars(owner)[name]) for owner, name in slots if name in vars(owner)]
         try:
             pynq.Device.active_device = self
-            pynq.Clocks._real_instance = pynq.ps._ClocksZynq()
+            pynq.Clocks._real_instance = (
+                pynq.ps._ClocksZynq if self.board.family is ZYNQ_7000 else pynq.ps._ClocksUltrascale
+            )()
             yield
         finally:
             for owner, name in slots:
@@ -120,7 +119,7 @@ class VirtualBoard(pynq.Device):
         path = Path(bitfile_name).with_suffix(".hwh")
         if not path.exists():
             raise RuntimeError("Unable to find metadata for bitstream")
-        return RuntimeMetadataParser(Metadata(input=str(path)))
+        return read_metadata(path)
 
     def download(self, bitstream: Any, parser: Any) -> None:
         fabric = Fabric(parser, self.cores)
@@ -131,8 +130,8 @@ class VirtualBoard(pynq.Device):
         self.post_download(bitstream, parser, self.name)
 
     def mmap(self, address: int, length: int) -> Any:
-        if 0 <= (offset := address - _SLCR_ADDRESS) < self._slcr.nbytes:
-            return self._slcr[offset // 4 : (offset + length) // 4]
+        if address in self.registers:
+            return self.registers.view(address, length)
         return MappedWords(self, address, length // 4)
 
     def allocate(self, shape: Any, dtype: Any, **options: Any) -> Any:

@@ -15,7 +15,7 @@ CHECKOUT = Path(__file__).parents[2]
 DEBIAN_PACKAGES = ("python3", "python3-numpy", "python3-cryptography")
 PURE_PACKAGES = (
     *("asn1crypto", "filelock", "platformdirs", "tabulate", "tqdm"),
-    *("pytest", "pytest-timeout"),
+    *("ecdsa", "pytest", "pytest-timeout"),
 )
 _LIBRARIES = "usr/lib/arm-linux-gnueabihf"
 

@@ -39,7 +39,7 @@ def make_bitstream(board, tmp_path):
             text = text.replace(old, new)
         path = tmp_path / f"{name}.bit"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"{name}: {source.read_text()}")
+        path.write_bytes(name.encode() + source.read_bytes())
         path.with_suffix(".hwh").write_text(text)
         return path
 

@@ -1,6 +1,7 @@
 # Stand-ins for the Vivado commands that our scripts use. Any other command is an error.
 # Usage: tclsh vivado.tcl ... -source SCRIPT. Each call is a line of tab-separated words in the
-# file $env(RECORD). The variables SETUP_SLACK, HOLD_SLACK, TIMED_MHZ and FAILING_RUN set outcomes.
+# file $env(RECORD). The variables SETUP_SLACK, HOLD_SLACK, TIMED_MHZ and FAILING_RUN set outcomes,
+# SYNTHESIS_LOG is a line for that run's log, and IP_VERSIONS lists the versions of the PS.
 
 set record [open $env(RECORD) a]
 fconfigure $record -buffering line
@@ -17,7 +18,7 @@ proc record {args} {
 foreach command {
     update_compile_order create_bd_design create_bd_cell create_bd_intf_port connect_bd_net
     connect_bd_intf_net assign_bd_address validate_bd_design save_bd_design generate_target
-    make_wrapper launch_runs wait_on_run open_run report_utilization report_timing_summary
+    make_wrapper wait_on_run open_run report_timing_summary set_msg_config
 } {
     interp alias {} $command {} record $command
 }
@@ -30,6 +31,36 @@ foreach command {
 }
 
 proc current_fileset {} {return sources_1}
+
+proc version {short} {return 2024.1}
+
+proc get_ipdefs {all pattern} {
+    lmap version [setting IP_VERSIONS {3.4 3.10 3.5}] {string map [list * $version] $pattern}
+}
+
+proc write_text {path text} {
+    file mkdir [file dirname $path]
+    set file [open $path w]
+    puts $file $text
+    close $file
+}
+
+proc launch_runs {run args} {
+    record launch_runs $run {*}$args
+    write_text $::project/$run/runme.log [setting SYNTHESIS_LOG ""]
+}
+
+proc report_utilization {option path} {
+    record report_utilization $path
+    set slice [expr {[string match xc7* $::part] ? "Slice" : "CLB"}]
+    write_text $path "
+|          Site Type         |  Used | Fixed | Prohibited | Available | Util% |
+| $slice LUTs                   | 23456 |     0 |          0 |     53200 | 44.09 |
+|   LUT as Logic             | 22000 |     0 |          0 |     53200 | 41.35 |
+| $slice Registers              | 25001 |     0 |          0 |    106400 | 23.50 |
+| Block RAM Tile    | 111.5 |     0 |          0 |       140 | 79.64 |
+| DSPs           |  190 |     0 |          0 |       220 | 86.36 |"
+}
 
 proc get_timing_paths {args} {lindex $args end}
 
@@ -58,7 +89,12 @@ proc get_property {name object} {
         SLACK,-setup {setting SETUP_SLACK 0.25}
         SLACK,-hold {setting HOLD_SLACK 0.02}
         PROGRESS,* {expr {$object eq [setting FAILING_RUN ""] ? "40%" : "100%"}}
-        DIRECTORY,* {return runs/$object}
+        DIRECTORY,* {return $::project/$object}
+        CONFIG.PSU__CRL_APB__PL0_REF_CTRL__ACT_FREQMHZ,* {
+            # Vivado's crystal has 33.333 MHz.
+            set asked $::properties($object,CONFIG.PSU__CRL_APB__PL0_REF_CTRL__FREQMHZ)
+            setting TIMED_MHZ [expr {$asked * 0.99999}]
+        }
         CONFIG.PCW_ACT_FPGA0_PERIPHERAL_FREQMHZ,* {
             setting TIMED_MHZ $::properties($object,CONFIG.PCW_FPGA0_PERIPHERAL_FREQMHZ)
         }
@@ -68,9 +104,7 @@ proc get_property {name object} {
 
 proc write_bitstream {force path} {
     record write_bitstream $path
-    set file [open $path w]
-    puts $file "a stand-in for $::properties(ps7,CONFIG.PCW_FPGA0_PERIPHERAL_FREQMHZ) MHz"
-    close $file
+    write_text $path "a stand-in, made at [clock microseconds]"
 }
 
 source [lindex $argv [lsearch -exact $argv -source]+1]

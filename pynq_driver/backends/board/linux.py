@@ -75,8 +75,8 @@ class Linux:
         path = get_uio_irq(irq)
         if path is None:
             raise HardwareError(
-                f"no UIO device serves interrupt {irq}: connect the axi_intc to IRQ_F2P[0], "
-                "or use polling"
+                f"no UIO device serves interrupt {irq}: connect the axi_intc to bit 0 of "
+                "IRQ_F2P or pl_ps_irq0, or use polling"
             )
         return Uio(path)
 

@@ -1,15 +1,17 @@
 """Decides whether to load a bitstream or to use the one that is in the fabric."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from hw.spec.core import Core
 from overlay.blocks import DesignBlock, find_blocks
+from overlay.boards import BOARDS
 from overlay.verilog import module_name
 from pynq_driver import bitstreams
 from pynq_driver.backends.board.host import Host, Loaded
 from pynq_driver.backends.board.locks import Locks
-from pynq_driver.backends.board.pynq_device import hardware_errors, import_pynq
+from pynq_driver.backends.board.pynq_device import family_of, hardware_errors, import_pynq
 from pynq_driver.errors import BackendUnavailable, HardwareError
 
 
@@ -38,21 +40,28 @@ def load(device: Any, host: Host, locks: Locks, core: Core, path: str | None, re
 
     Without `replace`, a design that the user may have loaded is left in the fabric.
     """
-    pynq = import_pynq()
+    pynq, family = import_pynq(), family_of(device)
     loaded = Loaded.on(host)
-    if path is None and loaded and loaded.matches(loaded.path) and _holds(loaded.path, core):
+    intact = loaded is not None and _is_loaded(host, loaded, loaded.path)
+    if path is None and loaded and intact and _holds(loaded.path, core):
         bitstream = loaded.path
     else:
         bitstream = _find(device, core, path)
-    blocks_in(bitstream, core)
+    built_for = blocks_in(bitstream, core)[0].family
+    if family and family is not built_for:
+        boards = "|".join(name for name, board in BOARDS.items() if board.family is family)
+        raise HardwareError(
+            f"wrong overlay: {bitstream} is for a {built_for.name}, and this board is a "
+            f"{family.name}. Make one with `pynq-ecc build --board {boards}`."
+        )
 
-    download = not (loaded and loaded.matches(bitstream))
+    download = not (loaded and _is_loaded(host, loaded, bitstream))
     if download:
         if not replace:
             _refuse_to_replace(device, host, loaded, bitstream)
         locks.own_fabric()
     with hardware_errors(f"load {bitstream}"):
-        if download and loaded and not loaded.matches(loaded.path):
+        if download and loaded and not intact:
             # PYNQ 3.0 would serve a rebuilt bitstream its old metadata, clock included.
             pynq.PL.reset()
         overlay = pynq.Overlay(str(bitstream), download=download, device=device)
@@ -63,10 +72,27 @@ def load(device: Any, host: Host, locks: Locks, core: Core, path: str | None, re
 def check_loaded(host: Host, bitstream: Path, downloaded_here: bool) -> None:
     """An access to a block that is not in the fabric can freeze the board."""
     loaded = Loaded.on(host)
-    if not (loaded.matches(bitstream) if loaded else downloaded_here):
+    if not (_is_loaded(host, loaded, bitstream) if loaded else downloaded_here):
         raise HardwareError(
             f"{bitstream} is not what the fabric holds: call pynq.PL.reset(), and load it again"
         )
+
+
+def _is_loaded(host: Host, loaded: Loaded, bitstream: Path) -> bool:
+    """Hashing megabytes is slow on a board, so a match is noted until the next boot."""
+    note = host.lock_directory / "hashed"
+    try:
+        file = bitstream.stat()
+    except OSError:
+        return False
+    match = f"{file.st_dev} {file.st_ino} {file.st_size} {file.st_ctime_ns} {loaded.digest}"
+    with suppress(OSError):
+        if note.read_bytes() == match.encode():
+            return True
+    if not loaded.matches(bitstream):
+        return False
+    note.write_bytes(match.encode())
+    return True
 
 
 def _holds(bitstream: Path, core: Core) -> bool:

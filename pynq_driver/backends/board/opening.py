@@ -9,11 +9,13 @@ from weakref import WeakSet
 
 from hw.spec import registers
 from hw.spec.core import Core
-from hw.spec.cores import highest_clock_mhz
+from hw.spec.cores import highest_clock_mhz, known_build
+from hw.spec.cores.released import RELEASED
+from hw.spec.registers import Register
 from overlay.blocks import DesignBlock
-from overlay.design import CLOCK_TOLERANCE
 from overlay.forks import in_each_child
 from pynq_driver.backends.board.bus import BoardBus
+from pynq_driver.backends.board.clock import FabricClock
 from pynq_driver.backends.board.host import Host
 from pynq_driver.backends.board.interrupt import Interrupt
 from pynq_driver.backends.board.loading import blocks_in, check_loaded, load
@@ -44,7 +46,7 @@ def is_path(overlay: Any) -> bool:
 
 
 def open_bus(core: Core, overlay: Any, interrupts: bool, replace: bool) -> BoardBus:
-    """Nothing here touches the block: the supervisor's first access checks its identity."""
+    """Open a block. This reads only its build, and the supervisor checks its whole identity."""
     device = active_device() if is_path(overlay) else overlay.device
     host = host_of(device)
     # Running a notebook's cell again reloads the overlay, and leaves the old device unclosed.
@@ -70,7 +72,11 @@ def open_bus(core: Core, overlay: Any, interrupts: bool, replace: bool) -> Board
                 f"{registers.SPAN >> 10}K in Vivado's address editor"
             )
         locks.own_block(ip.mmio.base_addr)
-        clock_mhz = _checked_clock(block)
+        clock = FabricClock(block)
+        clock.correct_load()
+        clock.check(highest_clock_mhz(core))
+        limit = _estimated_mhz(core, int(ip.mmio.array[Register.BUILD_HASH // 4]))
+        clock_mhz = clock.check(limit)
         interrupt = None
         if interrupts:
             interrupt = held.enter_context(closing(Interrupt(device, block.path, host)))
@@ -103,20 +109,14 @@ def _block_of(ip: Any, host: Host, core: Core) -> DesignBlock:
     raise HardwareError(f"{bitstream} has no {core.name} core at {ip.mmio.base_addr:#x}")
 
 
-def _checked_clock(block: DesignBlock) -> float:
-    """Loading sets only divisors, and anyone may change them, so read the clock back."""
-    limit = min(highest_clock_mhz(block.core), block.built_mhz or block.core.clock_mhz)
-    if block.fclk is not None:
-        setting = f"fclk{block.fclk}_mhz"
-        clock_mhz = getattr(import_pynq().Clocks, setting)
-        remedy = f"set pynq.Clocks.{setting} = {limit:.2f}"
-    elif block.built_mhz:
-        clock_mhz, remedy = block.built_mhz, "build the design with a slower one"
+def _estimated_mhz(core: Core, build_hash: int) -> float:
+    """The clock of the description that the block says it was built from."""
+    if build_hash == core.build_hash:
+        known = [core]
+    elif identified := known_build(core.name, build_hash):
+        known = [identified]
     else:
-        raise HardwareError(f"the .hwh names no clock for {block.path}: connect it and rebuild")
-    if clock_mhz > limit * CLOCK_TOLERANCE:
-        raise HardwareError(
-            f"the clock is {clock_mhz:.1f} MHz, above this design's limit of {limit:.1f} MHz, "
-            f"where results may be wrong: {remedy}"
-        )
-    return clock_mhz
+        return highest_clock_mhz(core)  # The supervisor refuses it by its name.
+    # An estimate may have been revised since a release was built to it.
+    known += [each for each in RELEASED if each.build_hash == build_hash]
+    return max(each.clock_mhz for each in known)

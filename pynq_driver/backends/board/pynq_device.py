@@ -2,12 +2,14 @@
 
 import asyncio
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
+from overlay.families import FAMILIES, ZYNQ_7000, Family
 from pynq_driver.backends.board.host import Host
 from pynq_driver.backends.board.linux import Linux, check_system
 from pynq_driver.errors import BackendUnavailable, Error, HardwareError
@@ -36,9 +38,9 @@ def import_pynq() -> Any:
         import pynq
     except Exception as error:
         raise BackendUnavailable(f"pynq cannot be imported: {error}") from error
-    if not pynq.__version__.startswith("3."):
+    if not pynq.__version__.startswith(("3.", "4.")):
         raise BackendUnavailable(
-            f"pynq {pynq.__version__} is installed, but the Z1 and Z2 need 3.0.1 or 3.1"
+            f"pynq {pynq.__version__} is installed, but pynq-ecc needs 3.0.1, 3.1 or 4"
         )
     return pynq
 
@@ -59,6 +61,17 @@ def active_device() -> Any:
         _ensure_event_loop()
     with hardware_errors("find PYNQ's device"):
         return pynq.Device.active_device
+
+
+def family_of(device: Any) -> Family | None:
+    """Which Zynq a device is, if this PYNQ serves it. None if its processor does not tell."""
+    machine = getattr(device, "arch", None) or platform.machine()  # PYNQ 3.0 has no `arch`.
+    version = import_pynq().__version__
+    if machine == ZYNQ_7000.machine and not version.startswith("3."):
+        raise BackendUnavailable(
+            f"pynq {version} is installed, but the Z1 and Z2 need 3.0.1 or 3.1"
+        )
+    return next((family for family in FAMILIES.values() if family.machine == machine), None)
 
 
 def host_of(device: Any) -> Host:

@@ -1,0 +1,116 @@
+"""The clock on both families: set, read back, and held to the build's limit."""
+
+import re
+from contextlib import ExitStack
+from dataclasses import replace
+
+import pytest
+
+import pynq_driver as ecc
+from hw.spec.cores import get_core
+from hw.spec.cores.released import RELEASED
+from overlay.blocks import find_blocks
+from overlay.boards import BOARDS
+from overlay.design import Design
+from overlay.hwh import hwh
+from pynq_driver.backends.board import opening
+
+FAST = get_core("fast")
+
+
+@pytest.fixture
+def boot(pynq):
+    from overlay.virtual import VirtualBoard
+
+    with ExitStack() as boards:
+        yield lambda *arguments: boards.enter_context(VirtualBoard(*arguments))
+
+
+@pytest.mark.parametrize("loaded_by", ["connect", "pynq"])
+@pytest.mark.parametrize(("pll_mhz", "divisor"), [(1000, 17), (1200, 20), (1500, 25), (2000, 34)])
+def test_the_clock_is_set_for_whichever_pll_the_image_has(pynq, boot, pll_mhz, divisor, loaded_by):
+    board = boot("kv260", pll_mhz)
+    overlay = board.bitstream(FAST, 60)
+    if loaded_by == "pynq":
+        overlay = pynq.Overlay(overlay)
+    with ecc.connect("board", overlay=overlay) as device:
+        assert board.clock_mhz == pytest.approx(pll_mhz / divisor)
+        assert device.clock_mhz == pytest.approx(board.clock_mhz, rel=1e-4)
+
+
+def test_on_ultrascale_a_raised_clock_is_refused_and_a_lowered_one_is_kept(pynq, boot):
+    board = boot("zcu104", 1000)
+    overlay = pynq.Overlay(board.bitstream(FAST, 60))
+    pynq.Clocks.fclk0_mhz = 100
+    with pytest.raises(ecc.HardwareError, match=r"100.0 MHz, above .* of 60.0 MHz") as refusal:
+        ecc.connect("board", overlay=overlay)
+    assert str(refusal.value).endswith("set pynq.Clocks.fclk0_mhz = 58.82")
+    pynq.Clocks.fclk0_mhz = 25
+    with ecc.connect("board", overlay=overlay):
+        assert board.clock_mhz == 25
+
+
+def test_an_overlay_for_the_other_family_is_refused_before_it_is_loaded(boot):
+    path = boot("pynq-z2").bitstream(FAST)
+    board = boot("ultra96")
+    with pytest.raises(ecc.HardwareError, match=r"is for a Zynq-7000, .* --board kv260\|zcu104"):
+        ecc.connect("board", overlay=path)
+    assert board.ecc_host.last_download() is None
+
+
+WIZARD = """<MODULE INSTANCE="wizard" FULLNAME="/wizard" MODTYPE="clk_wiz" VLNV="a:ip:clk_wiz:6.0">
+<PORTS>
+<PORT NAME="clk_in1" DIR="I" SIGIS="clk" CLKFREQUENCY="25000000">{}</PORT>
+<PORT NAME="clk_out1" DIR="O" SIGIS="clk" CLKFREQUENCY="50000000"/>
+</PORTS></MODULE></MODULES>"""
+FROM_THE_PS = '<CONNECTIONS><CONNECTION INSTANCE="ps7" PORT="FCLK_CLK0" /></CONNECTIONS>'
+
+
+def behind_a_wizard(path, wizard_input):
+    """The block gets 50 MHz from a block that doubles its input."""
+    file = path.with_suffix(".hwh")
+    direct = r'(<PORT NAME="aclk".*?)INSTANCE="ps7" PORT="FCLK_CLK0"'
+    text = re.sub(direct, r'\1INSTANCE="wizard" PORT="clk_out1"', file.read_text(), flags=re.S)
+    file.write_text(text.replace("</MODULES>", WIZARD.format(wizard_input)))
+    return str(path)
+
+
+def test_a_clock_is_followed_through_a_wizard(pynq, make_bitstream, caplog):
+    overlay = pynq.Overlay(behind_a_wizard(make_bitstream(clock_mhz=50), FROM_THE_PS))
+    with pytest.raises(ecc.HardwareError, match=r"is 100.0 MHz, above .*fclk0_mhz = 25.00"):
+        ecc.connect("board", overlay=overlay)
+    pynq.Clocks.fclk0_mhz = 25
+    with ecc.connect("board", overlay=overlay) as device:
+        assert device.clock_mhz == 50
+    assert not caplog.messages
+
+
+def test_a_clock_that_cannot_be_read_back_is_not_trusted_silently(make_bitstream, caplog):
+    ecc.connect("board", overlay=behind_a_wizard(make_bitstream(clock_mhz=50), "")).close()
+    [warning] = caplog.messages
+    assert "cannot read back the clock of ecc" in warning and "50.0 MHz" in warning
+
+
+@pytest.mark.parametrize("released", RELEASED, ids=lambda core: core.name)
+def test_a_released_build_keeps_the_clock_that_it_was_built_for(released):
+    present = get_core(released.name)
+    assert opening._estimated_mhz(present, released.build_hash) >= released.clock_mhz
+
+
+def test_a_present_build_does_not_get_a_released_ones_clock():
+    variant = replace(FAST, table_entries=1024, clock_mhz=40.0)
+    assert opening._estimated_mhz(variant, variant.build_hash) == 40
+
+
+@pytest.mark.parametrize(
+    ("edit", "memory"),
+    [
+        (('BASEVALUE="0x00000000"', 'BASEVALUE="0x40000000"'), range(1 << 30, 2 << 30)),
+        (("0x7FFFFFFF", "0xFFFFFFFFF"), range(1 << 32)),
+        (("HP0_DDR_LOW", "HP0_LPS_OCM"), range(0)),
+    ],
+)
+def test_the_memory_is_the_ddr_that_32_bits_reach(tmp_path, edit, memory):
+    path = tmp_path / "design.hwh"
+    path.write_text(hwh(Design(FAST, BOARDS["aup-zu3"])).replace(*edit))
+    assert find_blocks(path)[0].memory == memory
