@@ -2,8 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from overlay.families import ULTRASCALE_PLUS, ZYNQ_7000, Family
+
+
+class Capacity(NamedTuple):
+    """What a chip's fabric has. Its block RAMs are counted as BRAM36."""
+
+    luts: int
+    dsps: int
+    brams: int
 
 
 @dataclass(frozen=True)
@@ -12,6 +21,7 @@ class Board:
 
     family: Family
     part: str
+    capacity: Capacity
     memory_bytes: int
     """The DDR from address 0 up, which is all that the core's 32-bit master reaches."""
     settings: Mapping[str, str] = field(default_factory=dict)
@@ -24,6 +34,7 @@ class Board:
 _PYNQ_Z = Board(
     family=ZYNQ_7000,
     part="xc7z020clg400-1",
+    capacity=Capacity(53_200, 220, 140),
     memory_bytes=512 << 20,
     settings={
         "PCW_CRYSTAL_PERIPHERAL_FREQMHZ": "50",
@@ -47,14 +58,15 @@ _PYNQ_Z = Board(
         "PCW_UART_PERIPHERAL_FREQMHZ": "100",
     },
 )
+_ZU3EG = Capacity(70_560, 360, 216)
 
 DEFAULT_BOARD = "pynq-z2"
 BOARDS = {
     "pynq-z1": _PYNQ_Z,
     "pynq-z2": _PYNQ_Z,
     # These need no settings: each has DDR in all of the low 2 GB, and the driver sets the clock.
-    "kv260": Board(ULTRASCALE_PLUS, "xck26-sfvc784-2LV-c", 2 << 30),
-    "zcu104": Board(ULTRASCALE_PLUS, "xczu7ev-ffvc1156-2-e", 2 << 30),
-    "ultra96": Board(ULTRASCALE_PLUS, "xczu3eg-sbva484-1-i", 2 << 30),
-    "aup-zu3": Board(ULTRASCALE_PLUS, "xczu3eg-sfvc784-2-e", 2 << 30),
+    "kv260": Board(ULTRASCALE_PLUS, "xck26-sfvc784-2LV-c", Capacity(117_120, 1248, 144), 2 << 30),
+    "zcu104": Board(ULTRASCALE_PLUS, "xczu7ev-ffvc1156-2-e", Capacity(230_400, 1728, 312), 2 << 30),
+    "ultra96": Board(ULTRASCALE_PLUS, "xczu3eg-sbva484-1-i", _ZU3EG, 2 << 30),
+    "aup-zu3": Board(ULTRASCALE_PLUS, "xczu3eg-sfvc784-2-e", _ZU3EG, 2 << 30),
 }

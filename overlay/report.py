@@ -24,7 +24,7 @@ _SHORTEST_PERIOD_NS = 5
 
 _SCRIPT = """
 read_verilog design.v
-synth_xilinx -family xc7 -flatten -abc9 -nosrl -top {top}
+synth_xilinx -family {family} -flatten -abc9 -nosrl -top {top}
 write_json netlist.json
 write_verilog -noattr netlist.v
 """
@@ -68,9 +68,14 @@ def report(core: Core) -> Report:
 
 def report_unit(unit: Unit, core: Core) -> Report:
     """One of a core's units on its own, with its ports as the design's."""
+    return synthesize(*unit_design(unit, core))
+
+
+def unit_design(unit: Unit, core: Core) -> tuple[str, str]:
+    """The Verilog of one unit, and the name of its top module."""
     from overlay.wrapper import convert
 
-    return synthesize(convert(unit.build(core), "unit"), "unit")
+    return convert(unit.build(core), "unit"), "unit"
 
 
 def synthesize(verilog_text: str, top: str) -> Report:
@@ -78,9 +83,10 @@ def synthesize(verilog_text: str, top: str) -> Report:
     return summarize(Counter(cell["type"] for cell in module["cells"].values()), analyze(module))
 
 
-def mapped(verilog_text: str, top: str) -> Any:
+def mapped(verilog_text: str, top: str, family: str = "xc7") -> Any:
     """The Xilinx cells that `synthesize` counts and times, as a module of Yosys's JSON."""
-    return json.loads((_run_yosys(verilog_text, top) / "netlist.json").read_bytes())["modules"][top]
+    outputs = _run_yosys(verilog_text, top, family)
+    return json.loads((outputs / "netlist.json").read_bytes())["modules"][top]
 
 
 def netlist(verilog_text: str, top: str) -> str:
@@ -112,8 +118,8 @@ def summarize(cells: Mapping[str, int], timing: Timing) -> Report:
     )
 
 
-def _run_yosys(verilog_text: str, top: str) -> Path:
-    script = _SCRIPT.format(top=top)
+def _run_yosys(verilog_text: str, top: str, family: str = "xc7") -> Path:
+    script = _SCRIPT.format(top=top, family=family)
 
     def build(directory: Path) -> None:
         (directory / "design.v").write_text(verilog_text, "utf-8")

@@ -7,14 +7,13 @@ from typing import Any
 
 from hw.spec.cores import CORES
 from overlay import build, tcl
-from overlay.boards import BOARDS, DEFAULT_BOARD
+from overlay.boards import BOARDS
 from overlay.design import Design
 from overlay.errors import ToolError
 from overlay.routed import read_routed
 from overlay.vivado import VERSIONS, find_vivado
-from pynq_driver.cli.options import add_core_option
+from pynq_driver.cli.options import add_board_option, add_core_option, core_from
 from pynq_driver.cli.status import Status
-from pynq_driver.cores import get_core
 from pynq_driver.device.selection import why_not_amaranth
 from pynq_driver.errors import BackendUnavailable, InvalidArgument
 
@@ -22,13 +21,7 @@ from pynq_driver.errors import BackendUnavailable, InvalidArgument
 def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser("build", help="write the overlay, and run Vivado on it")
     add_core_option(parser)
-    parser.add_argument(
-        "--board",
-        type=str.lower,
-        choices=BOARDS,
-        default=DEFAULT_BOARD,
-        help="default: %(default)s",
-    )
+    add_board_option(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", help="default: build/ecc_CORE")
     parser.add_argument(
         "--clock",
@@ -61,8 +54,9 @@ def _build(args: argparse.Namespace) -> int:
     for option in ("clock", "dist", "vivado") if args.ip_only else ():
         if getattr(args, option) is not None:
             raise InvalidArgument(f"--{option} does not apply to --ip-only, which builds no design")
+    core = core_from(args)
     try:
-        design = Design(get_core(args.core), BOARDS[args.board], args.clock)
+        design = Design(core, BOARDS[args.board], args.clock)
     except ValueError as error:
         raise InvalidArgument(str(error)) from None
     if why_not_amaranth():
@@ -130,7 +124,7 @@ def _summary(design: Design, board: str, out: Path) -> str:
     core, routed = design.core, read_routed(out / tcl.project_directory(design))
     area = AREAS.get(core.name) if core == CORES.get(core.name) else None
     estimated = {"LUTs": area.luts, "DSPs": area.dsps} if area else {}
-    rows = [
+    rows: list[list[Any]] = [
         *([name, routed.area[name], estimated.get(name)] for name in routed.area),
         ["Clock, MHz", round(routed.clock_mhz, 1), round(core.clock_mhz, 1)],
         ["Setup slack, ns", routed.setup_ns, None],

@@ -10,6 +10,7 @@ from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.cores import CORES
+from overlay.boards import BOARDS, DEFAULT_BOARD
 from pynq_driver.cores import get_core
 from pynq_driver.curves import curve_names
 from pynq_driver.device import Device, connect
@@ -19,6 +20,17 @@ from pynq_driver.device.selection import BACKENDS, COMPLETIONS
 def add_curve_option(parser: argparse._ActionsContainer, *others: str) -> None:
     known = ", ".join((*curve_names(), *others))
     parser.add_argument("--curve", default="P-256", help=f"{known}; default: %(default)s")
+
+
+def add_board_option(parser: argparse.ArgumentParser) -> None:
+    """Add `--board`."""
+    parser.add_argument(
+        "--board",
+        type=str.lower,
+        choices=BOARDS,
+        default=DEFAULT_BOARD,
+        help="default: %(default)s",
+    )
 
 
 def add_core_option(parser: argparse.ArgumentParser, *, from_file: bool = False) -> None:

@@ -4,9 +4,8 @@ import argparse
 import time
 from typing import Any
 
-from pynq_driver.cli.options import add_device_options, connect_from
+from pynq_driver.cli.options import add_device_options, connect_from, core_from
 from pynq_driver.cli.status import Status
-from pynq_driver.cores import get_core
 from pynq_driver.curves import curve_names, get_curve
 from pynq_driver.curves.served import serves, usual_curve
 from pynq_driver.device import Device
@@ -35,7 +34,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _selftest(args: argparse.Namespace) -> int:
-    core = get_core(args.core)
+    core = core_from(args)
     served = [name for name in curve_names() if serves(core, get_curve(name))]
     curves = [get_curve(name).name for name in args.curve or served]
     args.allow_variable_time = True  # the keys are made for the test
@@ -66,9 +65,7 @@ def _describe(device: Device, args: argparse.Namespace) -> None:
     if core := device.core:
         _row("core", f"{core.name}, build {core.build_hash:08x}")
         _row("completion", args.completion or "polling")
-        if (run := device.last_run) and run.cycles:
-            clock_mhz = run.cycles / run.breakdown.compute / 1e6
-            _row("clock", f"{clock_mhz:.1f} MHz, limit {core.clock_mhz:.1f} MHz")
+        _row("clock", f"{device.clock_mhz:.1f} MHz, estimated {core.clock_mhz:.1f} MHz")
 
 
 def _check(device: Device, curves: list[str]) -> int:

@@ -7,7 +7,6 @@ manager, for the payload of each bitstream here is the text of its own `.hwh`.
 import ctypes
 import io
 import os
-import platform
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -25,7 +24,7 @@ from overlay.virtual.fabric import Fabric
 from overlay.virtual.mapping import MappedWords
 from overlay.virtual.metadata import read_metadata
 from overlay.virtual.registers import PsRegisters
-from pynq_driver.backends.board import linux
+from pynq_driver.backends.board import linux, pynq_device
 from tests.board import xrt
 
 MANAGER = "/sys/class/fpga_manager/fpga0"
@@ -100,7 +99,11 @@ class EmbeddedBoard:
         patch.setattr(linux, "PROCESSES", self.directory / "proc")
         patch.setattr(linux.Linux, "lock_directory", self.directory / "run")
         patch.setattr(os, "geteuid", lambda: 0)
-        patch.setattr(platform, "machine", lambda: machine)
+        # Not for everyone: the simulator is built for the real one.
+        for module in (embedded_device, pynq_device):
+            patch.setattr(
+                module, "platform", SimpleNamespace(machine=lambda: machine), raising=False
+            )
         patch.setattr(pynq.ps, "CPU_ARCH", machine)
 
     def _replace_xrt(self):

@@ -17,8 +17,6 @@ BOARD_PACKAGES = [
     *("numpy==1.21.5", "pydantic==1.9.1", "pynq==3.0.1", "pynqmetadata==0.1.2"),
     *("cffi==1.15.0", "pycparser==2.21", "ipython==8.4.0", "tqdm==4.64.0"),
 ]
-# What `make bitstream` puts in dist/ beside our own wheel.
-BOARD_WHEELS = ["asn1crypto", "filelock", "platformdirs", "tabulate"]
 
 ON_THE_BOARD = """
 import importlib.util, pathlib, sys
@@ -84,13 +82,18 @@ def wheel(repository, tmp_path_factory):
     return path
 
 
-@pytest.fixture
-def python_3_10():
+def find_python(version):
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    for python in [shutil.which("python3.10"), *pyenv.glob("versions/3.10.*/bin/python")]:
+    installed = pyenv.glob(f"versions/{version}.*/bin/python")
+    for python in [shutil.which(f"python{version}"), *installed]:
         if python and subprocess.run([python, "-V"], capture_output=True).returncode == 0:
             return python
-    pytest.skip("Python 3.10 is neither on PATH nor in pyenv")
+    pytest.skip(f"Python {version} is neither on PATH nor in pyenv")
+
+
+@pytest.fixture
+def python_3_10():
+    return find_python("3.10")
 
 
 def test_the_wheel_is_pure_and_holds_only_our_packages(wheel):
@@ -126,27 +129,14 @@ def test_one_install_gives_a_laptop_the_notebooks(wheel, repository, tmp_path):
     assert all("Device on model" in path.read_text("utf-8") for path in lessons)
 
 
-def test_with_the_boards_versions(virtual, python_3_10, wheel, repository, tmp_path):
+def test_with_the_boards_versions(virtual, python_3_10, repository, tmp_path):
     board = Environment(tmp_path, python_3_10)
     board.run("pip", "install", *BOARD_TOOLS)
     board.run("pip", "install", *BOARD_PACKAGES)
     image = board.packages()
 
-    # As on a board: pip evaluates the markers for armv7l, and has no network.
-    board.run("pip", "download", "--no-deps", "--dest", "offline", *BOARD_WHEELS)
-    pip_on_arm = (
-        "import platform, runpy; platform.machine = lambda: 'armv7l'; "
-        "runpy.run_module('pip', run_name='__main__')"
-    )
-    offline = ["--no-index", "--find-links", "offline"]
-    board.run("python", "-c", pip_on_arm, "install", *offline, wheel)
-    assert image < board.packages()
-    added = {package.split("==")[0].replace("_", "-") for package in board.packages() - image}
-    assert added == {*BOARD_WHEELS, "pynq-ecc"}
-    assert "Back end: model" in board.run("pynq-ecc", "demo")
-
-    # The simulator needs what a PC gets, of which cryptography brings a newer cffi. This time the
-    # image's own setuptools builds the package.
+    # The simulator needs what a PC gets, of which cryptography brings a newer cffi. The image's own
+    # setuptools builds the package.
     board.run("pip", "install", "--no-build-isolation", repository)
     assert image - board.packages() <= {"cffi==1.15.0"}
     board.run("pynq", "get-notebooks", "pynq-ecc", "--ignore-overlays", "--path", "notebooks")

@@ -80,7 +80,11 @@ def open_bus(core: Core, overlay: Any, interrupts: bool, replace: bool) -> Board
         interrupt = None
         if interrupts:
             interrupt = held.enter_context(closing(Interrupt(device, block.path, host)))
-        bus = BoardBus(ip, host, clock_mhz, interrupt, held.pop_all())
+
+        def check_clock() -> None:
+            clock.check(limit)
+
+        bus = BoardBus(ip, host, clock_mhz, interrupt, held.pop_all(), memory=block.memory, check_clock=check_clock)
     _buses.add(bus)
     return bus
 
