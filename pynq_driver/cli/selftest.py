@@ -49,10 +49,13 @@ def _selftest(args: argparse.Namespace) -> int:
         with connect_from(args) as device:
             cold = timing.cold_start(device, time.perf_counter() - started)
             _describe(device, args)
-            if failures := _check(device, curves):
+            failures = _check(device, curves)
+            _check_clock(device)
+            if failures:
                 raise HardwareError(f"{failures} of the checks failed")
             default_batch = _BOARD_BATCH if device.backend == "board" else _SIMULATED_BATCH
             _time(device, cold, args.batch or default_batch)
+            _check_clock(device)
     except HardwareError as error:
         print(f"\nFAILED: {error}")
         return Status.FAULT
@@ -82,6 +85,12 @@ def _check(device: Device, curves: list[str]) -> int:
         else:
             _row(name, "right")
     return failures
+
+
+def _check_clock(device: Device) -> None:
+    """Anyone may have raised it since the device was opened, and right results do not excuse it."""
+    if coprocessor := device._supervisor.coprocessor:
+        coprocessor.check_clock()
 
 
 def _time(device: Device, cold: timing.Timing, batch: int) -> None:

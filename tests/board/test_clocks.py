@@ -14,6 +14,9 @@ from overlay.boards import BOARDS
 from overlay.design import Design
 from overlay.hwh import hwh
 from pynq_driver.backends.board import opening
+from pynq_driver.cli import main
+from pynq_driver.measure.selftest import answers, timing
+from tests.inside import tamper
 
 FAST = get_core("fast")
 
@@ -48,6 +51,44 @@ def test_on_ultrascale_a_raised_clock_is_refused_and_a_lowered_one_is_kept(pynq,
     pynq.Clocks.fclk0_mhz = 25
     with ecc.connect("board", overlay=overlay):
         assert board.clock_mhz == 25
+
+
+@pytest.mark.parametrize("name", ["pynq-z2", "kv260"])
+def test_a_fault_names_a_clock_that_was_raised_after_connect(pynq, boot, monkeypatch, name):
+    board = boot(name)
+    with ecc.connect("board", overlay=board.bitstream(FAST, 50)) as device:
+        key = device.generate_key("P-192")
+        tamper(
+            monkeypatch, device, lambda routine, inputs, outcome, row: outcome._replace(faults=1)
+        )
+        with pytest.raises(ecc.HardwareError) as plain:
+            key.sign(b"message")
+        assert "MHz" not in str(plain.value)
+        pynq.Clocks.fclk0_mhz = 100
+        with pytest.raises(ecc.HardwareError, match=r"the clock is 100\.0 MHz, above"):
+            key.sign(b"message")
+
+
+@pytest.mark.parametrize("during", ["checks", "warm"])
+def test_selftest_notices_a_clock_that_is_raised_while_it_runs(
+    pynq, make_bitstream, monkeypatch, capsys, during
+):
+    def step(name):
+        if name == during:
+            pynq.Clocks.fclk0_mhz = 100
+        return {}
+
+    monkeypatch.setattr(answers, "checks", lambda *_: step("checks"))
+    monkeypatch.setattr(timing, "warm", lambda *_: step("warm"))
+    assert main(["selftest", "--overlay", str(make_bitstream(clock_mhz=50))]) == 3
+    assert "FAILED: the clock is 100.0 MHz, above" in capsys.readouterr().out
+
+
+def test_a_buffer_outside_what_the_design_maps_is_refused(make_bitstream):
+    path = make_bitstream(edits=[("0x1FFFFFFF", "0x0FFFFFFF")])
+    with ecc.connect("board", overlay=path) as device:
+        with pytest.raises(ecc.HardwareError, match=r"can reach \(0x0 to 0xfffffff\)"):
+            device.generate_key("P-192").sign_many([b"one", b"two"])
 
 
 def test_an_overlay_for_the_other_family_is_refused_before_it_is_loaded(boot):

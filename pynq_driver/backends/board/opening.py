@@ -84,7 +84,15 @@ def open_bus(core: Core, overlay: Any, interrupts: bool, replace: bool) -> Board
         def check_clock() -> None:
             clock.check(limit)
 
-        bus = BoardBus(ip, host, clock_mhz, interrupt, held.pop_all(), memory=block.memory, check_clock=check_clock)
+        bus = BoardBus(
+            ip,
+            host,
+            clock_mhz,
+            interrupt,
+            held.pop_all(),
+            memory=block.memory,
+            check_clock=check_clock,
+        )
     _buses.add(bus)
     return bus
 
