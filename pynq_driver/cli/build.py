@@ -7,6 +7,7 @@ from typing import Any
 
 from hw.spec.cores import CORES
 from overlay import build, tcl
+from overlay.areas import AREAS
 from overlay.boards import BOARDS
 from overlay.design import Design
 from overlay.errors import ToolError
@@ -118,8 +119,6 @@ def _vivado(args: argparse.Namespace) -> str | None:
 def _summary(design: Design, board: str, out: Path) -> str:
     """Vivado's figures beside ours, in Markdown."""
     from tabulate import tabulate
-
-    from pynq_driver.teach.areas import AREAS
 
     core, routed = design.core, read_routed(out / tcl.project_directory(design))
     area = AREAS.get(core.name) if core == CORES.get(core.name) else None

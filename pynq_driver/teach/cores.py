@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from hw.spec.cores import CORES
+from overlay.areas import AREAS
 from overlay.tools import progress
 from pynq_driver import display
 from pynq_driver.arguments import as_integer, one_of
@@ -16,7 +17,6 @@ from pynq_driver.curves import get_curve
 from pynq_driver.device import connect
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.measure.reproduce.table import Effort, Table
-from pynq_driver.teach.areas import AREAS
 from pynq_driver.teach.figure import BLUE, GREY, ORANGE, Plot, drawing
 from pynq_driver.teach.measuring import measured
 

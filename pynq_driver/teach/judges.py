@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from itertools import count, pairwise, product
 from typing import Any
 
+from overlay.areas import AREAS
 from pynq_driver.cores import PAPERS
 from pynq_driver.curves import get_curve
 from pynq_driver.curves.checks import add_points
@@ -19,7 +20,6 @@ from pynq_driver.scheduler import Schedule
 from pynq_driver.scheduler.steps import Action
 from pynq_driver.schemes.elgamal import ElGamal
 from pynq_driver.supervisor import BusCost, Run
-from pynq_driver.teach.areas import AREAS
 from pynq_driver.teach.cores import speeds
 from pynq_driver.teach.exercises import (
     Wrong,

@@ -6,9 +6,9 @@ from itertools import pairwise, product
 import pytest
 
 import pynq_driver as ecc
+from overlay.areas import AREAS
 from pynq_driver import cores, teach
 from pynq_driver.cli import main
-from pynq_driver.teach.areas import AREAS
 from pynq_driver.teach.toy import TOY
 
 SMALL = ecc.Curve(p=97, a=2, b=3, generator=(3, 6), order=5)

@@ -7,6 +7,7 @@ import pytest
 
 import pynq_driver as ecc
 from hw.spec.cores import get_core
+from overlay.areas import AREAS
 from overlay.blocks import find_blocks
 from overlay.boards import BOARDS
 from overlay.design import Design
@@ -14,7 +15,6 @@ from overlay.hwh import hwh
 from overlay.tcl import word
 from pynq_driver.cli import build as command
 from pynq_driver.cli import main
-from pynq_driver.teach.areas import AREAS
 
 SOURCES = {"ecc_fast.v", "ecc_fast.hwh", "ecc_fast.xdc", "ecc_fast.tcl"}
 FAST = get_core("fast")
