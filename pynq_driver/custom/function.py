@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import update_wrapper
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hw.spec import isa
 from hw.spec.core import Core
@@ -28,12 +28,9 @@ from pynq_driver.custom.program import (
     checked_inputs,
     default_bits,
     result_of,
-    supervisor_of,
 )
 from pynq_driver.errors import InvalidArgument, InvalidProgram
-
-if TYPE_CHECKING:
-    from pynq_driver.device import Device
+from pynq_driver.schemes.runner import RunnerOwner, runner_of
 
 _MOST_TURNS = 1 << isa.BUNDLE.widths["argument"]
 _field: ContextVar[Field] = ContextVar("field")
@@ -86,9 +83,9 @@ class Function:
             _field.reset(token)
         self._routine = _checked(routine)
 
-    def __call__(self, device: Device, *inputs: int) -> Result:
+    def __call__(self, device: RunnerOwner, *inputs: int) -> Result:
         routine = self._routine
-        supervisor = supervisor_of(device, routine.name, routine.secret)
+        supervisor = runner_of(device, routine.name, secret=routine.secret).supervisor
         values = checked_inputs(self.inputs, inputs, routine.bits)
         return result_of(supervisor.guarded(lambda: supervisor.run(routine, *values)))
 

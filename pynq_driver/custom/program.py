@@ -13,11 +13,11 @@ from pynq_driver.arguments import as_integer
 from pynq_driver.compiler import program as compiled
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.errors import DivisionByZero, InvalidArgument, ProgramFault
-from pynq_driver.supervisor import Executable, Outcome, Supervisor
+from pynq_driver.schemes.runner import RunnerOwner, runner_of
+from pynq_driver.supervisor import Executable, Outcome
 
 if TYPE_CHECKING:
     from pynq_driver.custom.stepper import Stepper
-    from pynq_driver.device import Device
 
 ZERO_DIVISOR = 1 << isa.FAULT_BITS - 1
 """The fault bit that an inversion of zero raises. The lower ones are the program's own."""
@@ -41,14 +41,6 @@ def checked_inputs(names: Sequence[str], values: Sequence[Any], bits: int) -> li
         if value < 0 or value >> bits:
             raise InvalidArgument(f"{name} must be from 0 to 2^{bits} - 1")
     return inputs
-
-
-def supervisor_of(device: Device, name: str, secret: bool) -> Supervisor:
-    if not hasattr(device, "_supervisor_for"):
-        raise InvalidArgument(
-            f"call it as {name}(device, ...); to share code between programs, use a plain function"
-        )
-    return device._supervisor_for(secret=secret)
 
 
 def checked_limit(cycle_limit: Any) -> int:
@@ -84,9 +76,9 @@ class Program:
     _lines: tuple[int, ...] = ()
     _source: str = ""
 
-    def __call__(self, device: Device, *inputs: int, cycle_limit: int = CYCLE_LIMIT) -> Result:
+    def __call__(self, device: RunnerOwner, *inputs: int, cycle_limit: int = CYCLE_LIMIT) -> Result:
         """Run one job. If it has not stopped at `cycle_limit`, the core is reset."""
-        supervisor = supervisor_of(device, "program", bool(self._code.shape.secret))
+        supervisor = runner_of(device, "program", secret=bool(self._code.shape.secret)).supervisor
         values = checked_inputs(self.inputs, inputs, self.bits)
         if (core := supervisor.core) is None:
             raise InvalidArgument("instructions need a core, and software has none: try model")

@@ -22,7 +22,7 @@ from pynq_driver.schemes.families import family_of
 from pynq_driver.schemes.family import PublicLike, SignatureOptions
 from pynq_driver.schemes.hashes import Identity
 from pynq_driver.schemes.optional import require_cryptography
-from pynq_driver.schemes.runner import Runner
+from pynq_driver.schemes.runner import Runner, RunnerOwner
 from pynq_driver.supervisor import BusCost, Run, Supervisor
 
 # What signing does not need is imported where it is used, as imports are slow on the board.
@@ -74,7 +74,7 @@ def connect(
     )
 
 
-class Device:
+class Device(RunnerOwner):
     """A coprocessor, or what stands in for one. Made by `connect`. Threads may share it."""
 
     def __init__(
@@ -149,11 +149,6 @@ class Device:
         """The key with the secret scalar d, in 1..order-1. X25519's is 32 bytes."""
         self._runner.check_private_use()
         return private_key_of(family_of(curve).secret(self._runner, d))
-
-    def _supervisor_for(self, *, secret: bool) -> Supervisor:
-        if secret:
-            self._runner.check_private_use()
-        return self._supervisor
 
     @overload
     def public_key(self, curve: _X25519, point: BytesLike) -> X25519PublicKey: ...  # type: ignore[overload-overlap]

@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from pynq_driver.arguments import BytesLike
-from pynq_driver.custom.program import supervisor_of
 from pynq_driver.keys.exchanging import Encrypts, Exchanges
 from pynq_driver.keys.formats import writing
 from pynq_driver.schemes.optional import require_cryptography
-from pynq_driver.schemes.runner import Runner
+from pynq_driver.schemes.runner import Runner, RunnerOwner, runner_of
 from pynq_driver.schemes.x25519 import BASE_POINT, Ladder, X25519Secret, as_string
 
 
@@ -75,12 +74,12 @@ class X25519PrivateKey(Exchanges):
         return "<X25519PrivateKey>"
 
 
-def x25519(device: Any, scalar: bytes, u: bytes = BASE_POINT) -> bytes:
+def x25519(device: RunnerOwner, scalar: bytes, u: bytes = BASE_POINT) -> bytes:
     """Compute RFC 7748's function of two strings of 32 bytes. Without `u`, the public key.
 
     A peer's point of small order gives 32 zero bytes, which a key exchange should refuse. Like a
     user's own program, this runs as it stands: unblinded, unchecked and never in OpenSSL.
     """
-    runner = Runner(supervisor_of(device, "x25519", secret=True))
+    runner = Runner(runner_of(device, "x25519", secret=True).supervisor)
     secret = X25519Secret(runner, as_string("scalar", scalar))
     return Ladder(secret, twice=False).one(as_string("u", u))

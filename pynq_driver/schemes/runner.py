@@ -99,6 +99,23 @@ class Runner:
             )
 
 
+class RunnerOwner:
+    """A device, as the layers below it see one."""
+
+    _runner: Runner
+
+
+def runner_of(device: RunnerOwner, name: str, *, secret: bool) -> Runner:
+    """Check the device that a program of this name was called with, and give its runner."""
+    if not isinstance(device, RunnerOwner):
+        raise InvalidArgument(
+            f"call it as {name}(device, ...); to share code between programs, use a plain function"
+        )
+    if secret:
+        device._runner.check_private_use()
+    return device._runner
+
+
 def _run_assisted(supervisor: Supervisor, routine: Routine, job: bytes, tally: Tally) -> bytes:
     from pynq_driver.papers.assisted import run_assisted
 

@@ -2,9 +2,13 @@
 
 import ast
 import re
+import traceback
 from pathlib import Path, PurePosixPath
 
 import pytest
+
+import pynq_driver as ecc
+from pynq_driver.backends.model import ModelBus
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("pynq_driver", "overlay", "hw")
@@ -59,12 +63,11 @@ def names_imported(node, file):
 
 
 def imports(node, file, in_function=False):
-    """Each of our files that the code can load, and whether a function does it."""
+    """Each of our files that the code names, for types too, and whether a function does it."""
     for target in filter(None, map(file_of, names_imported(node, file))):
         yield target, in_function
-    for_types = isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
     in_function |= isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-    for child in node.orelse if for_types else ast.iter_child_nodes(node):
+    for child in ast.iter_child_nodes(node):
         yield from imports(child, file, in_function)
 
 
@@ -100,6 +103,30 @@ def test_imports_run_downwards_but_for_those_listed():
     assert {pair for _, _, pair in found} == set(UPWARDS)
 
 
+def test_the_supervisor_knows_no_curve_key_or_paper():
+    named = {
+        target.parts[1]
+        for file, source in SOURCES.items()
+        if file.is_relative_to("pynq_driver/supervisor")
+        for target, _ in imports(ast.parse(source), file)
+    }
+    assert "backends" in named and not named & {"curves", "programs", "schemes", "keys", "papers"}
+
+
+def test_a_warm_signature_reaches_the_bus_in_six_frames(monkeypatch):
+    def write(bus, offset, words, honest=ModelBus.write):
+        names = [frame.name for frame in traceback.extract_stack()]
+        # Simulations are timed on the way, by two frames that the board does without.
+        paths.append([name for name in names[names.index("sign") :] if name != "_time"][:-1])
+        honest(bus, offset, words)
+
+    paths, key = [], ecc.connect("model").generate_key("P-192")
+    key.sign(b"cold")
+    monkeypatch.setattr(ModelBus, "write", write)
+    key.sign(b"warm")
+    assert paths[0] == ["sign", "one", "run_job", "run", "start_job", "write"]
+
+
 @pytest.mark.parametrize(
     ("file", "source"),
     [
@@ -108,11 +135,11 @@ def test_imports_run_downwards_but_for_those_listed():
         ("pynq_driver/curves/curve.py", "from pynq_driver import device"),
         ("pynq_driver/curves/curve.py", "from pynq_driver import connect"),
         ("pynq_driver/curves/curve.py", "from ..keys import PublicKey"),
-        ("pynq_driver/scheduler/group.py", "def late():\n    import pynq_driver.keys.private"),
-        ("pynq_driver/scheduler/group.py", "import_module(f'pynq_driver.papers.{name}')"),
+        ("pynq_driver/scheduler/field.py", "def late():\n    import pynq_driver.keys.private"),
+        ("pynq_driver/scheduler/field.py", "import_module(f'pynq_driver.papers.{name}')"),
         (
-            "pynq_driver/scheduler/group.py",
-            "if TYPE_CHECKING:\n    pass\nelse:\n    import pynq_driver.cli",
+            "pynq_driver/scheduler/field.py",
+            "if TYPE_CHECKING:\n    import pynq_driver.cli",
         ),
         ("hw/spec/units/adder.py", "import hw.units.adder"),
     ],
