@@ -9,8 +9,9 @@ from hw.spec.cores.lowpower import LOWPOWER
 from hw.spec.cores.nist import NIST
 from hw.spec.cores.released import RELEASED
 from hw.spec.cores.sm2 import SM2
+from hw.spec.cores.small import SMALL
 
-CORES = {core.name: core for core in (FAST, NIST, SM2, DIVIDER, LOWPOWER, BINARY)}
+CORES = {core.name: core for core in (FAST, SMALL, NIST, SM2, DIVIDER, LOWPOWER, BINARY)}
 
 
 def known_build(name: str, build_hash: int) -> Core | None:
