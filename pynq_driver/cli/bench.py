@@ -7,7 +7,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from hw.spec.cores import FAST
+from hw.spec.cores import FAST, SMALL
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.status import Status
 from pynq_driver.cores import get_core
@@ -83,13 +83,14 @@ def _bench(args: argparse.Namespace) -> int:
 def _faults(args: argparse.Namespace) -> tuple[Any, Iterable[str]]:
     if args.faults < 1:
         raise InvalidArgument("--faults needs at least one fault")
-    if args.backend not in ("best", "rtl") or get_core(args.core) != FAST or args.blinding:
-        raise InvalidArgument("--faults runs on rtl and the fast core, without blinding")
+    core = get_core(args.core)
+    if args.backend not in ("best", "rtl") or core not in (FAST, SMALL) or args.blinding:
+        raise InvalidArgument("--faults runs on rtl and the fast core or small, without blinding")
     if reason := why_not_rtl():
         raise BackendUnavailable(f"--faults needs the rtl back end: {reason}")
     from pynq_driver.measure.bench import faults
 
-    campaign = faults.run_campaign(args.faults, args.verify_results)
+    campaign = faults.run_campaign(args.faults, args.verify_results, core=core)
     return campaign, faults.describe(campaign)
 
 

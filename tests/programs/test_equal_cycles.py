@@ -8,7 +8,9 @@ import pytest
 import pynq_driver as ecc
 from pynq_driver.backends.words import to_words
 from pynq_driver.keys import signing
+from tests.conftest import opened_device
 from tests.inside import fix_nonce
+from tests.trust.cores import TRUSTED, skip_unless_served
 
 FULL = pytest.mark.full
 OTHER_CURVES = ["P-192", "P-224", "P-384", "P-521", "secp256k1", "brainpoolP256r1"]
@@ -32,8 +34,14 @@ def assert_equal_cycles(rtl, call, secrets):
     assert cycles == [cycles[0]] * len(secrets) and cycles[0] > 1000
 
 
+@pytest.fixture(scope="module", params=TRUSTED)
+def rtl(request):
+    yield from opened_device("rtl", request.param)
+
+
 @pytest.fixture(params=CURVES)
-def curve(request):
+def curve(request, rtl):
+    skip_unless_served(rtl, request.param)
     return ecc.get_curve(request.param)
 
 
@@ -71,6 +79,7 @@ def test_public_points(rtl, curve):
     "name", ["P-256", *(pytest.param(n, marks=FULL) for n in ["SM2", *OTHER_CURVES])]
 )
 def test_exchanges(rtl, name, jobs):
+    skip_unless_served(rtl, name)
     curve = ecc.get_curve(name)
     peer = rtl.private_key(curve, 12345).public_key()
 

@@ -23,17 +23,18 @@ from tests.inside import fix_nonce, supervisor_of, tamper
 from tests.programs.toys import GF23, curves_over, multiples
 from tests.references import sm2 as example
 from tests.references.pyca import Twin
+from tests.trust.cores import TRUSTED, skip_unless_served
 from tests.trust.small_curves import COFACTOR_CURVE, SMALL_CURVES
 
 
-@pytest.fixture(scope="module")
-def blinded_rtl():
-    yield from opened_device("rtl", blinding=True, verify_results=True)
+@pytest.fixture(scope="module", params=TRUSTED)
+def blinded_rtl(request):
+    yield from opened_device("rtl", request.param, blinding=True, verify_results=True)
 
 
-@pytest.fixture(scope="module")
-def blinded():
-    yield from opened_device("model", blinding=True)
+@pytest.fixture(scope="module", params=TRUSTED)
+def blinded(request):
+    yield from opened_device("model", request.param, blinding=True)
 
 
 @pytest.mark.parametrize(
@@ -41,6 +42,7 @@ def blinded():
     ["P-256", *(pytest.param(n, marks=pytest.mark.full) for n in ("P-192", "P-384", "P-521"))],
 )
 def test_on_the_verilog_against_openssl_and_rfc_6979(blinded_rtl, name):
+    skip_unless_served(blinded_rtl, name)
     d = 3**100
     key, twin, peer = blinded_rtl.private_key(name, d), Twin(name, d), Twin(name, 77)
     assert key.public_key().point == twin.point

@@ -20,6 +20,7 @@ from pynq_driver.schemes.families import family_of
 from tests import formulas as programs
 from tests.commands.conftest import command  # noqa: F401
 from tests.core.random_programs import RandomProgram, value_below
+from tests.trust.cores import each_core, skip_unless_served
 from tests.trust.small_curves import COFACTOR_CURVE
 
 PRIME_CURVES = [name for name in ecc.curve_names() if not ecc.get_curve(name).binary]
@@ -41,12 +42,14 @@ def private_routines(curve):
     return [routine for routine in routines if routine.secret]
 
 
-def assert_constant_time(curve, contexts):
+def assert_constant_time(core, curve, contexts):
+    with ecc.connect("model", core) as device:
+        skip_unless_served(device, curve)
     routines = private_routines(curve)
     assert routines
     for routine in routines:
-        code = compile_routine(routine, FAST, contexts)
-        assert taint.findings(code, FAST) == [], routine.name
+        code = compile_routine(routine, core, contexts)
+        assert taint.findings(code, core) == [], routine.name
 
 
 @pytest.mark.parametrize(
@@ -57,15 +60,17 @@ def assert_constant_time(curve, contexts):
     ],
     ids=lambda value: str(getattr(value, "name", value)),
 )
-def test_the_built_in_programs(curve, contexts):
-    assert_constant_time(curve, contexts)
+@each_core
+def test_the_built_in_programs(core, curve, contexts):
+    assert_constant_time(core, curve, contexts)
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("curve", [*PRIME_CURVES, "X25519", COFACTOR_CURVE], ids=str)
-def test_the_built_in_programs_on_every_curve(curve):
-    for contexts in range(1, FAST.contexts + 1):
-        assert_constant_time(curve, contexts)
+@each_core
+def test_the_built_in_programs_on_every_curve(core, curve):
+    for contexts in range(1, core.contexts + 1):
+        assert_constant_time(core, curve, contexts)
 
 
 def test_every_step_on_a_private_key_is_found():

@@ -9,7 +9,6 @@ import pytest
 
 import pynq_driver as ecc
 from hw.spec import registers
-from hw.spec.cores import FAST
 from hw.spec.isa import Control, Op
 from pynq_driver.backends.words import to_words
 from pynq_driver.cli import main
@@ -23,6 +22,7 @@ from tests import formulas as programs
 from tests.inside import auto_on_model, bus_of, driver_of, supervisor_of, tamper
 from tests.references import sm2 as example
 from tests.references.pyca import Twin
+from tests.trust.cores import TRUSTED, each_core
 from tests.trust.small_curves import Judge
 
 CURVE, D = ecc.get_curve("P-192"), 3**100
@@ -31,15 +31,19 @@ SECRET = TWIN.exchange(PEER)
 MESSAGES = [b"zero", b"one"]
 
 
-def opened(*, auto=False, verify_results=False):
-    if auto:
-        return auto_on_model(verify_results=verify_results)
-    return ecc.connect("model", verify_results=verify_results)
+@pytest.fixture(params=TRUSTED)
+def opened(request):
+    def connect(*, auto=False, verify_results=False):
+        if auto:
+            return auto_on_model(request.param, verify_results=verify_results)
+        return ecc.connect("model", request.param, verify_results=verify_results)
+
+    return connect
 
 
 def damage(device, factory, change, contexts=1, curve=CURVE):
     """Rewrite bundles of a resident program, behind the supervisor's back."""
-    hardware, program = driver_of(device), compile_routine(factory(curve), FAST, contexts)
+    hardware, program = driver_of(device), compile_routine(factory(curve), device.core, contexts)
     loader = hardware.loader
     entry = loader.select(program).entry
     spoiled = replace(program, bundles=tuple(map(change, program.bundles)))
@@ -99,7 +103,7 @@ def without_faults(bundle):
     )
 
 
-def test_by_default_a_fault_in_a_scalar_is_missed():
+def test_by_default_a_fault_in_a_scalar_is_missed(opened):
     device = opened()
     key = device.private_key(CURVE, D)
     damage(device, programs.exchange, shorter_ladder)
@@ -127,7 +131,7 @@ CALLS = {
 
 
 @pytest.mark.parametrize("call", CALLS)
-def test_by_default_a_point_off_the_curve_is_withheld_and_the_device_goes_on(call):
+def test_by_default_a_point_off_the_curve_is_withheld_and_the_device_goes_on(opened, call):
     factory, contexts, is_right = CALLS[call]
     device = opened()
     key = device.private_key(CURVE, D)
@@ -138,7 +142,7 @@ def test_by_default_a_point_off_the_curve_is_withheld_and_the_device_goes_on(cal
 
 
 @pytest.mark.parametrize("many", [False, True])
-def test_verify_results_reaches_a_verdict_twice(many):
+def test_verify_results_reaches_a_verdict_twice(opened, many):
     device = opened(verify_results=True)
     public, signature = device.public_key(CURVE, TWIN.point), TWIN.sign(b"one")
     damage(device, programs.verify, shorter_ladder)
@@ -147,7 +151,7 @@ def test_verify_results_reaches_a_verdict_twice(many):
 
 
 @pytest.mark.parametrize("call", CALLS)
-def test_verify_results_withholds_it_and_the_device_goes_on(call):
+def test_verify_results_withholds_it_and_the_device_goes_on(opened, call):
     factory, contexts, is_right = CALLS[call]
     device = opened(verify_results=True)
     key = device.private_key(CURVE, D)
@@ -161,7 +165,7 @@ def test_verify_results_withholds_it_and_the_device_goes_on(call):
 
 @pytest.mark.parametrize("many", [False, True])
 @pytest.mark.parametrize("deterministic", [False, True])
-def test_a_valid_signature_with_another_nonce_is_withheld(many, deterministic):
+def test_a_valid_signature_with_another_nonce_is_withheld(opened, many, deterministic):
     device = opened(verify_results=not deterministic)
     key = device.private_key(CURVE, D)
     key.public_key()
@@ -172,7 +176,7 @@ def test_a_valid_signature_with_another_nonce_is_withheld(many, deterministic):
         )
 
 
-def test_it_is_the_returned_bytes_that_are_verified(monkeypatch):
+def test_it_is_the_returned_bytes_that_are_verified(opened, monkeypatch):
     der = signatures.SIGNATURE_FORMATS["der"]
 
     def spoiled(column, width):
@@ -187,7 +191,7 @@ def test_it_is_the_returned_bytes_that_are_verified(monkeypatch):
         opened(verify_results=True).private_key(CURVE, D).sign_many(MESSAGES)
 
 
-def test_a_wrong_public_key_does_not_block_deterministic_signing_for_good():
+def test_a_wrong_public_key_does_not_block_deterministic_signing_for_good(opened):
     device = opened()
     key = device.private_key(CURVE, D)
     damage(device, programs.public_point, shorter_ladder)
@@ -198,7 +202,7 @@ def test_a_wrong_public_key_does_not_block_deterministic_signing_for_good():
     assert key.public_key().point == TWIN.point
 
 
-def test_sm2_never_hashes_a_wrong_public_key_into_a_deterministic_signature(software):
+def test_sm2_never_hashes_a_wrong_public_key_into_a_deterministic_signature(opened, software):
     curve, device = ecc.get_curve("SM2"), opened(auto=True)
     key = device.private_key(curve, example.D)
     damage(device, programs.public_point, shorter_ladder, curve=curve)
@@ -219,7 +223,7 @@ def flip_on_the_way_out(device, monkeypatch, bit):
 
 
 @pytest.mark.parametrize(("call", "bit"), [("public_key", 0), ("sign", 192), ("exchange", 192)])
-def test_a_result_that_cannot_be_right_is_a_fault(monkeypatch, call, bit):
+def test_a_result_that_cannot_be_right_is_a_fault(opened, monkeypatch, call, bit):
     """P-521's values have such spare bits."""
     device = opened(auto=True)
     flip_on_the_way_out(device, monkeypatch, bit)
@@ -229,7 +233,7 @@ def test_a_result_that_cannot_be_right_is_a_fault(monkeypatch, call, bit):
 
 @pytest.mark.parametrize("verify_results", [False, True])
 @pytest.mark.parametrize("s", [CURVE.order, 2**192 - 1], ids=["order", "ones"])
-def test_a_batch_withholds_an_s_that_is_too_large(monkeypatch, verify_results, s):
+def test_a_batch_withholds_an_s_that_is_too_large(opened, monkeypatch, verify_results, s):
     def too_large(routine, _inputs, outcome, _row):
         return Outcome(0, (outcome.values[0], s)) if routine is programs.sign(CURVE) else outcome
 
@@ -252,7 +256,7 @@ def test_an_array_that_changes_under_the_call_repeats_no_nonce(software, monkeyp
 
 
 @pytest.mark.parametrize("many", [False, True])
-def test_a_forgery_is_not_accepted_for_a_lost_fault_bit(many):
+def test_a_forgery_is_not_accepted_for_a_lost_fault_bit(opened, many):
     device = opened()
     public, signature = device.public_key(CURVE, TWIN.point), TWIN.sign(b"one")
     damage(device, programs.verify, without_faults)
@@ -260,7 +264,7 @@ def test_a_forgery_is_not_accepted_for_a_lost_fault_bit(many):
         public.verify_many([signature], [b"two"]) if many else public.verify(signature, b"two")
 
 
-def test_results_that_never_arrive_are_faults(monkeypatch):
+def test_results_that_never_arrive_are_faults(opened, monkeypatch):
     device = opened()
     engine = bus_of(device)._engine
     monkeypatch.setattr(engine, "run_block", lambda *_: iter([1]))
@@ -270,7 +274,7 @@ def test_results_that_never_arrive_are_faults(monkeypatch):
 
 @pytest.mark.parametrize("harm", [shorter_ladder, hang])
 @pytest.mark.parametrize("call", CALLS)
-def test_auto_redoes_the_job_in_software_and_says_so(call, harm, caplog):
+def test_auto_redoes_the_job_in_software_and_says_so(opened, call, harm, caplog):
     factory, contexts, is_right = CALLS[call]
     device = opened(auto=True, verify_results=True)
     key = device.private_key(CURVE, D)
@@ -285,7 +289,7 @@ def test_auto_redoes_the_job_in_software_and_says_so(call, harm, caplog):
     assert (device.last_run.backend, device.fallbacks) == ("model", 1)
 
 
-def test_the_second_try_has_a_fresh_nonce(monkeypatch):
+def test_the_second_try_has_a_fresh_nonce(opened, monkeypatch):
     device = opened(auto=True)
     nonces = []
 
@@ -299,7 +303,7 @@ def test_the_second_try_has_a_fresh_nonce(monkeypatch):
     assert int.from_bytes(signature[:24], "big") != spent
 
 
-def test_auto_finishes_a_long_batch_on_the_core_after_losing_a_block(monkeypatch):
+def test_auto_finishes_a_long_batch_on_the_core_after_losing_a_block(opened, monkeypatch):
     device = opened(auto=True)
     monkeypatch.setattr(supervisor_of(device), "BLOCK_JOBS", 2)
     key, messages = device.private_key(CURVE, D), [b"%d" % number for number in range(8)]
@@ -309,7 +313,7 @@ def test_auto_finishes_a_long_batch_on_the_core_after_losing_a_block(monkeypatch
     assert supervisor_of(device).tally.cycles > 0
 
 
-def test_a_sources_own_hardware_error_does_not_cut_a_batch_short(monkeypatch):
+def test_a_sources_own_hardware_error_does_not_cut_a_batch_short(opened, monkeypatch):
     def source():
         yield from MESSAGES
         raise ecc.HardwareError("another device failed")
@@ -321,7 +325,7 @@ def test_a_sources_own_hardware_error_does_not_cut_a_batch_short(monkeypatch):
 
 
 @pytest.mark.parametrize("options", [{"method": "naf"}, {"partition": "point"}], ids=str)
-def test_a_scheduled_multiple_is_checked_like_the_plain_one(monkeypatch, options):
+def test_a_scheduled_multiple_is_checked_like_the_plain_one(opened, monkeypatch, options):
     def flipped(result):
         return result[:4] + bytes([result[4] ^ 1]) + result[5:]
 
@@ -333,7 +337,7 @@ def test_a_scheduled_multiple_is_checked_like_the_plain_one(monkeypatch, options
     assert device.multiply(CURVE, 5, CURVE.generator, **options) == Twin("P-192", 5).point
 
 
-def test_verify_results_runs_a_scheduled_multiple_twice(monkeypatch):
+def test_verify_results_runs_a_scheduled_multiple_twice(opened, monkeypatch):
     device, answers = opened(verify_results=True), iter([TWIN.point, PEER.point])
     monkeypatch.setattr(supervisor_of(device), "run_pieces", lambda *_: Outcome(0, next(answers)))
     with pytest.raises(ecc.HardwareError, match="two different"):
@@ -355,7 +359,7 @@ OTHER_WAYS_IN = {
 
 
 @pytest.mark.parametrize("way", OTHER_WAYS_IN)
-def test_auto_redoes_a_fault_whichever_way_the_job_came_in(monkeypatch, way):
+def test_auto_redoes_a_fault_whichever_way_the_job_came_in(opened, monkeypatch, way):
     def lost(*_, **__):
         raise ecc.HardwareError("the coprocessor lost its job")
 
@@ -365,9 +369,10 @@ def test_auto_redoes_a_fault_whichever_way_the_job_came_in(monkeypatch, way):
     assert (device.last_run.backend, device.fallbacks) == ("software", 1)
 
 
-def test_every_part_of_the_design_can_be_struck(rtl):
-    bus = FaultyBus(FAST)
-    units = {unit.role for unit in FAST.units}
+@each_core
+def test_every_part_of_the_design_can_be_struck(rtl, core):
+    bus = FaultyBus(core)
+    units = {unit.role for unit in core.units}
     assert {*RESIDENT, *units, "registers", "AXI ports"} <= bus.parts.keys()
     bus.close()
 
@@ -380,8 +385,10 @@ def test_the_campaign_tells_the_default_from_the_option(rtl, monkeypatch):
 
 
 @pytest.mark.parametrize("count", [14, pytest.param(1001, marks=pytest.mark.full)])
-def test_with_the_option_nothing_wrong_is_released(rtl, capsys, count):
-    assert main(["bench", "--json", "--verify-results", "--faults", str(count)]) == 0
+@each_core
+def test_with_the_option_nothing_wrong_is_released(rtl, capsys, core, count):
+    options = "--json", "--verify-results", "--core", core.name
+    assert main(["bench", *options, "--faults", str(count)]) == 0
     counts = json.loads(capsys.readouterr().out)["by_operation"].values()
     assert sum(sum(each.values()) for each in counts) == count
     assert not any(each.get(faults.WRONG) for each in counts)

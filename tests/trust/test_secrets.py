@@ -19,6 +19,7 @@ from overlay.simulator import MemoryMode
 from pynq_driver.backends.model import ModelBus
 from pynq_driver.backends.words import from_words
 from tests.inside import buffers_of, bus_of, supervisor_of, supervisor_on
+from tests.trust.cores import TRUSTED
 from tests.trust.small_curves import SMALL_CURVES, Judge
 from tests.trust.sweep import Raw, read_everything, read_windows
 
@@ -73,11 +74,16 @@ def leftovers(device):
     return count
 
 
+@pytest.fixture(scope="module", params=TRUSTED)
+def trusted(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def own(request):
+def own(request, trusted):
     """A device that no other test has left a program in."""
     request.getfixturevalue(request.param)
-    with ecc.connect(request.param) as device:
+    with ecc.connect(request.param, trusted) as device:
         yield device
 
 
@@ -97,8 +103,8 @@ def test_teaching_programs_stay_readable(own):
 
 
 @pytest.mark.parametrize("work", ["exchange", pytest.param("sign", marks=FULL)])
-def test_the_whole_map_shows_only_the_control_registers_and_a_signature(rtl, work):
-    with ecc.connect("rtl") as device:
+def test_the_whole_map_shows_only_the_control_registers_and_a_signature(rtl, trusted, work):
+    with ecc.connect("rtl", trusted) as device:
         key = device.private_key("P-256", 3**150)
         peer, raw = key.public_key(), key.sign(b"message", format="raw")
         if work == "exchange":

@@ -16,6 +16,7 @@ import pytest
 
 import pynq_driver as ecc
 from pynq_driver.backends.model import machine
+from tests.trust.cores import each_core
 from tests.trust.small_curves import SMALL_CURVES, Judge
 
 THREADS = 8
@@ -187,8 +188,9 @@ def soak(device, operations, curves=SMALL_CURVES, real_share=0.0, longest=SHORT_
     return [last - first for first, last in zip(readings[1], readings[-1], strict=True)]
 
 
-def test_a_short_soak():
-    with ecc.connect("model") as device:
+@each_core
+def test_a_short_soak(core):
+    with ecc.connect("model", core) as device:
         blocks, _ = soak(device, 400, SMALL_CURVES[:3])
     assert blocks < 1000  # bounded caches are still filling
 

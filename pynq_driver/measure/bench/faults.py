@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from hw.spec.core import Core
 from hw.spec.cores import FAST
 from pynq_driver.curves import get_curve
 from pynq_driver.device import Device
@@ -65,11 +66,11 @@ class _Witness(Supervisor):
 class _Subject:
     """A fresh core. Each operation says whether all that it returned was right."""
 
-    def __init__(self, verify_results: bool, draw: random.Random) -> None:
+    def __init__(self, core: Core, verify_results: bool, draw: random.Random) -> None:
         from cryptography.hazmat.primitives.asymmetric import ec
 
-        self.bus, self._draw, self._ec = FaultyBus(FAST), draw, ec
-        self.supervisor = _Witness(CoreDriver(self.bus, FAST))
+        self.bus, self._draw, self._ec = FaultyBus(core), draw, ec
+        self.supervisor = _Witness(CoreDriver(self.bus, core))
         self.supervisor.nonces = set()
         self._device = Device(self.supervisor, verify_results=verify_results)
         self._d = self._scalar()
@@ -178,7 +179,12 @@ def _verdict(call: Callable[[], bool]) -> str:
 
 
 def run_campaign(
-    faults: int, verify_results: bool, *, seed: int = 0, parts: Iterable[str] = ()
+    faults: int,
+    verify_results: bool,
+    *,
+    core: Core = FAST,
+    seed: int = 0,
+    parts: Iterable[str] = (),
 ) -> Campaign:
     """The faults go to each operation and each part in turn, at a random cycle of the run."""
     require_cryptography("judge the results")
@@ -189,7 +195,7 @@ def run_campaign(
         turn, position = divmod(number, len(OPERATIONS))
         operation, draw = OPERATIONS[position], random.Random(f"{seed} {number}")
         if operation not in subjects:
-            subjects[operation] = _warmed(operation, verify_results, draw)
+            subjects[operation] = _warmed(core, operation, verify_results, draw)
         subject, cycles = subjects[operation]
         choices = sorted(parts or subject.bus.parts)
         part = choices[turn % len(choices)]
@@ -209,9 +215,11 @@ def run_campaign(
     return campaign
 
 
-def _warmed(operation: str, verify_results: bool, draw: random.Random) -> tuple[_Subject, int]:
+def _warmed(
+    core: Core, operation: str, verify_results: bool, draw: random.Random
+) -> tuple[_Subject, int]:
     """A core with the operation's programs resident, and the cycles that it runs for in a call."""
-    subject = _Subject(verify_results, draw)
+    subject = _Subject(core, verify_results, draw)
     for _ in range(2):
         before = subject.bus.running_cycles
         if not getattr(subject, operation)():
