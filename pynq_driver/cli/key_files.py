@@ -2,59 +2,131 @@
 
 import argparse
 import sys
+from typing import Any
 
 from pynq_driver.cli.inputs import read_small
 from pynq_driver.cli.passwords import PasswordFile, ask_password
-from pynq_driver.device import Device, Key
+from pynq_driver.curves import Curve
+from pynq_driver.device import Device
 from pynq_driver.errors import InvalidKey, InvalidPassword
-from pynq_driver.keys import PrivateKey, PublicKey
-from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
+from pynq_driver.keys.formats.bare import NoKeyFound, bare_bytes
+from pynq_driver.schemes.families import family_of
+from pynq_driver.schemes.family import PrivateHalf
+from pynq_driver.schemes.weierstrass import Weierstrass
 
 
-def add_key_options(parser: argparse.ArgumentParser, help: str) -> None:
+def add_key_options(parser: argparse.ArgumentParser, help: str, *, either: bool = False) -> None:
+    """Add `--key` and what goes with it. With `either`, the key may be private or public."""
     parser.add_argument("--key", required=True, metavar="FILE", help=help)
     parser.add_argument(
         "--password-file",
         metavar="FILE",
         help="its first line unlocks an encrypted key; without it, a terminal is asked",
     )
+    parser.add_argument("--curve", help="the curve of a bare point or scalar, which names none")
+    if either:
+        parser.add_argument(
+            "--bare",
+            choices=("private", "public"),
+            help="which a bare key is, where both have one length, as on X25519",
+        )
 
 
-def load_private(
-    device: Device, path: str, password_file: str | None
-) -> PrivateKey | X25519PrivateKey:
-    key = _load(device, path, password_file)
-    if isinstance(key, PublicKey | X25519PublicKey):
-        raise InvalidKey(f"{path}: this is a public key, and the private key is needed")
+def load_key(device: Device, args: argparse.Namespace, usual_half: str | None = None) -> Any:
+    """Load `--key`. A bare key that could be private or public is taken for its `usual_half`."""
+    data = read_small(args.key)
+    try:
+        try:
+            key = _from_file(device, data, args.key, args.password_file)
+        except NoKeyFound:
+            if args.curve is None or (bare := bare_bytes(data)) is None:
+                raise
+            return _from_bare(device, bare, args.curve, getattr(args, "bare", None) or usual_half)
+        if args.curve is not None:
+            device.public_key(args.curve, public_half(key))  # It refuses a key on another curve.
+        return key
+    except InvalidKey as error:
+        raise InvalidKey(f"{args.key}: {error}") from None
+
+
+def load_private(device: Device, args: argparse.Namespace) -> Any:
+    """Load `--key`, which must be private."""
+    if not is_private(key := load_key(device, args, "private")):
+        raise InvalidKey(f"{args.key}: this is a public key, and the private key is needed")
     return key
 
 
-def load_public(
-    device: Device, path: str, password_file: str | None = None
-) -> PublicKey | X25519PublicKey:
-    key = _load(device, path, password_file)
-    return key.public_key() if isinstance(key, PrivateKey | X25519PrivateKey) else key
-
-
-def _load(device: Device, path: str, password_file: str | None) -> Key:
+def load_peer(device: Device, path: str, curve: str | Curve) -> Any:
+    """Load the other side's public key, which if it is bare is on our own key's curve."""
     data = read_small(path)
     try:
-        if password_file is not None:
-            return _unlock(device, data, PasswordFile.read(password_file))
         try:
-            return device.load_key(data)
-        except InvalidPassword as error:
-            if not sys.stdin.isatty():
-                raise InvalidKey(f"{error} (see --password-file)") from None
-        return device.load_key(data, ask_password(path))
+            return public_half(_from_file(device, data, path, None))
+        except NoKeyFound:
+            if (bare := bare_bytes(data)) is None:
+                raise
+        return device.public_key(curve, _as_sec1(bare, curve))
     except InvalidKey as error:
         raise InvalidKey(f"{path}: {error}") from None
 
 
-def _unlock(device: Device, data: bytes, passwords: PasswordFile) -> Key:
+def is_private(key: object) -> bool:
+    """Whether this is a private key, of any family."""
+    return isinstance(key, PrivateHalf)
+
+
+def public_half(key: Any) -> Any:
+    """The key itself if it is public, and else its public key."""
+    return key.public_key() if is_private(key) else key
+
+
+def _from_file(device: Device, data: bytes, path: str, password_file: str | None) -> Any:
+    if password_file is not None:
+        return _unlock(device, data, PasswordFile.read(password_file))
+    try:
+        return device.load_key(data)
+    except InvalidPassword as error:
+        if not sys.stdin.isatty():
+            raise InvalidKey(f"{error} (see --password-file)") from None
+    return device.load_key(data, ask_password(path))
+
+
+def _unlock(device: Device, data: bytes, passwords: PasswordFile) -> Any:
     for password in passwords.for_unlocking():
         try:
             return device.load_key(data, password)
         except InvalidPassword as error:
             failure = str(error)
     raise InvalidKey("; ".join(filter(None, (failure, passwords.suspicion()))))
+
+
+def _from_bare(device: Device, data: bytes, name: Any, half: str | None) -> Any:
+    family = family_of(name)
+    private: Any = data
+    if isinstance(family, Weierstrass):
+        size, scalar_size = family.curve.field_bytes, family.curve.order_bytes
+        if len(data) in (1 + 2 * size, 2 * size) or (len(data) == 1 + size and data[0] in (2, 3)):
+            half = "public"
+        # Java and OpenSSL's listings put a zero in front, to keep the number positive.
+        elif len(data) in (size, scalar_size) or (len(data), data[0]) == (1 + scalar_size, 0):
+            half, private = "private", int.from_bytes(data, "big")
+        else:
+            raise InvalidKey(
+                f"found no key: on {family.name} a bare scalar has {scalar_size} bytes, and a bare "
+                f"point {1 + size}, {2 * size} or {1 + 2 * size}, but this has {len(data)}"
+            )
+    if half is None:
+        raise InvalidKey(
+            f"a bare {family.name} key may be private or public: "
+            "say which, with --bare private or --bare public"
+        )
+    if half == "private":
+        return device.private_key(name, private)
+    return device.public_key(name, _as_sec1(data, name))
+
+
+def _as_sec1(point: bytes, curve: str | Curve) -> bytes:
+    """Many tools leave out the byte that comes before x and y."""
+    family = family_of(curve)
+    unmarked = isinstance(family, Weierstrass) and len(point) == 2 * family.curve.field_bytes
+    return b"\4" + point if unmarked else point

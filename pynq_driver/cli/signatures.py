@@ -3,19 +3,22 @@
 import argparse
 import os
 import sys
+from io import BytesIO
 from typing import Any, BinaryIO
 
 from pynq_driver.cli.digests import read_digest
+from pynq_driver.cli.encodings import add_encoding_option, decode_all
 from pynq_driver.cli.inputs import check_separate_inputs, open_input, read_small
-from pynq_driver.cli.key_files import add_key_options, load_private, load_public
+from pynq_driver.cli.key_files import add_key_options, load_key, load_private, public_half
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status, fail
 from pynq_driver.errors import InvalidKey, InvalidSignature
 from pynq_driver.keys import PrivateKey, PublicKey
-from pynq_driver.schemes.hashes import HASH_NAMES
-from pynq_driver.schemes.signature_formats import SIGNATURE_FORMATS
+from pynq_driver.schemes.hashes import HASH_NAMES, choose_hash
+from pynq_driver.schemes.signature_formats import SIGNATURE_FORMATS, choose_format
 from pynq_driver.schemes.sm2.identity import DEFAULT_ID
+from pynq_driver.spelling import Misspelled, encoded
 
 
 def add_parser(subparsers: Any) -> None:
@@ -51,6 +54,7 @@ def _add_message_options(parser: argparse.ArgumentParser) -> None:
         default="der",
         help="the signature's; default: %(default)s",
     )
+    add_encoding_option(parser, "signature")
 
 
 def _sign(args: argparse.Namespace) -> int:
@@ -59,7 +63,7 @@ def _sign(args: argparse.Namespace) -> int:
         args.out, signed=args.file, password_file=args.password_file, force=args.force
     )
     with open_input(args.file) as message, connect_from(args) as device:
-        key = load_private(device, args.key, args.password_file)
+        key = load_private(device, args)
         if not isinstance(key, PrivateKey):
             raise _no_signatures(args.key)
         signature = key.sign_digest(
@@ -69,24 +73,36 @@ def _sign(args: argparse.Namespace) -> int:
             format=args.format,
             low_s=args.low_s,
         )
-    output.write(signature)
+    output.write(b"".join(encoded([signature], args.encoding)))
     return Status.DONE
 
 
 def _verify(args: argparse.Namespace) -> int:
     check_separate_inputs(args.key, args.password_file, args.signature, args.file)
-    signature = read_small(args.signature)
+    stored = BytesIO(read_small(args.signature))
     with open_input(args.file) as message, connect_from(args) as device:
-        public = load_public(device, args.key, args.password_file)
+        public = public_half(load_key(device, args, "public"))
         if not isinstance(public, PublicKey):
             raise _no_signatures(args.key)
         digest = _digest(args, public, message)
+        hint = ""
         try:
+            signature = decode_all(stored, args.encoding, "signature")
+            choose_format(args.format).decode(signature, public.curve)
+            hint = _hint_on_hash(args, public)  # From here on, the signature is well formed.
             public.verify_digest(signature, digest, hash=args.hash, format=args.format)
-        except InvalidSignature as error:
-            return fail(f"invalid signature: {error}", Status.INVALID_SIGNATURE)
+        except (InvalidSignature, Misspelled) as error:
+            return fail(f"invalid signature: {error}{hint}", Status.INVALID_SIGNATURE)
     print("The signature is valid.")
     return Status.DONE
+
+
+def _hint_on_hash(args: argparse.Namespace, public: PublicKey) -> str:
+    if args.digest:
+        return ""
+    used = choose_hash(args.hash, public.curve).name
+    openssl = "" if used == "sha256" else ", such as sha256, which is `openssl dgst`'s default"
+    return f". It was checked with {used}, and --hash chooses another{openssl}"
 
 
 def _no_signatures(path: str) -> InvalidKey:

@@ -158,24 +158,17 @@ class Device(RunnerOwner):
         """The key with this point, given as (x, y) or as SEC 1 bytes. X25519's is 32 bytes."""
         return public_key_of(self._runner, family_of(curve), point)
 
-    def load_key(self, data: BytesLike | str, password: BytesLike | str | None = None) -> Key:
-        """The key in a file's contents: private, public or a certificate's, in PEM or DER."""
+    def load_key(
+        self, data: BytesLike | str | dict[str, Any], password: BytesLike | str | None = None
+    ) -> Key:
+        """Open the key in a file's contents, or in a JWK: private, public or a certificate's."""
         from pynq_driver.keys.formats.reading import read_key
-        from pynq_driver.keys.formats.stored import StoredEd25519, StoredX25519
 
-        stored = read_key(data, password)
-        if isinstance(stored, StoredEd25519):
-            raise InvalidKey("this key is for ED25519, not for ECDSA or ECDH")
-        if isinstance(stored, StoredX25519):
-            if stored.scalar is None:
-                assert stored.u is not None
-                return self.public_key("X25519", stored.u)
-            return self.private_key("X25519", stored.scalar)
-        if stored.d is None:
-            assert stored.point is not None
-            return self.public_key(stored.curve, stored.point)
-        key = self.private_key(stored.curve, stored.d)
-        if stored.point is not None and stored.point != key.public_key().point:
+        curve, private, public = read_key(data, password).parts
+        if private is None:
+            return self.public_key(curve, public)
+        key = self.private_key(curve, private)
+        if public is not None and public != key.public_key()._value:
             raise InvalidKey("the public key stored in the file does not belong to its private key")
         return key
 

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
+from pynq_driver.arguments import BytesLike
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.schemes.family import PrivateHalf, PublicHalf
 from pynq_driver.schemes.operation import Operation
 from pynq_driver.schemes.runner import Runner
+
+if TYPE_CHECKING:
+    from pynq_driver.keys.formats.stored import Stored
 
 _KEPT_OPERATIONS = 32
 
@@ -52,7 +56,28 @@ class Prepared(dict[Any, Operation]):
         return operation
 
 
-class BoundPrivateKey(Immutable, PrivateHalf):
+class _Exported:
+    """Writes a key in the formats that every family shares. Their modules load on first use."""
+
+    __slots__ = ()
+
+    def to_jwk(self) -> dict[str, str]:
+        """Write the key as a JSON Web Key, ready for `json.dumps`."""
+        from pynq_driver.keys.formats.jwk import write_jwk
+
+        return write_jwk(self._stored())
+
+    def _stored(self) -> Stored:
+        """The key's plain values. A private key's include its public part."""
+        raise NotImplementedError
+
+    def _openssh(self, password: BytesLike | str | None) -> bytes:
+        from pynq_driver.keys.formats.openssh import write_openssh
+
+        return write_openssh(self._stored(), password)
+
+
+class BoundPrivateKey(Immutable, _Exported, PrivateHalf):
     """A secret, bound to the device that uses it."""
 
     __slots__ = ("_prepared", "_public")
@@ -62,6 +87,10 @@ class BoundPrivateKey(Immutable, PrivateHalf):
         self._prepared = Prepared()
         self._public: Any = None
 
+    def to_openssh(self, *, password: BytesLike | str | None = None) -> bytes:
+        """Write the key as OpenSSH's private key file, encrypted if there is a password."""
+        return self._openssh(password)
+
     def _public_key(self, kind: type[BoundPublicKey]) -> Any:
         secret = self._secret
         value, known = secret.public(), self._public
@@ -70,7 +99,7 @@ class BoundPrivateKey(Immutable, PrivateHalf):
         return known
 
 
-class BoundPublicKey(Immutable, PublicHalf):
+class BoundPublicKey(Immutable, _Exported, PublicHalf):
     """A validated public value, bound to a device."""
 
     __slots__ = ("_prepared",)
@@ -78,6 +107,10 @@ class BoundPublicKey(Immutable, PublicHalf):
     def __init__(self, runner: Runner, family: Any, value: Any) -> None:
         super().__init__(runner, family, value)
         self._prepared = Prepared()
+
+    def to_openssh(self) -> bytes:
+        """Write the key as a line of OpenSSH's `authorized_keys`."""
+        return self._openssh(None)
 
 
 def for_asyncio() -> Any:

@@ -19,6 +19,7 @@ from pynq_driver.schemes.operation import Operation
 from pynq_driver.schemes.optional import require_cryptography
 
 if TYPE_CHECKING:
+    from pynq_driver.keys.formats.stored import Stored
     from pynq_driver.keys.formats.writing import KeyFile
 
 
@@ -80,6 +81,11 @@ class PrivateKey(Signs, Exchanges):
         from pynq_driver.keys.adapter import DeviceKey
 
         return DeviceKey(self)
+
+    def _stored(self) -> Stored:
+        from pynq_driver.keys.formats.stored import StoredKey
+
+        return StoredKey(self.curve, self._secret.d, self._secret.public())
 
     def _file(self, format: str, password: BytesLike | str | None) -> KeyFile:
         from pynq_driver.keys.formats import writing

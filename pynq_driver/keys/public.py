@@ -21,6 +21,7 @@ from pynq_driver.schemes.hashes import Identity, as_bytes
 from pynq_driver.schemes.optional import require_cryptography
 
 if TYPE_CHECKING:
+    from pynq_driver.keys.formats.stored import Stored
     from pynq_driver.keys.formats.writing import KeyFile
 
 
@@ -102,6 +103,11 @@ class PublicKey(Verifies, Encrypts):
     def to_pem(self) -> bytes:
         """`to_der` in PEM."""
         return self._file().pem
+
+    def _stored(self) -> Stored:
+        from pynq_driver.keys.formats.stored import StoredKey
+
+        return StoredKey(self.curve, None, self.point)
 
     def _file(self) -> KeyFile:
         from pynq_driver.keys.formats import writing

@@ -7,6 +7,7 @@ from typing import Any
 from pynq_driver.arguments import BytesLike
 from pynq_driver.keys.exchanging import Encrypts, Exchanges
 from pynq_driver.keys.formats import writing
+from pynq_driver.keys.formats.stored import StoredX25519
 from pynq_driver.schemes.optional import require_cryptography
 from pynq_driver.schemes.runner import Runner, RunnerOwner, runner_of
 from pynq_driver.schemes.x25519 import BASE_POINT, Ladder, X25519Secret, as_string
@@ -35,6 +36,9 @@ class X25519PublicKey(Encrypts):
         from cryptography.hazmat.primitives.asymmetric import x25519 as pyca
 
         return pyca.X25519PublicKey.from_public_bytes(self._value)
+
+    def _stored(self) -> StoredX25519:
+        return StoredX25519(None, self._value)
 
     def __eq__(self, other: object) -> bool:
         return self._value == other._value if isinstance(other, X25519PublicKey) else NotImplemented
@@ -69,6 +73,9 @@ class X25519PrivateKey(Exchanges):
         from pynq_driver.keys.adapter import DeviceX25519Key
 
         return DeviceX25519Key(self)
+
+    def _stored(self) -> StoredX25519:
+        return StoredX25519(self._secret.string, self._secret.public())
 
     def __repr__(self) -> str:
         return "<X25519PrivateKey>"

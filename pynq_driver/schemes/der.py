@@ -38,3 +38,12 @@ def within_limits(der: bytes, most_elements: int = MOST_ELEMENTS) -> bool:
         if not ends:
             return True
     return False
+
+
+def stated_length(der: bytes) -> int:
+    """How many bytes the first element says that it has, with its tag and length."""
+    length = sum(der[1:2])
+    if length < _LONG_LENGTH:
+        return 2 + length
+    start = 2 + length - _LONG_LENGTH
+    return start + int.from_bytes(der[2:start], "big")

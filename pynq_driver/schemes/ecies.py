@@ -5,9 +5,8 @@ SharedInfo1 is the ephemeral key as it was sent, so that no other encoding of it
 """
 
 import hmac
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from io import BytesIO
 from typing import Any, BinaryIO
 
 from pynq_driver.errors import InvalidArgument, InvalidCiphertext, InvalidKey
@@ -31,24 +30,8 @@ Exchange = Callable[[bytes], bytes]
 """Validates an ephemeral key, and gives the secret that is shared with it."""
 
 
-def check_no_format(format: str | None) -> None:
-    """Refuse the `format` that only SM2 takes."""
-    if format is not None:
-        raise InvalidArgument("a ciphertext's format belongs to SM2: ECIES has only one")
-
-
-def seal(ephemeral: bytes, shared: bytes, message: bytes) -> bytes:
-    """The ciphertext of a message: the ephemeral key, the enciphered message and the tag."""
-    return _joined(seal_stream(ephemeral, shared, BytesIO(message)))
-
-
-def unseal(ciphertext: bytes, ephemeral_bytes: int, exchange: Exchange) -> bytes:
-    """The message that `seal` was given, or raise `InvalidCiphertext`."""
-    return _joined(unseal_stream(BytesIO(ciphertext), lambda _: ephemeral_bytes, exchange))
-
-
-def seal_stream(ephemeral: bytes, shared: bytes, file: BinaryIO) -> Iterator[bytes]:
-    """`seal` for the rest of a file of any size, in pieces."""
+def _seal(ephemeral: bytes, shared: bytes, file: BinaryIO) -> Iterator[bytes]:
+    """The ephemeral key, the enciphered rest of a file, and the tag, in pieces."""
     cipher, mac = _keyed(ephemeral, shared)
     # The first read comes first, so that a file which cannot be read leaves no output.
     start = ephemeral
@@ -60,10 +43,10 @@ def seal_stream(ephemeral: bytes, shared: bytes, file: BinaryIO) -> Iterator[byt
     yield start + mac.digest()
 
 
-def unseal_stream(
+def _unseal(
     file: BinaryIO, ephemeral_length: Callable[[bytes], int], exchange: Exchange
 ) -> Iterator[bytes]:
-    """`unseal` for the rest of a file of any size. The first piece comes after the tag's check.
+    """The message in the rest of a file, in pieces. An empty one first marks the tag's check.
 
     So the body is read twice, from a temporary copy if the file cannot seek. The file might change
     in between, so each piece must bring the MAC to the state that it did the first time.
@@ -88,6 +71,7 @@ def unseal_stream(
                 body = body or cleanup.enter_context(_temporary_file())
                 body.write(piece)
         _check_tag(mac, held, start, before=length + len(states) * _PIECE_BYTES)
+        yield b""
 
         if states:
             body.seek(0 if origin is None else origin + length)
@@ -153,15 +137,7 @@ def _temporary_file() -> Any:
     return TemporaryFile()
 
 
-def _joined(pieces: Iterable[bytes]) -> bytes:
-    """Unlike `join`, this does not hold all the pieces beside their copy."""
-    whole = BytesIO()
-    whole.writelines(pieces)
-    return whole.getvalue()
-
-
 def _keyed(ephemeral: bytes, shared: bytes) -> tuple[Any, hmac.HMAC]:
-    require_cryptography("use ECIES")
     from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
     both = derive(load_hash("sha256"), shared, 2 * _KEY_BYTES, ephemeral)
@@ -174,22 +150,29 @@ class Ecies:
     """The `EncryptionScheme` of any family that has a key agreement."""
 
     def encrypt(
-        self, runner: Runner, family: Family, public: Any, message: bytes, format: str | None
-    ) -> bytes:
+        self, runner: Runner, family: Family, public: Any, file: BinaryIO, format: str | None
+    ) -> Iterator[bytes]:
         """Give the ephemeral key, the enciphered message and its tag."""
-        check_no_format(format)
+        _check_usable(format)
         k = family.random_secret(runner)
         with runner.supervisor.call():
             shared = family.agreement.agreement(k).one(PublicHalf(runner, family, public))
             ephemeral = family.encode(k.public())
-        return seal(ephemeral, shared, message)
+        return _seal(ephemeral, shared, file)
 
-    def decrypt(self, secret: Secret, ciphertext: bytes, format: str | None) -> bytes:
-        """Give the message, or raise `InvalidCiphertext`."""
-        check_no_format(format)
+    def decrypt(self, secret: Secret, file: BinaryIO, format: str | None) -> Iterator[bytes]:
+        """Check the whole ciphertext, or raise `InvalidCiphertext`, and then give the message."""
+        _check_usable(format)
         family = secret.family
-        exchange = family.agreement.agreement(secret).one
-        return unseal(ciphertext, family.encoded_length(ciphertext), exchange)
+        pieces = _unseal(file, family.encoded_length, family.agreement.agreement(secret).one)
+        next(pieces)
+        return pieces
+
+
+def _check_usable(format: str | None) -> None:
+    if format is not None:
+        raise InvalidArgument("a ciphertext's format belongs to SM2: ECIES has only one")
+    require_cryptography("use ECIES")
 
 
 ECIES = Ecies()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from collections.abc import Iterator
+from typing import Any, BinaryIO, NamedTuple, Protocol, TypeAlias
 
 from hw.spec.core import Core
 from pynq_driver.arguments import BytesLike
@@ -40,7 +41,7 @@ class SignatureScheme(Protocol):
 class AgreementScheme(Protocol):
     """Finds the secret that a private key shares with a peer."""
 
-    def agreement(self, secret: Any, *, batch: bool = False) -> Operation:
+    def agreement(self, secret: Any, *, batch: bool = False, cofactor: bool = True) -> Operation:
         """Prepare to take peers' keys, in any form that users give, to shared secrets."""
 
 
@@ -48,12 +49,12 @@ class EncryptionScheme(Protocol):
     """Encrypts to a public key."""
 
     def encrypt(
-        self, runner: Runner, family: Any, public: Any, message: bytes, format: str | None
-    ) -> bytes:
-        """Give the ciphertext."""
+        self, runner: Runner, family: Any, public: Any, file: BinaryIO, format: str | None
+    ) -> Iterator[bytes]:
+        """Give the ciphertext of the rest of a file, in pieces."""
 
-    def decrypt(self, secret: Any, ciphertext: bytes, format: str | None) -> bytes:
-        """Give the message, or raise `InvalidCiphertext`."""
+    def decrypt(self, secret: Any, file: BinaryIO, format: str | None) -> Iterator[bytes]:
+        """Check the whole ciphertext, or raise `InvalidCiphertext`, and then give the message."""
 
 
 class Family(ABC):

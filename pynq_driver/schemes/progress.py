@@ -32,13 +32,15 @@ def chunks(file: BinaryIO, *, progress: bool) -> Iterator[bytes]:
                 from overlay.tools import progress_stream
 
                 shape = {"unit": "B", "unit_scale": True, "leave": False, "file": progress_stream()}
-                bar = tqdm(desc="hashing", initial=done, total=_total(file, done), **shape)
+                total = None if (left := bytes_left(file)) is None else done + left
+                bar = tqdm(desc="hashing", initial=done, total=total, **shape)
                 cleanup.callback(bar.close)
 
 
-def _total(file: BinaryIO, done: int) -> int | None:
+def bytes_left(file: BinaryIO) -> int | None:
+    """How much of an open file is still to be read. None unless it is a regular file."""
     with suppress(OSError, AttributeError):
         status = os.fstat(file.fileno())
         if stat.S_ISREG(status.st_mode):
-            return done + status.st_size - file.tell()
+            return status.st_size - file.tell()
     return None

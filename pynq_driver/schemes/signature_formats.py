@@ -9,6 +9,7 @@ import numpy as np
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidArgument, InvalidSignature
 from pynq_driver.schemes.columns import Column, as_array, row_of, split
+from pynq_driver.schemes.der import stated_length
 from pynq_driver.schemes.hashes import BytesLike
 from pynq_driver.spelling import advice_on_excess, advice_on_text
 
@@ -93,9 +94,8 @@ def _decode_der(signature: BytesLike, curve: Curve) -> bytes:
     if raw is not None:
         return raw
     _refuse_text(der)
-    for end in (2 + sum(der[1:2]), 3 + sum(der[2:3])):  # By a short length, and by a long one.
-        if end < len(der) and _parse_der(der[:end], curve.order_bytes) is not None:
-            raise InvalidSignature(advice_on_excess("signature", len(der), end))
+    if (end := stated_length(der)) < len(der) and _parse_der(der[:end], curve.order_bytes):
+        raise InvalidSignature(advice_on_excess("signature", len(der), end))
     if len(der) == 2 * curve.order_bytes:
         raise InvalidSignature(
             "the signature is not DER; by its length it is in the raw format (--format raw)"

@@ -23,7 +23,7 @@ _BARE_HEX = re.compile(r"[0-9A-Fa-f:\s]+")
 _OPENSSH_LINE = re.compile(r"(?:ssh|ecdsa)-[\w@.-]{1,60}[ \t\xa0]+(AAAA[A-Za-z0-9+/]+)")
 # RFC 4716's headers, which a backslash continues. Base64 has no colon.
 _SSH2_HEADER = re.compile(r"^[ \t>]{0,80}[\w-]{1,64}:(?:[^\r\n]*\\\r?\n)*[^\r\n]*", re.MULTILINE)
-_JWK = re.compile(r"""["'\u201c]kty\\?["'\u201d]\s{0,80}:""")
+_JWK = re.compile(r"""["'\u201c](kty|crv)\\?["'\u201d]\s{0,80}:""")
 
 JWK_LABEL = "JSON WEB KEY"
 """The label of a block that holds the file's JSON in place of DER."""

@@ -50,7 +50,7 @@ def read_jwks(text: str) -> list[Structure]:
     found: list[list[tuple[str, Any]]] = []
 
     def collect(members: list[tuple[str, Any]]) -> None:
-        if any(name == "kty" for name, _ in members):
+        if any(name in ("kty", "crv") for name, _ in members):
             found.append(members)
 
     # No member that matters is a number, and a long integer would be slow to read.

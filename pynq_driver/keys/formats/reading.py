@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import astuple
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -85,10 +84,8 @@ def _check_few(found: Collection[object], what: str) -> None:
 
 def _essence(key: Stored) -> object:
     """A private key is the same with or without its point."""
-    if isinstance(key, StoredKey):
-        return key.curve, key.d or key.point
-    private, public = astuple(key)
-    return type(key), private or public
+    curve, private, public = key.parts
+    return curve, private or public
 
 
 def holds_key(contents: bytes) -> bool:
@@ -213,6 +210,8 @@ def _why_no_key(contents: bytes, *, has_parameters: bool) -> InvalidKey:
 
     if what := _other_format(contents):
         return InvalidKey(f"this is {what}")
+    if b"BEGIN SSH2 PUBLIC KEY" in contents:
+        return InvalidKey("the OpenSSH key is damaged or cut short")
     if has_parameters:
         return InvalidKey("the file holds a curve's parameters, but no key")
     if not contents.strip():

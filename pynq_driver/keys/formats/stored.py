@@ -1,10 +1,12 @@
 """Keys as files hold them: plain values, bound to no device."""
 
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
+
+Parts: TypeAlias = tuple[Any, Any, Any]
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,11 @@ class StoredKey:
     d: int | None = field(repr=False)
     point: Point | None
 
+    @property
+    def parts(self) -> Parts:
+        """The curve, the private value and the public value."""
+        return self.curve, self.d, self.point
+
 
 @dataclass(frozen=True)
 class StoredX25519:
@@ -26,6 +33,11 @@ class StoredX25519:
     scalar: bytes | None = field(repr=False)
     u: bytes | None
 
+    @property
+    def parts(self) -> Parts:
+        """The curve, the private value and the public value."""
+        return "X25519", self.scalar, self.u
+
 
 @dataclass(frozen=True)
 class StoredEd25519:
@@ -33,6 +45,11 @@ class StoredEd25519:
 
     seed: bytes | None = field(repr=False)
     point: bytes | None
+
+    @property
+    def parts(self) -> Parts:
+        """The curve, the private value and the public value."""
+        return "Ed25519", self.seed, self.point
 
 
 Stored: TypeAlias = StoredKey | StoredX25519 | StoredEd25519

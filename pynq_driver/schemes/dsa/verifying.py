@@ -49,7 +49,7 @@ class DigestVerifier(Operation):
         sizes = [*key, size, size, min(digest_size, size)]
         self._verify = Stage(rules.verify(curve), point or (), [sizes], size, curve.order)
         self._r_span = sum(sizes), sum(key), sum(key) + size
-        self._zero = bytes(size)
+        self._zero, self._mismatch = bytes(size), rules.mismatch
 
     def row(self, item: Any) -> bytes:
         signature, digest = item
@@ -79,7 +79,7 @@ class DigestVerifier(Operation):
         pairs = zip(split(found, len(self._zero)), split(given, len(self._zero)), strict=True)
         for row, (theirs, ours) in enumerate(pairs):
             if faults.get(row) == Fault.BAD_SIGNATURE:
-                errors[row] = InvalidSignature(self._rules.mismatch)
+                errors[row] = InvalidSignature(self._mismatch)
             elif row in faults or theirs != ours or ours == self._zero:
                 errors[row] = fault_error(faults.get(row, Fault.CORRUPT))
         return [row not in errors for row in range(len(rows))], errors
@@ -102,6 +102,7 @@ class Verifier(DigestVerifier):
         if (owner := rules.owner(family.curve, options.id)) is not None:
             hash = rules.hash_for(hash, family.curve, point, owner)
         self._digest = hash.digest
+        self._mismatch += f". It was checked with {hash.name}, and hash= chooses another"
 
     def row(self, item: Any) -> bytes:
         signature, message = item

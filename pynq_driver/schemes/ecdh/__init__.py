@@ -1,4 +1,4 @@
-"""ECDH: the x of a private key times a peer's point. On binary curves it is the cofactor form."""
+"""ECDH: the x of a private key times a peer's point. Binary curves add the cofactor by default."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ class _Exchange(Operation):
     point, unless the check is `left_to_core`: there it would cost more than all the rest.
     """
 
-    def __init__(self, secret: Scalar, left_to_core: bool) -> None:
+    def __init__(self, secret: Scalar, left_to_core: bool, cofactor: bool) -> None:
         super().__init__(secret.runner, twice=secret.runner.verify_results)
         self._secret, self._curve = secret, secret.curve
         curve, self._size = secret.curve, secret.curve.field_bytes
         # Peers are known to lie in the generator's group, so the cofactor can join the scalar.
-        d = secret.d * curve.cofactor % curve.order if curve.binary else secret.d
+        d = secret.d * curve.cofactor % curve.order if curve.binary and cofactor else secret.d
         self._exchange = secret.stage(routines.exchange, [[self._size] * 2], d)
         self._unchecked_length = 1 + 2 * self._size if left_to_core else -1
 
@@ -60,10 +60,10 @@ class _Exchange(Operation):
 class Ecdh:
     """The `AgreementScheme` of Weierstrass curves."""
 
-    def agreement(self, secret: Scalar, *, batch: bool = False) -> Operation:
+    def agreement(self, secret: Scalar, *, batch: bool = False, cofactor: bool = True) -> Operation:
         """Prepare to take peers' keys to shared secrets."""
         trusting = batch and secret.curve.cofactor == 1 and not secret.runner.verify_results
-        return _Exchange(secret, left_to_core=trusting)
+        return _Exchange(secret, left_to_core=trusting, cofactor=cofactor)
 
 
 ECDH = Ecdh()

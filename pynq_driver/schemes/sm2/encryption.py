@@ -1,14 +1,18 @@
 """SM2's public-key encryption (GB/T 32918.4)."""
 
 import hmac
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
 
 import numpy as np
 
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.points import pack_point
 from pynq_driver.errors import InvalidArgument, InvalidCiphertext
+from pynq_driver.schemes.der import stated_length
 from pynq_driver.schemes.hashes import load_hash
 from pynq_driver.schemes.kdf import derive
+from pynq_driver.schemes.progress import bytes_left, chunks
 from pynq_driver.schemes.runner import Runner
 from pynq_driver.schemes.sm2.ciphertexts import (
     CIPHERTEXT_FORMATS,
@@ -18,38 +22,82 @@ from pynq_driver.schemes.sm2.ciphertexts import (
     split,
 )
 from pynq_driver.schemes.weierstrass import Scalar, Weierstrass
+from pynq_driver.spelling import advice_on_excess, advice_on_text
+
+MOST_MESSAGE_BYTES = 64 << 20
+"""The scheme holds the whole message in memory, and takes one hash for each 32 bytes of it."""
+MOST_CIPHERTEXT_BYTES = 1 << 30
+"""Higher, so that what was encrypted before there was a limit still opens."""
+
+_TELLING_BYTES = 256
+_PADDING = b" \t\r\n\0\x1a"
+_MOST_PADDING_TRIED = 4
 
 
 class Sm2Encryption:
     """The `EncryptionScheme` of SM2's curve. A ciphertext has one of three formats."""
 
     def encrypt(
-        self, runner: Runner, family: Weierstrass, public: Point, message: bytes, format: str | None
-    ) -> bytes:
+        self, runner: Runner, family: Weierstrass, public: Point, file: BinaryIO, format: str | None
+    ) -> Iterator[bytes]:
         """Give the ephemeral point, the masked message and its hash."""
         curve, layout = family.curve, choose_layout(format)
-        if not message:
+        if not (message := _read(file, MOST_MESSAGE_BYTES, "a message")):
             raise InvalidArgument("SM2 cannot encrypt an empty message")
         with runner.supervisor.call():
             while True:
                 k = family.random_secret(runner)
                 shared = pack_point(curve, k.times(public))
                 if c2 := _masked(shared, message):
-                    return join(curve, Parts(k.public(), c2, _check_value(shared, message)), layout)
+                    parts = Parts(k.public(), c2, _check_value(shared, message))
+                    return iter([join(curve, parts, layout)])
 
-    def decrypt(self, secret: Scalar, ciphertext: bytes, format: str | None) -> bytes:
+    def decrypt(self, secret: Scalar, file: BinaryIO, format: str | None) -> Iterator[bytes]:
         """Give the message, or raise `InvalidCiphertext`."""
         layout = choose_layout(format)
+        ciphertext = _read(file, MOST_CIPHERTEXT_BYTES, "a ciphertext")
         with secret.runner.supervisor.call():
             if message := _opened(secret, ciphertext, layout):
-                return message
-            for other in CIPHERTEXT_FORMATS:
-                if other != layout and _opened(secret, ciphertext, other):
-                    raise InvalidCiphertext(f"the ciphertext's format is {other}, not {layout}")
-        raise InvalidCiphertext("the ciphertext was altered, or is for another key")
+                return iter([message])
+            raise InvalidCiphertext(_why_not(secret, ciphertext, layout))
 
 
 ENCRYPTION = Sm2Encryption()
+
+
+def _read(file: BinaryIO, limit: int, what: str) -> bytes:
+    data = bytearray()
+    if (size := bytes_left(file) or 0) <= limit:
+        for chunk in chunks(file, progress=False):
+            data += chunk
+            if (size := len(data)) > limit:
+                break
+    if size > limit:
+        raise InvalidArgument(
+            f"SM2 takes {what} of at most {limit >> 20:,} MiB: "
+            "split it, or use a key on another curve, whose ECIES has no limit"
+        )
+    return bytes(data)
+
+
+def _why_not(secret: Scalar, ciphertext: bytes, layout: str) -> str:
+    if advice := advice_on_text("ciphertext", ciphertext[:_TELLING_BYTES]):
+        return advice
+    for other in CIPHERTEXT_FORMATS:
+        if other != layout and _opened(secret, ciphertext, other):
+            return f"the ciphertext's format is {other}, not {layout}"
+    for end in _possible_ends(ciphertext, layout):
+        if end < len(ciphertext) and _opened(secret, ciphertext[:end], layout):
+            return advice_on_excess("ciphertext", len(ciphertext), end)
+    return "the ciphertext was altered, or is for another key"
+
+
+def _possible_ends(ciphertext: bytes, layout: str) -> Iterable[int]:
+    """DER states its length. The others end where padding begins, or a few bytes into it."""
+    if layout == "der":
+        return [stated_length(ciphertext)]
+    end = len(ciphertext.rstrip(_PADDING))
+    return range(end, end + _MOST_PADDING_TRIED)
 
 
 def _opened(secret: Scalar, ciphertext: bytes, layout: str) -> bytes | None:

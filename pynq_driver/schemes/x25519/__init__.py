@@ -101,7 +101,9 @@ def _coordinate(given: Any) -> bytes:
 
 
 class _Agreement:
-    def agreement(self, secret: X25519Secret, *, batch: bool = False) -> Operation:
+    def agreement(
+        self, secret: X25519Secret, *, batch: bool = False, cofactor: bool = True
+    ) -> Operation:
         return Ladder(secret, twice=secret.runner.verify_results, refuse_zero=True)
 
 

@@ -1,0 +1,64 @@
+"""`--encoding`: signatures and ciphertexts as base64 or hex."""
+
+import argparse
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+from typing import Any, BinaryIO
+
+from pynq_driver.spelling import ENCODINGS, Misspelled, decoded, spelling_of
+
+_CHUNK_BYTES = 1 << 20
+_TELLING_BYTES = 4096
+_SHORTEST_HEX = 32
+"""Base64 that is shorter, as a toy curve gives, can be all hex digits by chance."""
+
+
+def add_encoding_option(parser: argparse.ArgumentParser, what: str) -> None:
+    """Add the option, for a "signature" or a "ciphertext"."""
+    parser.add_argument(
+        "--encoding",
+        type=str.lower,
+        choices=ENCODINGS,
+        default="binary",
+        help=f"the {what}'s; default: %(default)s",
+    )
+
+
+def decoding(file: BinaryIO, encoding: str, what: str) -> Any:
+    """A file of the bytes that `file` spells. Reading it may raise `Misspelled`."""
+    return file if encoding == "binary" else _Pieces(_decoded(file, encoding, what))
+
+
+def decode_all(file: BinaryIO, encoding: str, what: str) -> bytes:
+    """All the bytes that a short file spells, or raise `Misspelled`."""
+    return b"".join(_decoded(file, encoding, what))
+
+
+def _decoded(file: BinaryIO, encoding: str, what: str) -> Iterator[bytes]:
+    first = file.read(_CHUNK_BYTES)
+    spelling = spelling_of(first[:_TELLING_BYTES])
+    try:
+        if (spelling, encoding) == ("hex", "base64") and len(first) > _SHORTEST_HEX:
+            raise Misspelled  # Hex digits would pass for base64, and give other bytes.
+        rest = iter(partial(file.read, _CHUNK_BYTES), b"")
+        yield from filter(None, decoded(chain([first], rest), encoding))
+    except Misspelled:
+        if spelling in (encoding, "text"):
+            raise Misspelled(
+                f"the {what} is not plain {encoding}: it is cut short, or has other text in it"
+            ) from None
+        appears = spelling or "binary"
+        raise Misspelled(
+            f"the {what} is not {encoding}, but appears to be {appears}: use --encoding {appears}"
+        ) from None
+
+
+class _Pieces:
+    """A file that gives one piece for each read, of whatever size."""
+
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces = pieces
+
+    def read(self, _size: int) -> bytes:
+        return next(self._pieces, b"")
