@@ -16,12 +16,18 @@ from hw.spec.isa import Op
 from hw.spec.polynomials import Polynomial
 from hw.spec.unit import Modulus
 from hw.spec.units.hu import SM2_PRIME
-from hw.spec.units.multiplier import P256_PRIME, FoldingMultiplier, RingMultiplier
+from hw.spec.units.multiplier import (
+    P256_PRIME,
+    FoldingMultiplier,
+    MontgomeryMultiplier,
+    RingMultiplier,
+)
 from pynq_driver.curves.number_theory import largest_prime
 
 SHORT_PRIMES = (2**32 - 5, 2**61 - 1, 2**64 - 2**32 + 1)
 FOLDED_PRIMES = (*SHORT_PRIMES[1:], 2**127 - 1, 2**192 - 2**64 - 1, 2**255 - 19, P256_PRIME)
 SPECIAL_PRIMES = (SHORT_PRIMES[0], *FOLDED_PRIMES, SM2_PRIME, 2**521 - 1)
+SECP256K1_PRIME = ecc.get_curve("secp256k1").p
 HALF_SIZE = {"width": 272, "modulus_bits": 256, "addend_bits": 136}
 prime_of = cache(largest_prime)
 
@@ -44,7 +50,13 @@ def ring_core(draw, primes, lengths):
     p = draw.choice([draw.choice(primes), prime_of(draw.choice(lengths))])
     own = draw.choice([p, p, draw.choice(primes)])
     folded = [each for each in {own, draw.choice(primes)} if each in FOLDED_PRIMES]
-    multiplier = draw.choice([RingMultiplier(0, own), FoldingMultiplier(0, tuple(sorted(folded)))])
+    multiplier = draw.choice(
+        [
+            RingMultiplier(0, own),
+            FoldingMultiplier(0, tuple(sorted(folded))),
+            MontgomeryMultiplier(0),
+        ]
+    )
     core = replace(FAST, units=(multiplier, *FAST.units[1:]), contexts=draw.randint(1, 8))
     return sized_near(draw, core, p), p
 
@@ -90,7 +102,7 @@ def holds_its_declarations(core, p, draw, units):
     if not core.serves(modulus):
         return False
     for unit in units:
-        check_unit(unit, modulus, core=core, samples=2, seed=draw.getrandbits(32))
+        check_unit(unit, modulus, core=core, samples=2, seed=draw.getrandbits(32), other_moduli=())
     return True
 
 
@@ -165,3 +177,19 @@ def test_the_hardware_holds_a_result_back_for_those_programs():
     core = replace(FAST, units=(multiplier, *FAST.units[1:]))
     kept = Modulus(P256_PRIME, 256, montgomery=True)
     assert check_unit(multiplier, kept, core=core, samples=2, other_moduli=[P256_PRIME])
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("multiplier", "p"),
+    [
+        (FIRST_FAST.units[0], P256_PRIME),
+        (FoldingMultiplier(0, (SM2_PRIME, SECP256K1_PRIME)), SM2_PRIME),
+        (FoldingMultiplier(0, (SM2_PRIME, SECP256K1_PRIME)), SECP256K1_PRIME),
+    ],
+    ids=["as released", "SM2", "secp256k1"],
+)
+def test_reducers_that_no_named_core_has_are_right_in_hardware(multiplier, p):
+    core = replace(FAST, units=(multiplier, *FAST.units[1:]))
+    assert core.radix(Modulus(p, 256)) == 1
+    assert check_unit(multiplier, p, core=core, samples=4, other_moduli=())

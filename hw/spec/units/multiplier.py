@@ -127,7 +127,10 @@ class Ring(Unit):
         base, sign = (2 * p, -1) if op is Op.MSUB else (0, 1)
 
         if mode is Mode.SPARSE:
-            reduce = self._wired_folds(core)[stored["code"] - Mode.SPARSE].reduce
+            folds, index = self._wired_folds(core), stored["code"] - Mode.SPARSE
+            if index >= len(folds):
+                raise ValueError(f"the multiplier has no mode {stored['code']}")
+            reduce = folds[index].reduce
 
             def folded(a: int, b: int, c: int = 0) -> int:
                 addend = base + sign * (c & addend_mask) & half_mask
