@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from hw.spec import isa, registers
-from hw.spec.cores import CORES
+from hw.spec.cores import PROCESSORS
 from hw.spec.fields import Layout
 
 
@@ -58,8 +58,8 @@ def layouts(module: ModuleType) -> str:
 
 
 def operation_row(op: isa.Op) -> tuple[object, ...]:
-    having = [f"`{name}`" for name, core in CORES.items() if core.has(op)]
-    cores = "all" if len(having) == len(CORES) else ", ".join(having) or "none"
+    having = [f"`{name}`" for name, core in PROCESSORS.items() if core.has(op)]
+    cores = "all" if len(having) == len(PROCESSORS) else ", ".join(having) or "none"
     return int(op), f"`{op.name}`", ", ".join(op.fields), op.meaning, cores
 
 

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from hw.axi.signatures import Response
 from hw.spec.core import Core
+from hw.spec.cores.ananyi import ImageCore
 from hw.spec.jobs import full_wipe_cycles
 from hw.spec.registers import Register
 from hw.spec.transfer import MEMORY_LATENCY
@@ -120,8 +121,10 @@ class AmaranthBus(Bus):
         self._axi, self._irq, self._pins = top.s_axi, top.irq, _Pins(simulator)
         self._memory = Memory(memory_latency)
         self._axi_memory = _AxiMemory(self._pins, top.m_axi, self._memory)
-        self._wipe_cycles, self._wipe_timer = full_wipe_cycles(core), _wipe_timer(design)
-        self._untouched, self._closed, self._accessed = True, False, 0
+        self._wipe_cycles, self._closed, self._accessed = full_wipe_cycles(core), False, 0
+        # The thesis's machine has no engine, and its short wipe is simulated whole.
+        self._untouched = not isinstance(core, ImageCore)
+        self._wipe_timer = _wipe_timer(design) if self._untouched else None
         self._progress: Any = None
         self._waveform, self._recording = path, ExitStack()
         with self._ending_if_unrecorded():

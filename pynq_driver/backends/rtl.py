@@ -28,9 +28,11 @@ def _hardware_errors() -> Iterator[None]:
 def _part(path: str, core: Core) -> str:
     if unit := re.search(r"\.datapath\.unit_(\d+)\.", path):
         return core.units[int(unit[1])].role
-    if ".datapath.memory." in path:
+    if block := re.search(r"\.machine\.functional\.(\w+)\.", path):
+        return block[1]
+    if ".datapath.memory." in path or re.search(r"\.machine\.(?!control|functional)", path):
         return "registers"
-    return "sequencer" if ".sequencer." in path else "other"
+    return "sequencer" if ".sequencer." in path or ".machine.control." in path else "other"
 
 
 class RtlBuffer(Buffer):

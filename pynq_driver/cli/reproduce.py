@@ -4,17 +4,25 @@ import argparse
 from importlib import import_module
 from typing import Any
 
+from hw.spec.cores import CORES
 from pynq_driver.cli.status import Status
 from pynq_driver.cores import PAPERS
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.measure.reproduce.table import Effort
 
+_CORES = {name: core.scalar_method for name, core in CORES.items() if core.scalar_method}
+"""The paper that each core follows."""
+
+
+def _cores_of(paper: str) -> str:
+    return " and ".join(f"the {name} core" for name in sorted(_CORES) if _CORES[name] == paper)
+
 
 def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser("reproduce", help="print the five papers' tables beside ours")
-    known = ", ".join(f"{paper} ({core})" for paper, core in PAPERS.items())
+    known = ", ".join(f"{paper} ({_cores_of(paper)})" for paper in PAPERS)
     parser.add_argument("papers", metavar="PAPER", nargs="*", help=f"{known}; default: all")
-    parser.add_argument("--core", type=str.lower, choices=PAPERS.values(), help="only its paper")
+    parser.add_argument("--core", type=str.lower, choices=_CORES, help="only its paper")
     parser.add_argument(
         "--backend",
         choices=("model", "rtl"),
@@ -31,7 +39,7 @@ def add_parser(subparsers: Any) -> None:
 
 def _reproduce(args: argparse.Namespace) -> int:
     papers = [paper.lower() for paper in args.papers]
-    papers += [paper for paper, core in PAPERS.items() if core == args.core]
+    papers += [_CORES[args.core]] if args.core else []
     if unknown := [paper for paper in papers if paper not in PAPERS]:
         raise InvalidArgument(f"unknown paper {unknown[0]!r}: the papers are {', '.join(PAPERS)}")
     if args.samples < 1:
@@ -47,7 +55,7 @@ def _reproduce(args: argparse.Namespace) -> int:
         "declared or constructed. Area and clock are Yosys's estimates."
     )
     for paper in dict.fromkeys(papers or PAPERS):
-        print(f"\n## {paper.title()}: the {PAPERS[paper]} core", flush=True)
+        print(f"\n## {paper.title()}: {_cores_of(paper)}", flush=True)
         for table in import_module(f"pynq_driver.measure.reproduce.{paper}").tables(effort):
             print(f"\n{table}", flush=True)
     return Status.DONE

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from hw.spec import isa
 from hw.spec.core import Core
+from hw.spec.cores.ananyi import require_bundles
 from hw.spec.isa import Control, Op
 from hw.spec.jobs import ASYNC_LAG
 from hw.spec.polynomials import Polynomial, field_size
@@ -29,6 +30,7 @@ def lower(
 ) -> Lowered:
     """With `targets`, each result replaces the parameter of that index."""
     try:
+        require_bundles(core)
         return _Lowering(routine, Target(core, contexts), targets).lowered
     except ValueError as error:  # as for a unit that the core lacks
         raise InvalidProgram(str(error)) from None

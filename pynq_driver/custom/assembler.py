@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hw.spec import isa
 from hw.spec.core import Core
+from hw.spec.cores.ananyi import require_bundles
 from hw.spec.isa import LONGEST_DELAY, Bundle, Control, Op, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.compiler import program as compiled
@@ -29,9 +30,14 @@ def assemble(source: str | bytes, core: str | Core = "fast") -> Program:
     if not isinstance(source, str | bytes):
         raise InvalidArgument(f"assembly is text or bytes, not {type(source).__name__}")
     check_size(source)
+    core = get_core(core)
+    try:
+        require_bundles(core)
+    except ValueError as error:
+        raise InvalidProgram(str(error)) from None
     text = decode(source)
     lines = list(parse(text))
-    return _Assembler(Declarations(lines, get_core(core))).program(lines, text)
+    return _Assembler(Declarations(lines, core)).program(lines, text)
 
 
 def _mnemonic(statement: Statement) -> str:

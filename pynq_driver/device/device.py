@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from hw.spec.core import Core
+from hw.spec.cores.ananyi import CYCLE_LIMIT, ImageCore
 from pynq_driver import display
 from pynq_driver.arguments import BytesLike, as_integer, in_step
 from pynq_driver.curves import Curve, get_curve
@@ -29,6 +30,7 @@ from pynq_driver.supervisor import BusCost, Run, Supervisor
 if TYPE_CHECKING:
     from pynq_driver.device.profile import Profile
     from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
+    from pynq_driver.papers.ananyi import Assembly
     from pynq_driver.scheduler import Schedule
     from pynq_driver.scheduler.choice import Choice
     from pynq_driver.scheduler.field import FiniteField
@@ -258,6 +260,8 @@ class Device(RunnerOwner):
         inversion: str | None = None,
     ) -> Point | None:
         """The sum of any two points of the curve, with None for infinity."""
+        if coordinates is None and isinstance(self.core, ImageCore) and self.serves(curve):
+            coordinates = "affine"  # The complete formula chooses by value, which it cannot.
         options = {"coordinates": coordinates, "partition": partition, "inversion": inversion}
         if any(option is not None for option in options.values()):
             return self.multiply_add(curve, 1, first, 1, second, **options)
@@ -299,11 +303,17 @@ class Device(RunnerOwner):
             raise InvalidArgument("choosing needs a core's timing, and software has none")
         return _options(**options).choice(curve, [_term(curve, k, point)], self.core)
 
-    def run_image(self, image: Iterable[int], *, entry: int = 1) -> list[int]:
-        """Run a 512-word memory in the format of Ananyi's thesis, and return it after STOP."""
+    def run_image(
+        self, image: Iterable[int] | Assembly, *, entry: int = 1, cycle_limit: int = CYCLE_LIMIT
+    ) -> list[int]:
+        """Run a 512-word memory in the format of Ananyi's thesis, and return it after STOP.
+
+        The `ananyi` core executes it, for at most `cycle_limit` cycles. On any other, the host
+        decodes it and refuses every loop.
+        """
         from pynq_driver.papers.ananyi.loader import run_image
 
-        return run_image(self._supervisor, image, as_integer("entry", entry))
+        return run_image(self._supervisor, image, entry, cycle_limit)
 
     def profile(self, operation: str, curve: str | Curve, *, jobs: int | None = None) -> Profile:
         """Where the cycles go in "sign", "verify", "exchange" or "multiply", or a batch of them."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from hw.spec.core import Core
 from hw.spec.cores import CORES
+from hw.spec.cores.ananyi import ImageCore
 from hw.spec.cores.released import RELEASED
 from overlay.errors import CacheError
 from pynq_driver.cores import get_core
@@ -136,6 +137,10 @@ def _open_bus(
         from pynq_driver.backends import board
 
         return board.open_bus(core, overlay, interrupts, replace)
+    if backend == "model" and isinstance(core, ImageCore):
+        from pynq_driver.backends.model.ananyi import ImageModelBus
+
+        return ImageModelBus(core, activity=bool(options.get("activity")))
     if backend == "model":
         from pynq_driver.backends.model import ModelBus
 
@@ -167,12 +172,20 @@ def _driven(bus: Bus, core: Core, lock: RLock | None = None) -> CoreDriver:
     """Take over the core behind a bus. One that PYNQ has loaded must first prove itself."""
     with ExitStack() as on_failure:
         on_failure.callback(bus.close)
-        driver = CoreDriver(bus, core, lock)
+        driver = _driver_of(core)(bus, core, lock)
         on_failure.callback(driver.close)
         if bus.shared:
             check_known_answers(Supervisor(driver))
         on_failure.pop_all()
     return driver
+
+
+def _driver_of(core: Core) -> type[CoreDriver]:
+    if not isinstance(core, ImageCore):
+        return CoreDriver
+    from pynq_driver.supervisor.images import ImageDriver
+
+    return ImageDriver
 
 
 def _log() -> Any:

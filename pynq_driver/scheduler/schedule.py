@@ -9,21 +9,26 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from hw.spec.core import Core
+from hw.spec.cores.ananyi import ImageCore
 from hw.spec.isa import Op
 from pynq_driver import display
 from pynq_driver.arguments import one_of
+from pynq_driver.compiler.images.program import ImageProgram
 from pynq_driver.compiler.link import Piece
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
+from pynq_driver.curves.points import as_point
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.programs.arithmetic import INVERSIONS
 from pynq_driver.programs.checks import point_of
 from pynq_driver.programs.coordinates import COORDINATES
+from pynq_driver.scheduler.images import RESULT, ImageLayout
 from pynq_driver.scheduler.layout import LOOPS, SHAPES, Layout
 from pynq_driver.scheduler.methods import METHODS
 from pynq_driver.scheduler.partitions import Walk, job_runner
 from pynq_driver.scheduler.steps import Action, Step
-from pynq_driver.supervisor import Supervisor
+from pynq_driver.supervisor import Outcome, Supervisor
+from pynq_driver.supervisor.images import ImageDriver
 
 WINDOWS = range(2, 9)
 _DEFAULT_WINDOW = 4
@@ -94,7 +99,9 @@ class Schedule:
             raise InvalidArgument(f"{method} has no window")
         elif not isinstance(window, int) or window not in WINDOWS:
             raise InvalidArgument(f"window is {window!r}: choose {WINDOWS[0]} to {WINDOWS[-1]}")
-        shape = one_of("shape", "calls" if shape is None else shape, SHAPES)
+        # The thesis's machine has neither calls nor loops.
+        shapes = ("unrolled",) if isinstance(core, ImageCore) else SHAPES
+        shape = one_of("shape", shapes[0] if shape is None else shape, shapes)
         if shape in LOOPS and (method not in _BY_BITS or len(scalars) > 1):
             raise InvalidArgument(f"the shape {shape} is for kP by {', '.join(_BY_BITS)}")
         digits = tuple(tuple(chosen.digits(k, window, curve.order.bit_length())) for k in scalars)
@@ -122,13 +129,34 @@ class Schedule:
         return self._layout.cycles_of(step)
 
     @cached_property
-    def _layout(self) -> Layout:
+    def _layout(self) -> Layout | ImageLayout:
         if self.core is None:
             raise InvalidArgument("in software there is no core to compile for")
+        if isinstance(self.core, ImageCore):
+            return ImageLayout(self.steps, self.curve, self.inversion)
         return Layout(self.steps, self.curve, self.inversion, self.shape, self.core)
 
     def pieces(self, stored: Sequence[Point] = ()) -> Iterator[Piece]:
+        if isinstance(self._layout, ImageLayout):
+            raise InvalidArgument("the ananyi core takes a schedule's images, not its pieces")
         return self._layout.pieces(stored)
+
+    def images(self, *points: Point, use_register: bool = True) -> Iterator[ImageProgram]:
+        """Give the programs for the `ananyi` core, each made when it is asked for.
+
+        They multiply these points, one for each scalar, or else the generator. Without
+        `use_register`, every value goes through the memory.
+        """
+        if not isinstance(self.core, ImageCore):
+            raise InvalidArgument("only a schedule for the ananyi core has memory images")
+        curve, wanted = self.curve, len(self.digits)
+        given = [as_point(curve, point) for point in points] or [curve.generator] * wanted
+        if len(given) != wanted:
+            raise InvalidArgument(f"the schedule takes {wanted} point(s), not {len(given)}")
+        needed = _stored_needed(self.steps)
+        stored = _stored(_HOST, "software", self, given[0], needed) if needed else []
+        layout = ImageLayout(self.steps, curve, self.inversion, use_register=use_register)
+        return layout.programs(given, stored)
 
     def __repr__(self) -> str:
         window = f", window {self.window}" if self.window else ""
@@ -169,15 +197,29 @@ def run(
     with supervisor.call() as tally:
         on_core = supervisor.coprocessor is not None and not tally.redoing
         tally.used_software |= not on_core or partition == "software"
-        needed = max((step.power + 1 for step in steps if step.action is Action.RECALL), default=0)
+        needed = _stored_needed(steps)
         stored = _stored(supervisor, partition, schedule, points[0], needed) if needed else []
         if steps and partition == "scalar" and on_core and len(stored) >= needed:
-            inputs = [] if needed else [value for point in points for value in point]
-            outcome = supervisor.run_pieces(schedule.pieces(stored), inputs)
-            if not outcome.faults:
+            outcome = _on_core(supervisor, schedule, points, stored)
+            if outcome and not outcome.faults:
                 return point_of(*outcome)
         # An exceptional case has spoiled that run, if there was one: go again, step by step.
         return walk.result(steps, points, stored)
+
+
+def _on_core(
+    supervisor: Supervisor, schedule: Schedule, points: Sequence[Point], stored: Sequence[Point]
+) -> Outcome | None:
+    if isinstance(driver := supervisor.coprocessor, ImageDriver):
+        assert isinstance(schedule._layout, ImageLayout)
+        saved = driver.run_images(schedule._layout.programs(points, stored), supervisor.tally)
+        return Outcome(0, tuple(saved[name] for name in RESULT)) if saved else None
+    inputs = [] if stored else [value for point in points for value in point]
+    return supervisor.run_pieces(schedule.pieces(stored), inputs)
+
+
+def _stored_needed(steps: Sequence[Step]) -> int:
+    return max((step.power + 1 for step in steps if step.action is Action.RECALL), default=0)
 
 
 def _stored(

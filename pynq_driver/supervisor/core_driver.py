@@ -35,6 +35,8 @@ class CoreDriver:
     everything is loaded anew.
     """
 
+    reset_keeps_programs = True
+
     def __init__(self, bus: Bus, core: Core, lock: threading.RLock | None = None) -> None:
         self.bus, self.name = bus, bus.name
         self.core = core = identify(bus, core)
@@ -48,7 +50,9 @@ class CoreDriver:
         self.unfinished = True
         """Whether a step has begun and not ended, so that the core cannot be trusted."""
         # The last owner may have been killed.
-        self.loader.holds_scalar = bus.shared and core.scalar_method is not None
+        self.loader.holds_scalar = (
+            bus.shared and self.reset_keeps_programs and bool(core.scalar_method)
+        )
         self.port.reset()
         self.loader.erase(self.port)
         self.port.claim()

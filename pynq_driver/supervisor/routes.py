@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from hw.spec.core import Core
+from hw.spec.cores.ananyi import ImageCore
 from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.errors import HardwareError, InvalidArgument, InvalidProgram
@@ -97,6 +98,10 @@ class Routes:
 
 
 def _compiled(routine: Routine, core: Core, contexts: int) -> Executable:
+    if isinstance(core, ImageCore):
+        from pynq_driver.supervisor.images import ImageExecutable  # with a compiler of its own
+
+        return ImageExecutable(routine)
     try:
         program = compile_routine(routine, core, contexts)
     except InvalidProgram:

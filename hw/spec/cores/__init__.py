@@ -1,6 +1,7 @@
 """The named cores. Each has a module of its own."""
 
 from hw.spec.core import Core
+from hw.spec.cores.ananyi import ANANYI, ImageCore
 from hw.spec.cores.binary import BINARY
 from hw.spec.cores.divider import DIVIDER
 from hw.spec.cores.fast import FAST
@@ -11,7 +12,9 @@ from hw.spec.cores.released import RELEASED
 from hw.spec.cores.sm2 import SM2
 from hw.spec.cores.small import SMALL
 
-CORES = {core.name: core for core in (FAST, SMALL, NIST, SM2, DIVIDER, LOWPOWER, BINARY)}
+CORES = {core.name: core for core in (FAST, SMALL, NIST, SM2, DIVIDER, LOWPOWER, BINARY, ANANYI)}
+PROCESSORS = {name: core for name, core in CORES.items() if not isinstance(core, ImageCore)}
+"""Those that are configurations of the one processor, and so run its bundles."""
 
 
 def known_build(name: str, build_hash: int) -> Core | None:

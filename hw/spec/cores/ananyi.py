@@ -6,6 +6,9 @@ from hw.spec.ananyi.instructions import WORDS
 from hw.spec.core import Core
 from hw.spec.cores.nist import NIST
 
+CYCLE_LIMIT = 4_000_000
+"""Where an image is stopped by default: past a memory full of P-521's slowest inversions."""
+
 
 @dataclass(frozen=True)
 class ImageCore(Core):
@@ -13,6 +16,15 @@ class ImageCore(Core):
 
     Of a `Core`'s sizes, only those that the units read count.
     """
+
+
+def require_bundles(core: Core) -> None:
+    """Raise ValueError if the core cannot take the processor's usual instructions."""
+    if isinstance(core, ImageCore):
+        raise ValueError(
+            f"the {core.name} core executes memory images, and no bundles: "
+            "the nist core has the same units"
+        )
 
 
 ANANYI = ImageCore(
@@ -25,6 +37,6 @@ ANANYI = ImageCore(
     instructions=WORDS,
     table_entries=2,
     units=NIST.units,
-    clock_mhz=1000 / 16,
+    clock_mhz=1000 / 20,
     scalar_method="ananyi",
 )

@@ -11,7 +11,7 @@ from pynq_driver.errors import InvalidProgram
 
 
 class ImageJob:
-    """A routine's place in the memory. The last program saves its results as `result_names`."""
+    """A routine's place in the memory. Its results are saved under the names in `results`."""
 
     def __init__(self, routine: Routine) -> None:
         self.formula = formula_of(routine)
@@ -19,9 +19,9 @@ class ImageJob:
         code = arrange(self.formula, (*[None] * routine.outputs, *watch))
         self._area = area = ValueArea([code])
         self._inputs, results = area.take(routine.inputs), area.take(routine.outputs)
-        self.result_names = {f"out{index}": at for index, at in enumerate(results)}
+        self.results = {f"out{index}": at for index, at in enumerate(results)}
         names = {at: f"in{index}" for index, at in enumerate(self._inputs)}
-        names |= {at: name for name, at in self.result_names.items()} | area.names
+        names |= {at: name for name, at in self.results.items()} | area.names
         self._passage = Passage(routine.name, area.encode(code, self._inputs, results), names)
 
     def programs(self, inputs: Sequence[int]) -> Iterator[ImageProgram]:
@@ -29,7 +29,7 @@ class ImageJob:
         packer = Packer(self._area)
         yield from packer.transfer({}, dict(zip(self._inputs, inputs, strict=True)))
         yield from packer.append(self._passage)
-        yield packer.finish(self.result_names)
+        yield packer.finish(self.results)
 
 
 @lru_cache(maxsize=256)

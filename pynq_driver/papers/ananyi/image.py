@@ -24,8 +24,6 @@ from pynq_driver.compiler.images.program import ImageProgram, instruction_text, 
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.errors import InvalidArgument, InvalidProgram
 
-CYCLE_LIMIT = 4_000_000
-"""More than a memory full of P-521's slowest inversions takes."""
 _ADDRESSES = {"ADD": 3, "SUB": 3, "MULT": 3, "INV": 2, "JUMP": 1, "STOP": 0}
 
 

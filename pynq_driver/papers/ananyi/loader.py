@@ -16,12 +16,19 @@ from hw.spec.ananyi.instructions import (
     value_words,
     write_value,
 )
+from hw.spec.cores.ananyi import CYCLE_LIMIT
 from hw.spec.units.nist_primes import PRIMES, NistPrime
 from pynq_driver.compiler.language import Element, Field, Word, fault_if, trace
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.errors import DivisionByZero, InvalidProgram
-from pynq_driver.papers.ananyi.image import checked_entry, checked_words
+from pynq_driver.papers.ananyi.image import (
+    Assembly,
+    checked_cycle_limit,
+    checked_entry,
+    named_image,
+)
 from pynq_driver.supervisor import Supervisor
+from pynq_driver.supervisor.images import ImageDriver
 
 _ARITHMETIC: dict[Mnemonic, Callable[..., Element]] = {
     Mnemonic.ADD: operator.add,
@@ -37,10 +44,23 @@ _Step = tuple[Mnemonic, tuple[int, ...]]
 """Its operands are the indices of earlier steps, or -1 - n for the job's input n."""
 
 
-def run_image(supervisor: Supervisor, image: Iterable[int], entry: int) -> list[int]:
-    """Follow an image's instructions on the host, with their arithmetic as jobs."""
-    words, start = checked_words(image), checked_entry(entry)
-    return supervisor.guarded(lambda: _follow(supervisor, list(words), start))
+def run_image(
+    supervisor: Supervisor,
+    image: Assembly | Iterable[int],
+    entry: int = 1,
+    cycle_limit: int = CYCLE_LIMIT,
+) -> list[int]:
+    """Have the core execute an image or, if it cannot, follow the image with jobs."""
+    (words, _), start = named_image(image), checked_entry(entry)
+    limit = checked_cycle_limit(cycle_limit)
+
+    def work() -> list[int]:
+        driver, tally = supervisor.coprocessor, supervisor.tally
+        if isinstance(driver, ImageDriver) and not tally.redoing:
+            return driver.run_image(words, start, limit, tally)
+        return _follow(supervisor, list(words), start)
+
+    return supervisor.guarded(work)
 
 
 def _follow(supervisor: Supervisor, words: list[int], address: int) -> list[int]:
