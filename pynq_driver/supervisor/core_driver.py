@@ -50,9 +50,8 @@ class CoreDriver:
         self.unfinished = True
         """Whether a step has begun and not ended, so that the core cannot be trusted."""
         # The last owner may have been killed.
-        self.loader.holds_scalar = (
-            bus.shared and self.reset_keeps_programs and bool(core.scalar_method)
-        )
+        outlasts = bus.shared and self.reset_keeps_programs
+        self.loader.holds_scalar = outlasts and core.scalar_method is not None
         self.port.reset()
         self.loader.erase(self.port)
         self.port.claim()

@@ -238,7 +238,7 @@ def test_a_users_function_runs_if_it_needs_no_choice(machine):
     [
         (lambda device: device.generate_key("secp256k1").sign(b"message"), "P-192"),
         (lambda device: device.field(23).add(1, 2), "five fields"),
-        (lambda device: device.profile("sign", "P-192"), "memory images"),
+        (lambda device: device.profile("sign", "P-192"), "not one fixed program"),
         (lambda device: ecc.assemble(".modulus 23\nNOP", core="ananyi"), "memory images"),
         (lambda device: device.schedule(P192, 5, method="binary-lr", shape="loop"), "unrolled"),
         (lambda device: ecc.connect("model", "nist").schedule(P192, 5).images(), "ananyi"),

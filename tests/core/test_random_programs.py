@@ -6,7 +6,7 @@ from itertools import count, pairwise
 
 import pytest
 
-from hw.spec.cores import CORES
+from hw.spec.cores import PROCESSORS
 from hw.spec.isa import BUILT_IN_LATENCY, DIGIT_IMMEDIATE, Control, Op, Slot
 from hw.spec.jobs import ASYNC_LAG
 from hw.spec.unit import Modulus
@@ -18,8 +18,8 @@ from pynq_driver.compiler.moduli import behaviour_of
 from tests.core.bare import DRAIN, Bare, bundle, program, stop
 from tests.core.random_programs import RandomProgram, operations_of
 
-SAMPLE = dict.fromkeys(CORES, 6_000)
-MILLION = dict.fromkeys(CORES, 150_000) | {"fast": 250_000}
+SAMPLE = dict.fromkeys(PROCESSORS, 6_000)
+MILLION = dict.fromkeys(PROCESSORS, 150_000) | {"fast": 250_000}
 """The least bundles to execute on each core. One counts once, for however many contexts."""
 
 
@@ -58,7 +58,7 @@ def all_there_is(core):
     }
 
 
-@pytest.mark.parametrize("name", CORES)
+@pytest.mark.parametrize("name", PROCESSORS)
 @pytest.mark.parametrize(
     ("first_seed", "shares"),
     [
@@ -68,7 +68,7 @@ def all_there_is(core):
 )
 @pytest.mark.usefixtures("rtl")
 def test_the_model_has_the_rtls_memory_and_cycles(trace, name, first_seed, shares):
-    core, seen, bundles, group_sizes = CORES[name], Counter(), 0, set()
+    core, seen, bundles, group_sizes = PROCESSORS[name], Counter(), 0, set()
     with closing(RtlBus(core)) as bus:
         rtl, model = Bare(bus, core), Bare(ModelBus(core), core)
         for seed in count(first_seed):
@@ -92,7 +92,7 @@ def test_the_model_has_the_rtls_memory_and_cycles(trace, name, first_seed, share
 
 
 def test_the_long_run_has_a_million_bundles():
-    assert sum(MILLION[name] for name in CORES) >= 1_000_000
+    assert sum(MILLION[name] for name in PROCESSORS) >= 1_000_000
 
 
 def on_both(core, steps, job):
@@ -109,14 +109,14 @@ def test_a_wait_does_not_see_a_unit_that_has_only_just_started():
     def cycles(delay):
         early = bundle(Slot(Op.INVERT), control=Control.WAIT, delay=delay)
         rest = [bundle(delay=100), bundle(control=Control.WAIT)]
-        return on_both(CORES["fast"], [early, *rest], [5, 0]).cycles
+        return on_both(PROCESSORS["fast"], [early, *rest], [5, 0]).cycles
 
     assert cycles(0) == cycles(ASYNC_LAG - 2) == cycles(ASYNC_LAG - 1) - 102
 
 
 @pytest.mark.usefixtures("rtl")
 def test_a_product_takes_the_place_of_the_lowpower_cores_inverse():
-    core = CORES["lowpower"]
+    core = PROCESSORS["lowpower"]
     steps = [
         bundle(Slot(Op.INVERT), core=core, control=Control.WAIT, delay=DRAIN),
         bundle(Slot(Op.MUL, d=0), core=core, delay=DRAIN),
@@ -133,11 +133,11 @@ def test_a_digits_position_wraps_round():
         bundle(control=Control.LOOP, argument=1),
         bundle(Slot(Op.BITS, d=1), immediate=immediate),
     ]
-    assert on_both(CORES["fast"], steps, [0b1010, 0]).outputs == [[0b1010, 0b101]]
+    assert on_both(PROCESSORS["fast"], steps, [0b1010, 0]).outputs == [[0b1010, 0b101]]
 
 
 def test_the_model_refuses_two_results_for_one_register_in_one_cycle(bare_model):
-    latency = behaviour_of(CORES["fast"], Op.MUL, modulus := Modulus(23, 5)).latency
+    latency = behaviour_of(PROCESSORS["fast"], Op.MUL, modulus := Modulus(23, 5)).latency
     first = bundle(Slot(Op.MUL, d=1), delay=latency - BUILT_IN_LATENCY - 1)
     steps = [first, bundle(Slot(Op.MOVE, d=1)), stop()]
     with pytest.raises(HardwareError, match="two results land in register 1"):

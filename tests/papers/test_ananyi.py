@@ -14,7 +14,7 @@ from hw.check import UnitBench, check_unit
 from hw.spec.cores.nist import NIST
 from hw.spec.isa import Op
 from hw.spec.unit import Modulus
-from hw.spec.units.ananyi import invert, reducer_stages
+from hw.spec.units.ananyi import invert, longest_inversion, reducer_stages
 from hw.spec.units.nist_primes import PRIMES
 from hw.units.ananyi.lanes import Stage
 from hw.units.ananyi.reducer import Reducer
@@ -136,7 +136,7 @@ def test_table_8(supervisor, prime):
     for name, step in ananyi.STEPS.items():
         published = ananyi.TABLE_8[name][PRIMES.index(prime)]
         assert step_cycles(supervisor, prime.value, step, 3, 5) <= published
-    assert ananyi.longest_inversion(prime) <= ananyi.TABLE_8["invert"][PRIMES.index(prime)]
+    assert longest_inversion(prime) <= ananyi.TABLE_8["invert"][PRIMES.index(prime)]
 
 
 @each_prime

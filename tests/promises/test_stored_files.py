@@ -13,6 +13,7 @@ BUILDS = {
     "divider": 0x1EAC79A2,
     "lowpower": 0x0BD4EF4D,
     "binary": 0x783D6A2D,
+    "ananyi": 0x363443EF,
 }
 
 

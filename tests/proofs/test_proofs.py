@@ -11,14 +11,15 @@ from hw.axi.slave import Slave
 from hw.processor.control import ControlPort
 from hw.processor.engine import Engine
 from hw.spec import jobs
-from hw.spec.cores import CORES, FAST
+from hw.spec.cores import FAST, PROCESSORS
 from hw.units.adder import Adder
 from tests.proofs import adder, master, slave
 from tests.proofs.prover import mutated
 
 full = pytest.mark.full
 EVERY_CORE = [
-    pytest.param(core, id=name, marks=[] if core is FAST else full) for name, core in CORES.items()
+    pytest.param(core, id=name, marks=[] if core is FAST else full)
+    for name, core in PROCESSORS.items()
 ]
 READ_IN_TIME, WRITE_IN_TIME = "a read is answered in time", "a write is answered in time"
 INSIDE = "a burst lies inside the buffer"

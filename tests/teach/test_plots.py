@@ -6,6 +6,7 @@ from itertools import pairwise, product
 import pytest
 
 import pynq_driver as ecc
+from hw.spec.cores import PROCESSORS
 from overlay.areas import AREAS
 from pynq_driver import cores, teach
 from pynq_driver.cli import main
@@ -150,7 +151,7 @@ def test_partitions(model, monkeypatch):
 
 def test_area_against_speed(model):
     dots = {dot.get_label(): dot.get_offsets()[0] for dot in teach.plot_cores().axes[0].collections}
-    assert list(dots) == list(AREAS) == cores.core_names()
+    assert list(dots) == list(AREAS) == list(PROCESSORS)
     model.multiply("P-256", 1, ecc.get_curve("P-256").generator)
     assert tuple(dots["fast"]) == (AREAS["fast"].luts, model.last_run.breakdown.compute)
     for name, _, _, cycles, mhz, _, luts, *_ in teach.compare_cores().rows:
@@ -158,7 +159,7 @@ def test_area_against_speed(model):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("core", cores.core_names())
+@pytest.mark.parametrize("core", AREAS)
 def test_the_stored_areas_are_what_report_gives(core, capsys):
     assert main(["report", "--core", core, "--json"]) == 0
     found = json.loads(capsys.readouterr().out)

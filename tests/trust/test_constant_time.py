@@ -8,7 +8,7 @@ from itertools import product
 import pytest
 
 import pynq_driver as ecc
-from hw.spec.cores import CORES, FAST
+from hw.spec.cores import FAST, PROCESSORS
 from pynq_driver.backends.model.machine import Machine, Memories
 from pynq_driver.compiler import taint
 from pynq_driver.compiler.cache import compile_routine
@@ -218,7 +218,7 @@ def test_so_are_their_other_variable_time_operations(core, line):
 
 
 def test_so_is_the_binary_cores_inverter():
-    core = CORES["binary"]
+    core = PROCESSORS["binary"]
     code = compile_routine(programs.add_points(ecc.get_curve("K-163")), core, 1)
     assert {each.detail for each in taint.findings(code, core) if each.inputs} == {"inverter"}
 
@@ -241,7 +241,7 @@ def cycles_on_the_model(made, inputs, draw):
 def test_inputs_that_it_clears_do_not_change_the_models_cycles(count):
     tally, draw = Counter(), random.Random(0)
     for seed in range(count):
-        core = list(CORES.values())[seed % len(CORES)]
+        core = list(PROCESSORS.values())[seed % len(PROCESSORS)]
         made = RandomProgram(core, seed, size=draw.choice([8, 14]))
         found = taint.findings(made.code, core)
         if any(each.leftovers for each in found):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import pynq_driver as ecc
 from hw.spec import isa
-from hw.spec.cores import CORES
+from hw.spec.cores import PROCESSORS
 from hw.spec.isa import Control, Op
 from pynq_driver.custom import assembler, declarations, syntax, timing
 from pynq_driver.custom.operations import CONVERSIONS
@@ -71,7 +71,7 @@ statements = st.builds(
     st.sampled_from(HEADS + DIRECTIVES),
     st.lists(operands, max_size=4),
 )
-cores = st.just("fast") | st.sampled_from(list(CORES))
+cores = st.just("fast") | st.sampled_from(list(PROCESSORS))
 
 
 @cache

@@ -21,7 +21,7 @@ from pynq_driver.compiler.images.program import ImageProgram, instruction_cycles
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.device.selection import open_supervisor
 from pynq_driver.measure.reproduce.table import Cell, Effort, Table
-from pynq_driver.measure.reproduce.timing import Step, step_cycles
+from pynq_driver.measure.reproduce.timing import FieldOperation, step_cycles
 from pynq_driver.papers.ananyi import ADDITION, DOUBLING, assemble
 from pynq_driver.papers.ananyi.loader import run_image
 from pynq_driver.scheduler import Schedule, run
@@ -53,7 +53,7 @@ _TABLE_17_MS = {
 TABLE_17 = {name: tuple(round(40_000 * ms) for ms in row) for name, row in _TABLE_17_MS.items()}
 _TABLE_12_SPEED_UP = (2.31, 2.71, 6.30, 6.92, 1.03)
 _NAMES = tuple(f"P-{prime.bits}" for prime in PRIMES)
-STEPS: dict[str, Step] = {
+STEPS: dict[str, FieldOperation] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
