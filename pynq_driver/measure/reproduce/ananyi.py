@@ -201,9 +201,9 @@ def point_operations(machine: Supervisor) -> Table:
         "Ananyi, Table 16: cycles of a point operation",
         ("operation", "source", *_NAMES),
         rows,
-        "The thesis does not use register A, and takes each inversion at its worst. So do the "
-        "counted rows for inversions; they are the scheduler's formulas. The thesis's names for "
-        "the two systems are swapped back.",
+        "The thesis does not use register A, and its names for the two systems are swapped back "
+        "here. The counted rows are the scheduler's formulas. Like the thesis, they take each "
+        "inversion at its worst.",
     )
 
 
@@ -260,7 +260,7 @@ def point_multiplication(machine: Supervisor, nist: Supervisor) -> Iterator[Tabl
             "saved by A": [1 - a[0] / b for a, b in zip(with_a, slow, strict=True)],
             "saved by nist": [1 - a / b for a, b in zip(wide, slow, strict=True)],
         }
-        gains += [(name, what, *(round(100 * x, 1) for x in row)) for what, row in shares.items()]
+        gains += [(name, what, *(f"{x:.0%}" for x in row)) for what, row in shares.items()]
     yield Table(
         "Ananyi, Table 17: cycles of kP",
         ("coordinates", "source", *_NAMES),
@@ -269,7 +269,7 @@ def point_multiplication(machine: Supervisor, nist: Supervisor) -> Iterator[Tabl
         "worst, and no final one. A simulated run is a whole kP, for k = 1010... of m bits.",
     )
     yield Table(
-        "Ananyi, section 5.2.2: the gain from register A, in % of the simulated kP's cycles",
+        "Ananyi, section 5.2.2: the gain from register A, as shares of the simulated kP's cycles",
         ("coordinates", "share", *_NAMES),
         gains,
         "The thesis puts transfers at 20 to 40% of the time, and expects the registers to remove "
