@@ -19,9 +19,9 @@ from pynq_driver.errors import InvalidArgument, InvalidKey
 from pynq_driver.keys import PrivateKey, PublicKey, private_key_of, public_key_of
 from pynq_driver.keys.batch import run_items
 from pynq_driver.schemes import arithmetic
-from pynq_driver.schemes.families import family_of
+from pynq_driver.schemes.families import curve_family, family_of
 from pynq_driver.schemes.family import PublicLike, SignatureOptions
-from pynq_driver.schemes.hashes import Identity
+from pynq_driver.schemes.hashes import Identity, as_bytes
 from pynq_driver.schemes.optional import require_cryptography
 from pynq_driver.schemes.runner import Runner, RunnerOwner
 from pynq_driver.supervisor import BusCost, Run, Supervisor
@@ -180,6 +180,17 @@ class Device(RunnerOwner):
         from pynq_driver.keys.adapter import key_file_of
 
         return self.load_key(key_file_of(key))
+
+    def recover(self, curve: str | Curve, signature: BytesLike, digest: BytesLike) -> PublicKey:
+        """Find the key under which a "recoverable" ECDSA signature of a digest is valid.
+
+        Nearly any signature gives some key, so compare the result with the one that you expect.
+        """
+        from pynq_driver.schemes.ecdsa.recovery import Recovery
+
+        family, digest = curve_family(get_curve(curve)), as_bytes("a digest", digest)
+        point = Recovery(self._runner, family, len(digest)).one((signature, digest))
+        return PublicKey(self._runner, family, point)
 
     def verify_many(
         self,

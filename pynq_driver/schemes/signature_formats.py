@@ -13,6 +13,9 @@ from pynq_driver.schemes.der import stated_length
 from pynq_driver.schemes.hashes import BytesLike
 from pynq_driver.spelling import advice_on_excess, advice_on_text
 
+RECOVERY_IDS = range(4)
+
+_PADDING = b" \t\r\n\0\x1a"
 _LONG_FORM = 0x81
 _SEQUENCE_OVERHEAD = 4
 _FEW = 64
@@ -24,6 +27,8 @@ class SignatureFormat(NamedTuple):
 
     encode_column: Callable[[bytes, int], Sequence[bytes]]
     decode: Callable[[BytesLike, Curve], bytes]
+    recoverable: bool = False
+    """If so, the raw form has a third number of that width: the recovery id."""
 
 
 def pack_signature(curve: Curve, r: int, s: int) -> bytes:
@@ -96,6 +101,7 @@ def _decode_der(signature: BytesLike, curve: Curve) -> bytes:
     _refuse_text(der)
     if (end := stated_length(der)) < len(der) and _parse_der(der[:end], curve.order_bytes):
         raise InvalidSignature(advice_on_excess("signature", len(der), end))
+    _refuse_recoverable(der, curve)
     if len(der) == 2 * curve.order_bytes:
         raise InvalidSignature(
             "the signature is not DER; by its length it is in the raw format (--format raw)"
@@ -110,19 +116,49 @@ def _decode_raw(signature: BytesLike, curve: Curve) -> bytes:
     if _parse_der(raw, size) is not None:
         raise InvalidSignature("the signature is not raw; it is in the DER format (--format der)")
     _refuse_text(raw)
-    if len(raw) > 2 * size and not raw[2 * size :].strip(b" \t\r\n\0\x1a"):
+    _refuse_recoverable(raw, curve)
+    if len(raw) > 2 * size and not raw[2 * size :].strip(_PADDING):
         raise InvalidSignature(advice_on_excess("signature", len(raw), 2 * size))
     raise InvalidSignature(f"a raw signature on {curve.name} has {2 * size} bytes, not {len(raw)}")
+
+
+def _encode_recoverable_column(column: bytes, width: int) -> list[bytes]:
+    return [raw[: 2 * width // 3] + raw[-1:] for raw in split(column, width)]
+
+
+def _decode_recoverable(signature: BytesLike, curve: Curve) -> bytes:
+    given, size = _as_bytes(signature), curve.order_bytes
+    if len(given) == 2 * size + 1 and given[-1] in RECOVERY_IDS:
+        return given[:-1] + given[-1].to_bytes(size, "big")
+    _refuse_text(given)
+    if len(given) == 2 * size + 1:
+        raise InvalidSignature(
+            f"a recoverable signature ends in a byte from 0 to 3, not {given[-1]}: from Ethereum's "
+            "27 or 28 subtract 27, and move a byte that comes before r to the end"
+        )
+    if len(given) > 2 * size + 1 and not given[2 * size + 1 :].strip(_PADDING):
+        raise InvalidSignature(advice_on_excess("signature", len(given), 2 * size + 1))
+    raise InvalidSignature(
+        f"a recoverable signature on {curve.name} has {2 * size + 1} bytes, not {len(given)}"
+    )
+
+
+def _refuse_recoverable(signature: bytes, curve: Curve) -> None:
+    if len(signature) == 2 * curve.order_bytes + 1 and signature[-1] in RECOVERY_IDS:
+        raise InvalidSignature(
+            "by its length and last byte, the signature is recoverable (--format recoverable)"
+        )
 
 
 SIGNATURE_FORMATS = {
     "der": SignatureFormat(_encode_der_column, _decode_der),
     "raw": SignatureFormat(Column, _decode_raw),
+    "recoverable": SignatureFormat(_encode_recoverable_column, _decode_recoverable, True),
 }
 
 
 def choose_format(name: str) -> SignatureFormat:
     if not isinstance(name, str) or name.lower() not in SIGNATURE_FORMATS:
-        known = " or ".join(SIGNATURE_FORMATS)
-        raise InvalidArgument(f"a signature's format is {known}, not {name!r}")
+        known = ", ".join(SIGNATURE_FORMATS)
+        raise InvalidArgument(f"a signature's format is one of {known}, not {name!r}")
     return SIGNATURE_FORMATS[name.lower()]

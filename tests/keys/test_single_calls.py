@@ -102,7 +102,7 @@ BAD_CALLS = [
     ),
     (ecc.InvalidArgument, "not str", lambda _, key: key.sign("text")),
     (ecc.InvalidArgument, "unknown hash", lambda _, key: key.sign(b"", hash="md5")),
-    (ecc.InvalidArgument, "der or raw", lambda _, key: key.sign(b"", format="pem")),
+    (ecc.InvalidArgument, "der, raw", lambda _, key: key.sign(b"", format="pem")),
     (ecc.InvalidArgument, "empty", lambda _, key: key.sign_digest(b"")),
     (ecc.InvalidArgument, "not int", lambda _, key: key.sign_digest(32)),
     (ecc.InvalidArgument, "32 bytes", lambda _, key: key.sign_digest(bytes(64), hash="sha256")),

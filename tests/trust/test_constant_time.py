@@ -34,6 +34,8 @@ def private_routines(curve):
         routines = [each for each in vars(module).values() if isinstance(each, Routine)]
     else:
         homes = family.signature.sign.equations.__module__, "pynq_driver.schemes.ecdh.routines"
+        if curve in ("secp256k1", "P-256"):
+            homes += ("pynq_driver.schemes.ecdsa.recovery_routines",)
         members = [
             each for home in (shared, *map(import_module, homes)) for each in vars(home).values()
         ]

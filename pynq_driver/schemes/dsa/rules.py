@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
+from pynq_driver.errors import InvalidArgument
 from pynq_driver.programs.formula import Formula
 from pynq_driver.schemes.hashes import Hash, Identity
 from pynq_driver.schemes.weierstrass import Scalar
@@ -42,3 +43,9 @@ class Rules(ABC):
     @abstractmethod
     def check_signer(self, secret: Scalar, low_s: bool) -> None:
         """Raise if the key cannot sign so."""
+
+    def recoverable(self, curve: Curve) -> tuple[Formula, Formula]:
+        """Give `sign` and `verify` for signatures with a recovery id after s, or raise."""
+        raise InvalidArgument(
+            f"recovery belongs to ECDSA, and a key on {curve.name} does not use it"
+        )

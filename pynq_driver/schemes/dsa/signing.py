@@ -11,14 +11,14 @@ from pynq_driver.curves.checks import Point
 from pynq_driver.errors import HardwareError, InvalidSignature
 from pynq_driver.programs.checks import Fault
 from pynq_driver.schemes.blinding import secret_stage
-from pynq_driver.schemes.columns import joined, row_of, split, unpack_pair, with_row
+from pynq_driver.schemes.columns import joined, part_of, row_of, split, unpack_pair, with_row
 from pynq_driver.schemes.dsa.nonces import DeterministicNonces, HedgedNonces
 from pynq_driver.schemes.dsa.rules import Rules
 from pynq_driver.schemes.dsa.verifying import DigestVerifier
 from pynq_driver.schemes.family import SignatureOptions
 from pynq_driver.schemes.hashes import Hash
 from pynq_driver.schemes.operation import Errors, Operation, Steps, errors_of
-from pynq_driver.schemes.signature_formats import choose_format, pack_signature
+from pynq_driver.schemes.signature_formats import RECOVERY_IDS, choose_format, pack_signature
 from pynq_driver.schemes.stage import Faults
 from pynq_driver.schemes.weierstrass import Scalar
 from pynq_driver.supervisor import Tally
@@ -46,21 +46,25 @@ class DigestSigner(Operation):
         self._rules, self._secret, self._curve, self._hash = rules, secret, curve, hash
         self._deterministic, self._low_s = options.deterministic, options.low_s
         self._cut, self._z_size = rules.cut(curve, digest_size), min(digest_size, size)
-        self._raw_size = 2 * size
+        self._recoverable = recoverable = self._format.recoverable
+        self._raw_size = (2 + recoverable) * size
+        sign = rules.recoverable(curve)[0] if recoverable else rules.sign
         self._nonces = (
             DeterministicNonces(curve, secret.d, hash)
             if options.deterministic
             else HedgedNonces(curve, secret.d)
         )
         inputs, outputs = [[size], [self._z_size]], (size, curve.order)
-        self._sign = secret_stage(runner, rules.sign, curve, [secret.d], inputs, *outputs)
+        self._sign = secret_stage(runner, sign, curve, [secret.d], inputs, *outputs)
         self._checks = options.deterministic or runner.verify_results
         if self._checks:
             self._check_nonce = secret_stage(
                 runner, rules.check_nonce, curve, [secret.d], [*inputs, [size, size]], *outputs
             )
+        if self._checks or recoverable:
+            format = "recoverable" if recoverable else "raw"
             self._verifier = DigestVerifier(
-                rules, runner, secret.family, None, "raw", digest_size, twice=False
+                rules, runner, secret.family, None, format, digest_size, twice=False
             )
 
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
@@ -76,8 +80,11 @@ class DigestSigner(Operation):
                 k, raw, errors = yield from self._mended(k, z, raw, faults)
             if self._checks:
                 # A signature that was made with a spoiled nonce still verifies.
-                _, faults = self._check_nonce.outputs((yield self._check_nonce.jobs(k, z, raw)))
+                pairs = part_of(raw, self._raw_size, 0, 2 * self._curve.order_bytes)
+                _, faults = self._check_nonce.outputs((yield self._check_nonce.jobs(k, z, pairs)))
                 errors = errors_of(faults) | errors
+        elif self._recoverable:
+            raw = yield from self._with_recovery_ids(rows, raw, tally)
         if self._low_s:
             raw = b"".join(map(self._lowered, split(raw, self._raw_size)))
         signatures = self._format.encode_column(raw, self._raw_size)
@@ -118,8 +125,30 @@ class DigestSigner(Operation):
 
     def _lowered(self, raw: bytes) -> bytes:
         """Take the smaller of s and order - s. s is public by now, so the host may look at it."""
-        r, s = unpack_pair(raw)
-        return pack_signature(self._curve, r, min(s, -s % self._curve.order))
+        curve, end = self._curve, 2 * self._curve.order_bytes
+        r, s = unpack_pair(raw[:end])
+        if s <= curve.order - s:
+            return raw
+        # The other s belongs to -R, whose y has the other low bit.
+        recovery_id = raw[end:-1] + bytes([raw[-1] ^ 1]) if self._recoverable else b""
+        return pack_signature(curve, r, curve.order - s) + recovery_id
+
+    def _with_recovery_ids(
+        self, digests: Sequence[bytes], pairs: bytes, tally: Tally
+    ) -> Generator[tuple[Routine, bytes], bytes, bytes]:
+        """OpenSSL does not tell its R, so try each recovery id until the signature verifies."""
+        point, size, raw = self._secret.public(), self._curve.order_bytes, b""
+        for pair, digest in zip(split(pairs, 2 * size), digests, strict=True):
+            for v in RECOVERY_IDS:
+                row = self._verifier.row_with_key(point, pair + bytes([v]), digest)
+                if not (yield from self._verifier.steps([row], tally))[1]:
+                    break
+            else:
+                raise HardwareError(
+                    "OpenSSL made a signature that does not verify; it was withheld"
+                )
+            raw += pair + v.to_bytes(size, "big")
+        return raw
 
     def _refuted(
         self, digests: Sequence[bytes], signatures: Sequence[bytes], failed: Errors, tally: Tally
@@ -139,9 +168,11 @@ class DigestSigner(Operation):
         return {row: HardwareError(withheld) for row in refuted}
 
     def _read_back(self, signature: bytes) -> bytes:
+        """The signature as the verifier takes it, or zeros if it is malformed."""
         with suppress(InvalidSignature):
-            return self._format.decode(signature, self._curve)
-        return bytes(self._raw_size)
+            raw = self._format.decode(signature, self._curve)
+            return signature if self._recoverable else raw
+        return bytes(2 * self._curve.order_bytes + self._recoverable)
 
 
 class Signer(DigestSigner):

@@ -43,11 +43,12 @@ class DigestVerifier(Operation):
         super().__init__(runner, twice=twice)
         curve, size = family.curve, family.curve.order_bytes
         self._rules, self._family, self._curve = rules, family, curve
-        self._decode = choose_format(format).decode
+        _, self._decode, recoverable = choose_format(format)
+        verify = rules.recoverable(curve)[1] if recoverable else rules.verify
         self._cut = rules.cut(curve, digest_size)
         key = [] if point else [curve.field_bytes] * 2
-        sizes = [*key, size, size, min(digest_size, size)]
-        self._verify = Stage(rules.verify(curve), point or (), [sizes], size, curve.order)
+        sizes = [*key, *[size] * (2 + recoverable), min(digest_size, size)]
+        self._verify = Stage(verify(curve), point or (), [sizes], size, curve.order)
         self._r_span = sum(sizes), sum(key), sum(key) + size
         self._zero, self._mismatch = bytes(size), rules.mismatch
 

@@ -5,6 +5,7 @@ import numpy as np
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument
+from pynq_driver.programs.formula import Formula
 from pynq_driver.schemes.columns import as_array
 from pynq_driver.schemes.dsa.rules import Cut
 from pynq_driver.schemes.dsa.scheme import DsaScheme
@@ -42,6 +43,15 @@ class Ecdsa(DsaScheme):
 
     def check_signer(self, secret: Scalar, low_s: bool) -> None:
         """Every key can."""
+
+    def recoverable(self, curve: Curve) -> tuple[Formula, Formula]:
+        if curve.binary or curve.cofactor > 1 or curve.p > 2 * curve.order:
+            raise InvalidArgument(
+                f"recovery needs a prime curve whose cofactor is 1, and {curve.name} is not one"
+            )
+        from pynq_driver.schemes.ecdsa.recovery_routines import sign_recoverably, verify_recoverable
+
+        return sign_recoverably, verify_recoverable
 
 
 ECDSA = Ecdsa()

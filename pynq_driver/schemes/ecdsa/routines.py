@@ -18,7 +18,7 @@ from pynq_driver.programs.checks import (
     in_range,
 )
 from pynq_driver.programs.formula import formula, key_formula
-from pynq_driver.programs.points import Projective
+from pynq_driver.programs.points import Affine, Projective
 
 if TYPE_CHECKING:
     from pynq_driver.programs.group import Group
@@ -27,6 +27,11 @@ if TYPE_CHECKING:
 @key_formula(outputs=2, gives_public=True)
 def sign(group: Group, d: Word, k: Word, z: Word) -> Sequence[Word]:
     """r = x(k * G) and s = (z + r * d) / k, in constant time."""
+    return signed(group, d, k, z)[1:]
+
+
+def signed(group: Group, d: Word, k: Word, z: Word) -> tuple[Affine, Word, Word]:
+    """The point k * G, and then r and s."""
     key, nonce, digest = map(group.scalars, (d, k, z))
     take_inverse = nonce.start_inverse()
     point = group.generator_multiple(nonce)
@@ -38,6 +43,13 @@ def blinded_sign(
     group: Group, mask: Word, d1: Word, d2: Word, k1: Word, k2: Word, z: Word
 ) -> Sequence[Word]:
     """`sign`, with d, k and z each multiplied by the mask."""
+    return signed_by_shares(group, mask, d1, d2, k1, k2, z)[1:]
+
+
+def signed_by_shares(
+    group: Group, mask: Word, d1: Word, d2: Word, k1: Word, k2: Word, z: Word
+) -> tuple[Affine, Word, Word]:
+    """`signed`, from two shares of each secret."""
     unit = group.scalars(mask)
     take_inverse = group.masked_sum(unit, k1, k2).start_inverse()
     point = group.generator_by_shares(mask, k1, k2)
@@ -47,11 +59,12 @@ def blinded_sign(
 
 def _signature(
     group: Group, point: Projective, inverse_k: Element, d: Element, z: Element
-) -> Sequence[Word]:
-    r = group.scalars(checked_result(group.curve, point).x.residue())
+) -> tuple[Affine, Word, Word]:
+    checked = checked_result(group.curve, point)
+    r = group.scalars(checked.x.residue())
     s = inverse_k * (r * d + z)
     fault_if(r.is_zero() | s.is_zero(), Fault.ZERO_SIGNATURE)
-    return r.residue(), s.residue()
+    return checked, r.residue(), s.residue()
 
 
 @key_formula(outputs=0, gives_public=True)
@@ -79,6 +92,11 @@ def _check(*values: Element) -> Sequence[Word]:
 @formula(outputs=1, secret=False)
 def verify(group: Group, x: Word, y: Word, r: Word, s: Word, z: Word) -> Sequence[Word]:
     """x((z / s) * G + (r / s) * (x, y)), with a fault unless that is r, and 0 < r, s < order."""
+    return verified(group, x, y, r, s, z)[1:]
+
+
+def verified(group: Group, x: Word, y: Word, r: Word, s: Word, z: Word) -> tuple[Affine, Word]:
+    """The point that `verify` finds, and its x modulo the order."""
     curve, scalars = group.curve, group.scalars
     given, divisor = (in_range(scalars, value, Fault.BAD_SIGNATURE) for value in (r, s))
     take_inverse = divisor.start_inverse()
@@ -86,6 +104,7 @@ def verify(group: Group, x: Word, y: Word, r: Word, s: Word, z: Word) -> Sequenc
     key, digest = checked_input(curve, x, y), scalars(z)
     w = take_inverse()
     point = group.double_multiple(digest * w, given * w, key)
-    found = scalars(checked_result(curve, point, Fault.BAD_SIGNATURE).x.residue())
+    checked = checked_result(curve, point, Fault.BAD_SIGNATURE)
+    found = scalars(checked.x.residue())
     fault_unless(found.equals(given), Fault.BAD_SIGNATURE)
-    return [found.residue()]
+    return checked, found.residue()
