@@ -99,11 +99,16 @@ def _keep_processes(module: re.Match[str]) -> str:
 
 
 def _zeroing_loop(found: re.Match[str]) -> str:
-    """One loop for a line per entry, which would take half of the simulator's build time."""
+    """One loop for a line per entry, which would take half of the simulator's build time.
+
+    Synthesis skips it: the chip's memories start at zero, and Yosys takes minutes to unroll it.
+    """
     memory, depth = found["memory"], int(found["last"]) + 1
     return (
+        "`ifndef SYNTHESIS\n"
         f"  initial begin : zero_{re.sub('[^0-9A-Za-z]', '_', memory)}\n"
         "    integer entry;\n"
         f"    for (entry = 0; entry < {depth}; entry = entry + 1) {memory}[entry] = 0;\n"
         "  end\n"
+        "`endif\n"
     )

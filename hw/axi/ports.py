@@ -1,12 +1,40 @@
 """The boundaries between the AXI logic and the processor."""
 
+from amaranth import Cat, Mux, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw.spec import registers
+from hw.spec.registers import Register
 
 WORD_ADDRESS_BITS = (registers.SPAN // 4 - 1).bit_length()
 WINDOW_INDEX_BITS = (registers.JOBS.words - 1).bit_length()
+REGIONS = (
+    *(registers.CONTROL, registers.JOBS, registers.RESULTS, registers.MODULI),
+    *(registers.INSTRUCTIONS, registers.DATA, registers.TABLE),
+)
+"""An access's `region` counts these from 1. It is 0 between them."""
+
+
+def _within(address: Value, window: registers.Window) -> Value:
+    bits = (window.words - 1).bit_length()
+    return address[bits:] == window.offset // 4 >> bits
+
+
+def region_of(address: Value) -> Value:
+    """Give the `region` of a word's address."""
+    region = Value.cast(0)
+    for number, window in enumerate(REGIONS, 1):
+        region |= Mux(_within(address, window), number, 0)
+    return region
+
+
+def is_setup(address: Value) -> Value:
+    """Say whether a word's address holds part of what the core would run."""
+    resident = (registers.MODULI, registers.INSTRUCTIONS, registers.TABLE)
+    describes = address.matches(Register.PROGRAM // 4, Register.SHAPE // 4)
+    return describes | Cat(_within(address, window) for window in resident).any()
+
 
 Access = wiring.Signature(
     {
@@ -15,6 +43,8 @@ Access = wiring.Signature(
         "write": Out(1),
         "partial": Out(1),
         "address": Out(WORD_ADDRESS_BITS),
+        "region": Out(range(len(REGIONS) + 1)),
+        "is_setup": Out(1),
         "write_data": Out(32),
         "read_valid": In(1),
         "read_data": In(32),
@@ -24,7 +54,7 @@ Access = wiring.Signature(
 
 A request holds still until `valid & ready`. A write is then complete; `partial` marks one whose
 strobes were not all set. A read is answered by one cycle of `read_valid`, at least a cycle
-later, and no other request is made until then.
+later, and no other request is made until then. `is_setup` is never set for a read.
 """
 
 Transfer = wiring.Signature(

@@ -4,7 +4,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from hw.axi.ports import Access
+from hw.axi.ports import Access, is_setup, region_of
 from hw.axi.signatures import AxiLite, Response
 
 
@@ -13,16 +13,15 @@ class _Inlet:
 
     def __init__(self, m: Module, name: str, valid: Value, ready: Signal, payload: Value) -> None:
         empty = Signal(init=1, name=f"{name}_empty")
-        held = Signal(len(payload), name=f"{name}_held")
+        held = Signal(len(payload), reset_less=True, name=f"{name}_held")
         self.valid = valid | ~empty
         self.payload = Mux(empty, payload, held)
         self.take = Signal(name=f"{name}_take")
 
         m.d.comb += ready.eq(empty)
-        with m.If(self.take):
-            m.d.sync += [empty.eq(1), held.eq(0)]
-        with m.Elif(valid & empty):
-            m.d.sync += [empty.eq(0), held.eq(payload)]
+        m.d.sync += empty.eq(self.take | ~self.valid)
+        with m.If(empty):
+            m.d.sync += held.eq(Mux(valid, payload, 0))
 
 
 class Slave(wiring.Component):
@@ -56,29 +55,23 @@ class Slave(wiring.Component):
         m.d.comb += [axi.bvalid.eq(owed[0]), axi.bresp.eq(Response.OKAY)]
 
         reading = Signal()
-        free = (~access.valid | access.ready) & ~reading
         can_write = aw.valid & w.valid & ~owed[1]
         can_read = ar.valid & ~axi.rvalid
         # `access.write` still tells which kind went last.
-        with m.If(free & can_read & (access.write | ~can_write)):
-            m.d.comb += ar.take.eq(1)
+        reads = ~reading & can_read & (access.write | ~can_write)
+        writes = ~reading & can_write & ~(can_read & access.write)
+        address = Mux(writes, aw.payload, Mux(reads, ar.payload, 0))
+        with m.If(~access.valid | access.ready):
+            m.d.comb += [ar.take.eq(reads), aw.take.eq(writes), w.take.eq(writes)]
             m.d.sync += [
-                access.valid.eq(1),
-                access.write.eq(0),
-                access.address.eq(ar.payload),
-                Cat(access.write_data, access.partial).eq(0),
-                reading.eq(1),
+                access.valid.eq(reads | writes),
+                access.write.eq(writes | access.write & ~reads),
+                access.address.eq(address),
+                access.region.eq(Mux(writes, region_of(aw.payload), region_of(ar.payload))),
+                access.is_setup.eq(writes & is_setup(aw.payload)),
+                Cat(access.write_data, access.partial).eq(Mux(writes, w.payload, 0)),
+                reading.eq(reading | reads),
             ]
-        with m.Elif(free & can_write):
-            m.d.comb += [aw.take.eq(1), w.take.eq(1)]
-            m.d.sync += [
-                access.valid.eq(1),
-                access.write.eq(1),
-                access.address.eq(aw.payload),
-                Cat(access.write_data, access.partial).eq(w.payload),
-            ]
-        with m.Elif(access.ready):
-            m.d.sync += [access.valid.eq(0), Cat(access.write_data, access.partial).eq(0)]
 
         with m.If(access.read_valid):
             m.d.sync += [axi.rvalid.eq(1), axi.rdata.eq(access.read_data), reading.eq(0)]

@@ -24,6 +24,14 @@ def register_or_zero(m: Module, value: Value, keep: Value, name: str) -> Signal:
     return held
 
 
+def register_when(m: Module, value: Value, enable: Value, name: str) -> Signal:
+    """As `register`, but it keeps what it has unless `enable`."""
+    held = Signal(Value.cast(value).shape(), reset_less=True, name=name)
+    with m.If(enable):
+        m.d.sync += held.eq(value)
+    return held
+
+
 def delay(m: Module, value: Value, cycles: int, name: str) -> Value:
     for cycle in range(1, cycles + 1):
         value = register(m, value, f"{name}_{cycle}")
@@ -98,10 +106,19 @@ class Ram:
         return port.data
 
     def read(self, address: Value, enable: Value | int = 1) -> Value:
-        """The entry a cycle later, as it was before this cycle's write."""
+        """The entry a cycle later, which must go unused if this cycle writes it."""
         port = self._memory.read_port()
         self._m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
         return port.data
+
+    def read_or_zero(self, address: Value, enable: Value, clear: Value) -> Value:
+        """As `read`, but zero after `clear`. A block RAM's output has a reset for this."""
+        port = self._memory.read_port(domain="comb")
+        self._m.d.comb += port.addr.eq(address)
+        held = register_when(self._m, port.data, enable, "entry")
+        with self._m.If(clear):
+            self._m.d.sync += held.eq(0)
+        return held
 
 
 class WideRam:

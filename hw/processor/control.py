@@ -1,19 +1,21 @@
 """The control registers, and the rules for what the bus may touch and when."""
 
+from functools import reduce
+from operator import or_
+
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from hw.axi.ports import WINDOW_INDEX_BITS, Access
+from hw.axi.ports import REGIONS, WINDOW_INDEX_BITS, Access
 from hw.logic.layouts import struct, view
 from hw.logic.pipeline import delay, register
 from hw.processor.datapath import ModulusWrite
-from hw.processor.engine import Orders
-from hw.processor.sequencer import InstructionWrite
-from hw.processor.windows import WindowWrite
+from hw.processor.engine import SETTLING_CYCLES, Orders
+from hw.processor.program_memory import InstructionWrite
+from hw.processor.windows import PEEK_CYCLES, WindowWrite
 from hw.spec import isa, registers
 from hw.spec.core import Core
-from hw.spec.jobs import PLAN_CYCLES, STORE_LAG
 from hw.spec.registers import Command, Register, Status, Window
 from hw.units.table import TableWrite
 
@@ -41,21 +43,16 @@ class ControlPort(wiring.Component):
                 "result": In(32),
                 "peek": Out(struct(registers.DATA_INDEX)),
                 "peeked": In(32),
+                "corrupt": In(1),
+                "withhold": Out(1),
             }
         )
         self._flags = {
             flag: Signal(name=str(flag.name).lower())
-            for flag in (Status.DONE, Status.REFUSED, Status.MEMORY_ERROR)
+            for flag in (Status.DONE, Status.REFUSED, Status.MEMORY_ERROR, Status.CORRUPT)
         }
         self._interrupt_enable = Signal(name="interrupt_enable")
         self._cycles = Signal(64, name="cycles")
-
-    def _within(self, window: Window) -> Value:
-        bits = (window.words - 1).bit_length()
-        return self.access.address[bits:] == window.offset // 4 >> bits
-
-    def _at(self, *offsets: Register) -> Value:
-        return self.access.address.matches(*(offset // 4 for offset in offsets))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -63,7 +60,36 @@ class ControlPort(wiring.Component):
         # The bus waits out the wipes that it did not ask for: after a reset, and before a setup.
         own_wipe = Signal(init=1)
         holds_secrets = Signal()
-        settling = Signal(PLAN_CYCLES)
+        settling = Signal(SETTLING_CYCLES)
+
+        needs_wipe = access.is_setup & holds_secrets & ~orders.busy
+        waits = own_wipe | settling[0]
+        m.d.comb += access.ready.eq(~waits & ~needs_wipe)
+
+        # An access is only noted as it is accepted. It takes effect from these registers.
+        whole = access.valid & access.write & ~access.partial
+        kinds = {
+            "read": access.valid & ~access.write,
+            "any_write": access.valid & access.write,
+            "write": whole,
+            "idle_write": whole & ~orders.busy,
+        }
+        reads, any_writes, writes, idle_writes = noted = [Signal(name=name) for name in kinds]
+        m.d.sync += Cat(noted).eq(Mux(access.ready, Cat(kinds.values()), 0))
+        data = register(m, access.write_data, "data")
+        index = register(m, access.address, "index")
+        within = {
+            window: register(m, access.region == number, "within")
+            for number, window in enumerate(REGIONS, 1)
+        }
+        to_control = access.region == REGIONS.index(registers.CONTROL) + 1
+        word = access.address[: (registers.CONTROL.words - 1).bit_length()]
+        at = {each: register(m, to_control & (word == each // 4), "at") for each in Register}
+
+        # Commands and descriptors take effect before the next access is looked at.
+        m.d.sync += [settling.eq(settling >> 1), orders.run.eq(0), orders.reset.eq(0)]
+        with m.If(whole & to_control & access.ready):
+            m.d.sync += settling.eq(-1)
 
         memories = {
             registers.JOBS: self.job_write,
@@ -71,32 +97,22 @@ class ControlPort(wiring.Component):
             registers.INSTRUCTIONS: self.instruction_write,
             registers.TABLE: self.table_write,
         }
-        to_memory = Cat(self._within(window) for window in memories).any()
-        to_descriptor = self._at(Register.PROGRAM, Register.SHAPE)
-        is_setup = to_descriptor | to_memory & ~self._within(registers.JOBS)
-        needs_wipe = access.write & is_setup & holds_secrets & ~orders.busy
-        waits = own_wipe | settling.any()
-        m.d.comb += access.ready.eq(~waits & ~needs_wipe)
-
-        accepted = access.valid & access.ready
-        writes = accepted & access.write & ~access.partial
-        idle_writes = writes & ~orders.busy
-        m.d.sync += [settling.eq(settling >> 1), orders.run.eq(0), orders.reset.eq(0)]
-
-        data = register(m, access.write_data, "data")
-        index = register(m, access.address, "index")
         for window, port in memories.items():
-            m.d.sync += port.valid.eq(idle_writes & self._within(window))
-            m.d.comb += [Value.cast(port.index).eq(index), port.data.eq(data)]
+            m.d.comb += [
+                port.valid.eq(idle_writes & within[window]),
+                Value.cast(port.index).eq(index),
+                port.data.eq(data),
+            ]
 
-        to_pointer = self._at(Register.SOURCE, Register.TARGET)
         for offset, target in self._settings().items():
             allowed = writes if offset is Register.INTERRUPT_ENABLE else idle_writes
-            with m.If(allowed & self._at(offset)):
-                m.d.sync += target.eq(access.write_data)
-        # Commands and descriptors take effect before the next access is looked at.
-        with m.If(writes & self._within(registers.CONTROL)):
-            m.d.sync += settling.eq(-1)
+            with m.If(allowed & at[offset]):
+                m.d.sync += target.eq(data)
+        # Beside a second reset, the settings are one load on the reset line, and not a hundred.
+        just_reset = Signal(init=1)
+        m.d.sync += just_reset.eq(0)
+        with m.If(just_reset):
+            m.d.sync += Cat(self._settings().values()).eq(0)
 
         with m.If(orders.finishing):
             m.d.sync += [own_wipe.eq(0), flags[Status.DONE].eq(flags[Status.DONE] | ~own_wipe)]
@@ -108,21 +124,24 @@ class ControlPort(wiring.Component):
             m.d.sync += self._cycles.eq(0)
         with m.If(access.valid & ~waits & needs_wipe):
             m.d.sync += [own_wipe.eq(1), orders.reset.eq(1)]
-        with m.If(
-            orders.program.secret & (orders.run | idle_writes & self._within(registers.JOBS))
-        ):
-            m.d.sync += holds_secrets.eq(1)
-        with m.If(orders.reset):
-            m.d.sync += holds_secrets.eq(0)
+        to_jobs = access.region == REGIONS.index(registers.JOBS) + 1
+        gives_job = kinds["idle_write"] & to_jobs & ~waits
+        m.d.sync += holds_secrets.eq(
+            ~orders.reset & (holds_secrets | orders.program.secret & (orders.run | gives_job))
+        )
 
-        is_command = register(m, writes & self._at(Register.COMMAND), "is_command")
-        self._command(m, is_command, view(registers.COMMAND, data))
-        known = (to_memory | to_descriptor | to_pointer) & ~orders.busy
-        known |= self._at(Register.COMMAND, Register.INTERRUPT_ENABLE)
-        with m.If(accepted & access.write & (access.partial | ~known)):
+        self._command(m, writes & at[Register.COMMAND], view(registers.COMMAND, data).jobs)
+        while_idle = Cat(*(within[each] for each in memories), *map(at.get, self._settings()))
+        always = at[Register.COMMAND] | at[Register.INTERRUPT_ENABLE]
+        carried_out = idle_writes & while_idle.any() | writes & always
+        with m.If(any_writes & ~carried_out):
             m.d.sync += flags[Status.REFUSED].eq(1)
+        with m.If(self.corrupt):
+            m.d.sync += flags[Status.CORRUPT].eq(1)
+        m.d.comb += self.withhold.eq(flags[Status.CORRUPT])
 
-        self._read(m, accepted & ~access.write, index)
+        m.d.comb += [self.result_index.eq(index), self.peek.eq(index)]
+        self._read(m, reads, within, at)
         m.d.sync += self.irq.eq(flags[Status.DONE] & self._interrupt_enable)
         return m
 
@@ -136,28 +155,34 @@ class ControlPort(wiring.Component):
             Register.SHAPE: orders.shape.as_value(),
         }
 
-    def _command(self, m: Module, valid: Value, word: Value) -> None:
+    def _command(self, m: Module, valid: Value, jobs: Value) -> None:
         orders, flags = self.orders, self._flags
-        block = word.command == Command.RUN_BLOCK
-        aligned = (orders.source[:2] == 0) & (orders.target[:2] == 0)
-        can_run = ~orders.busy & orders.shape_fits & (word.jobs != 0)
-        can_run &= Mux(block, aligned, word.jobs <= orders.program.contexts)
+        offered = view(registers.COMMAND, self.access.write_data)
+        is_ = {each: register(m, offered.command == each, each.name.lower()) for each in Command}
+        some_jobs = register(m, offered.jobs != 0, "some_jobs")
+        one_group = register(m, offered.jobs <= orders.program.contexts, "one_group")
+        aligned = register(m, Cat(orders.source[:2], orders.target[:2]) == 0, "aligned")
+
+        runs = is_[Command.RUN] & one_group | is_[Command.RUN_BLOCK] & aligned
+        runs &= ~orders.busy & orders.shape_fits & some_jobs
+        # The engine takes these only with `run`.
+        m.d.comb += [
+            orders.block.eq(register(m, is_[Command.RUN_BLOCK], "block")),
+            orders.jobs.eq(register(m, jobs, "jobs")),
+        ]
         with m.If(valid):
-            with m.If(word.command == Command.CLEAR):
+            with m.If(is_[Command.CLEAR]):
                 m.d.sync += Cat(*flags.values()).eq(0)
-            with m.Elif(word.command == Command.RESET):
+            with m.Elif(is_[Command.RESET]):
                 m.d.sync += [orders.reset.eq(1), flags[Status.DONE].eq(0)]
-            with m.Elif((block | (word.command == Command.RUN)) & can_run):
-                m.d.sync += [
-                    orders.run.eq(1),
-                    orders.block.eq(block),
-                    orders.jobs.eq(word.jobs),
-                    flags[Status.DONE].eq(0),
-                ]
+            with m.Elif(runs):
+                m.d.sync += [orders.run.eq(1), flags[Status.DONE].eq(0)]
             with m.Else():
                 m.d.sync += flags[Status.REFUSED].eq(1)
 
-    def _read(self, m: Module, reads: Value, index: Value) -> None:
+    def _read(
+        self, m: Module, reads: Value, within: dict[Window, Signal], at: dict[Register, Signal]
+    ) -> None:
         access, orders, core = self.access, self.orders, self._core
         flags = {Status.BUSY: orders.busy, Status.SECRET: orders.program.secret, **self._flags}
         values = {
@@ -167,26 +192,23 @@ class ControlPort(wiring.Component):
             Register.CYCLES_HIGH: self._cycles[32:],
             **self._settings(),
         }
-        setting = Signal(32)
-        with m.Switch(index[: (registers.CONTROL.words - 1).bit_length()]):
-            for offset, value in values.items():
-                with m.Case(offset // 4):
-                    m.d.comb += setting.eq(value)
+        chosen = [Mux(at[Register(offset)], value, 0) for offset, value in values.items()]
+        halves = (reduce(or_, chosen[first::2]) for first in range(2))
+        setting = reduce(or_, (register(m, half, "setting") for half in halves))
 
-        to_control = self._within(registers.CONTROL)
-        to_results = self._within(registers.RESULTS) & ~orders.busy
-        to_data = self._within(registers.DATA) & ~orders.busy & ~orders.program.secret
-        with m.If(reads & ~(to_control | to_results | to_data)):
+        idle = register(m, ~orders.busy, "was_idle")
+        to_results = within[registers.RESULTS] & idle
+        to_data = within[registers.DATA] & idle & ~orders.program.secret
+        with m.If(reads & ~(within[registers.CONTROL] | to_results | to_data)):
             m.d.sync += self._flags[Status.REFUSED].eq(1)
 
-        # Each source answers after its own number of cycles; the others give zero.
-        m.d.comb += [self.result_index.eq(index), self.peek.eq(index)]
+        # Each source answers after its own number of cycles. Outside CONTROL, `setting` is zero.
         answers = (
-            (~to_results & ~to_data, 1, Mux(register(m, to_control, "to_control"), setting, 0)),
-            (to_results, 2, self.result),
-            (to_data, 1 + STORE_LAG, self.peeked),
+            (~to_results & ~to_data, 1, setting),
+            (to_results, 1, self.result),
+            (to_data, PEEK_CYCLES, self.peeked),
         )
         m.d.sync += [access.read_valid.eq(0), access.read_data.eq(0)]
-        for chosen, cycles, value in answers:
-            with m.If(delay(m, reads & chosen, cycles, "answer")):
+        for source, cycles, value in answers:
+            with m.If(delay(m, reads & source, cycles, "answer")):
                 m.d.sync += [access.read_valid.eq(1), access.read_data.eq(value)]

@@ -3,7 +3,7 @@
 from enum import Enum
 from operator import mul
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -14,6 +14,9 @@ from hw.processor.sequencer import run_signature
 from hw.processor.windows import mover_signature
 from hw.spec import jobs, registers
 from hw.spec.core import Core
+
+SETTLING_CYCLES = 4
+"""From a change of `program` or `shape` until `shape_fits` follows."""
 
 Orders = wiring.Signature(
     {
@@ -34,7 +37,6 @@ Orders = wiring.Signature(
 """A cycle of `run`, while not `busy`, starts `jobs` jobs; with `block`, through the AXI master.
 
 A cycle of `reset` ends anything with a full wipe. `finishing` is the last cycle of `busy`.
-`shape_fits` follows `program` and `shape` by up to PLAN_CYCLES.
 """
 
 
@@ -54,6 +56,21 @@ class _State(Enum):
     DRAIN = 12
 
 
+_Ways = dict[_State, Value]
+"""The states that may come next, each with its condition."""
+
+
+def _either(flag: Value, if_set: _State | _Ways, if_clear: _State | _Ways) -> _Ways:
+    one, other = _guarded(flag, if_set), _guarded(~flag, if_clear)
+    return one | other | {state: one[state] | other[state] for state in one if state in other}
+
+
+def _guarded(flag: Value, ways: _State | _Ways) -> _Ways:
+    if isinstance(ways, _State):
+        return {ways: flag}
+    return {state: flag & condition for state, condition in ways.items()}
+
+
 class Engine(wiring.Component):
     """Takes jobs in groups, one for each context. `hw.spec.jobs` states its timing."""
 
@@ -71,62 +88,68 @@ class Engine(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         orders, mover, run, transfer = self.orders, self.mover, self.run, self.transfer
-        state, following = Signal(_State), Signal(_State)
+        # One flip-flop for each state, as the states steer much.
+        state = Signal(len(_State), init=1 << _State.FULL_WIPE.value)
         block, last_group = Signal(), Signal()
-        source, target = Signal(32), Signal(32)
-        jobs_left = Signal.like(orders.jobs)
+        source, target = Signal(32, reset_less=True), Signal(32, reset_less=True)
+        jobs_left = Signal.like(orders.jobs, reset_less=True)
         timer = Signal(range(jobs.full_wipe_cycles(self._core)))
         fetch_words, store_words = self._group_words(m)
 
-        m.d.comb += following.eq(self._next_state(m, state, timer, block, last_group))
-        m.d.sync += [state.eq(following), timer.eq(timer + 1)]
-        with m.Switch(state):
-            with m.Case(_State.IDLE):
-                m.d.sync += [
-                    block.eq(orders.block),
-                    source.eq(orders.source),
-                    target.eq(orders.target),
-                    jobs_left.eq(orders.jobs),
-                    timer.eq(0),
-                ]
-            with m.Case(_State.PLAN):
-                m.d.sync += [
-                    run.jobs.eq(Mux(jobs_left > run.contexts, run.contexts, jobs_left)),
-                    last_group.eq(jobs_left <= run.contexts),
-                ]
-            with m.Case(_State.FETCH):
-                m.d.sync += source.eq(source + fetch_words.shift_left(2))
-            with m.Case(_State.START):
-                m.d.sync += jobs_left.eq(jobs_left - run.jobs)
-            with m.Case(_State.FLUSH):
-                m.d.sync += target.eq(target + store_words.shift_left(2))
-            with m.Case(_State.FETCHING, _State.FLUSHING):
-                m.d.comb += orders.memory_error.eq(~transfer.busy & transfer.error)
-                m.d.sync += timer.eq(0)
-            with m.Case(_State.STORE, _State.DRAIN):
-                m.d.sync += timer.eq(0)
+        def during(*states: _State) -> Value:
+            return Cat(state[each.value] for each in states).any()
 
-        flushes = state == _State.FLUSH
+        following = self._next_state(m, state, timer, block, last_group)
+        busy = Signal(init=1)
+        m.d.sync += [
+            state.eq(following),
+            busy.eq(~following[_State.IDLE.value]),
+            timer.eq(timer + 1),
+        ]
+        with m.If(during(_State.IDLE)):
+            m.d.sync += [
+                block.eq(orders.block),
+                source.eq(orders.source),
+                target.eq(orders.target),
+                jobs_left.eq(orders.jobs),
+            ]
+        with m.If(during(_State.PLAN)):
+            m.d.sync += [
+                run.jobs.eq(Mux(jobs_left > run.contexts, run.contexts, jobs_left)),
+                last_group.eq(jobs_left <= run.contexts),
+            ]
+        with m.If(during(_State.FETCH)):
+            m.d.sync += source.eq(source + fetch_words.shift_left(2))
+        with m.If(during(_State.START)):
+            m.d.sync += jobs_left.eq(jobs_left - run.jobs)
+        with m.If(during(_State.FLUSH)):
+            m.d.sync += target.eq(target + store_words.shift_left(2))
+        copying = during(_State.FETCHING, _State.FLUSHING)
+        with m.If(copying | during(_State.IDLE, _State.STORE, _State.DRAIN)):
+            m.d.sync += timer.eq(0)
+
+        flushes = during(_State.FLUSH)
         m.d.comb += [
-            orders.busy.eq(state != _State.IDLE),
-            orders.finishing.eq(orders.busy & (following == _State.IDLE)),
-            run.start.eq(state == _State.START),
-            run.halt.eq(state == _State.DRAIN),
+            orders.busy.eq(busy),
+            orders.finishing.eq(orders.busy & following[_State.IDLE.value]),
+            orders.memory_error.eq(copying & ~transfer.busy & transfer.error),
+            run.start.eq(during(_State.START)),
+            run.halt.eq(during(_State.DRAIN)),
             run.entry.eq(orders.program.entry),
             run.contexts.eq(orders.program.contexts),
             mover.shape.eq(orders.shape),
             mover.secret.eq(orders.program.secret),
             mover.jobs.eq(run.jobs),
-            mover.load.eq(state == _State.LOAD),
-            mover.store.eq(state == _State.STORE),
-            mover.wipe_windows.eq(state == _State.FULL_WIPE),
-            mover.wipe_registers.eq(mover.wipe_windows | (state == _State.WIPE)),
+            mover.load.eq(during(_State.LOAD)),
+            mover.store.eq(during(_State.STORE)),
+            mover.wipe_windows.eq(during(_State.FULL_WIPE)),
+            mover.wipe_registers.eq(during(_State.FULL_WIPE, _State.WIPE)),
             mover.wipe_index.eq(timer),
-            transfer.start.eq(flushes | (state == _State.FETCH)),
+            transfer.start.eq(during(_State.FLUSH, _State.FETCH)),
             transfer.store.eq(flushes),
             transfer.address.eq(Mux(flushes, target, source)),
             transfer.words.eq(Mux(flushes, store_words, fetch_words)),
-            transfer.abort.eq(state == _State.DRAIN),
+            transfer.abort.eq(during(_State.DRAIN)),
         ]
         return m
 
@@ -135,52 +158,67 @@ class Engine(wiring.Component):
     ) -> Value:
         core, orders, transfer = self._core, self.orders, self.transfer
         has_inputs = register(m, orders.shape.inputs != 0, "has_inputs")
-        begin = Mux(has_inputs, Mux(block, _State.FETCH, _State.LOAD), _State.START)
-        close = Mux(orders.program.secret, Mux(block, _State.FULL_WIPE, _State.WIPE), _State.IDLE)
-        after_flush = Mux(last_group, close, _State.PLAN)
-        transitions = {
+        begin = _either(has_inputs, _either(block, _State.FETCH, _State.LOAD), _State.START)
+        wipe = _either(block, _State.FULL_WIPE, _State.WIPE)
+        close = _either(orders.program.secret, wipe, _State.IDLE)
+        after_fetch = _either(transfer.error, _State.FULL_WIPE, _State.LOAD)
+        onward = _either(last_group, close, _State.PLAN)
+        after_flush = _either(transfer.error, _State.FULL_WIPE, onward)
+        always = Const(1)
+        transitions: dict[_State, tuple[Value, _State | _Ways]] = {
             _State.IDLE: (orders.run, _State.PLAN),
             _State.PLAN: (timer == jobs.PLAN_CYCLES - 1, begin),
-            _State.FETCH: (1, _State.FETCHING),
-            _State.FETCHING: (~transfer.busy, Mux(transfer.error, _State.FULL_WIPE, _State.LOAD)),
-            _State.LOAD: (self.mover.finishing, _State.START),
-            _State.START: (1, _State.RUN),
+            _State.FETCH: (always, _State.FETCHING),
+            _State.FETCHING: (~transfer.busy, after_fetch),
+            _State.LOAD: (self.mover.loaded, _State.START),
+            _State.START: (always, _State.RUN),
             _State.RUN: (self.run.stopping, _State.STORE),
-            _State.STORE: (self.mover.finishing, Mux(block, _State.FLUSH, close)),
-            _State.FLUSH: (1, _State.FLUSHING),
-            _State.FLUSHING: (~transfer.busy, Mux(transfer.error, _State.FULL_WIPE, after_flush)),
+            _State.STORE: (self.mover.stored, _either(block, _State.FLUSH, close)),
+            _State.FLUSH: (always, _State.FLUSHING),
+            _State.FLUSHING: (~transfer.busy, after_flush),
             _State.WIPE: (timer == jobs.wipe_cycles(core) - 1, _State.IDLE),
             _State.FULL_WIPE: (timer == jobs.full_wipe_cycles(core) - 1, _State.IDLE),
             _State.DRAIN: (~transfer.busy, _State.FULL_WIPE),
         }
-        following = Signal(_State, name="following")
-        with m.Switch(state):
-            for origin, (condition, destination) in transitions.items():
-                with m.Case(origin):
-                    m.d.comb += following.eq(Mux(condition, destination, origin))
+        arrivals: dict[_State, list[Value]] = {each: [] for each in _State}
+        for origin, (condition, destinations) in transitions.items():
+            ways = _either(condition, destinations, origin)
+            for destination, taken in _guarded(state[origin.value], ways).items():
+                arrivals[destination].append(taken)
+        following = Signal.like(state, name="following")
+        m.d.comb += following.eq(Cat(Cat(ways).any() for ways in arrivals.values()))
         with m.If(orders.reset):
-            m.d.comb += following.eq(_State.DRAIN)
+            m.d.comb += following.eq(1 << _State.DRAIN.value)
         return following
 
     def _group_words(self, m: Module) -> tuple[Value, Value]:
         core, orders, shape = self._core, self.orders, self.orders.shape
         times = _shift_and_add if core.dsp_free else mul
-        job_words = register(m, times(shape.inputs, shape.words), "job_words")
-        result_words = register(m, times(shape.outputs, shape.words) + 1, "result_words")
 
-        fits = (shape.words != 0) & (shape.words <= core.words)
-        fits &= Cat(
+        def words_of(values: Value) -> Value:
+            low, high = shape.words[:3], shape.words[3:]
+            if not core.dsp_free:
+                return register(m, values * shape.words, "product")
+            parts = [register(m, times(values, part), "product") for part in (low, high)]
+            return (parts[0] + parts[1].shift_left(len(low)))[: len(values) + len(shape.words)]
+
+        job_words = register(m, words_of(shape.inputs), "job_words")
+        result_words = register(m, words_of(shape.outputs) + 1, "result_words")
+
+        words_fit = register(m, (shape.words != 0) & (shape.words <= core.words), "words_fit")
+        fits = Cat(
             (orders.program.contexts == contexts)
             & (job_words <= registers.JOBS.words // contexts)
             & (result_words <= registers.RESULTS.words // contexts)
             for contexts in range(1, core.contexts + 1)
-        ).any()
-        m.d.comb += orders.shape_fits.eq(register(m, fits, "shape_fits"))
+        )
+        group_fits = register(m, fits, "group_fits").any()
+        m.d.comb += orders.shape_fits.eq(register(m, words_fit & group_fits, "shape_fits"))
 
         bits = len(self.transfer.words)
         return (
-            register(m, (job_words[:bits] * self.run.jobs)[:bits], "fetch_words"),
-            register(m, (result_words[:bits] * self.run.jobs)[:bits], "store_words"),
+            register(m, times(job_words[:bits], self.run.jobs)[:bits], "fetch_words"),
+            register(m, times(result_words[:bits], self.run.jobs)[:bits], "store_words"),
         )
 
 

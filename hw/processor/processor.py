@@ -56,6 +56,8 @@ class Processor(wiring.Component):
             control.peeked.eq(windows.peeked),
             sequencer.units_busy.eq(datapath.units_busy),
             sequencer.condition.eq(datapath.condition),
+            control.corrupt.eq(sequencer.corrupt | datapath.corrupt),
+            windows.withhold.eq(control.withhold),
             self.irq.eq(control.irq),
         ]
         return m

@@ -1,29 +1,32 @@
-"""Program memory and control flow."""
+"""Control flow."""
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from hw.logic.layouts import struct, view
-from hw.logic.pipeline import Ram
-from hw.spec import isa, registers
+from hw.logic.pipeline import register, register_when
+from hw.processor.program_memory import InstructionWrite, ProgramMemory
+from hw.spec import isa
 from hw.spec.core import Core
-from hw.spec.isa import Control
-
-InstructionWrite = wiring.Signature(
-    {"valid": Out(1), "index": Out(struct(registers.INSTRUCTIONS_INDEX)), "data": Out(32)}
-)
+from hw.spec.isa import Control, Op
 
 
 def issue_signature(core: Core) -> wiring.Signature:
-    """The bundle that one context starts in this cycle."""
+    """The bundle that one context starts in this cycle.
+
+    The last lane reads operand a from context `(context & peer.keep) ^ peer.flip`.
+    """
     return wiring.Signature(
         {
             "valid": Out(1),
+            "next_valid": Out(1),
             "context": Out(range(core.contexts)),
             "slots": Out(data.ArrayLayout(struct(isa.SLOT), isa.LANES)),
             "immediate": Out(isa.BUNDLE.widths["immediate"]),
             "turn": Out(isa.BUNDLE.widths["argument"]),
+            "peer": Out(struct(isa.PEER_IMMEDIATE)),
+            "jobs": Out(range(core.contexts + 1)),
         }
     )
 
@@ -50,7 +53,7 @@ class _Stack:
 
     def __init__(self, m: Module, name: str, width: int) -> None:
         self._m = m
-        self._entries = Signal(width * isa.STACK_DEPTH, name=name)
+        self._entries = Signal(width * isa.STACK_DEPTH, reset_less=True, name=name)
         self.top = self._entries[:width]
 
     def push(self, value: Value) -> None:
@@ -79,46 +82,63 @@ class Sequencer(wiring.Component):
                 "issue": Out(issue_signature(core)),
                 "units_busy": In(1),
                 "condition": In(1),
+                "corrupt": Out(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         run, issue = self.run, self.issue
-        next_address = Signal.like(run.entry)
-        fetched_address = Signal.like(run.entry)
-        following = (fetched_address + 1)[:-1]
+        m.submodules.memory = memory = ProgramMemory(self._core)
+        wiring.connect(m, wiring.flipped(self.write), memory.write)
+        fetched, control = memory.bundle, memory.bundle.control
         fetching = Signal()
         waiting = Signal()
         stopped = Signal()
-        cycles_left = Signal(range((1 << isa.BUNDLE.widths["delay"]) + self._core.contexts))
+        longest = (1 << isa.BUNDLE.widths["delay"]) + self._core.contexts
+        cycles_left = Signal(range(longest), reset_less=True)
         last_cycle = Signal()
         advance = fetching & last_cycle & ~(waiting & self.units_busy)
-
-        fetched = view(isa.BUNDLE, self._memory(m, next_address, advance | run.start))
-        with m.If(advance | run.start):
-            m.d.sync += fetched_address.eq(next_address)
+        fetched_address = register_when(m, memory.address, memory.advance, "fetched_address")
+        following = (fetched_address + 1)[:-1]
 
         turns = _Stack(m, "turns", len(issue.turn))
         returns = _Stack(m, "returns", len(following))
-        control, goes_again = fetched.control, turns.top != 0
-        jumps = (
-            control.matches(Control.JUMP, Control.CALL)
-            | (control == Control.BRANCH) & self.condition
-            | (control == Control.AGAIN) & goes_again
-        )
-        onward = Mux(control == Control.RETURN, returns.top, following)
-        m.d.comb += next_address.eq(Mux(run.start, run.entry, Mux(jumps, fetched.argument, onward)))
+        goes_again = turns.top != 0
+        m.d.comb += [
+            memory.advance.eq(~fetching | last_cycle & ~(waiting & self.units_busy)),
+            memory.parked.eq(~fetching & ~run.start),
+            memory.condition.eq(self.condition),
+            memory.again.eq(goes_again),
+            memory.resume.eq(returns.top),
+            memory.in_use.eq(fetching),
+            self.corrupt.eq(memory.corrupt),
+            issue.jobs.eq(run.jobs),
+        ]
+        for port, name, value in (
+            (issue.slots, "slots", Cat(fetched.lane0, fetched.lane1)),
+            (issue.immediate, "immediate", fetched.immediate),
+            (issue.turn, "turn", turns.top),
+        ):
+            m.d.comb += port.eq(register_when(m, value, advance, name))
+        own_context = isa.PEER_IMMEDIATE.pack(keep=(1 << len(issue.peer.keep)) - 1)
+        m.d.comb += issue.peer.eq(own_context)
+        if self._core.peers:
+            is_peer = view(isa.SLOT, fetched.lane1).op == Op.PEER
+            peer = Mux(is_peer, fetched.immediate[: isa.PEER_IMMEDIATE.width], own_context)
+            m.d.comb += issue.peer.eq(register_when(m, peer, advance, "peer"))
 
+        last_context = Signal(reset_less=True)
+        last_but_one = register(m, (run.jobs - 2)[: len(issue.context)], "last_but_one")
+        goes_on = issue.valid & ~last_context
+        m.d.comb += issue.next_valid.eq((advance | goes_on) & ~run.halt)
+        m.d.sync += issue.valid.eq(issue.next_valid)
         with m.If(advance):
             m.d.sync += [
-                issue.valid.eq(1),
+                last_context.eq(run.jobs == 1),
                 issue.context.eq(0),
-                issue.slots.eq(Cat(fetched.lane0, fetched.lane1)),
-                issue.immediate.eq(fetched.immediate),
-                issue.turn.eq(turns.top),
                 cycles_left.eq(fetched.delay + run.contexts),
-                last_cycle.eq((fetched.delay == 0) & (run.contexts == 1)),
+                last_cycle.eq(memory.no_delay & register(m, run.contexts == 1, "one_context")),
                 waiting.eq(control == Control.WAIT),
                 stopped.eq(control == Control.STOP),
                 fetching.eq(control != Control.STOP),
@@ -136,28 +156,24 @@ class Sequencer(wiring.Component):
                     with m.Else():
                         turns.pop()
         with m.Else():
-            with m.If(issue.valid & (issue.context + 1 < run.jobs)):
-                m.d.sync += issue.context.eq(issue.context + 1)
-            with m.Else():
-                m.d.sync += issue.valid.eq(0)
+            with m.If(goes_on):
+                m.d.sync += [
+                    issue.context.eq(issue.context + 1),
+                    last_context.eq(issue.context == last_but_one),
+                ]
             with m.If(~last_cycle):
                 m.d.sync += [cycles_left.eq(cycles_left - 1), last_cycle.eq(cycles_left == 2)]
 
         m.d.comb += run.stopping.eq(stopped & last_cycle)
         with m.If(run.stopping):
             m.d.sync += stopped.eq(0)
+        # A program starts as if by a RETURN.
+        with m.If(~fetching):
+            m.d.sync += returns.top.eq(run.entry)
         with m.If(run.start):
             m.d.sync += [fetching.eq(1), last_cycle.eq(1), waiting.eq(0)]
             turns.clear()
             returns.clear()
         with m.If(run.halt):
-            m.d.sync += [fetching.eq(0), stopped.eq(0), issue.valid.eq(0)]
+            m.d.sync += [fetching.eq(0), stopped.eq(0)]
         return m
-
-    def _memory(self, m: Module, address: Value, enable: Value) -> Value:
-        write, words = self.write, []
-        for word in range(-(-isa.BUNDLE.width // 32)):
-            ram = Ram(m, f"word_{word}", 32, self._core.instructions)
-            ram.write(write.index.address, write.data, write.valid & (write.index.word == word))
-            words.append(ram.read(address, enable))
-        return Cat(words)

@@ -1,23 +1,24 @@
 """The job and result windows, and the moves between them and the registers."""
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw.axi.ports import WINDOW_INDEX_BITS
 from hw.logic.layouts import struct
-from hw.logic.pipeline import Ram, delay, register, register_or_zero
+from hw.logic.pipeline import Ram, Spread, copies, delay, register, register_or_zero
 from hw.processor.datapath import host_signature
-from hw.spec import registers
+from hw.spec import isa, registers
 from hw.spec.core import Core
 from hw.spec.jobs import STORE_LAG, full_wipe_cycles
 from hw.spec.unit import READ_CYCLES
 
 WindowWrite = wiring.Signature({"valid": Out(1), "index": Out(WINDOW_INDEX_BITS), "data": Out(32)})
+PEEK_CYCLES = STORE_LAG + 1
 
 
 def mover_signature(core: Core) -> wiring.Signature:
-    """`load` or `store` is held until `finishing`. A secret load erases the words it reads."""
+    """`load` is held until `loaded`, and `store` until `stored`. A secret load erases its words."""
     return wiring.Signature(
         {
             "shape": Out(struct(registers.SHAPE)),
@@ -25,7 +26,8 @@ def mover_signature(core: Core) -> wiring.Signature:
             "jobs": Out(range(core.contexts + 1)),
             "load": Out(1),
             "store": Out(1),
-            "finishing": In(1),
+            "loaded": In(1),
+            "stored": In(1),
             "wipe_registers": Out(1),
             "wipe_windows": Out(1),
             "wipe_index": Out(range(full_wipe_cycles(core))),
@@ -37,7 +39,7 @@ class Windows(wiring.Component):
     """Moves one 32-bit word a cycle.
 
     `result` is the word at `result_index` a cycle earlier. While nothing runs, `peeked` is the
-    register word at `peek` STORE_LAG cycles earlier.
+    register word at `peek` PEEK_CYCLES earlier. With `withhold`, every job ends in a fault.
     """
 
     def __init__(self, core: Core) -> None:
@@ -51,6 +53,7 @@ class Windows(wiring.Component):
                 "result": Out(32),
                 "peek": In(struct(registers.DATA_INDEX)),
                 "peeked": Out(32),
+                "withhold": In(1),
             }
         )
         self._index = Signal(WINDOW_INDEX_BITS, name="index")
@@ -63,15 +66,16 @@ class Windows(wiring.Component):
         m = Module()
         mover, host = self.mover, self.host
         m.d.comb += [
-            host.wipe.eq(register(m, mover.wipe_registers, "wipe")),
+            host.next_wipe.eq(mover.wipe_registers),
             host.wipe_address.eq(register(m, mover.wipe_index, "wipe_address")),
         ]
         moving, word_ends_value, ends = self._count(m)
-        self._load(m, moving & mover.load, word_ends_value)
-        self._store(m, moving & mover.store)
+        self._load(m, mover.load, word_ends_value)
+        self._store(m, moving & mover.store, word_ends_value)
         stored = delay(m, ends & mover.store, STORE_LAG, "stored")
         m.d.comb += [
-            mover.finishing.eq(Mux(mover.load, ends, stored)),
+            mover.loaded.eq(ends),
+            mover.stored.eq(stored),
             host.clear_flags.eq(stored),
         ]
         return m
@@ -81,21 +85,32 @@ class Windows(wiring.Component):
         mover, shape = self.mover, self.mover.shape
         word, value, context, at_faults = self._word, self._value, self._context, self._at_faults
         finished, active = Signal(), mover.load | mover.store
-        values = Mux(mover.store, shape.outputs, shape.inputs)
-        value_ends = word == register(m, shape.words - 1, "last_word")
-        job_ends = Mux(at_faults & mover.store, values == 0, value_ends & (value + 1 == values))
+        value_ends, last_input, last_output, last_job = (
+            Signal(reset_less=True, name=name)
+            for name in ("value_ends", "last_input", "last_output", "last_job")
+        )
+        no_outputs = register(m, shape.outputs == 0, "no_outputs")
+        at_value = ~(at_faults & mover.store)
+        job_ends = Mux(at_value, value_ends & Mux(mover.store, last_output, last_input), no_outputs)
         moving = active & ~finished
-        ends = moving & job_ends & (context + 1 == mover.jobs)
+        ends = moving & job_ends & last_job
 
+        def count(counter: Value, total: Value, step: Value, again: Value, *, last: Value) -> None:
+            """`last` is worked out a step ahead, so that no comparison stands before `ends`."""
+            last_but_one = register(m, (total - 2)[: len(counter)], "last_but_one")
+            with m.If(~active | again):
+                m.d.sync += [counter.eq(0), last.eq(total == 1)]
+            with m.Elif(step):
+                m.d.sync += [counter.eq(counter + 1), last.eq(counter == last_but_one)]
+
+        count(word, shape.words, at_value, at_value & value_ends, last=value_ends)
+        for total, last in ((shape.inputs, last_input), (shape.outputs, last_output)):
+            count(value, total, at_value & value_ends, job_ends, last=last)
+        count(context, mover.jobs, job_ends, last_job & job_ends, last=last_job)
         with m.If(~active):
-            m.d.sync += [Cat(self._index, word, value, context, finished).eq(0), at_faults.eq(1)]
+            m.d.sync += [self._index.eq(0), finished.eq(0), at_faults.eq(1)]
         with m.Elif(moving):
             m.d.sync += [self._index.eq(self._index + 1), finished.eq(ends), at_faults.eq(job_ends)]
-            with m.If(job_ends):
-                m.d.sync += [word.eq(0), value.eq(0), context.eq(context + 1)]
-            with m.Elif(~(at_faults & mover.store)):
-                m.d.sync += word.eq(Mux(value_ends, 0, word + 1))
-                m.d.sync += value.eq(value + value_ends)
         return moving, value_ends, ends
 
     def _entry(self, number: Value) -> Value:
@@ -103,7 +118,7 @@ class Windows(wiring.Component):
 
     def _load(self, m: Module, s0_valid: Value, s0_value_ends: Value) -> None:
         mover, write, bus = self.mover, self.host.write, self.job_write
-        s1_valid = register(m, s0_valid, "s1_loading")
+        s1_idle = Spread(m, ~s0_valid, self._core.width, "s1_idle")
         s1_word = register(m, self._word, "s1_word")
         s1_erases = register(m, s0_valid & mover.secret | mover.wipe_windows, "s1_erases")
         s1_index = register(m, Mux(s0_valid, self._index, mover.wipe_index), "s1_index")
@@ -118,7 +133,7 @@ class Windows(wiring.Component):
         for word, start in enumerate(range(0, self._core.width, 32)):
             part = Signal(32, reset_less=True, name="s2_word")
             m.d.comb += write.value[start : start + 32].eq(part)
-            with m.If(~s1_valid):
+            with m.If(s1_idle.at(start)):
                 m.d.sync += part.eq(0)
             with m.Elif(s1_word == word):
                 m.d.sync += part.eq(s1_data)
@@ -126,16 +141,33 @@ class Windows(wiring.Component):
         s1_note = register_or_zero(m, note, s0_valid & s0_value_ends, "s1_note")
         m.d.comb += Cat(write.valid, write.target).eq(register(m, s1_note, "s2_note"))
 
-    def _store(self, m: Module, s0_valid: Value) -> None:
+    def _store(self, m: Module, s0_valid: Value, s0_value_ends: Value) -> None:
         mover, host = self.mover, self.host
-        address = self._entry(mover.shape.first_output + self._value)
-        peeked_address = Mux(host.wipe, 0, self.peek.address)
-        m.d.comb += host.address.eq(Mux(mover.store, address, peeked_address))
-        s2_word = delay(m, Mux(mover.store, self._word, self.peek.word), READ_CYCLES, "word")
-        m.d.comb += self.peeked.eq(register(m, host.value.word_select(s2_word, 32), "s3_data"))
+        # The fault word leaves a cycle in which to find the first output.
+        number = Signal(range(self._core.registers), reset_less=True)
+        context = Signal(len(self._context), reset_less=True)
+        m.d.comb += host.address.eq(Cat(number, context))
+        with m.If(mover.wipe_registers):
+            m.d.sync += Cat(number, context).eq(0)
+        with m.Elif(~mover.store):
+            m.d.sync += Cat(number, context).eq(self.peek.address)
+        with m.Elif(self._at_faults):
+            m.d.sync += [number.eq(mover.shape.first_output), context.eq(self._context)]
+        with m.Elif(s0_value_ends):
+            m.d.sync += number.eq(number + 1)
+
+        word = Mux(mover.store, self._word, register(m, self.peek.word, "peeked_word"))
+        s2_words = copies(m, delay(m, word, READ_CYCLES - 1, "word"), 2, "s2_word")
+        halves = (
+            host.value[16 * half :].bit_select(Cat(Const(0, 5), s2_word), 16)
+            for half, s2_word in enumerate(s2_words)
+        )
+        m.d.comb += self.peeked.eq(register(m, Cat(halves), "s3_data"))
 
         # Read late, so that a FAULT in the last bundle counts.
-        s3_faults = register(m, host.faults[delay(m, self._context, READ_CYCLES, "job")], "faults")
+        raised = host.faults[delay(m, self._context, READ_CYCLES, "job")]
+        s3_faults = Cat(register(m, raised, "faults"), self.withhold)
+        assert 1 << len(s3_faults) - 1 == isa.CORRUPT_FAULT
         s3_at_faults = delay(m, self._at_faults, STORE_LAG, "at_faults")
         # A job with a fault gives nothing else away.
         s3_data = Mux(s3_at_faults, s3_faults, Mux(s3_faults.any(), 0, self.peeked))

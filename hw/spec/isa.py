@@ -15,6 +15,8 @@ LANES = 2
 STACK_DEPTH = 4
 """How deep loops nest, and calls too."""
 FAULT_BITS = 8
+CORRUPT_FAULT = 1 << FAULT_BITS
+"""In the fault word of every job that ends while the status is CORRUPT."""
 DIGIT_BITS = 7
 """The widest digit. Where `c` is a flag or an index, no more of it is read."""
 BUILT_IN_LATENCY = 4
@@ -103,7 +105,10 @@ FAULT_IMMEDIATE = Layout(bits=FAULT_BITS, when=1)
 PEER_IMMEDIATE = Layout(keep=4, flip=4)
 """For PEER, which only a core with `peers` has."""
 START_IMMEDIATE = Layout(alone=1)
-"""For INVERT in the last lane of a core with `peers`: `alone` issues it for context 0 only."""
+"""For INVERT in the last lane of a core with `peers`: `alone` issues it for context 0 only.
+
+What TAKE then gives the other contexts is undefined.
+"""
 
 LOAD_WORDS = (8, 12, 16, 32)
 """The 32-bit words that LOAD keeps for each `size`. The host need not write those above."""

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from hw.logic.parity import CHECK_CYCLES, parity_error, with_parity
 from hw.logic.pipeline import RAM_BITS_PER_COPY, Ram, copies, delay
 from hw.spec import isa
 from hw.spec.core import Core
@@ -50,9 +51,16 @@ SetupWrite = wiring.Signature(
         "entry": Out(range(SETUP_ENTRIES)),
         "word": Out(range(SETUP_ENTRY_WORDS)),
         "data": Out(32),
+        "parity": Out(1),
     }
 )
 """One bus word of the unit's setup for the modulus in `slot`."""
+
+ISSUED = {
+    "issued_immediate": In(isa.BUNDLE.widths["immediate"]),
+    "issued_turn": In(isa.BUNDLE.widths["argument"]),
+}
+"""For the built-in units: the request's `immediate` and `turn`, READ_CYCLES early."""
 
 
 class UnitComponent(wiring.Component):
@@ -61,6 +69,7 @@ class UnitComponent(wiring.Component):
     `wipe` stays high for at least 256 cycles while the operands are zero. After that, nothing
     that came from an earlier operand may be left in the unit. `busy` is for operations that
     signal when they are done: high from the cycle after the request until results can be taken.
+    `corrupt` has a bit for each slot, which `stored_setup` raises if a word fails its parity.
     """
 
     def __init__(self, core: Core, **members: wiring.Member) -> None:
@@ -72,6 +81,7 @@ class UnitComponent(wiring.Component):
                 "setup": In(SetupWrite),
                 "wipe": In(1),
                 "busy": Out(1),
+                "corrupt": Out(isa.MODULUS_SLOTS),
                 **members,
             }
         )
@@ -102,12 +112,22 @@ class UnitComponent(wiring.Component):
     def _setup_address(self, m: Module, name: str, slot: Value, entry: Value | int) -> Value:
         wanted = Signal.like(self.setup.entry, name=f"{name}_entry")
         m.d.comb += wanted.eq(entry)
-        return Cat(wanted, slot)
+        return Cat(wanted, slot, Const(0, SLOT_BITS))[: len(wanted) + SLOT_BITS]
 
     def _setup_words(self, m: Module, name: str, width: int, addresses: Sequence[Value]) -> Value:
         setup, words = self.setup, []
         for word, start in enumerate(range(0, width, 32)):
-            ram = Ram(m, f"{name}_{word}", min(32, width - start), SETUP_ENTRIES << SLOT_BITS)
-            ram.write(Cat(setup.entry, setup.slot), setup.data, setup.valid & (setup.word == word))
+            kept = setup.data[: width - start]
+            stored = Cat(kept, setup.parity) if len(kept) == 32 else with_parity(kept)
+            ram = Ram(m, f"{name}_{word}", len(stored), SETUP_ENTRIES << SLOT_BITS)
+            ram.write(Cat(setup.entry, setup.slot), stored, setup.valid & (setup.word == word))
             words.append(ram.peek(addresses[start // RAM_BITS_PER_COPY]))
-        return Cat(words)
+        return self._checked(m, name, words, addresses[0][-SLOT_BITS:])
+
+    def _checked(self, m: Module, name: str, words: Sequence[Value], slot: Value) -> Value:
+        """Setup words without their parity bits. A paper's units stay as published, unguarded."""
+        if self.core.scalar_method is None:
+            checked_slot = delay(m, slot, CHECK_CYCLES, f"{name}_slot")
+            with m.If(parity_error(m, words, name)):
+                m.d.comb += self.corrupt.bit_select(checked_slot, 1).eq(1)
+        return Cat(word[:-1] for word in words)

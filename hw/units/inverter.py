@@ -5,6 +5,7 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal, Value
 
 from hw.logic.layouts import view
+from hw.logic.parity import with_parity
 from hw.logic.pipeline import (
     RAM_BITS_PER_COPY,
     Ram,
@@ -153,9 +154,11 @@ class Inverter(UnitComponent):
     def _setup_limb(self, m: Module, name: str, entry: Entry) -> Value:
         """Limb j in phase 1 + j."""
         setup = self.setup
-        ram = Ram(m, name, LIMB_BITS, SETUP_ENTRY_WORDS << SLOT_BITS)
-        ram.write(Cat(setup.word, setup.slot), setup.data, setup.valid & (setup.entry == entry))
-        return register(m, ram.peek(Cat(self._phase[:5], self._slot)), f"{name}_limb")
+        stored = with_parity(setup.data[:LIMB_BITS])
+        ram = Ram(m, name, len(stored), SETUP_ENTRY_WORDS << SLOT_BITS)
+        ram.write(Cat(setup.word, setup.slot), stored, setup.valid & (setup.entry == entry))
+        limb = register(m, ram.peek(Cat(self._phase[:5], self._slot)), f"{name}_limb")
+        return self._checked(m, name, [limb], register(m, self._slot, f"{name}_slot"))
 
     def _operand_limb(self, m: Module) -> Value:
         """The operand of the context that is served: limb j in phase 1 + j."""

@@ -5,12 +5,13 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw.logic.layouts import struct, view
-from hw.logic.pipeline import Ram, register, register_or_zero
+from hw.logic.parity import parity_error, with_parity
+from hw.logic.pipeline import Ram, Spread, register
 from hw.spec import isa, registers
 from hw.spec.core import Core
 from hw.spec.isa import Op
 from hw.spec.unit import READ_CYCLES
-from hw.units.base import UnitComponent
+from hw.units.base import ISSUED, UnitComponent
 
 TableWrite = wiring.Signature(
     {"valid": Out(1), "index": Out(struct(registers.TABLE_INDEX)), "data": Out(32)}
@@ -21,28 +22,37 @@ class TableUnit(UnitComponent):
     """Block RAM that the bus writes and programs only read. Every index takes the same time."""
 
     def __init__(self, core: Core) -> None:
-        super().__init__(core, write=In(TableWrite))
+        super().__init__(core, write=In(TableWrite), damaged=Out(1), **ISSUED)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         request, write, core = self.request, self.write, self.core
-        load = view(isa.LOAD_IMMEDIATE, request.immediate)
-        s0_valid = request.op == Op.LOAD
-
-        digit = Cat(request.c[bit] & (load.width > bit) for bit in range(isa.DIGIT_BITS))
-        index = Mux(load.width == 0, 0, request.turn << load.width | digit)
+        issued = view(isa.LOAD_IMMEDIATE, self.issued_immediate)
+        row = Mux(issued.width == 0, 0, self.issued_turn << issued.width)[: len(issued.base)]
+        load = view(isa.LOAD_IMMEDIATE, register(m, self.issued_immediate, "immediate"))
+        s0_first = register(m, (load.base + register(m, row, "row"))[:-1], "s0_first")
+        s0_mask = register(m, Cat(load.width > bit for bit in range(isa.DIGIT_BITS)), "s0_mask")
+        s0_size = register(m, load.size, "s0_size")
+        s0_valid = register(m, request.next_op == Op.LOAD, "s0_valid")
         # Reading on through a wipe takes the last secret index out of the output register.
-        address = (load.base + index)[: len(load.base)]
-        s1_size = register(m, load.size, "s1_size")
-        s1_valid = register(m, s0_valid, "s1_valid")
+        address = s0_first + (request.c[: isa.DIGIT_BITS] & s0_mask)
 
+        written_at = register(m, write.index.address, "written_at")
+        whole = register(m, with_parity(write.data), "data")
         words = []
         for word, start in enumerate(range(0, core.width, 32)):
-            ram = Ram(m, f"word_{word}", min(32, core.width - start), core.table_entries)
-            ram.write(write.index.address, write.data, write.valid & (write.index.word == word))
-            least_size = sum(word >= kept for kept in isa.LOAD_WORDS)
-            kept = s1_valid & (s1_size >= least_size)
-            words.append(register_or_zero(m, ram.read(address), kept, "s2_word"))
-        m.d.comb += self.response.value.eq(Cat(words))
+            stored = whole
+            if (bits := core.width - start) < 32:
+                stored = register(m, with_parity(write.data[:bits]), "last_data")
+            ram = Ram(m, f"word_{word}", len(stored), core.table_entries)
+            chosen = register(m, write.valid & (write.index.word == word), "chosen")
+            ram.write(written_at, stored, chosen)
+            kept = s0_valid & (s0_size >= sum(word >= words for words in isa.LOAD_WORDS))
+            s1_dropped = Spread(m, ~kept, len(stored), "s1_dropped")
+            words.append(s1_dropped.register_unless(ram.read(address), "s2_word"))
+        m.d.comb += [
+            self.response.value.eq(Cat(word[:-1] for word in words)),
+            self.damaged.eq(parity_error(m, words, "entry")),
+        ]
         self.respond_after(m, isa.BUILT_IN_LATENCY - READ_CYCLES, s0_valid)
         return m

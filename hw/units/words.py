@@ -1,53 +1,83 @@
-"""The built-in operations on plain words: MOVE, SELECT, EQUAL, BITS and MIRROR."""
+"""The built-in operations on plain words: MOVE, SELECT, PEER, EQUAL, BITS and MIRROR."""
 
 from amaranth import Cat, Const, Module, Mux, Value
+from amaranth.lib.wiring import In
 
 from hw.logic.layouts import view
-from hw.logic.pipeline import register, register_or_zero
+from hw.logic.pipeline import Spread, copies, register
 from hw.spec import isa
+from hw.spec.core import Core
 from hw.spec.isa import Op
 from hw.spec.unit import READ_CYCLES
-from hw.units.base import UnitComponent
+from hw.units.base import ISSUED, UnitComponent
+
+_COMPARED_AT_ONCE = 18
+"""Bits that two levels of LUTs compare."""
+_WINDOW_BITS = 32 + isa.DIGIT_BITS
+"""Hold the widest digit and the bit above it, wherever in a bus word it starts."""
+_BITS_TO_A_SELECT = 13
 
 
 class WordUnit(UnitComponent):
-    """One operation a cycle, in the same time for every operand."""
+    """One operation a cycle, in the same time for every operand.
+
+    For PEER, the datapath has read operand a from the other context, and says if it `has_job`.
+    """
+
+    def __init__(self, core: Core) -> None:
+        super().__init__(core, has_job=In(1), **ISSUED)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        request, op = self.request, self.request.op
-        s1_a = register(m, request.a, "s1_a")
-        s1_b = register(m, request.b, "s1_b")
+        request, width = self.request, self.core.width
 
-        s1_copies = register(m, op.matches(Op.MOVE, Op.SELECT), "s1_copies")
-        s1_takes_a = register(m, (op == Op.MOVE) | request.c[0], "s1_takes_a")
-        s2_copy = register_or_zero(m, Mux(s1_takes_a, s1_a, s1_b), s1_copies, "s2_copy")
+        def s0_is(*ops: Op) -> Value:
+            present = [op for op in ops if self.core.has(op)]
+            return register(m, request.next_op.matches(*present), f"s0_{ops[0].name.lower()}")
 
-        s1_compares = register(m, op == Op.EQUAL, "s1_compares")
-        s2_equal = register(m, s1_compares & (s1_a == s1_b), "s2_equal")
+        s0_copies, s0_compares = s0_is(Op.MOVE, Op.SELECT, Op.PEER), s0_is(Op.EQUAL)
+        s0_cuts = s0_is(Op.BITS, Op.MIRROR)
 
-        m.d.comb += self.response.value.eq(s2_copy | s2_equal | self._digit(m, s1_a))
-        accepted = op.matches(Op.MOVE, Op.SELECT, Op.EQUAL, Op.BITS, Op.MIRROR)
-        self.respond_after(m, isa.BUILT_IN_LATENCY - READ_CYCLES, accepted)
+        takes_a = Mux(s0_is(Op.SELECT), request.c[0], ~s0_is(Op.PEER) | self.has_job)
+        s1_copy = Spread(m, takes_a, width, "s1_takes_a").mux(
+            register(m, request.a, "s1_a"), register(m, request.b, "s1_b")
+        )
+        s2_copy = Spread(m, ~s0_copies, width, "s1_idle").register_unless(s1_copy, "s2_copy")
+
+        parts = (slice(bit, bit + _COMPARED_AT_ONCE) for bit in range(0, width, _COMPARED_AT_ONCE))
+        same = Cat(s0_compares, *(request.a[part] == request.b[part] for part in parts))
+        s2_equal = register(m, register(m, same, "s1_same").all(), "s2_equal")
+
+        s2_digit = self._digit(m, s0_cuts, s0_is(Op.MIRROR))
+        m.d.comb += self.response.value.eq(s2_copy | s2_equal | s2_digit)
+        self.respond_after(m, isa.BUILT_IN_LATENCY - READ_CYCLES, s0_copies | s0_compares | s0_cuts)
         return m
 
-    def _digit(self, m: Module, s1_a: Value) -> Value:
+    def _digit(self, m: Module, s0_cuts: Value, s0_mirrors: Value) -> Value:
         request = self.request
-        digit = view(isa.DIGIT_IMMEDIATE, request.immediate)
-        bits = len(digit.offset)
-        steps = [Mux(bit, request.turn.shift_left(i), 0) for i, bit in enumerate(digit.step)]
-        s1_position = register(m, sum(steps, digit.offset)[:bits], "s1_position")
-        s1_width = register(m, digit.width, "s1_width")
-        s1_wanted = register(m, request.op.matches(Op.BITS, Op.MIRROR), "s1_wanted")
-        s1_mirror = register(m, request.op == Op.MIRROR, "s1_mirror")
+        step = view(isa.DIGIT_IMMEDIATE, self.issued_immediate).step
+        digit = view(isa.DIGIT_IMMEDIATE, register(m, self.issued_immediate, "immediate"))
+        first, *rest = (Mux(bit, self.issued_turn.shift_left(i), 0) for i, bit in enumerate(step))
+        stepped = register(m, sum(rest, first)[: len(digit.offset)], "stepped")
+        position = (digit.offset + stepped)[:-1]
+        s0_shift = register(m, position[:5], "s0_shift")
+        s0_width = register(m, digit.width, "s0_width")
 
-        # Two bytes hold the widest digit and the bit above it, wherever in a byte it starts.
-        padded = Cat(s1_a, Const(0, 16))
-        pair = padded.bit_select(Cat(Const(0, 3), s1_position[3:]), 16)
-        s2_pair = register_or_zero(m, pair, s1_wanted, "s2_pair")
-        s2_shift = register(m, s1_position[:3], "s2_shift")
-        s2_mask = register(m, Cat(s1_width > i for i in range(isa.DIGIT_BITS)), "s2_mask")
-        s2_above = register(m, s1_position[:3] + s1_width, "s2_above")
-        inverted = register(m, s1_mirror, "s2_mirror") & s2_pair.bit_select(s2_above, 1)
-        plain = s2_pair.bit_select(s2_shift, isa.DIGIT_BITS)
-        return Mux(inverted, ~plain, plain) & s2_mask
+        starts = range(0, _WINDOW_BITS, _BITS_TO_A_SELECT)
+        padded = Cat(request.a, Const(0, _WINDOW_BITS))
+        window = Cat(
+            padded[start:].bit_select(Cat(Const(0, 5), s0_word), _BITS_TO_A_SELECT)
+            for start, s0_word in zip(
+                starts, copies(m, position[5:], len(starts), "s0_word"), strict=True
+            )
+        )
+        s1_window = register(m, window, "s1_window")
+        s1_shift = register(m, s0_shift, "s1_shift")
+        mask = Cat(s0_cuts & (s0_width > bit) for bit in range(isa.DIGIT_BITS))
+        s1_above = register(m, s0_shift + s0_width, "s1_above")
+
+        s2_plain = register(m, s1_window.bit_select(s1_shift, isa.DIGIT_BITS), "s2_plain")
+        inverted = register(m, s0_mirrors, "s1_mirrors") & s1_window.bit_select(s1_above, 1)
+        s2_inverted = register(m, inverted, "s2_inverted")
+        s2_mask = register(m, register(m, mask, "s1_mask"), "s2_mask")
+        return Mux(s2_inverted, ~s2_plain, s2_plain) & s2_mask

@@ -8,7 +8,7 @@ from itertools import islice
 from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.unit import Modulus
-from pynq_driver.compiler.moduli import setups_for
+from pynq_driver.compiler.moduli import as_first_released, setups_for
 from pynq_driver.curves import get_curve
 from pynq_driver.curves.primes import as_prime
 from pynq_driver.custom.program import default_bits
@@ -21,7 +21,10 @@ Kind = int | None
 _NUMBERED = re.compile(r"[rR]([0-9]{1,9})")
 IDENTIFIER = re.compile(r"[^\W\d]\w*")
 _MOST_COMPARED = 256
-_DIRECTIVES = ("const", "modulus", "bits", "raw", "secret", "register", "input", "output", "table")
+_DIRECTIVES = (
+    *("const", "modulus", "bits", "raw", "native", "secret"),
+    *("register", "input", "output", "table"),
+)
 """They take effect in this order, wherever they stand."""
 
 
@@ -33,7 +36,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 class Declarations:
     def __init__(self, lines: Sequence[Line], core: Core) -> None:
         self.core = core
-        self.raw = self.secret = False
+        self.raw = self.native = self.secret = False
         self.constants: dict[str, int] = {}
         self.registers: dict[str, int] = {}
         self.inputs: list[Operand] = []
@@ -60,6 +63,8 @@ class Declarations:
                 raise place.error(str(error)) from None
             if modulus.value >> self.bits:
                 raise place.error(f"this modulus is wider than the program's {self.bits} bits")
+        if self.raw and not self.native:
+            self.moduli = [as_first_released(core, modulus) for modulus in self.moduli]
 
     def kind(self, annotation: Token | None) -> Kind:
         """Without an annotation: the first modulus, if there is one."""
@@ -150,6 +155,9 @@ class Declarations:
 
     def _raw_directive(self, directive: Statement) -> None:
         self.raw = _flag(directive)
+
+    def _native_directive(self, directive: Statement) -> None:
+        self.native = _flag(directive)
 
     def _secret_directive(self, directive: Statement) -> None:
         self.secret = _flag(directive)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from hw.spec import isa
 from hw.spec.core import Core
+from hw.spec.cores import CORES
+from hw.spec.cores.released import RELEASED
 from pynq_driver import display
 from pynq_driver.arguments import as_integer
 from pynq_driver.compiler import program as compiled
@@ -75,6 +77,8 @@ class Program:
     """For a register known to hold field elements, the index of their modulus."""
     _lines: tuple[int, ...] = ()
     _source: str = ""
+    _remake: Callable[[Core], Program] | None = None
+    """Makes it again from its source, for an earlier release of its core."""
 
     def __call__(self, device: RunnerOwner, *inputs: int, cycle_limit: int = CYCLE_LIMIT) -> Result:
         """Run one job. If it has not stopped at `cycle_limit`, the core is reset."""
@@ -83,6 +87,8 @@ class Program:
         if (core := supervisor.core) is None:
             raise InvalidArgument("instructions need a core, and software has none: try model")
         if core != self.core:
+            if self._remake and core in RELEASED and CORES[core.name] == self.core:
+                return self._remake(core)(device, *inputs, cycle_limit=cycle_limit)
             raise InvalidArgument(
                 f"the program is for the {self.core.name} core, and the device has "
                 f"{core.name}: assemble it for that one"

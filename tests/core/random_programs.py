@@ -120,7 +120,7 @@ class RandomProgram:
         if op.built_in:
             sources = {name: self._register() for name in names}
             copied = [bounds[sources[name]] for name in "ab" if name in sources]
-            return sources, max(copied) if op in (Op.MOVE, Op.SELECT) else 2
+            return sources, max(copied) if op in (Op.MOVE, Op.SELECT, Op.PEER) else 2
         if op is Op.TAKE:
             # The last start may have been under any modulus.
             choices = self._choices[lane]
@@ -147,6 +147,10 @@ class RandomProgram:
             offset = draw.randrange(draw.choice([8, self.core.width + 8, 1024]))
             fields = {"offset": offset, "step": draw.randrange(8), "width": draw.randrange(8)}
             return isa.DIGIT_IMMEDIATE.pack(**fields), None, 1 << fields["width"]
+        if op is Op.PEER:
+            fields = {"keep": draw.choice([0, 15, draw.randrange(16)]), "flip": draw.randrange(16)}
+            fields["flip"] %= draw.choice([2, 4, 8, 16])
+            return isa.PEER_IMMEDIATE.pack(**fields), None, 0
         return draw.getrandbits(isa.BUNDLE.widths["immediate"]), None, 0
 
     def _operation(self, step, lane, op, index, behaviour):
@@ -155,15 +159,31 @@ class RandomProgram:
         if op.built_in:
             immediate, segment, least = self._immediate(op)
             bound = max(bound, least)
+        if op is Op.PEER:
+            self._stand_still(step, sources["a"])
+        if op is Op.INVERT and self.core.peers:
+            # The other contexts keep their last inverse, so they must have had one on this modulus.
+            started = self.core.unit_index(op, lane) in self._started
+            alone = started and len(self._moduli) == 1 and self.draw.random() < 0.7
+            immediate = isa.START_IMMEDIATE.pack(alone=alone)
         # Fields that an operation does not use hold noise, as do a register number's high bits.
         fields = {name: self.draw.getrandbits(isa.SLOT.widths[name]) for name in "dabc"}
         targets = {"d": self._register(least=bound)} if "d" in op.fields else {}
+        if op is Op.PEER and targets["d"] == sources["a"]:
+            raise LookupError
         for name, number in (sources | targets).items():
             fields[name] += number - fields[name] % self.core.registers
         slots = list(step.bundle.slots)
         slots[lane] = Slot(op, modulus=index, **fields)
         step.bundle = replace(step.bundle, slots=tuple(slots), immediate=immediate)
         step.segment = segment if op.built_in else step.segment
+
+    def _stand_still(self, step, number):
+        """Nothing may land in a register while other contexts read it."""
+        step.guarded = True
+        other = step.bundle.slots[0]
+        if "d" in other.op.fields and other.d % self.core.registers == number:
+            raise LookupError
 
     def _fill(self, step, lane, wanted):
         draw, core = self.draw, self.core
@@ -176,7 +196,7 @@ class RandomProgram:
         if self._done_at.get(unit, 0) > self._now or (op is Op.TAKE and unit not in self._started):
             return
         # Slow operations would take nearly all the cycles, and a fault hides a job's outputs.
-        if not wanted and (behaviour.duration or op is Op.FAULT) and draw.random() < 0.7:
+        if not wanted and (behaviour.duration or op in (Op.FAULT, Op.PEER)) and draw.random() < 0.7:
             return
         uses = core.reservation(op, behaviour, self._contexts, lane)
         if gap := wait_for(uses, self._reserved):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hw.spec.cores import FAST
 from hw.spec.isa import Op, Slot
 from hw.spec.unit import Modulus
+from hw.spec.units.fold import WORD_BITS, Fold
 from hw.spec.units.sparse import SparseFold
 from pynq_driver import get_curve
 from tests.core.bare import bundle, program, stop
@@ -20,6 +21,7 @@ PRIMES = {
     "toy": 23,
     "one limb and a bit": 65537,
     "sparse": P256,
+    "Curve25519": 2**255 - 19,
     "group order": get_curve("P-256").order,
     "widest narrow": 2**260 - 149,
     "narrowest wide": 2**261 - 261,
@@ -68,18 +70,18 @@ def test_the_adder_works_modulo_twice_the_prime(bare_rtl, p, data):
 
 
 @each_prime
-@pytest.mark.parametrize("op", [Op.MUL, Op.MADD], ids=lambda op: op.name)
+@pytest.mark.parametrize("op", [Op.MUL, Op.MADD, Op.MSUB], ids=lambda op: op.name)
 @quick
 @given(data=st.data())
 def test_products_are_right_and_within_their_bound(bare_rtl, op, p, data):
     declared = behaviour(op, p)
     if declared is None:
-        assert (op, p.bit_length() > 260) == (Op.MADD, True)
+        assert op is not Op.MUL and p.bit_length() > 260
         return
     jobs = data.draw(jobs_of(declared.limit, declared.limit, 2 * p))
     scale = pow(FAST.radix(modulus(p)), -1, p)
     for (a, b, c), result in zip(jobs, bare_rtl.operate(op, modulus(p), jobs), strict=True):
-        assert result % p == (a * b * scale + c * (op is Op.MADD)) % p
+        assert result % p == (a * b * scale + c * ((op is Op.MADD) - (op is Op.MSUB))) % p
         assert result < declared.bound
         assert result == declared.compute(*(a, b, c)[: len(op.fields) - 1])
 
@@ -114,11 +116,26 @@ def test_the_sparse_fold_stays_in_range_at_every_extreme():
         assert fold.reduce(value) in (value % P256, value % P256 + P256)
 
 
+@pytest.mark.parametrize("p", [P256, PRIMES["Curve25519"], get_curve("SM2").p])
+def test_the_estimated_quotient_is_close_enough_at_every_extreme(p):
+    fold = Fold(p)
+    # The estimate is worst where all that it leaves out is ones, or their complement.
+    words = range(fold.bits, fold.input_bits, WORD_BITS)
+    for unseen in (2**WORD_BITS - 1, 2 ** (WORD_BITS - fold.bits + fold.cut) - 1):
+        for low, *high in itertools.product((0, 1), repeat=1 + len(words)):
+            value = low * (2**fold.bits - 1) + sum(
+                full * unseen << position for full, position in zip(high, words, strict=True)
+            )
+            value %= 2**fold.input_bits
+            assert fold.reduce(value) in (value % p, value % p + p)
+
+
 @pytest.mark.parametrize(
     ("op", "p", "latency"),
     [
-        (Op.MUL, P256, 13),
-        (Op.MADD, P256, 13),
+        (Op.MUL, P256, 12),
+        (Op.MADD, P256, 12),
+        (Op.MSUB, PRIMES["Curve25519"], 12),
         (Op.MUL, PRIMES["group order"], 20),
         (Op.MADD, PRIMES["group order"], 20),
         (Op.MUL, PRIMES["P-521"], 62),

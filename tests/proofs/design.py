@@ -45,7 +45,7 @@ class CutCoprocessor(Proof):
         self._shared_lemmas()
 
     def state(self, *names):
-        return Cat(self.engine.state == _State[name] for name in names).any()
+        return Cat(self.engine.state[_State[name].value] for name in names).any()
 
     def guide_host(self, *writes):
         """Traces begin with these writes of a register and a word, and have no reset."""
@@ -65,7 +65,8 @@ class CutCoprocessor(Proof):
 
     def _shared_lemmas(self):
         master, transfer = self.master, self.transfer
-        self.lemma("states", self.engine.state < len(_State))
+        self.lemma("one state", ones(self.engine.state) == 1)
+        self.lemma("busy", self.orders.busy != self.state("IDLE"))
         self.lemma("bursts are counted in unary", is_unary(master.unanswered))
         self.lemma("the master is busy", transfer.busy, when=master.more | master.unanswered[0])
         self.lemma(

@@ -6,19 +6,21 @@ the answer before it is taken, until its own answer is shown.
 
 from amaranth import Mux, Signal
 
+from hw.axi.ports import REGIONS
+from hw.processor.engine import SETTLING_CYCLES
+from hw.processor.windows import PEEK_CYCLES
 from hw.spec import jobs
-from hw.spec.jobs import PLAN_CYCLES, STORE_LAG
-from hw.spec.registers import PROGRAM, Register
+from hw.spec.registers import DATA, PROGRAM, Register
 from tests.proofs.design import CutCoprocessor, is_unary, ones
 
 DEPTH = 8
-_READ_CYCLES = STORE_LAG + 3
+_READ_CYCLES = PEEK_CYCLES + 3
 """From the control port's taking the slowest read until the slave shows its answer."""
 
 
 def answer_bound(core):
     """One wipe, and the turns of a read and a write around it."""
-    return jobs.full_wipe_cycles(core) + 17
+    return jobs.full_wipe_cycles(core) + 20
 
 
 def slave_proof(core):
@@ -55,6 +57,7 @@ def slave_proof(core):
     proof.lemma("words", words == ~axi.wready + in_slave)
     proof.lemma("answers owed", is_unary(slave.owed) & (in_slave <= 3))
     proof.lemma("one read", ~axi.rvalid & ~access.write, when=slave.reading)
+    proof.lemma("only a write sets up", writing, when=access.is_setup)
     proof.lemma("a read is known", slave.reading, when=access.valid & ~access.write)
     for kind, left in _cycles_left(proof, jobs.full_wipe_cycles(core)).items():
         proof.lemma(f"{kind} time", waited[kind] + left <= bound, when=waiting[kind])
@@ -98,14 +101,15 @@ def _cycles_left(proof, wipe_cycles):
 
     answering = proof.slave.reading & ~access.valid
     answer_left = Signal(range(_READ_CYCLES))
-    latency = Mux(control.to_data, _READ_CYCLES - 1, Mux(control.to_results, 3, 2))
+    to_data = (access.region == REGIONS.index(DATA) + 1) & ~orders.busy & ~orders.program.secret
+    latency = Mux(to_data, _READ_CYCLES - 1, 3)
     m.d.sync += answer_left.eq(Mux(answering, answer_left - 1, latency))
     proof.lemma("an answer is due", answer_left.any(), when=answering)
     proof.lemma("and comes then", access.read_valid == answering & (answer_left == 1))
     answer = Mux(answering, answer_left, _READ_CYCLES)
 
     writing, reading = access.valid & access.write, proof.slave.reading
-    after_write = PLAN_CYCLES + _READ_CYCLES + 1
+    after_write = SETTLING_CYCLES + _READ_CYCLES + 1
     read_ahead = Mux(reading, answer, Mux(access.write, _READ_CYCLES + 1, 0))
     return {
         "read": Mux(

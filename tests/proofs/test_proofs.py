@@ -75,7 +75,7 @@ def test_the_masters_proof_is_not_vacuous(short_wipes, tmp_path):
     [
         mutant(
             "a wipe that is never paid off",
-            *(ControlPort, "holds_secrets.eq(0)", "holds_secrets.eq(1)", WRITE_IN_TIME, 34),
+            *(ControlPort, "~orders.reset & (holds", "(holds", WRITE_IN_TIME, 34),
             slow=False,
         ),
         mutant(
@@ -84,7 +84,13 @@ def test_the_masters_proof_is_not_vacuous(short_wipes, tmp_path):
         ),
         mutant(
             "a refused read has no answer",
-            *(ControlPort, "(~to_results & ~to_data, 1,", "(to_control, 1,", READ_IN_TIME, 32),
+            *(
+                ControlPort,
+                "(~to_results & ~to_data, 1,",
+                "(within[registers.CONTROL], 1,",
+                READ_IN_TIME,
+                32,
+            ),
         ),
         mutant(
             "writes starve a read",
@@ -126,7 +132,7 @@ def test_the_slaves_proof_refutes(short_wipes, tmp_path, component, old, new, cl
             "RESET leaves a burst open",
             Engine,
             "_State.DRAIN: (~transfer.busy,",
-            *("_State.DRAIN: (1,", "no write is open once idle", 42),
+            *("_State.DRAIN: (always,", "no write is open once idle", 42),
         ),
     ],
 )

@@ -60,10 +60,10 @@ module block_ram #(
   wire [71:0] written_a = covered(WRITE_WIDTH_A, address_a, enable_a ? lanes_a : 0);
   wire [71:0] written_b = covered(WRITE_WIDTH_B, address_b, enable_b ? lanes_b : 0);
 
-  // Bits that the other port is writing are undefined unless that port is READ_FIRST. They come
-  // out inverted here, so that a design which relies on them goes wrong.
-  wire [71:0] spoilt_a = row_a == row_b && WRITE_MODE_B != "READ_FIRST" ? written_b : 0;
-  wire [71:0] spoilt_b = row_a == row_b && WRITE_MODE_A != "READ_FIRST" ? written_a : 0;
+  // Bits that the other port is writing may be undefined, by the mode that a tool picks. They
+  // come out inverted here in every mode, so that a design which relies on them goes wrong.
+  wire [71:0] spoilt_a = row_a == row_b ? written_b : 0;
+  wire [71:0] spoilt_b = row_a == row_b ? written_a : 0;
 
   reg [71:0] old_a, old_b, new_a, new_b;
   always @(posedge clock) begin

@@ -3,7 +3,7 @@
 from hw.spec.core import Core
 from hw.spec.units.adder import LazyAdder
 from hw.spec.units.inverter import DivstepInverter
-from hw.spec.units.multiplier import RingMultiplier
+from hw.spec.units.multiplier import P256_PRIME, FoldingMultiplier
 
 FAST = Core(
     name="fast",
@@ -15,9 +15,11 @@ FAST = Core(
     instructions=2048,
     table_entries=2048,
     units=(
-        RingMultiplier(lane=0, sparse_prime=2**256 - 2**224 + 2**192 + 2**96 - 1),
+        FoldingMultiplier(lane=0, primes=(P256_PRIME, 2**255 - 19)),
         LazyAdder(lane=1),
         DivstepInverter(lane=1),
     ),
     clock_mhz=1000 / 7,
+    dsp_free=True,
+    peers=True,
 )

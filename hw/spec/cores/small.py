@@ -19,4 +19,5 @@ SMALL = Core(
     units=(MontgomeryMultiplier(lane=0), LazyAdder(lane=1), DivstepInverter(lane=1)),
     clock_mhz=1000 / 7,
     dsp_free=True,
+    peers=True,
 )

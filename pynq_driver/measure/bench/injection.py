@@ -12,9 +12,9 @@ from overlay.simulator.simulator import Storage
 from pynq_driver.backends.rtl import RtlBus
 
 RESIDENT = {
-    "programs": r"\.sequencer\.word_\d+$",
+    "programs": r"\.sequencer\.memory\.(word_\d+|successors)$",
     "tables": r"\.table\.word_\d+$",
-    "moduli": r"\.unit_\d+\.(moduli_\d+|modulus|modes_\d+|plans_\d+|numerator)$",
+    "moduli": r"\.unit_\d+\.(moduli_\d+|minuends_\d+|modulus|modes_\d+|plans_\d+|numerator)$",
 }
 """What the host loads once, so that a flip there stays."""
 _WIDEST_CONTROL = 32
