@@ -44,7 +44,7 @@ def test_every_build_is_known_and_its_clock_accepted():
         lambda: lowpower(168),
         lambda: binary(sets=1),
         lambda: replace(FAST, contexts=2),
-        lambda: replace(FAST, dsp_free=True),
+        lambda: replace(FAST, dsp_free=False),
         lambda: variant("nist", "registers", 32),
         lambda: variant("divider", "multiplier.carry_select", False),
     ],
