@@ -16,4 +16,5 @@ AREAS = {
     "divider": Area(luts=16_564, dsps=2),
     "lowpower": Area(luts=11_383, dsps=0),
     "binary": Area(luts=22_146, dsps=2),
+    "ananyi": Area(luts=20_411, dsps=32),
 }

@@ -7,7 +7,7 @@ from importlib import import_module
 from itertools import islice
 from typing import NamedTuple
 
-from hw.spec.cores import CORES
+from hw.spec.cores import CORES, PROCESSORS
 from overlay.areas import AREAS
 from overlay.tools import progress
 from pynq_driver import display
@@ -44,7 +44,7 @@ def speeds() -> dict[str, Speed]:
     """Each core's own kP, for one seeded k."""
     found = {}
     with progress("Running kP on the model of each core"):
-        for name in AREAS:
+        for name in PROCESSORS:
             with connect("model", name) as device:
                 curve = get_curve(next(filter(device.serves, _CURVES)))
                 k = random.Random(0).randrange(curve.order)

@@ -151,7 +151,7 @@ def test_partitions(model, monkeypatch):
 
 def test_area_against_speed(model):
     dots = {dot.get_label(): dot.get_offsets()[0] for dot in teach.plot_cores().axes[0].collections}
-    assert list(dots) == list(AREAS) == list(PROCESSORS)
+    assert list(dots) == list(PROCESSORS) and list(AREAS) == cores.core_names()
     model.multiply("P-256", 1, ecc.get_curve("P-256").generator)
     assert tuple(dots["fast"]) == (AREAS["fast"].luts, model.last_run.breakdown.compute)
     for name, _, _, cycles, mhz, _, luts, *_ in teach.compare_cores().rows:
@@ -159,7 +159,7 @@ def test_area_against_speed(model):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("core", AREAS)
+@pytest.mark.parametrize("core", cores.core_names())
 def test_the_stored_areas_are_what_report_gives(core, capsys):
     assert main(["report", "--core", core, "--json"]) == 0
     found = json.loads(capsys.readouterr().out)

@@ -50,21 +50,23 @@ def longest_inversion(prime: NistPrime) -> int:
 
 def invert(a: int, p: int) -> tuple[int, int]:
     """The inverse by the thesis's Algorithm 17, and the cycles that it takes. Zero gives zero."""
-    numbers, cofactors, steps = [a, p], [1, 0], 0
-    while numbers[0]:
-        if even := [side for side in range(2) if numbers[side] & 1 == 0]:
-            for side in even:
-                numbers[side] >>= 1
-                cofactors[side] = (cofactors[side] + p * (cofactors[side] & 1)) >> 1
+    u, v, of_u, of_v, steps = a, p, 1, 0, 0
+    while u:
+        # A subtraction leaves one of them even, so the two are never even at once.
+        if not u & 1:
+            u, of_u = u >> 1, (of_u + p if of_u & 1 else of_u) >> 1
+        elif not v & 1:
+            v, of_v = v >> 1, (of_v + p if of_v & 1 else of_v) >> 1
+        elif u >= v:
+            u, of_u = u - v, of_u - of_v
+            if of_u < 0:
+                of_u, steps = of_u + p, steps + 1
         else:
-            side = int(numbers[0] < numbers[1])
-            numbers[side] -= numbers[1 - side]
-            cofactors[side] -= cofactors[1 - side]
-            if cofactors[side] < 0:
-                cofactors[side] += p
-                steps += 1
+            v, of_v = v - u, of_v - of_u
+            if of_v < 0:
+                of_v, steps = of_v + p, steps + 1
         steps += 1
-    return cofactors[1], INVERTER_STEP_CYCLES * steps + 1
+    return of_v, INVERTER_STEP_CYCLES * steps + 1
 
 
 @dataclass(frozen=True)
