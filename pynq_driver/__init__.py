@@ -34,6 +34,7 @@ if TYPE_CHECKING:
         ProgramFault,
     )
     from pynq_driver.keys import PrivateKey, PublicKey
+    from pynq_driver.keys.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
     from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey, x25519
     from pynq_driver.schemes.elgamal import ElGamal
     from pynq_driver.schemes.sm2.exchange import Sm2Initiator, Sm2Responder
@@ -51,6 +52,8 @@ __all__ = [
     "CycleLimitReached",
     "Device",
     "DivisionByZero",
+    "Ed25519PrivateKey",
+    "Ed25519PublicKey",
     "ElGamal",
     "Element",
     "Error",
@@ -118,6 +121,7 @@ _HOMES = {
     "keys": ("PrivateKey", "PublicKey"),
     "schemes.elgamal": ("ElGamal",),
     "schemes.sm2.exchange": ("Sm2Initiator", "Sm2Responder"),
+    "keys.ed25519": ("Ed25519PrivateKey", "Ed25519PublicKey"),
     "keys.x25519": ("X25519PrivateKey", "X25519PublicKey", "x25519"),
     "device.profile": ("Profile",),
     "supervisor": ("BusCost",),

@@ -13,7 +13,7 @@ _BUILT_IN = (*STANDARD_CURVES, *BINARY_CURVES)
 _KEYS_ONLY = dict.fromkeys(
     ("x25519", "curve25519"),
     "X25519 has keys that exchange and encrypt, but no points or signatures",
-)
+) | {"ed25519": "Ed25519 has keys that sign and verify, but no points, exchange or encryption"}
 """Names that are no Weierstrass curves, and what to say of them."""
 
 

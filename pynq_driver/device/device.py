@@ -29,6 +29,7 @@ from pynq_driver.supervisor import BusCost, Run, Supervisor
 # What signing does not need is imported where it is used, as imports are slow on the board.
 if TYPE_CHECKING:
     from pynq_driver.device.profile import Profile
+    from pynq_driver.keys.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
     from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
     from pynq_driver.papers.ananyi import Assembly
     from pynq_driver.scheduler import Schedule
@@ -37,7 +38,10 @@ if TYPE_CHECKING:
     from pynq_driver.scheduler.options import Options
     from pynq_driver.supervisor.activity import Activity
 
-Key: TypeAlias = "PrivateKey | PublicKey | X25519PrivateKey | X25519PublicKey"
+_Private: TypeAlias = "PrivateKey | X25519PrivateKey | Ed25519PrivateKey"
+_Public: TypeAlias = "PublicKey | X25519PublicKey | Ed25519PublicKey"
+Key: TypeAlias = "_Private | _Public"
+_ED25519: TypeAlias = Literal["Ed25519"]
 _X25519: TypeAlias = Literal["X25519"]
 
 
@@ -136,8 +140,10 @@ class Device(RunnerOwner):
     @overload
     def generate_key(self, curve: _X25519) -> X25519PrivateKey: ...  # type: ignore[overload-overlap]
     @overload
+    def generate_key(self, curve: _ED25519) -> Ed25519PrivateKey: ...  # type: ignore[overload-overlap]
+    @overload
     def generate_key(self, curve: str | Curve) -> PrivateKey: ...
-    def generate_key(self, curve: str | Curve) -> PrivateKey | X25519PrivateKey:
+    def generate_key(self, curve: str | Curve) -> _Private:
         """Draw a fresh private key."""
         family = family_of(curve)
         self._runner.check_private_use()
@@ -146,18 +152,22 @@ class Device(RunnerOwner):
     @overload
     def private_key(self, curve: _X25519, d: BytesLike) -> X25519PrivateKey: ...
     @overload
+    def private_key(self, curve: _ED25519, d: BytesLike) -> Ed25519PrivateKey: ...
+    @overload
     def private_key(self, curve: str | Curve, d: int) -> PrivateKey: ...
-    def private_key(self, curve: str | Curve, d: Any) -> PrivateKey | X25519PrivateKey:
-        """The key with the secret scalar d, in 1..order-1. X25519's is 32 bytes."""
+    def private_key(self, curve: str | Curve, d: Any) -> _Private:
+        """The key with the scalar d, in 1..order-1. X25519's and Ed25519's are 32 bytes."""
         self._runner.check_private_use()
         return private_key_of(family_of(curve).secret(self._runner, d))
 
     @overload
     def public_key(self, curve: _X25519, point: BytesLike) -> X25519PublicKey: ...  # type: ignore[overload-overlap]
     @overload
+    def public_key(self, curve: _ED25519, point: BytesLike) -> Ed25519PublicKey: ...  # type: ignore[overload-overlap]
+    @overload
     def public_key(self, curve: str | Curve, point: PublicLike) -> PublicKey: ...
-    def public_key(self, curve: str | Curve, point: PublicLike) -> PublicKey | X25519PublicKey:
-        """The key with this point, given as (x, y) or as SEC 1 bytes. X25519's is 32 bytes."""
+    def public_key(self, curve: str | Curve, point: PublicLike) -> _Public:
+        """The key with this point: (x, y) or SEC 1 bytes. X25519's and Ed25519's are 32 bytes."""
         return public_key_of(self._runner, family_of(curve), point)
 
     def load_key(

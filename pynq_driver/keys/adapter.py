@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec, utils, x25519
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, utils, x25519
 
 from pynq_driver.errors import InvalidArgument, InvalidKey
 from pynq_driver.keys.bound import Immutable
@@ -93,3 +93,23 @@ def key_file_of(key: Any) -> bytes:
     if not hasattr(public, "public_bytes"):
         raise InvalidArgument(f"expected a key of pyca/cryptography, not {type(key).__name__}")
     return public.public_bytes(der, serialization.PublicFormat.SubjectPublicKeyInfo)
+
+
+class DeviceEd25519Key(Immutable, ed25519.Ed25519PrivateKey):
+    """Signs on the key's device."""
+
+    def __init__(self, key: Any) -> None:
+        self._key = key
+
+    def public_key(self) -> ed25519.Ed25519PublicKey:
+        return self._key.public_key().to_cryptography()
+
+    def sign(self, data: Any) -> bytes:
+        return self._key.sign(data)
+
+    def private_bytes_raw(self) -> bytes:
+        return self._key._secret.string
+
+    def private_bytes(self, encoding: Any, format: Any, encryption_algorithm: Any) -> bytes:
+        exported = ed25519.Ed25519PrivateKey.from_private_bytes(self.private_bytes_raw())
+        return exported.private_bytes(encoding, format, encryption_algorithm)

@@ -16,6 +16,7 @@ _ON_CURVES = {
 }
 """A Weierstrass curve's signature, agreement and encryption, by its OID. None is any other."""
 _BY_NAME = {
+    "ed25519": "ed25519.ED25519",
     "x25519": "x25519.X25519",
     "curve25519": "x25519.X25519",
 }

@@ -94,3 +94,38 @@ def openssl_x25519(scalar: bytes, u: bytes) -> bytes:
         return key.exchange(x25519.X25519PublicKey.from_public_bytes(u))
     except ValueError:  # OpenSSL withholds a result of zero.
         return bytes(len(u))
+
+
+def serves_ed25519() -> bool:
+    """Whether the package is installed, with an OpenSSL that has Ed25519."""
+    if not has_cryptography():
+        return False
+    from cryptography.hazmat.backends.openssl import backend
+
+    return getattr(backend, "ed25519_supported", lambda: True)()
+
+
+class OpenSslEd25519:
+    """A private key of Ed25519."""
+
+    def __init__(self, string: bytes) -> None:
+        from cryptography.hazmat.primitives.asymmetric import ed25519
+
+        self._key = ed25519.Ed25519PrivateKey.from_private_bytes(string)
+
+    def point(self) -> bytes:
+        """Give the public key's encoding."""
+        from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+        return self._key.public_key().public_bytes(Encoding.Raw, PublicFormat.Raw)
+
+    def checked_signature(self, message: bytes) -> bytes | None:
+        """Sign a message, and give None if the signature then does not verify."""
+        from cryptography.exceptions import InvalidSignature
+
+        signature = self._key.sign(message)
+        try:
+            self._key.public_key().verify(signature, message)
+        except InvalidSignature:
+            return None
+        return signature
