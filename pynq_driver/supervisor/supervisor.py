@@ -146,19 +146,26 @@ class Supervisor:
         return nullcontext() if self._lock._is_owned() else SafeContext(self._held())
 
     def _held(self) -> Generator[None, None, None]:
+        with SafeContext(self._locked()):
+            try:
+                self._busy = True
+                yield
+            finally:
+                if self.coprocessor and not self._closed:
+                    self.coprocessor.clean_up()
+                self._busy = False
+
+    def _locked(self) -> Generator[None, None, None]:
         try:
             with self._lock:
-                try:
-                    self._busy = True
-                    yield
-                finally:
-                    if self.coprocessor and not self._closed:
-                        self.coprocessor.clean_up()
-                    self._busy = False
+                yield
         finally:
-            # Under a debugger or a profiler, an interrupt can come just before `with` releases it.
-            if self._lock._is_owned():
-                self._lock.release()
+            self._let_go()
+
+    def _let_go(self) -> None:
+        """Under a debugger or a profiler, an interrupt can come just before `with` releases."""
+        if self._lock._is_owned():
+            self._lock.release()
 
     # Jobs
 
@@ -169,24 +176,25 @@ class Supervisor:
         must_wait = not nested and (self._busy or self._sharing.parties)
         if must_wait and (result := self._run_shared(work, job, tally)):
             return result
+        # This is `_hold`, without the generators that would cost a tenth of a signature.
         try:
             with lock:
-                coprocessor: Any = self.coprocessor
-                try:
-                    self._busy = True
-                    executable = self.routes.single.get(work) or self.routes.find(work)
-                    if executable is None or tally.redoing:
-                        return evaluate_jobs(work, job, check_one_job(work, job), tally)
+                self._busy = True
+                executable = self.routes.single.get(work) or self.routes.find(work)
+                if executable is None or tally.redoing:
+                    result = evaluate_jobs(work, job, check_one_job(work, job), tally)
+                else:
                     if len(job) != executable.job_bytes or executable.has_spare_bits:
                         check_one_job(work, job)
-                    return coprocessor.run(executable, job, tally)
-                finally:
-                    self._busy = nested
-                    if coprocessor and coprocessor.unfinished:  # its clean-up was interrupted
-                        coprocessor.clean_up()
-        finally:
-            if not nested and lock._is_owned():  # as in `_held`
-                lock.release()
+                    result = self.coprocessor.run(executable, job, tally)  # type: ignore[union-attr]
+                self._busy = nested
+                return result
+        except BaseException:
+            if not nested:
+                self._let_go()
+                with self._hold():
+                    pass  # Leaving it finishes a clean-up that was interrupted.
+            raise
 
     def _run_shared(self, work: Work, job: bytes, tally: Tally) -> bytes | None:
         core = self.core

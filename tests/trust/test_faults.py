@@ -211,14 +211,19 @@ def test_sm2_never_hashes_a_wrong_public_key_into_a_deterministic_signature(open
     software.public_key(curve, Judge(curve, example.D).point).verify(signature, b"one")
 
 
-def flip_on_the_way_out(device, monkeypatch, bit):
-    """In the next result's first value, after the core's own checks."""
-    pending = [1 << bit]
+@pytest.mark.parametrize(
+    ("call", "spoil"),
+    [("public_key", lambda x: x ^ 1), *((call, lambda _: 2**192 - 1) for call in CALLS)],
+)
+def test_a_result_that_cannot_be_right_is_a_fault(monkeypatch, call, spoil):
+    """The first value of the next result changes, after the core's own checks."""
+    device, pending = opened(auto=True), [spoil]
 
-    def flipped(_routine, _inputs, outcome, _row):
+    def changed(_routine, _inputs, outcome, _row):
         first, *others = outcome.values
-        return Outcome(0, (first ^ (pending.pop() if pending else 0), *others))
+        return Outcome(0, (pending.pop()(first) if pending else first, *others))
 
+<<<<<<< HEAD
     tamper(monkeypatch, device, flipped)
 
 
@@ -227,6 +232,9 @@ def test_a_result_that_cannot_be_right_is_a_fault(opened, monkeypatch, call, bit
     """P-521's values have such spare bits."""
     device = opened(auto=True)
     flip_on_the_way_out(device, monkeypatch, bit)
+=======
+    tamper(monkeypatch, device, changed)
+>>>>>>> 5f50249 (Release the device whichever line an interrupt strikes)
     assert CALLS[call][2](device.private_key(CURVE, D))
     assert device.fallbacks == 1
 

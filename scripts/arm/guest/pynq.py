@@ -95,7 +95,8 @@ def allocate(shape, dtype, target):
 
 
 Device._active_device = Device.active_device = Device()
-Clocks = SimpleNamespace(fclk0_mhz=float(os.environ["BOARD_CLOCK_MHZ"]))
+_CLOCK_MHZ = float(os.environ["BOARD_CLOCK_MHZ"])
+Clocks = SimpleNamespace(_instance=SimpleNamespace(get_pl_clk=lambda _number: _CLOCK_MHZ))
 
 pl_server = sys.modules["pynq.pl_server"] = ModuleType("pynq.pl_server")
 pl_server.global_state = sys.modules["pynq.pl_server.global_state"] = SimpleNamespace(
