@@ -4,7 +4,7 @@ from hw.ananyi.port import SupervisorPort
 from hw.axi.shell import Shell
 from hw.processor.processor import Processor
 from hw.spec.cores import Core
-from hw.spec.cores.ananyi import ImageCore
+from hw.spec.image_core import ImageCore
 
 
 class Coprocessor(Shell):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from math import prod
 from pathlib import Path
 from xml.etree import ElementTree
@@ -46,7 +47,8 @@ class DesignBlock:
 def core_of(vlnv: str, own: Iterable[Core] = ()) -> Core | None:
     """The core that an IP type names, under whichever vendor. `own` ones go before the named."""
     module = vlnv.split(":")[2:3]
-    return next((core for core in (*own, *CORES.values()) if [module_name(core)] == module), None)
+    named = (CORES[name] for name in CORES if "".join(module).endswith(name))
+    return next((core for core in chain(own, named) if [module_name(core)] == module), None)
 
 
 def find_blocks(hwh: Path, own: Sequence[Core] = ()) -> list[DesignBlock]:

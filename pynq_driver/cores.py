@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from hw.spec import cores as named
 from hw.spec.core import Core
-from hw.spec.cores import CORES, FAST, PROCESSORS
+from hw.spec.cores import CORES, FAST
 from hw.spec.isa import Op
 from hw.spec.unit import READ_CYCLES, Behaviour, Modulus, Unit
 from hw.spec.units.adder import LazyAdder
@@ -38,7 +38,13 @@ __all__ = [
     "toy_core",
 ]
 
-PAPERS = {core.scalar_method: name for name, core in PROCESSORS.items() if core.scalar_method}
+PAPERS = {
+    "ananyi": "nist",
+    "hu": "sm2",
+    "daly": "divider",
+    "ahmadi": "lowpower",
+    "nguyen": "binary",
+}
 """The core of each published design. `papers` and `reproduce` have a module of each name."""
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from html import escape
 
 # Longer integers are keys' and curves' values, which are written in hexadecimal.
 _DECIMAL_BITS = 48
@@ -108,3 +107,10 @@ def _cell(value: object) -> str:
             return f'<code style="word-break:break-all">{value:#x}</code>'
         return f"{value:,}"
     return escape(f"{value:,.2f}" if isinstance(value, float) else str(value))
+
+
+def escape(text: str) -> str:
+    """Keep text as text in HTML."""
+    import html  # Slow to import on a board, and signing shows no page.
+
+    return html.escape(text)

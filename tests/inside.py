@@ -3,12 +3,14 @@
 import numpy as np
 
 import pynq_driver as ecc
-from hw.spec.cores import FAST
+from hw.spec.cores import CORES, FAST, builds_of
 from pynq_driver.backends.model import ModelBus
 from pynq_driver.keys.bound import Prepared
 from pynq_driver.schemes.dsa import nonces
 from pynq_driver.supervisor import CoreDriver, Supervisor
-from pynq_driver.supervisor.jobs import pack_result, unpack_result, unpack_values
+from pynq_driver.supervisor.jobs import pack_job, pack_result, unpack_result, unpack_values
+
+RELEASED = [core for name in CORES for core in builds_of(name)[1:]]
 
 
 def supervisor_of(device):
@@ -85,3 +87,10 @@ def fix_nonce(monkeypatch, k):
         monkeypatch.setattr(kind, "draw", lambda self, _z, count, _attempt=0: self.row * count)
     # Keys keep what they have prepared, and would keep the nonce with it.
     monkeypatch.setattr(Prepared, "get_or_make", lambda _, make, *options: make(*options))
+
+
+def run_by_road(device, routine, *inputs):
+    """One job, with the host's help if the core needs it."""
+    with supervisor_of(device).call() as tally:
+        result = runner_of(device).road(routine)(routine, pack_job(routine, inputs), tally)
+    return unpack_result(result, routine.words)

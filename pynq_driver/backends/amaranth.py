@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from hw.axi.signatures import Response
 from hw.spec.core import Core
-from hw.spec.cores.ananyi import ImageCore
+from hw.spec.image_core import ImageCore
 from hw.spec.jobs import full_wipe_cycles
 from hw.spec.registers import Register
 from hw.spec.transfer import MEMORY_LATENCY

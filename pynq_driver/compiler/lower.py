@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from hw.spec import isa
 from hw.spec.core import Core
-from hw.spec.cores.ananyi import require_bundles
+from hw.spec.image_core import require_bundles
 from hw.spec.isa import Control, Op
 from hw.spec.jobs import ASYNC_LAG
 from hw.spec.polynomials import Polynomial, field_size

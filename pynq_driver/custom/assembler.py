@@ -6,7 +6,7 @@ from functools import partial
 
 from hw.spec import isa
 from hw.spec.core import Core
-from hw.spec.cores.ananyi import require_bundles
+from hw.spec.image_core import require_bundles
 from hw.spec.isa import LONGEST_DELAY, Bundle, Control, Op, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.compiler import program as compiled

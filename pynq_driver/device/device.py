@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from hw.spec.core import Core
-from hw.spec.cores.ananyi import CYCLE_LIMIT, ImageCore
+from hw.spec.image_core import CYCLE_LIMIT, ImageCore
 from pynq_driver import display
 from pynq_driver.arguments import BytesLike, as_integer, in_step
 from pynq_driver.curves import Curve, get_curve

@@ -8,9 +8,8 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from hw.spec.core import Core
-from hw.spec.cores import CORES
-from hw.spec.cores.ananyi import ImageCore
-from hw.spec.cores.released import RELEASED
+from hw.spec.cores import CORES, builds_of
+from hw.spec.image_core import ImageCore
 from overlay.errors import CacheError
 from pynq_driver.cores import get_core
 from pynq_driver.device.known_answer import check_known_answers
@@ -88,7 +87,7 @@ def swap_core(
         _check_arguments(backend, overlay, {})
     wanted, before = get_core(core), supervisor.core
     # An earlier release of a named core is opened by that name.
-    before = before and (CORES[before.name] if before in RELEASED else before)
+    before = before and (CORES[before.name] if before in builds_of(before.name) else before)
 
     def opener(core: Any, overlay: Any) -> Callable[[RLock], CoreDriver]:
         return lambda lock: _driven(_open_bus(backend, core, overlay, options), core, lock)

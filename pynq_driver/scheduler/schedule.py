@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from hw.spec.core import Core
-from hw.spec.cores.ananyi import ImageCore
+from hw.spec.image_core import ImageCore
 from hw.spec.isa import Op
 from pynq_driver import display
 from pynq_driver.arguments import one_of

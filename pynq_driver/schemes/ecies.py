@@ -156,8 +156,8 @@ class Ecies:
         _check_usable(format)
         k = family.random_secret(runner)
         with runner.supervisor.call():
-            shared = family.agreement.agreement(k).one(PublicHalf(runner, family, public))
             ephemeral = family.encode(k.public())
+            shared = family.agreement.agreement(k).one(PublicHalf(runner, family, public))
         return _seal(ephemeral, shared, file)
 
     def decrypt(self, secret: Secret, file: BinaryIO, format: str | None) -> Iterator[bytes]:

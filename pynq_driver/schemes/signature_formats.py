@@ -1,8 +1,10 @@
 """Signature encodings. Inside the package a signature is raw: r and s at the order's width."""
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from itertools import product
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,7 @@ RECOVERY_IDS = range(4)
 _PADDING = b" \t\r\n\0\x1a"
 _LONG_FORM = 0x81
 _SEQUENCE_OVERHEAD = 4
+_SAME_TOP_BIT = {0x01: range(0x01, 0x80), 0x80: range(0x80, 0x100)}
 _FEW = 64
 """So many signatures are encoded one by one in the time that numpy takes to begin."""
 
@@ -29,6 +32,11 @@ class SignatureFormat(NamedTuple):
     decode: Callable[[BytesLike, Curve], bytes]
     recoverable: bool = False
     """If so, the raw form has a third number of that width: the recovery id."""
+
+    def decoder(self, curve: Curve) -> Callable[[BytesLike], bytes]:
+        """Prepare `decode` for one curve."""
+        general = partial(self.decode, curve=curve)  # type: ignore[call-arg]
+        return _quick_der(curve.order_bytes, general) if self.decode is _decode_der else general
 
 
 def pack_signature(curve: Curve, r: int, s: int) -> bytes:
@@ -48,17 +56,28 @@ def _encode_der(raw: bytes) -> bytes:
     return b"%b%c\x02%c%b\x02%c%b" % (head, length, len(r), r, len(s), s)
 
 
+@cache
+def _usual_layouts(size: int) -> list[tuple[bytes, int]]:
+    """Give a sample of each usual layout, and where its r ends, for top bits 00, 01, 10 and 11.
+
+    In the few signatures that have none of these layouts, r or s begins with a zero byte.
+    """
+    pairs = list(product(b"\x01\x80", repeat=2))
+    samples = [_encode_der(bytes([r_top]) * size + bytes([s_top]) * size) for r_top, s_top in pairs]
+    return [
+        (der, len(der) - size - 2 - (pair[1] >> 7))
+        for der, pair in zip(samples, pairs, strict=True)
+    ]
+
+
 def _encode_der_column(column: bytes, width: int) -> list[bytes]:
-    """Nearly all signatures have one of four layouts, by the top bits of r and s."""
     if len(column) <= _FEW * width:
         return list(map(_encode_der, split(column, width)))
     rows, half = as_array(column, width), width // 2
     r_top, s_top = rows[:, 0], rows[:, half]
     layout = np.where((r_top == 0) | (s_top == 0), -1, 2 * (r_top >> 7) + (s_top >> 7).astype(int))
     encoded = np.empty(len(rows), object)
-    for number, tops in enumerate(product(b"\x01\x80", repeat=2)):
-        sample = _encode_der(b"".join(bytes([top]) * half for top in tops))
-        r_end = len(sample) - half - 2 - (tops[1] >> 7)
+    for number, (sample, r_end) in enumerate(_usual_layouts(half)):
         chosen = np.flatnonzero(layout == number)
         filled = as_array(bytearray(sample) * len(chosen), len(sample))  # type: ignore[arg-type]
         pairs = rows.take(chosen, axis=0)
@@ -79,6 +98,31 @@ def _parse_der(der: bytes, size: int) -> bytes | None:
     r, s = der[r_start:r_end].lstrip(b"\0"), der[r_end + 2 :].lstrip(b"\0")
     raw = r.rjust(size, b"\0") + s.rjust(size, b"\0")
     return raw if len(raw) == 2 * size and _encode_der(raw) == der else None
+
+
+def _quick_der(size: int, general: Callable[[BytesLike], bytes]) -> Callable[[BytesLike], bytes]:
+    """Make what knows the usual layouts by their bytes, and leaves all else to `general`."""
+    layouts: dict[int, list[Any]] = {}
+    for sample, r_end in _usual_layouts(size):
+        # Two marks, each up to a number's first byte, whose top bit must suit its padding.
+        r_start, s_start = r_end - size, len(sample) - size
+        marks = slice(r_start + 1), slice(r_end, s_start + 1)
+        heads, middles = (
+            {sample[mark][:-1] + bytes([top]) for top in _SAME_TOP_BIT[sample[mark][-1]]}
+            for mark in marks
+        )
+        cut = itemgetter(*marks, slice(r_start, r_end), slice(s_start, None))
+        layouts.setdefault(len(sample), []).append((cut, heads, middles))
+
+    def decode(signature: BytesLike) -> bytes:
+        if type(signature) is bytes:
+            for cut, heads, middles in layouts.get(len(signature), ()):
+                head, middle, r, s = cut(signature)
+                if head in heads and middle in middles:
+                    return r + s
+        return general(signature)
+
+    return decode
 
 
 def _as_bytes(signature: BytesLike) -> bytes:

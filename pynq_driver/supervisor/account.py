@@ -74,13 +74,14 @@ class Tally:
     shared_by = 1
 
     began = ended = 0.0
-    """On the host's clock."""
-    timed = True
+    """On the host's clock, if that was read."""
+    timed = False
     """Whether the host's time on the bus is measured, in the next three."""
     reading = writing = pausing = 0.0
     overlapped = 0.0
 
     used_software = used_openssl = evaluated_secrets = False
+    gave_secret = False
     in_software: frozenset[str] = frozenset()
     fault: str | None = None
     """The last fault for which work was done again in software."""

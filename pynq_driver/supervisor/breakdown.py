@@ -32,8 +32,9 @@ class BusCost:
 class Breakdown:
     """The parts of one call's time, in seconds.
 
-    Transfers are priced by a `BusCost`. On the board they are measured, except in a key's single
-    call, where reading the clock would cost more than the transfer.
+    Transfers are priced by a `BusCost`, and on the board measured. A key's single call on the board
+    is the exception, as reading the clock there is slow: its transfers are priced, and its `host`
+    is zero until the device's `last_run` has been read once.
     """
 
     transfer_in: float

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hw.spec.core import Core
-from hw.spec.cores.ananyi import ImageCore
+from hw.spec.image_core import ImageCore
 from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.errors import HardwareError, InvalidArgument, InvalidProgram

@@ -61,7 +61,7 @@ class Supervisor:
         """That of the last `call`, which may still be going on."""
         self.routes = Routes(falls_back, allow_variable_time)
         self._lock: Any = coprocessor.lock if coprocessor else threading.RLock()
-        self._busy = self._closed = False
+        self._busy = self._closed = self._watched = False
         self._last: Tally | None = None
         self._sharing = Sharing()
         self._batch_threads: dict[object, int] = {}
@@ -74,11 +74,14 @@ class Supervisor:
         self.backend = coprocessor.name if coprocessor else "software"
         self.clock_mhz = coprocessor.clock_mhz if coprocessor else None
         self.rates = Rates(self.backend, self.clock_mhz, bus_cost)
+        # On a Zynq-7000 it is a system call, which costs more than most transfers.
+        self._clock_is_cheap = self.backend != "board"
         self.routes.change_core(self.core)
 
     @property
     def last_run(self) -> Run | None:
         """The cost of the last call that ended, in any thread."""
+        self._watched = True
         return self._last.as_run() if self._last else None
 
     # Calls
@@ -90,15 +93,18 @@ class Supervisor:
         if self._lock._is_owned():
             return self.tally
         tally = Tally()
-        # On the board, reading the clock costs more than most transfers.
-        tally.timed = self.backend != "board"
-        tally.began = host_clock()
+        if self._clock_is_cheap:
+            tally.timed = True
+        if self._clock_is_cheap or self._watched:
+            tally.began = host_clock()
         return tally
 
     def end(self, tally: Tally) -> None:
         """Close the account that `begin` gave, and make it `last_run`."""
         if not self._lock._is_owned():
-            tally.ended, tally.rates = host_clock(), self.rates
+            if tally.began:
+                tally.ended = host_clock()
+            tally.rates = self.rates
             self._last = tally
             if tally.used_software and self.falls_back:
                 self.fallbacks += 1
@@ -116,7 +122,7 @@ class Supervisor:
                 self.begin()  # refuses a closed device
                 if tally is None:
                     tally = own = Tally()
-                    own.began = host_clock()
+                    own.timed, own.began = True, host_clock()
                 self.tally = tally
                 yield tally
         finally:
@@ -129,7 +135,7 @@ class Supervisor:
 
     def _batched(self) -> Generator[Tally, None, None]:
         tally, token = self.begin(), object()
-        tally.timed = True
+        tally.timed, tally.began = True, tally.began or host_clock()
         try:
             self._batch_threads[token] = threading.get_ident()
             yield tally
@@ -186,7 +192,12 @@ class Supervisor:
                 else:
                     if len(job) != executable.job_bytes or executable.has_spare_bits:
                         check_one_job(work, job)
-                    result = self.coprocessor.run(executable, job, tally)  # type: ignore[union-attr]
+                    driver: Any = self.coprocessor
+                    if nested:
+                        # What a call computes from a secret result must not outlast it either.
+                        driver.holds_secret |= tally.gave_secret and not executable.needs_wipe
+                        tally.gave_secret |= executable.needs_wipe
+                    result = driver.run(executable, job, tally)
                 self._busy = nested
                 return result
         except BaseException:

@@ -8,7 +8,6 @@ import pytest
 
 import pynq_driver as ecc
 from hw.spec.cores import get_core
-from hw.spec.cores.released import RELEASED
 from overlay.blocks import find_blocks
 from overlay.boards import BOARDS
 from overlay.design import Design
@@ -16,7 +15,7 @@ from overlay.hwh import hwh
 from pynq_driver.backends.board import opening
 from pynq_driver.cli import main
 from pynq_driver.measure.selftest import answers, timing
-from tests.inside import tamper
+from tests.inside import RELEASED, tamper
 
 FAST = get_core("fast")
 

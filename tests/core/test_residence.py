@@ -6,7 +6,7 @@ import pytest
 
 import pynq_driver as ecc
 from pynq_driver.supervisor.residence import Residence
-from tests.references.pyca import Twin
+from tests.trust.small_curves import Judge
 
 
 def test_places_never_overlap_and_only_those_in_the_way_go():
@@ -39,7 +39,7 @@ def test_a_change_of_curve_loads_only_what_was_driven_out_and_says_so():
             if exchange:
                 keys[name].exchange(keys[name].curve.generator)
             else:
-                assert Twin(name, 7).accepts(keys[name].sign(b"m"), b"m")
+                assert Judge(keys[name].curve, 7).accepts(keys[name].sign(b"m"), b"m")
             return device.last_run.loaded_words
 
         first = loaded("P-256")

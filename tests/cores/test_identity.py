@@ -11,9 +11,10 @@ from hw.spec.cores import CORES, FAST, highest_clock_mhz, known_build
 from hw.spec.cores.binary import binary
 from hw.spec.cores.divider import divider
 from hw.spec.cores.lowpower import lowpower
-from hw.spec.cores.released import FIRST_FAST, RELEASED
+from hw.spec.cores.released import FIRST_FAST
 from hw.spec.cores.variants import variant
 from hw.spec.units.adder import LazyAdder
+from tests.inside import RELEASED
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,18 @@ from dataclasses import replace
 import pytest
 
 import pynq_driver as ecc
-from hw.spec.cores import CORES
+from hw.spec.cores import CORES, PROCESSORS
 from pynq_driver.cli import main
 from pynq_driver.cores import PAPERS
 from pynq_driver.curves.served import usual_curve
 from pynq_driver.measure.reproduce.table import Table
 from tests.inside import bus_of
+
+
+def test_each_papers_core_runs_that_papers_method():
+    assert {
+        core.scalar_method: name for name, core in PROCESSORS.items() if core.scalar_method
+    } == PAPERS
 
 
 @pytest.mark.parametrize("name", PAPERS.values())

@@ -1,10 +1,12 @@
 """One row goes by slices and many by numpy. Both must lay out, check and encode alike."""
 
+from itertools import product
 from random import Random
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 
+import pynq_driver as ecc
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.programs.checks import Fault
 from pynq_driver.schemes.columns import split, unpack_pair
@@ -58,3 +60,24 @@ def test_a_column_of_signatures_is_encoded_as_pyca_does(size):
     column = b"".join(draw.choice(tops) + draw.randbytes(size - 1) for _ in range(400))
     expected = [encode_dss_signature(*unpack_pair(raw)) for raw in split(column, 2 * size)]
     assert list(SIGNATURE_FORMATS["der"].encode_column(column, 2 * size)) == expected
+
+
+@pytest.mark.parametrize("name", ["P-256", "P-521", "brainpoolP160r1"])
+def test_the_quick_reading_of_der_agrees_with_the_general_one(name):
+    def outcome(decode, *arguments):
+        try:
+            return decode(*arguments)
+        except ecc.InvalidSignature:
+            return None
+
+    draw, curve, der = Random(name), ecc.get_curve(name), SIGNATURE_FORMATS["der"]
+    quick, tops = der.decoder(curve), (0, 1, 0x7F, 0x80, 0xFF)
+    for pair in product(tops, repeat=2):
+        raw = b"".join(bytes([top]) + draw.randbytes(curve.order_bytes - 1) for top in pair)
+        sound = encode_dss_signature(*unpack_pair(raw))
+        assert quick(sound) == raw
+        changed = [
+            sound[:at] + bytes([v]) + sound[at + 1 :] for at in range(len(sound)) for v in tops
+        ]
+        for each in (*changed, sound[:-1], sound + b"\0"):
+            assert outcome(quick, each) == outcome(der.decode, each, curve)

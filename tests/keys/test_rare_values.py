@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 import pynq_driver as ecc
+from pynq_driver.schemes.families import family_of
 from tests.references.affine import multiple
 from tests.references.pyca import Twin, der_from_raw
 
@@ -92,7 +93,7 @@ def test_both_compressed_points(software, curve):
     """P-224 has p = 1 modulo 2^96, which is the square root's longest way."""
     curve = ecc.get_curve(curve)
     for point in (curve.generator, curve.negate(curve.generator)):
-        compressed = ecc.PublicKey(None, curve, point).to_bytes(compressed=True)
+        compressed = ecc.PublicKey(None, family_of(curve), point).to_bytes(compressed=True)
         assert software.multiply(curve, 1, compressed) == point
 
 

@@ -14,7 +14,7 @@ from pynq_driver.schemes import hashes, weierstrass
 from pynq_driver.schemes.sm3 import Sm3
 from tests import formulas as programs
 from tests.conftest import opened_device
-from tests.inside import fix_nonce, supervisor_of
+from tests.inside import fix_nonce, run_by_road, supervisor_of
 from tests.programs.toys import multiples
 from tests.references import sm2 as example
 from tests.references.openssl import openssl, openssl_key, openssl_public
@@ -155,14 +155,14 @@ def test_every_way_to_sign_takes_the_id(key):
 @pytest.mark.parametrize("backend", ["software", "sm2_core"])
 def test_the_rare_values_of_a_signature(request, backend):
     """r = 0, r + k = n and s = 0 are refused, as are r + s = n and a sum at infinity."""
-    supervisor, n, d, k = supervisor_of(request.getfixturevalue(backend)), SM2.order, 1, 1
+    device, n, d, k = request.getfixturevalue(backend), SM2.order, 1, 1
     x, y = SM2.generator
-    with supervisor.call():
+    with supervisor_of(device).call():
         for r in (0, n - k, k):
-            outcome = supervisor.run(programs.sign(SM2), d, k, (r - x) % n)
+            outcome = run_by_road(device, programs.sign(SM2), d, k, (r - x) % n)
             assert outcome.faults == programs.Fault.ZERO_SIGNATURE
         for r, s, digest in ((n - 1, 1, n - 1 - x), (n - 2, 1, n - 2)):
-            outcome = supervisor.run(programs.verify(SM2), x, y, r, s, digest)
+            outcome = run_by_road(device, programs.verify(SM2), x, y, r, s, digest)
             assert outcome.faults == programs.Fault.BAD_SIGNATURE
 
 

@@ -122,7 +122,7 @@ def under_three_masks(routine, *inputs):
 
 @pytest.mark.parametrize("curve", [SMALL_CURVES[-1], COFACTOR_CURVE], ids=["prime", "cofactor"])
 def test_the_mask_reaches_z(curve, monkeypatch):
-    monkeypatch.setattr(routines, "checked_residues", lambda _, point: [point.z.residue()])
+    monkeypatch.setattr(routines, "checked_residues", lambda _, point: [point.z.residue()] * 2)
     of_generator = programs.blinded_public_point(curve)
     assert len(under_three_masks(of_generator, 2, 3)) == 3
     of_point = programs.blinded_multiply(curve)

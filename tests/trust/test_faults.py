@@ -215,7 +215,7 @@ def test_sm2_never_hashes_a_wrong_public_key_into_a_deterministic_signature(open
     ("call", "spoil"),
     [("public_key", lambda x: x ^ 1), *((call, lambda _: 2**192 - 1) for call in CALLS)],
 )
-def test_a_result_that_cannot_be_right_is_a_fault(monkeypatch, call, spoil):
+def test_a_result_that_cannot_be_right_is_a_fault(opened, monkeypatch, call, spoil):
     """The first value of the next result changes, after the core's own checks."""
     device, pending = opened(auto=True), [spoil]
 
@@ -223,18 +223,7 @@ def test_a_result_that_cannot_be_right_is_a_fault(monkeypatch, call, spoil):
         first, *others = outcome.values
         return Outcome(0, (pending.pop()(first) if pending else first, *others))
 
-<<<<<<< HEAD
-    tamper(monkeypatch, device, flipped)
-
-
-@pytest.mark.parametrize(("call", "bit"), [("public_key", 0), ("sign", 192), ("exchange", 192)])
-def test_a_result_that_cannot_be_right_is_a_fault(opened, monkeypatch, call, bit):
-    """P-521's values have such spare bits."""
-    device = opened(auto=True)
-    flip_on_the_way_out(device, monkeypatch, bit)
-=======
     tamper(monkeypatch, device, changed)
->>>>>>> 5f50249 (Release the device whichever line an interrupt strikes)
     assert CALLS[call][2](device.private_key(CURVE, D))
     assert device.fallbacks == 1
 

@@ -3,11 +3,6 @@
 from dataclasses import replace
 
 from hw.spec.core import Core
-from hw.spec.cores.binary import BINARY
-from hw.spec.cores.divider import DIVIDER
-from hw.spec.cores.lowpower import LOWPOWER
-from hw.spec.cores.nist import NIST
-from hw.spec.cores.sm2 import SM2
 from hw.spec.units.adder import LazyAdder
 from hw.spec.units.inverter import DivstepInverter
 from hw.spec.units.multiplier import RingMultiplier
@@ -29,11 +24,12 @@ FIRST_FAST = Core(
     clock_mhz=1000 / 7,
 )
 
-RELEASED = (
-    FIRST_FAST,
-    replace(NIST, clock_mhz=1000 / 16),
-    replace(SM2, clock_mhz=1000 / 32),
-    replace(DIVIDER, clock_mhz=1000 / 11),
-    replace(LOWPOWER, clock_mhz=1000 / 18),
-    replace(BINARY, clock_mhz=1000 / 7),
-)
+_FIRST_PERIODS_NS = {"nist": 16, "sm2": 32, "divider": 11, "lowpower": 18, "binary": 7}
+"""The papers' cores differ from their first release only in the clock that they are built for."""
+
+
+def released_builds(present: Core) -> list[Core]:
+    """Describe the released builds of a named core, each with the clock that it was built for."""
+    if period_ns := _FIRST_PERIODS_NS.get(present.name):
+        return [replace(present, clock_mhz=1000 / period_ns)]
+    return [FIRST_FAST] if present.name == FIRST_FAST.name else []

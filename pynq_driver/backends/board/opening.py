@@ -9,8 +9,7 @@ from weakref import WeakSet
 
 from hw.spec import registers
 from hw.spec.core import Core
-from hw.spec.cores import highest_clock_mhz, known_build
-from hw.spec.cores.released import RELEASED
+from hw.spec.cores import builds_of, highest_clock_mhz, known_build
 from hw.spec.registers import Register
 from overlay.blocks import DesignBlock
 from overlay.forks import in_each_child
@@ -130,5 +129,5 @@ def _estimated_mhz(core: Core, build_hash: int) -> float:
     else:
         return highest_clock_mhz(core)  # The supervisor refuses it by its name.
     # An estimate may have been revised since a release was built to it.
-    known += [each for each in RELEASED if each.build_hash == build_hash]
+    known += [each for each in builds_of(core.name)[1:] if each.build_hash == build_hash]
     return max(each.clock_mhz for each in known)

@@ -16,7 +16,7 @@ from hw.spec.ananyi.instructions import (
     value_words,
     write_value,
 )
-from hw.spec.cores.ananyi import CYCLE_LIMIT
+from hw.spec.image_core import CYCLE_LIMIT
 from hw.spec.units.nist_primes import PRIMES, NistPrime
 from pynq_driver.compiler.language import Element, Field, Word, fault_if, trace
 from pynq_driver.compiler.routine import Routine

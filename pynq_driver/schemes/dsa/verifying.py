@@ -43,7 +43,8 @@ class DigestVerifier(Operation):
         super().__init__(runner, twice=twice)
         curve, size = family.curve, family.curve.order_bytes
         self._rules, self._family, self._curve = rules, family, curve
-        _, self._decode, recoverable = choose_format(format)
+        chosen = choose_format(format)
+        self._decode, recoverable = chosen.decoder(curve), chosen.recoverable
         verify = rules.recoverable(curve)[1] if recoverable else rules.verify
         self._cut = rules.cut(curve, digest_size)
         key = [] if point else [curve.field_bytes] * 2
@@ -54,9 +55,7 @@ class DigestVerifier(Operation):
 
     def row(self, item: Any) -> bytes:
         signature, digest = item
-        return self._decode(signature, self._curve) + (
-            self._cut(digest, 1) if self._cut else digest
-        )
+        return self._decode(signature) + (self._cut(digest, 1) if self._cut else digest)
 
     def rows(self, signatures: Octets, digests: Octets) -> Column:
         """`row` for arrays of raw signatures and of digests."""
@@ -108,9 +107,7 @@ class Verifier(DigestVerifier):
     def row(self, item: Any) -> bytes:
         signature, message = item
         digest = self._digest(message)
-        return self._decode(signature, self._curve) + (
-            self._cut(digest, 1) if self._cut else digest
-        )
+        return self._decode(signature) + (self._cut(digest, 1) if self._cut else digest)
 
 
 class ManyKeyVerifier(DigestVerifier):
