@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from hw.spec import isa
 from hw.spec.core import Core
-from hw.spec.cores import CORES
-from hw.spec.cores.released import RELEASED
+from hw.spec.cores import CORES, builds_of
 from pynq_driver import display
 from pynq_driver.arguments import as_integer
 from pynq_driver.compiler import program as compiled
@@ -87,7 +86,7 @@ class Program:
         if (core := supervisor.core) is None:
             raise InvalidArgument("instructions need a core, and software has none: try model")
         if core != self.core:
-            if self._remake and core in RELEASED and CORES[core.name] == self.core:
+            if self._remake and core in builds_of(core.name) and CORES[core.name] == self.core:
                 return self._remake(core)(device, *inputs, cycle_limit=cycle_limit)
             raise InvalidArgument(
                 f"the program is for the {self.core.name} core, and the device has "
