@@ -8,6 +8,7 @@ from hw.spec.core import Core
 from pynq_driver import display
 from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.profile import timeline
+from pynq_driver.compiler.routine import Routine
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.papers.assisted import needs_host
@@ -63,6 +64,11 @@ def profile(core: Core, operation: str, curve: Curve, jobs: int | None) -> Profi
             f"{operation} is not one fixed program on the {core.name} core: "
             "run it, and read last_run"
         )
+    return profile_routine(core, routine, jobs)
+
+
+def profile_routine(core: Core, routine: Routine, jobs: int | None) -> Profile:
+    """The same for any routine that runs wholly on the core."""
     full_blocks, rest = divmod(jobs or 1, Supervisor.BLOCK_JOBS)
     cycles = 0
     phases: Counter[str] = Counter()

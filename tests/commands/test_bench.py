@@ -16,10 +16,11 @@ def test_every_target_is_met_and_the_page_has_its_cycles(command, monkeypatch):
     assert finished.status == 0
     found = json.loads(finished.out)
     work = found["work"]
-    assert [row["jobs"] for row in work] == [1] * 6 + [256] * 3
-    assert sum(row["microseconds"] <= (row["target_microseconds"] or 0) for row in work) == 7
+    assert [row["jobs"] for row in work] == [1] * 6 + [256] * 6 + [1]
+    assert sum(row["microseconds"] <= (row["target_microseconds"] or 0) for row in work) == 11
     for row in work:
-        assert f"| {row['curve']} `{row['name']}` | {row['cycles']:,} |" in PAGE
+        where = "" if row["core"] == "fast" else f" on `{row['core']}`"
+        assert f"| {row['curve']} `{row['name']}`{where} | {row['cycles']:,} |" in PAGE
     assert [peer["name"] for peer in found["software"]] == ["pyca/cryptography", "python-ecdsa"]
     assert max(row["extra_kilobytes"] for row in found["scaling"]) < 400
     first, warm, *_ = found["starts"]
@@ -27,7 +28,9 @@ def test_every_target_is_met_and_the_page_has_its_cycles(command, monkeypatch):
 
 
 def test_a_missed_target_is_called_so():
-    work = [Work("multiply", "P-256", 1, 1000, us, 1e6 / us, 150, 500, 0.5) for us in (150, 151)]
+    work = [
+        Work("multiply", "P-256", 1, 1000, us, 1e6 / us, 150, 500, 0.5, "fast") for us in (150, 151)
+    ]
     cost = host.HostCost("sign_array", 4.0, 0.11)
     text = "\n".join(
         speed.describe(speed.Speed("rtl", "fast", 100, 40, work, {}, [], [cost], [], []))

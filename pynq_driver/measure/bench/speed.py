@@ -48,7 +48,7 @@ def describe(speed: Speed) -> Iterator[str]:
         yield f"Batches include DMA, at a memory latency of {speed.memory_latency_cycles} cycles."
     yield from table(
         ("Work", "cycles", "speed", "target", "", "multiplier busy", "cycles / passes"),
-        [_work_row(work) for work in speed.work],
+        [_work_row(work, speed.core) for work in speed.work],
     )
     yield "\nPublished, from vendor tools or boards:"
     yield from (f"  {name}: {figure}" for name, figure in speed.published.items())
@@ -83,14 +83,16 @@ def _verdict(value: float | None, target: float | None) -> str:
     return "" if value is None or target is None else "met" if value <= target else "MISSED"
 
 
-def _work_row(work: Work) -> Sequence[str]:
+def _work_row(work: Work, core: str) -> Sequence[str]:
     def speed(microseconds: float | None) -> str:
         if microseconds is None:
             return ""
         return f"{microseconds:,.1f} us" if work.jobs == 1 else f"{1e6 / microseconds:,.0f}/s"
 
     return (
-        f"{work.curve} {work.name}" + (f", {work.jobs}" if work.jobs > 1 else ""),
+        f"{work.curve} {work.name}"
+        + (f", {work.jobs}" if work.jobs > 1 else "")
+        + (f" on {work.core}" if work.core != core else ""),
         f"{work.cycles:,}",
         speed(work.microseconds),
         speed(work.target_microseconds),
