@@ -130,6 +130,7 @@ class Sequencer(wiring.Component):
 
         last_context = Signal(reset_less=True)
         last_but_one = register(m, (run.jobs - 2)[: len(issue.context)], "last_but_one")
+        one_context = register(m, run.contexts == 1, "one_context")
         goes_on = issue.valid & ~last_context
         m.d.comb += issue.next_valid.eq((advance | goes_on) & ~run.halt)
         m.d.sync += issue.valid.eq(issue.next_valid)
@@ -138,7 +139,7 @@ class Sequencer(wiring.Component):
                 last_context.eq(run.jobs == 1),
                 issue.context.eq(0),
                 cycles_left.eq(fetched.delay + run.contexts),
-                last_cycle.eq(memory.no_delay & register(m, run.contexts == 1, "one_context")),
+                last_cycle.eq(memory.no_delay & one_context),
                 waiting.eq(control == Control.WAIT),
                 stopped.eq(control == Control.STOP),
                 fetching.eq(control != Control.STOP),
