@@ -23,12 +23,14 @@ SAMPLE = [
     "tests/keys/test_nonces.py",
     "tests/promises/test_stored_files.py",
 ]
+# The other back ends, and the tests that start another Python, which the emulated one cannot.
+LEFT_OUT = ["rtl", "virtual", "software", "importing", "needs_neither"]
 
 
 @pytest.mark.parametrize("file", SAMPLE)
 def test_the_tests_pass_on_a_32_bit_arm(file, tmp_path):
     machine = Machine()
-    options = ["-q", "-x", "-p", "no:cacheprovider", "-k", "not rtl and not virtual"]
+    options = ["-q", "-x", "-p", "no:cacheprovider", "-k", f"not ({' or '.join(LEFT_OUT)})"]
     result = subprocess.run(
         [*machine.python(), "-m", "pytest", *options, file],
         env=machine.environment(tmp_path),
