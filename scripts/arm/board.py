@@ -60,7 +60,7 @@ class EmulatedBoard:
         digest = hashlib.sha1(bitstream.read_bytes()).hexdigest()
         record = {"bitfile_name": str(bitstream), "bitfile_hash": digest}
         (directory / "global_pl_state_.json").write_text(json.dumps(record))
-        self._settings = {
+        self.settings = {
             "XILINX_XRT": "/usr",
             "BOARD_DIRECTORY": str(directory),
             "BOARD_CLOCK_MHZ": str(design.clock_mhz),
@@ -80,7 +80,7 @@ class EmulatedBoard:
             with theirs:
                 guest = subprocess.Popen(
                     [*self._machine.python("-plugin", plugin), str(path), *arguments],
-                    env=self._machine.environment(self._directory) | self._settings,
+                    env=self._machine.environment(self._directory) | self.settings,
                     cwd=self._directory,
                     pass_fds=[theirs.fileno()],
                     stdout=labels,
