@@ -1,6 +1,6 @@
 """The built-in routines by their plain names. Each takes a curve, and signs as its keys do."""
 
-from pynq_driver.programs.checks import Fault
+from pynq_driver.programs.faults import Fault
 from pynq_driver.programs.routines import (
     add_points,
     bare_multiple,

@@ -1,14 +1,11 @@
 """The kind of core that executes memory images."""
 
-from dataclasses import dataclass
-
 from hw.spec.core import Core
 
 CYCLE_LIMIT = 4_000_000
 """Where an image is stopped by default: past a memory full of P-521's slowest inversions."""
 
 
-@dataclass(frozen=True)
 class ImageCore(Core):
     """A core that executes memory images of the thesis's instructions, and no bundles.
 

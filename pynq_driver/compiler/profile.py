@@ -4,8 +4,8 @@ It is exact on a constant-time core. A unit whose time depends on its operands c
 """
 
 from collections import Counter
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from hw.spec.core import Core
 from hw.spec.isa import Control, Op
@@ -15,8 +15,7 @@ from pynq_driver.compiler.packed import PackedBundles
 from pynq_driver.compiler.program import CompiledProgram
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(NamedTuple):
     """One group of jobs, from the program's first bundle to its last."""
 
     cycles: int

@@ -24,7 +24,7 @@ from pynq_driver.schemes.family import PublicLike, SignatureOptions
 from pynq_driver.schemes.hashes import Identity, as_bytes
 from pynq_driver.schemes.optional import require_cryptography
 from pynq_driver.schemes.runner import Runner, RunnerOwner
-from pynq_driver.supervisor import BusCost, Run, Supervisor
+from pynq_driver.supervisor import BusCost, Supervisor
 
 # What signing does not need is imported where it is used, as imports are slow on the board.
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from pynq_driver.scheduler.field import FiniteField
     from pynq_driver.scheduler.options import Options
     from pynq_driver.supervisor.activity import Activity
+    from pynq_driver.supervisor.run import Run
 
 _Private: TypeAlias = "PrivateKey | X25519PrivateKey | Ed25519PrivateKey"
 _Public: TypeAlias = "PublicKey | X25519PublicKey | Ed25519PublicKey"

@@ -12,7 +12,6 @@ from hw.spec.cores import CORES, builds_of
 from hw.spec.image_core import ImageCore
 from overlay.errors import CacheError
 from pynq_driver.cores import get_core
-from pynq_driver.device.known_answer import check_known_answers
 from pynq_driver.errors import BackendUnavailable, HardwareError, InvalidArgument
 from pynq_driver.supervisor import CoreDriver, Supervisor
 
@@ -174,6 +173,8 @@ def _driven(bus: Bus, core: Core, lock: RLock | None = None) -> CoreDriver:
         driver = _driver_of(core)(bus, core, lock)
         on_failure.callback(driver.close)
         if bus.shared:
+            from pynq_driver.device.known_answer import check_known_answers
+
             check_known_answers(Supervisor(driver))
         on_failure.pop_all()
     return driver

@@ -26,7 +26,7 @@ from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidProgram
 from pynq_driver.programs import routines
-from pynq_driver.programs.checks import Fault, fault_error, point_of
+from pynq_driver.programs.faults import Fault, fault_error, point_of
 from pynq_driver.programs.formula import OnCurve
 from pynq_driver.programs.group import Group
 from pynq_driver.programs.ladder import has_regular_order

@@ -15,7 +15,7 @@ from pynq_driver.compiler.moduli import setups_for
 from pynq_driver.compiler.program import CompiledProgram, Segment
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidProgram
-from pynq_driver.programs.checks import point_of
+from pynq_driver.programs.faults import point_of
 from pynq_driver.supervisor import Executable, Supervisor
 
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pynq_driver.compiler.language import Field, Word, fault_if
-from pynq_driver.programs.checks import Fault, checked_input, checked_residues
+from pynq_driver.programs.checks import checked_input, checked_residues
+from pynq_driver.programs.faults import Fault
 from pynq_driver.programs.formula import formula, key_formula, value_bits
 from pynq_driver.programs.points import Affine, add, lift, to_affine
 

@@ -7,7 +7,7 @@ from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.primes import as_prime
 from pynq_driver.errors import DivisionByZero, InvalidArgument
 from pynq_driver.programs.arithmetic import field_operation
-from pynq_driver.programs.checks import Fault, fault_error
+from pynq_driver.programs.faults import Fault, fault_error
 from pynq_driver.scheduler.schedule import settle_inversion
 from pynq_driver.supervisor import Supervisor
 

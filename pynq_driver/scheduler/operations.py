@@ -11,8 +11,8 @@ from pynq_driver.compiler.language import Element, Field, Word, fault_if, trace
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.curves import Curve
 from pynq_driver.programs.arithmetic import invert
-from pynq_driver.programs.checks import Fault
 from pynq_driver.programs.coordinates import System, Values, on_binary_curve, unified
+from pynq_driver.programs.faults import Fault
 from pynq_driver.scheduler.steps import Action, Step
 
 

@@ -20,8 +20,8 @@ from pynq_driver.curves.checks import Point
 from pynq_driver.curves.points import as_point
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.programs.arithmetic import INVERSIONS
-from pynq_driver.programs.checks import point_of
 from pynq_driver.programs.coordinates import COORDINATES
+from pynq_driver.programs.faults import point_of
 from pynq_driver.scheduler.images import RESULT, ImageLayout
 from pynq_driver.scheduler.layout import LOOPS, SHAPES, Layout
 from pynq_driver.scheduler.methods import METHODS

@@ -9,13 +9,19 @@ from hw.spec.polynomials import field_size
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
-from pynq_driver.programs import routines
-from pynq_driver.programs.checks import Fault, fault_error, point_of
+from pynq_driver.programs.faults import Fault, fault_error, point_of
 from pynq_driver.schemes.columns import unpack_pair
 from pynq_driver.schemes.operation import Operation, Steps, disagreement, errors_of
 from pynq_driver.schemes.runner import Runner
 from pynq_driver.schemes.stage import Stage
 from pynq_driver.supervisor import Tally
+
+
+def point_routines() -> Any:
+    """Import `programs.routines`, which brings the tracer, and so is slow on the board."""
+    from pynq_driver.programs import routines
+
+    return routines
 
 
 class PointJob(Operation):
@@ -52,12 +58,12 @@ def scalar_from(runner: Runner, curve: Curve, routine: Routine, *inputs: int) ->
 
 def add(runner: Runner, curve: Curve, first: Point, second: Point) -> Point | None:
     """Add two points of the curve."""
-    return _point_from(runner, curve, routines.add_points(curve), *first, *second)
+    return _point_from(runner, curve, point_routines().add_points(curve), *first, *second)
 
 
 def multiply(runner: Runner, curve: Curve, k: int, point: Point) -> Point | None:
     """Multiply any point of the curve by any k from 0 up."""
-    routine = routines.multiply(curve)
+    routine = point_routines().multiply(curve)
     if not k >> routine.bits:
         return _point_from(runner, curve, routine, k, *point)
     with runner.supervisor.call():
@@ -75,7 +81,7 @@ def multiply(runner: Runner, curve: Curve, k: int, point: Point) -> Point | None
 
 def _fold(runner: Runner, curve: Curve, k: int) -> int:
     """Reduce a scalar that is longer than a job's values, by Horner's rule."""
-    routine = routines.fold_scalar(curve)
+    routine = point_routines().fold_scalar(curve)
     size = routine.bits // 8
     octets = k.to_bytes(-(-k.bit_length() // (8 * size)) * size, "big")
     folded, *rest = (

@@ -9,7 +9,7 @@ from typing import Any
 
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.errors import Error, HardwareError
-from pynq_driver.programs.checks import fault_error
+from pynq_driver.programs.faults import fault_error
 from pynq_driver.schemes.runner import Runner
 from pynq_driver.supervisor import Tally
 
@@ -61,7 +61,7 @@ class Operation(ABC):
         tally = supervisor.begin()
         row = item if is_row else self.row(item)
         try:
-            steps = self.checked_steps((row,), tally)
+            steps = (self.checked_steps if self._twice else self.steps)((row,), tally)
             try:
                 routine, job = next(steps)
                 while True:

@@ -71,9 +71,13 @@ def _usual_layouts(size: int) -> list[tuple[bytes, int]]:
 
 
 def _encode_der_column(column: bytes, width: int) -> list[bytes]:
+    half = width // 2
+    if len(column) == width and column[0] and column[half]:
+        sample, r_end = _usual_layouts(half)[2 * (column[0] >> 7) + (column[half] >> 7)]
+        return [sample[: r_end - half] + column[:half] + sample[r_end:-half] + column[half:]]
     if len(column) <= _FEW * width:
         return list(map(_encode_der, split(column, width)))
-    rows, half = as_array(column, width), width // 2
+    rows = as_array(column, width)
     r_top, s_top = rows[:, 0], rows[:, half]
     layout = np.where((r_top == 0) | (s_top == 0), -1, 2 * (r_top >> 7) + (s_top >> 7).astype(int))
     encoded = np.empty(len(rows), object)

@@ -10,7 +10,7 @@ from struct import Struct
 import numpy as np
 
 from pynq_driver.compiler.routine import Routine
-from pynq_driver.programs.checks import Fault
+from pynq_driver.programs.faults import Fault
 from pynq_driver.schemes.columns import as_array
 from pynq_driver.supervisor.jobs import pack_job, pack_values, pieces, unpack_values
 

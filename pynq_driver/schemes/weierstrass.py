@@ -14,7 +14,6 @@ from pynq_driver.curves.checks import Point
 from pynq_driver.curves.points import as_point, encode_point, encoded_length, pack_point
 from pynq_driver.curves.served import serves
 from pynq_driver.errors import InvalidKey
-from pynq_driver.programs import routines
 from pynq_driver.schemes import arithmetic
 from pynq_driver.schemes.blinding import random_nonzero, secret_stage
 from pynq_driver.schemes.family import Family, PrivateHalf, PublicHalf, Secret
@@ -84,7 +83,7 @@ class Scalar(Secret):
     def times(self, point: Point) -> Point:
         """Multiply a point of the generator's group by d."""
         curve = self.curve
-        stage = self.stage(routines.multiply_by_key, [[curve.field_bytes] * 2])
+        stage = self.stage(arithmetic.point_routines().multiply_by_key, [[curve.field_bytes] * 2])
         job = arithmetic.PointJob(self.runner, curve, stage, finite=True)
         return job.one(pack_point(curve, point))
 
@@ -114,7 +113,7 @@ def scalar_of(key: object) -> Scalar | None:
 
 class _PublicPoint(arithmetic.PointJob):
     def __init__(self, secret: Scalar, twice: bool) -> None:
-        stage = secret.stage(routines.public_point, [])
+        stage = secret.stage(arithmetic.point_routines().public_point, [])
         super().__init__(secret.runner, secret.curve, stage, finite=True, twice=twice)
         self._secret = secret
 

@@ -1,7 +1,6 @@
 """Runs programs as jobs, on a coprocessor or on the host. It knows no curve, key or paper."""
 
-from pynq_driver.supervisor.account import Run, Tally
-from pynq_driver.supervisor.breakdown import Breakdown, BusCost
+from pynq_driver.supervisor.account import BusCost, Tally
 from pynq_driver.supervisor.core_driver import CoreDriver
 from pynq_driver.supervisor.identity import identify
 from pynq_driver.supervisor.jobs import Block, Executable, Outcome
@@ -9,12 +8,10 @@ from pynq_driver.supervisor.supervisor import Supervisor
 
 __all__ = [
     "Block",
-    "Breakdown",
     "BusCost",
     "CoreDriver",
     "Executable",
     "Outcome",
-    "Run",
     "Supervisor",
     "Tally",
     "identify",

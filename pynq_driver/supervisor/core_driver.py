@@ -13,8 +13,7 @@ from hw.spec.core import Core
 from hw.spec.registers import Command, Register
 from pynq_driver.backends.bus import Bus
 from pynq_driver.errors import Error, HardwareError
-from pynq_driver.supervisor.account import Tally
-from pynq_driver.supervisor.breakdown import host_clock
+from pynq_driver.supervisor.account import Tally, host_clock
 from pynq_driver.supervisor.estimate import block_cycles
 from pynq_driver.supervisor.identity import identify
 from pynq_driver.supervisor.jobs import Block, Executable

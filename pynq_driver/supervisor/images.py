@@ -12,8 +12,7 @@ from pynq_driver.compiler.images.job import image_job
 from pynq_driver.compiler.images.program import ENTRY, WATCH, ImageProgram
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.errors import DivisionByZero, HardwareError
-from pynq_driver.supervisor.account import Tally
-from pynq_driver.supervisor.breakdown import host_clock
+from pynq_driver.supervisor.account import Tally, host_clock
 from pynq_driver.supervisor.core_driver import CoreDriver
 from pynq_driver.supervisor.jobs import (
     Block,

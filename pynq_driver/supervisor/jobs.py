@@ -76,10 +76,13 @@ def count_jobs(work: Work, jobs: bytes) -> int:
     count, rest = divmod(len(jobs), 4 * work.words * work.inputs) if work.inputs else (1, len(jobs))
     if rest or not count:
         raise _bad_inputs(work)
-    top_words = np.frombuffer(jobs, np.uint32)[work.words - 1 :: work.words]
-    if work.bits % 32 and int(top_words.max(initial=0)) >> work.bits % 32:
+    if (top_bits := work.bits % 32) and _largest_top_word(jobs, work.words) >> top_bits:
         raise _bad_inputs(work)
     return count
+
+
+def _largest_top_word(jobs: bytes, words: int) -> int:
+    return int(np.frombuffer(jobs, np.uint32)[words - 1 :: words].max(initial=0))
 
 
 def check_one_job(work: Work, job: bytes) -> int:

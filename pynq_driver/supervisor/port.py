@@ -14,8 +14,7 @@ from hw.spec.jobs import full_wipe_cycles
 from hw.spec.registers import Command, Register, Status
 from pynq_driver.backends.bus import REPLACED, Bus, Words
 from pynq_driver.errors import CycleLimitReached, HardwareError
-from pynq_driver.supervisor.account import Tally
-from pynq_driver.supervisor.breakdown import host_clock
+from pynq_driver.supervisor.account import Tally, host_clock
 from pynq_driver.supervisor.identity import identify
 
 # An enumeration's members cost many times what integers do, and every job would pay for that.
@@ -80,7 +79,10 @@ class _Timed:
 
 
 class Port:
-    """Every access goes through here, and is counted in the tally that was last `charge`d."""
+    """Every access goes through here, and is counted in the tally that was last `charge`d.
+
+    The accesses of a single job are written out, as each call costs the board 1% of a signature.
+    """
 
     def __init__(self, bus: Bus, core: Core) -> None:
         self._untimed: Any = bus
@@ -130,7 +132,9 @@ class Port:
 
     def result(self, words: int) -> bytes:
         """Read the result window, and then make sure that it was our core that filled it."""
-        result = self.read(_RESULTS, words).tobytes()
+        self.tally.reads += 1
+        self.tally.words_read += words
+        result = self.bus.read(_RESULTS, words).tobytes()
         self.check_claim()
         return result
 
@@ -175,12 +179,14 @@ class Port:
 
     def _wait(self, expected_cycles: int, limit: int | None, fresh: bool) -> tuple[int, int]:
         """Give the status and the cycles. Past a `limit`, it is the program that is at fault."""
-        bus, waited = self.bus, 0
+        bus, tally, waited = self.bus, self.tally, 0
         pause = expected_cycles + _HANDSHAKE_CYCLES if fresh else 0
         while True:
             if pause:
                 bus.pause(pause)
-            status, low, high = self.read(_STATUS, 3).tolist()
+            status, low, high = bus.read(_STATUS, 3).tolist()
+            tally.reads += 1
+            tally.words_read += 3
             cycles = high << 32 | low
             if limit is not None and cycles > limit:
                 raise CycleLimitReached(
@@ -188,7 +194,9 @@ class Port:
                     "mend its endless loop, or raise the cycle limit"
                 )
             if not status & _BUSY:
-                self.write_word(_COMMAND, _CLEAR)
+                bus.write_word(_COMMAND, _CLEAR)
+                tally.writes += 1
+                tally.words_written += 1
                 return status, cycles
             waited += pause
             if waited >= 4 * max(expected_cycles, limit or 0) + _GRACE_CYCLES:

@@ -40,8 +40,10 @@ class Routes:
     def change_core(self, core: Core | None) -> None:
         """Forget what was found for the last core."""
         self._core = core
+        self._variable_time = bool(core and not core.constant_time)
         self.single: dict[Work, Executable] = {}
         """What `find` has given for one job, so that a warm call need not ask again."""
+        self._for_blocks: dict[tuple[Work, int], Executable] = {}
         self._unserved: set[Routine] = set()
 
     def close(self) -> None:
@@ -51,7 +53,12 @@ class Routes:
     def find(self, work: Work, jobs: int = 1) -> Executable | None:
         """Give what runs so many jobs side by side, or None if they fall to the host."""
         # Without the device's lock, a swap may come at any moment.
-        single, unserved, core = self.single, self._unserved, self._core
+        single, for_blocks, unserved, core = (
+            self.single,
+            self._for_blocks,
+            self._unserved,
+            self._core,
+        )
         if self._closed:
             raise HardwareError("the device is closed")
         if isinstance(work, Executable):
@@ -60,11 +67,14 @@ class Routes:
             self.check_constant_time()
         if core is None or work in unserved:
             return None
-        if len(single) + len(unserved) >= _KEPT:
-            single.clear()
-            unserved.clear()
+        contexts = min(jobs, core.contexts)
+        if executable := for_blocks.get((work, contexts)):
+            return executable
+        if len(single) + len(for_blocks) + len(unserved) >= _KEPT:
+            for kept in (single, for_blocks, unserved):
+                kept.clear()
         try:
-            executable = _compiled(work, core, min(jobs, core.contexts))
+            executable = _compiled(work, core, contexts)
         except InvalidProgram as error:
             if not self._falls_back:
                 raise
@@ -73,6 +83,8 @@ class Routes:
             return None
         if jobs == 1:
             single[work] = executable
+        if contexts > 1:
+            for_blocks[work, contexts] = executable
         return executable
 
     def fits(self, routine: Routine) -> bool:
@@ -84,7 +96,7 @@ class Routes:
 
     def check_constant_time(self) -> None:
         """Refuse private values on a core whose timing would show them, unless that is allowed."""
-        if self._core and not self._core.constant_time and not self.allow_variable_time:
+        if self._core and self._variable_time and not self.allow_variable_time:
             raise InvalidArgument(
                 f"the {self._core.name} core's timing depends on secrets, so it refuses private "
                 "keys; allow_variable_time (--allow-variable-time) overrides this"

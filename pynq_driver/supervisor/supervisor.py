@@ -12,8 +12,7 @@ from hw.spec.core import Core
 from overlay.forks import watch_forks
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.errors import HardwareError, InvalidArgument
-from pynq_driver.supervisor.account import Rates, Run, Tally
-from pynq_driver.supervisor.breakdown import BusCost, host_clock
+from pynq_driver.supervisor.account import BusCost, Rates, Tally, host_clock
 from pynq_driver.supervisor.core_driver import CoreDriver
 from pynq_driver.supervisor.jobs import (
     Block,
@@ -31,6 +30,7 @@ from pynq_driver.supervisor.sharing import Sharing
 
 if TYPE_CHECKING:
     from pynq_driver.compiler.link import Piece
+    from pynq_driver.supervisor.run import Run
 
 _Result = TypeVar("_Result")
 
@@ -81,8 +81,13 @@ class Supervisor:
     @property
     def last_run(self) -> Run | None:
         """The cost of the last call that ended, in any thread."""
+        from pynq_driver.supervisor.run import run_from
+
         self._watched = True
-        return self._last.as_run() if self._last else None
+        if (tally := self._last) is None:
+            return None
+        tally.run = tally.run or run_from(tally)
+        return tally.run
 
     # Calls
 
@@ -135,7 +140,7 @@ class Supervisor:
 
     def _batched(self) -> Generator[Tally, None, None]:
         tally, token = self.begin(), object()
-        tally.timed, tally.began = True, tally.began or host_clock()
+        tally.timed |= self._watched
         try:
             self._batch_threads[token] = threading.get_ident()
             yield tally

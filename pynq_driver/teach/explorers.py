@@ -12,7 +12,8 @@ from pynq_driver.errors import InvalidArgument
 from pynq_driver.programs.coordinates import COORDINATES
 from pynq_driver.scheduler import METHODS
 from pynq_driver.scheduler.schedule import WINDOWS
-from pynq_driver.supervisor import BusCost, Run
+from pynq_driver.supervisor import BusCost
+from pynq_driver.supervisor.run import Run
 from pynq_driver.teach.comparisons import plot_built_in
 from pynq_driver.teach.figure import Plot
 from pynq_driver.teach.interactive import Explorer, dropdown, slider, text, whole_number

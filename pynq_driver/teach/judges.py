@@ -19,7 +19,8 @@ from pynq_driver.measure.bench.methods import inversions_and_products
 from pynq_driver.scheduler import Schedule
 from pynq_driver.scheduler.steps import Action
 from pynq_driver.schemes.elgamal import ElGamal
-from pynq_driver.supervisor import BusCost, Run
+from pynq_driver.supervisor import BusCost
+from pynq_driver.supervisor.run import Run
 from pynq_driver.teach.cores import speeds
 from pynq_driver.teach.exercises import (
     Wrong,

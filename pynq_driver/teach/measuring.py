@@ -6,7 +6,7 @@ from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.device import Device
 from pynq_driver.errors import HardwareError, InvalidArgument
-from pynq_driver.supervisor import Run
+from pynq_driver.supervisor.run import Run
 
 
 def measured(device: Device, curve: Curve, k: int, point: Point, **options: Any) -> Run:

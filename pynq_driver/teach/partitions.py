@@ -11,7 +11,8 @@ from pynq_driver.curves import Curve, get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.scheduler import PARTITIONS
-from pynq_driver.supervisor import BusCost, Run
+from pynq_driver.supervisor import BusCost
+from pynq_driver.supervisor.run import Run
 from pynq_driver.teach.figure import BLUE, GREEN, GREY, INK, ORANGE, PALE, SKY, Plot, drawing
 from pynq_driver.teach.measuring import measured
 

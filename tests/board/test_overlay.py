@@ -9,7 +9,7 @@ import pynq_driver as ecc
 from hw.spec.cores import get_core
 from hw.spec.registers import Register
 from overlay.simulator import Simulator
-from pynq_driver.device import selection
+from pynq_driver.device import known_answer
 from tests.board.signing import check_signs, check_signs_a_batch
 
 OWN_DESIGN = [
@@ -152,7 +152,7 @@ def test_a_wrong_known_answer_keeps_the_device_from_opening(bitstream, monkeypat
         raise ecc.HardwareError("wrong answer")
 
     with monkeypatch.context() as patch:
-        patch.setattr(selection, "check_known_answers", fail)
+        patch.setattr(known_answer, "check_known_answers", fail)
         with pytest.raises(ecc.HardwareError, match="wrong answer"):
             ecc.connect("board", overlay=bitstream)
     ecc.connect("board", overlay=bitstream).close()

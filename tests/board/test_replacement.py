@@ -8,7 +8,7 @@ import pytest
 import pynq_driver as ecc
 from hw.spec.cores import FAST
 from pynq_driver.backends.board.bus import BoardBus
-from pynq_driver.device import selection
+from pynq_driver.device import known_answer
 from pynq_driver.device.selection import COMPLETIONS
 from tests.trust.small_curves import SMALL_CURVES, Judge
 from tests.trust.sweep import Raw, read_windows
@@ -52,7 +52,7 @@ def test_the_same_bitstream_before_any_access_never_gives_a_wrong_result(
 
         return call
 
-    monkeypatch.setattr(selection, "check_known_answers", lambda _: None)
+    monkeypatch.setattr(known_answer, "check_known_answers", lambda _: None)
     for name in ("read", "write", "read_word", "write_word"):
         monkeypatch.setattr(BoardBus, name, counted(getattr(BoardBus, name)))
     overlay, outcomes = pynq.Overlay(str(bitstream)), []

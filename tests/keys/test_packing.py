@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 
 import pynq_driver as ecc
 from pynq_driver.compiler.routine import Routine
-from pynq_driver.programs.checks import Fault
+from pynq_driver.programs.faults import Fault
 from pynq_driver.schemes.columns import split, unpack_pair
 from pynq_driver.schemes.signature_formats import SIGNATURE_FORMATS
 from pynq_driver.schemes.stage import Stage
@@ -59,7 +59,9 @@ def test_a_column_of_signatures_is_encoded_as_pyca_does(size):
     tops = [bytes([top]) for top in (0, 1, 0x7F, 0x80, 0xFF)]
     column = b"".join(draw.choice(tops) + draw.randbytes(size - 1) for _ in range(400))
     expected = [encode_dss_signature(*unpack_pair(raw)) for raw in split(column, 2 * size)]
-    assert list(SIGNATURE_FORMATS["der"].encode_column(column, 2 * size)) == expected
+    encode = SIGNATURE_FORMATS["der"].encode_column
+    assert encode(column, 2 * size) == expected
+    assert [encode(raw, 2 * size)[0] for raw in split(column, 2 * size)] == expected
 
 
 @pytest.mark.parametrize("name", ["P-256", "P-521", "brainpoolP160r1"])

@@ -42,12 +42,10 @@ class BoardBuffer(Buffer):
         self.array = self._buffer.view(np.ndarray)
 
     def flush(self) -> None:
-        with hardware_errors("flush a buffer"):
-            self._buffer.flush()
+        _maintain(self._buffer.flush, "flush a buffer")
 
     def invalidate(self) -> None:
-        with hardware_errors("invalidate a buffer"):
-            self._buffer.invalidate()
+        _maintain(self._buffer.invalidate, "invalidate a buffer")
 
     def free(self) -> None:
         self.array = np.empty(0, np.uint32)  # the memory is about to be unmapped
@@ -58,6 +56,15 @@ class BoardBuffer(Buffer):
 
         # PYNQ would free it as the interpreter exits, through a handle that a parent may share.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._buffer))
+
+
+def _maintain(step: Callable[[], None], action: str) -> None:
+    """As under `hardware_errors`, whose cost is paid only if the step fails."""
+    try:
+        step()
+    except Exception:
+        with hardware_errors(action):
+            raise
 
 
 class _Unreachable:
@@ -126,7 +133,7 @@ class BoardBus(Bus):
                 if loaded := Loaded.on(self._host):
                     self._lost |= self._loaded is None or loaded.digest != self._loaded.digest
                 self._stamp = stamp
-        if self.replaced:
+        if self._lost or getattr(self.device, "timestamp", None) != self._download:
             self.lose_overlay()
         if type(self._words) is _Unreachable:
             raise HardwareError(self._words.reason)

@@ -10,7 +10,7 @@ import numpy as np
 from pynq_driver.curves import Curve
 from pynq_driver.device import Device, connect
 from pynq_driver.measure.bench.text import table
-from pynq_driver.programs.checks import Fault, fault_error
+from pynq_driver.programs.faults import Fault, fault_error
 from pynq_driver.programs.formula import value_bits
 from pynq_driver.schemes.blinding import secret_stage
 from pynq_driver.schemes.ecdh.routines import exchange

@@ -11,7 +11,8 @@ from pynq_driver.device import Device
 from pynq_driver.errors import HardwareError
 from pynq_driver.measure.bench.text import table
 from pynq_driver.measure.bench.work import CURVE, hardware_of
-from pynq_driver.supervisor import Breakdown, BusCost, Run
+from pynq_driver.supervisor import BusCost
+from pynq_driver.supervisor.run import Breakdown, Run
 
 _JOB = {"method": "binary-rl", "coordinates": "jacobian"}
 _SCHEMES: dict[str, tuple[str, dict[str, Any], tuple[int, ...]]] = {

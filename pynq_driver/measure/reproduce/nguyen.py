@@ -16,7 +16,7 @@ from pynq_driver.device.selection import open_supervisor
 from pynq_driver.measure.reproduce.table import Cell, Effort, Table
 from pynq_driver.measure.reproduce.timing import step_cycles
 from pynq_driver.papers.nguyen.unrolled import multiply_unrolled
-from pynq_driver.supervisor import Run
+from pynq_driver.supervisor.run import Run
 
 _ONE_SET, _BY_BYTES = binary(sets=1), binary(digit_bits=8)
 _FIELDS = ("B-163", "B-233", "B-283", "B-409", "B-571")

@@ -12,7 +12,7 @@ from pynq_driver.compiler.program import CompiledProgram
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.papers.listing import HandWritten, bit, run_multiplication
-from pynq_driver.programs.checks import Fault
+from pynq_driver.programs.faults import Fault
 from pynq_driver.supervisor import Supervisor
 
 K, PX, PY = range(3)

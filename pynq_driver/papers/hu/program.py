@@ -14,7 +14,7 @@ from pynq_driver.errors import InvalidProgram
 from pynq_driver.papers.hu import schedules as s
 from pynq_driver.papers.hu.schedules import T1, T2, T3, T4, T5, X, Y, Z
 from pynq_driver.papers.listing import HandWritten, bit, run_multiplication, step
-from pynq_driver.programs.checks import Fault
+from pynq_driver.programs.faults import Fault
 from pynq_driver.supervisor import Supervisor
 
 EXPECTED_CYCLES = 15_000

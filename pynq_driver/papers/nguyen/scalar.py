@@ -9,7 +9,7 @@ from pynq_driver.compiler.routine import Routine
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.programs import binary
-from pynq_driver.programs.checks import Fault, point_of
+from pynq_driver.programs.faults import Fault, point_of
 from pynq_driver.supervisor import Supervisor
 
 

@@ -19,7 +19,7 @@ from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidProgram
 from pynq_driver.papers.nguyen.scalar import multiply
 from pynq_driver.programs import binary
-from pynq_driver.programs.checks import Fault, point_of
+from pynq_driver.programs.faults import Fault, point_of
 from pynq_driver.supervisor import Supervisor
 
 _POWER, _TOTAL = (0, 1), (2, 3)

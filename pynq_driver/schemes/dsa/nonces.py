@@ -49,11 +49,16 @@ class HedgedNonces:
             draws += draws // 8 + _SPARE_CANDIDATES
 
     def _usable(self, stream: bytes) -> bytes:
-        octets = np.frombuffer(bytearray(stream), np.uint8)
-        octets[:: self._size] &= self._top_mask
-        candidates = octets.view(f"S{self._size}")
-        usable = (candidates < self._order) & (candidates != b"")
-        return (octets if usable.all() else candidates[usable]).tobytes()
+        if self._top_mask != 0xFF:
+            octets = np.frombuffer(bytearray(stream), np.uint8)
+            octets[:: self._size] &= self._top_mask
+            stream = octets.tobytes()
+        candidates = np.frombuffer(stream, f"S{self._size}")
+        usable = candidates < self._order
+        # Zero is so rare that a search for its bytes anywhere nearly always settles it.
+        if self._zero in stream:
+            usable &= candidates != b""
+        return stream if usable.all() else candidates[usable].tobytes()
 
 
 class DeterministicNonces:

@@ -9,7 +9,7 @@ from typing import Any
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import HardwareError, InvalidSignature
-from pynq_driver.programs.checks import Fault
+from pynq_driver.programs.faults import Fault
 from pynq_driver.schemes.blinding import secret_stage
 from pynq_driver.schemes.columns import joined, part_of, row_of, split, unpack_pair, with_row
 from pynq_driver.schemes.dsa.nonces import DeterministicNonces, HedgedNonces

@@ -10,7 +10,7 @@ import numpy as np
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.points import pack_point
 from pynq_driver.errors import InvalidSignature
-from pynq_driver.programs.checks import Fault, fault_error
+from pynq_driver.programs.faults import Fault, fault_error
 from pynq_driver.schemes.columns import Column, Octets, as_array, joined, part_of, split
 from pynq_driver.schemes.dsa.rules import Rules
 from pynq_driver.schemes.family import SignatureOptions

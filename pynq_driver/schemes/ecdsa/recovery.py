@@ -8,7 +8,7 @@ from typing import Any
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.number_theory import square_root
 from pynq_driver.errors import InvalidSignature
-from pynq_driver.programs.checks import Fault, fault_error
+from pynq_driver.programs.faults import Fault, fault_error
 from pynq_driver.schemes.columns import joined, split, unpack_pair
 from pynq_driver.schemes.ecdsa import recovery_routines as routines
 from pynq_driver.schemes.hashes import hash_of_digest

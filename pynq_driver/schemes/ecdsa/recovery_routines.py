@@ -18,7 +18,8 @@ from pynq_driver.compiler.language import (
     repeat,
     select,
 )
-from pynq_driver.programs.checks import Fault, checked_input, checked_result, in_range
+from pynq_driver.programs.checks import checked_input, checked_result, in_range
+from pynq_driver.programs.faults import Fault
 from pynq_driver.programs.formula import formula, key_formula
 from pynq_driver.programs.points import Affine
 from pynq_driver.schemes.ecdsa.routines import signed, signed_by_shares, verified

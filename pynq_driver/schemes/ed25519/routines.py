@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from pynq_driver.compiler.language import Element, Word, fault_unless, select
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.programs import edwards
-from pynq_driver.programs.checks import Fault, in_range
+from pynq_driver.programs.checks import in_range
 from pynq_driver.programs.edwards import FIELD, SCALARS, Extended
+from pynq_driver.programs.faults import Fault
 
 EVEN, ODD = 2, 3
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from pynq_driver.errors import InvalidSignature
-from pynq_driver.programs.checks import Fault, fault_error
 from pynq_driver.programs.edwards import PRIME
+from pynq_driver.programs.faults import Fault, fault_error
 from pynq_driver.schemes.columns import joined, part_of, split
 from pynq_driver.schemes.ed25519.encoding import SIZE, hashed, point_row
 from pynq_driver.schemes.ed25519.routines import ed25519_verify

@@ -11,12 +11,8 @@ from pynq_driver.compiler.language import (
     fault_if,
     fault_unless,
 )
-from pynq_driver.programs.checks import (
-    Fault,
-    checked_input,
-    checked_result,
-    in_range,
-)
+from pynq_driver.programs.checks import checked_input, checked_result, in_range
+from pynq_driver.programs.faults import Fault
 from pynq_driver.programs.formula import formula, key_formula
 from pynq_driver.programs.points import Projective
 
