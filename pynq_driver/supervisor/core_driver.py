@@ -135,6 +135,7 @@ class CoreDriver:
         try:
             self.unfinished = True
             self.port.charge(block.tally)
+            self.port.bus.check_overlay()
             if limit is None:
                 expected = block_cycles(executable.program, self.core, block.count)
                 self.port.finish(expected, fresh=False)

@@ -10,6 +10,7 @@ from hw.spec.cores import FAST
 from pynq_driver.backends.board.bus import BoardBus
 from pynq_driver.device import known_answer
 from pynq_driver.device.selection import COMPLETIONS
+from tests.inside import supervisor_of
 from tests.trust.small_curves import SMALL_CURVES, Judge
 from tests.trust.sweep import Raw, read_windows
 
@@ -111,3 +112,17 @@ def test_a_record_that_is_only_rewritten_or_removed_is_no_replacement(board, bit
         for record in ((Path("a copy.bit"), digest), None):
             board.ecc_host.downloaded = record
             assert WORK["exchange"](device.private_key(CURVE, JUDGE.d))
+
+
+def test_another_design_is_not_asked_for_a_block_in_flight(board, bitstream, other_design):
+    def peers():
+        yield JUDGE.point
+        load_elsewhere(board, other_design)
+        board.fabric.slave_at = accessed.append
+
+    accessed = []
+    with ecc.connect("board", overlay=bitstream) as device:
+        supervisor_of(device).BLOCK_JOBS = 1
+        with pytest.raises(ecc.HardwareError, match=REPLACED):
+            device.private_key(CURVE, JUDGE.d).exchange_many(peers())
+    assert accessed == []
