@@ -133,6 +133,8 @@ def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
             return globals().setdefault(name, getattr(import_module(f"pynq_driver.{home}"), name))
+    if name == "cores":
+        return import_module("pynq_driver.cores")
     raise AttributeError(f"module 'pynq_driver' has no attribute {name!r}")
 
 

@@ -3,24 +3,27 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hw.spec import cores as named
 from hw.spec.core import Core
-from hw.spec.cores import CORES, FAST
+from hw.spec.cores import FAST
 from hw.spec.isa import Op
 from hw.spec.unit import READ_CYCLES, Behaviour, Modulus, Unit
 from hw.spec.units.adder import LazyAdder
 from hw.spec.units.inverter import DivstepInverter
 from hw.spec.units.multiplier import FoldingMultiplier, MontgomeryMultiplier, RingMultiplier
 from pynq_driver.errors import InvalidArgument
+from pynq_driver.named_cores import core_names, get_core
 
 if TYPE_CHECKING:
     from hw.check import UnitBench, UnitMismatch, check_unit
     from hw.units.base import UnitComponent
+    from pynq_driver.device.core_check import CoreMismatch, CoreReport, check_core
 
 __all__ = [
     "READ_CYCLES",
     "Behaviour",
     "Core",
+    "CoreMismatch",
+    "CoreReport",
     "DivstepInverter",
     "FoldingMultiplier",
     "LazyAdder",
@@ -32,32 +35,18 @@ __all__ = [
     "UnitBench",
     "UnitComponent",
     "UnitMismatch",
+    "check_core",
     "check_unit",
     "core_names",
     "get_core",
     "toy_core",
 ]
 
-PAPERS = {
-    "ananyi": "nist",
-    "hu": "sm2",
-    "daly": "divider",
-    "ahmadi": "lowpower",
-    "nguyen": "binary",
+_LOADED_ON_USE = {
+    **dict.fromkeys(("UnitBench", "UnitMismatch", "check_unit"), "hw.check"),
+    "UnitComponent": "hw.units.base",
+    **dict.fromkeys(("CoreMismatch", "CoreReport", "check_core"), "pynq_driver.device.core_check"),
 }
-"""The core of each published design. `papers` and `reproduce` have a module of each name."""
-
-
-def core_names() -> list[str]:
-    return list(CORES)
-
-
-def get_core(core: str | Core) -> Core:
-    """The core of a name, or of `file.py:NAME`."""
-    try:
-        return named.get_core(core)
-    except ValueError as error:
-        raise InvalidArgument(str(error)) from None
 
 
 def toy_core(*units: Unit) -> Core:
@@ -86,6 +75,6 @@ def toy_core(*units: Unit) -> Core:
 
 def __getattr__(name: str) -> Any:
     """What needs Amaranth loads on first use, as a board has none."""
-    if name not in __all__:
+    if name not in _LOADED_ON_USE:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("hw.units.base" if name == "UnitComponent" else "hw.check"), name)
+    return getattr(import_module(_LOADED_ON_USE[name]), name)

@@ -1,5 +1,6 @@
 """The moduli to try a unit or a core on."""
 
+import math
 from collections.abc import Iterator
 from itertools import combinations
 
@@ -17,6 +18,8 @@ _SPECIAL_PRIMES = (
     *(2**bits - 1 for bits in (13, 17, 19, 31, 61, 89, 107, 127)),
 )
 """Those that a unit with a fixed reduction is likely to be made for."""
+_SIEVE = 2000
+_SMALL_FACTORS = math.lcm(*range(3, _SIEVE, 2))
 
 
 def as_modulus(modulus: int | Modulus, core: Core) -> Modulus:
@@ -54,8 +57,11 @@ def others_served(core: Core, modulus: Modulus) -> list[Modulus]:
 
 
 def _is_prime(odd: int) -> bool:
-    """Fermat's test is enough for numbers that no one chose to fool it."""
-    return all(odd == base or pow(base, odd - 1, odd) == 1 for base in (2, 3, 5, 7, 11, 13))
+    """Fermat's test is enough for large numbers that no one chose to fool it."""
+    if odd < _SIEVE**2:
+        return all(odd % factor for factor in range(3, math.isqrt(odd) + 1, 2))
+    coprime = math.gcd(odd, _SMALL_FACTORS) == 1
+    return coprime and all(pow(base, odd - 1, odd) == 1 for base in (2, 3, 5, 7))
 
 
 def _irreducible(degree: int) -> list[int]:

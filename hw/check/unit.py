@@ -42,7 +42,7 @@ def check_unit(
     """
     bench, draw = UnitBench(unit, core, waveform=waveform), random.Random(seed)
     plan = bench.plan(modulus)
-    ops = [op for op in sorted(unit.ops - {Op.TAKE}) if plan.behaviour(op)]
+    ops = operations_of(plan)
     if operands is None:
         operands = {op: _sampled(plan, op, samples, draw) for op in ops}
     elif operands == "all":
@@ -62,6 +62,18 @@ def check_unit(
         _check_change(bench, first, bench.plan(other).modulus, checked, draw)
     _check_wipes(bench, first, checked, draw)
     return len(cases)
+
+
+def operations_of(plan: Plan) -> list[Op]:
+    """Those that the unit has for the plan's modulus. A TAKE is tried with what it takes."""
+    return [op for op in sorted(plan.unit.ops - {Op.TAKE}) if plan.behaviour(op)]
+
+
+def check_results(bench: UnitBench, modulus: Modulus, samples: int, draw: random.Random) -> None:
+    """Try each operation on its extremes and on `samples` other operands, and nothing more."""
+    plan = bench.plan(modulus)
+    ops = operations_of(plan)
+    bench.run(plan, [Case(op, each) for op in ops for each in _sampled(plan, op, samples, draw)])
 
 
 def _check_change(

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from hw.spec.core import Core
 from hw.spec.transfer import MEMORY_LATENCY
 from overlay.errors import ToolError
@@ -78,6 +80,8 @@ class RtlBus(Bus):
         except ToolError as error:
             raise BackendUnavailable(f"the rtl back end cannot start: {error}") from error
         self._paused = 0  # cycles since the last read or write
+        self.writes: list[tuple[int, int, Words]] | None = None
+        """If set to a list, it gets the last cycle, the offset and the words of each write."""
 
     def read(self, offset: int, count: int) -> Words:
         self._paused = 0
@@ -88,6 +92,8 @@ class RtlBus(Bus):
         self._paused = 0
         with _hardware_errors(), recording_to(self._waveform):
             self.simulator.write(offset, words)
+        if self.writes is not None:
+            self.writes.append((self.simulator.cycle, offset, np.array(words, np.uint32)))
 
     def pause(self, cycles: int) -> None:
         with _hardware_errors():

@@ -16,13 +16,13 @@ from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
 from pynq_driver.compiler import program as compiled
 from pynq_driver.compiler.program import Segment
-from pynq_driver.cores import get_core
 from pynq_driver.custom.assembler import assemble
 from pynq_driver.custom.declarations import IDENTIFIER
 from pynq_driver.custom.disassembler import is_native
 from pynq_driver.custom.program import Program
 from pynq_driver.custom.syntax import LONGEST_NAME, check_size, decode
 from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
+from pynq_driver.named_cores import get_core
 
 _FORMAT = "pynq-ecc program"
 _VERSION = 1

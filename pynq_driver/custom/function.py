@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import update_wrapper
+from functools import partial, update_wrapper
 from typing import Any
 
 from hw.spec import isa
@@ -18,9 +18,9 @@ from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.graph import BIT_POSITIONS, Kind, Loop, Node, nodes, with_body
 from pynq_driver.compiler.language import Element, Field, Word
 from pynq_driver.compiler.routine import Routine
-from pynq_driver.cores import get_core
 from pynq_driver.curves import Curve
 from pynq_driver.curves.primes import as_prime
+from pynq_driver.custom.mapping import Mapper
 from pynq_driver.custom.program import (
     ZERO_DIVISOR,
     Program,
@@ -30,6 +30,7 @@ from pynq_driver.custom.program import (
     result_of,
 )
 from pynq_driver.errors import InvalidArgument, InvalidProgram
+from pynq_driver.named_cores import get_core
 from pynq_driver.schemes.runner import RunnerOwner, runner_of
 
 _MOST_TURNS = 1 << isa.BUNDLE.widths["argument"]
@@ -84,10 +85,20 @@ class Function:
         self._routine = _checked(routine)
 
     def __call__(self, device: RunnerOwner, *inputs: int) -> Result:
+        return self._on(device, self._routine.name).one(inputs)
+
+    def map(self, device: RunnerOwner, rows: Iterable[Any]) -> list[Result]:
+        """Run a job for each row of inputs, in all of the core's contexts, and list the results.
+
+        A bad row stops no other: once all have run, `BatchError` gives its index.
+        """
+        return self._on(device, f"{self._routine.name}.map").many(rows)
+
+    def _on(self, device: RunnerOwner, name: str) -> Mapper:
         routine = self._routine
-        supervisor = runner_of(device, routine.name, secret=routine.secret).supervisor
-        values = checked_inputs(self.inputs, inputs, routine.bits)
-        return result_of(supervisor.guarded(lambda: supervisor.run(routine, *values)))
+        runner = runner_of(device, name, secret=routine.secret)
+        checked = partial(checked_inputs, self.inputs, bits=routine.bits)
+        return Mapper(runner.supervisor, routine, checked, result_of, runner.verify_results)
 
     def compile(self, core: str | Core = "fast") -> Program:
         """Its instructions for one core: to read, step through or save."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from hw.spec import isa
@@ -13,6 +14,7 @@ from pynq_driver import display
 from pynq_driver.arguments import as_integer
 from pynq_driver.compiler import program as compiled
 from pynq_driver.custom.disassembler import Listing
+from pynq_driver.custom.mapping import Mapper
 from pynq_driver.errors import DivisionByZero, InvalidArgument, ProgramFault
 from pynq_driver.schemes.runner import RunnerOwner, runner_of
 from pynq_driver.supervisor import Executable, Outcome
@@ -81,20 +83,29 @@ class Program:
 
     def __call__(self, device: RunnerOwner, *inputs: int, cycle_limit: int = CYCLE_LIMIT) -> Result:
         """Run one job. If it has not stopped at `cycle_limit`, the core is reset."""
-        supervisor = runner_of(device, "program", secret=bool(self._code.shape.secret)).supervisor
-        values = checked_inputs(self.inputs, inputs, self.bits)
-        if (core := supervisor.core) is None:
+        return self._on(device, "program", cycle_limit).one(inputs)
+
+    def map(
+        self, device: RunnerOwner, rows: Iterable[Any], *, cycle_limit: int = CYCLE_LIMIT
+    ) -> list[Result]:
+        """Run a job for each row of inputs, as `Function.map` does, but one after another."""
+        return self._on(device, "program.map", cycle_limit).many(rows)
+
+    def _on(self, device: RunnerOwner, name: str, cycle_limit: int) -> Mapper:
+        runner = runner_of(device, name, secret=bool(self._code.shape.secret))
+        if (core := runner.supervisor.core) is None:
             raise InvalidArgument("instructions need a core, and software has none: try model")
         if core != self.core:
             if self._remake and core in builds_of(core.name) and CORES[core.name] == self.core:
-                return self._remake(core)(device, *inputs, cycle_limit=cycle_limit)
+                return self._remake(core)._on(device, name, cycle_limit)
             raise InvalidArgument(
                 f"the program is for the {self.core.name} core, and the device has "
                 f"{core.name}: assemble it for that one"
             )
         limit = checked_limit(cycle_limit)
         executable = Executable(self._code, self._code.shape.group_cycles(1), limit=limit)
-        return result_of(supervisor.guarded(lambda: supervisor.run(executable, *values)))
+        checked = partial(checked_inputs, self.inputs, bits=self.bits)
+        return Mapper(runner.supervisor, executable, checked, result_of, runner.verify_results)
 
     def stepper(self, *inputs: int) -> Stepper:
         """The same job on the model, held before its first instruction."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
@@ -29,6 +29,7 @@ from pynq_driver.supervisor import BusCost, Supervisor
 # What signing does not need is imported where it is used, as imports are slow on the board.
 if TYPE_CHECKING:
     from pynq_driver.device.profile import Profile
+    from pynq_driver.device.traces import Traces
     from pynq_driver.keys.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
     from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
     from pynq_driver.papers.ananyi import Assembly
@@ -362,6 +363,23 @@ class Device(RunnerOwner):
         from pynq_driver.supervisor.activity import measure
 
         return measure(self._supervisor)
+
+    def traces(
+        self,
+        operation: Callable[[Any], Any],
+        inputs: Iterable[Any],
+        *,
+        noise: float = 0.0,
+        seed: int | None = None,
+    ) -> Traces:
+        """Record the activity of `operation(input)` for each input, as arrays for an attack.
+
+        `noise` is the standard deviation of Gaussian noise, drawn from `seed`. The first input is
+        also run once beforehand, to load the programs.
+        """
+        from pynq_driver.device.traces import record_traces
+
+        return record_traces(self._supervisor, operation, inputs, noise, seed)
 
     def close(self) -> None:
         """Release the back end. The device's keys can compute nothing afterwards."""

@@ -21,10 +21,10 @@ from pynq_driver.compiler.graph import Kind, nodes
 from pynq_driver.compiler.language import Element, Field, Word, graph_of, trace
 from pynq_driver.compiler.moduli import setups_for
 from pynq_driver.compiler.routine import Routine
-from pynq_driver.cores import PAPERS
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidProgram
+from pynq_driver.named_cores import PAPERS
 from pynq_driver.programs import routines
 from pynq_driver.programs.faults import Fault, fault_error, point_of
 from pynq_driver.programs.formula import OnCurve

@@ -3,6 +3,7 @@
 from pynq_driver.teach import judges, processor  # noqa: F401 (importing registers the judges)
 from pynq_driver.teach.comparisons import plot_coordinates, plot_methods
 from pynq_driver.teach.cores import compare_cores, plot_cores, reproduce
+from pynq_driver.teach.correlation import plot_correlation
 from pynq_driver.teach.exercises import Verdict, Wrong, call, check, exercise, expect, hand_in
 from pynq_driver.teach.explorers import (
     explore_addition,
@@ -43,6 +44,7 @@ __all__ = [
     "plot_control_unit",
     "plot_coordinates",
     "plot_cores",
+    "plot_correlation",
     "plot_curve",
     "plot_digits",
     "plot_methods",

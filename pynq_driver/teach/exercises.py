@@ -196,7 +196,8 @@ def _judged(number: str, answers: tuple[Any, ...]) -> Verdict:
         reason = str(error)
     except Exception as error:  # An answer may be anything, so a judge may fail in any way.
         reason = f"The answer could not be used ({type(error).__name__}: {error})."
-    if any(_uses_xor(code) for each in answers if (code := getattr(each, "__code__", None))):
+    codes = [code for each in answers if (code := getattr(each, "__code__", None))]
+    if "^" not in hint and any(map(_uses_xor, codes)):
         reason += " In Python, ^ is not a power: write ** for that."
     return Verdict(number, "wrong", f"{reason} Hint: {hint}" if hint else reason)
 

@@ -26,6 +26,7 @@ _QUIET_LAB = {
     "check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
     "extension_manager": "readonly",
 }
+PICTURE = ".jp-OutputArea img:visible"
 _CELLS = [
     "from pynq_driver import teach\nteach.explore_walk()",
     "teach.explore_multiplication()",
@@ -37,7 +38,7 @@ _CELLS = [
 def _server(python, directory):
     """Its address and token."""
     token, home = secrets.token_hex(16), directory / ".jupyter"
-    home.mkdir()
+    home.mkdir(exist_ok=True)
     with socket.socket() as probe:  # Given port 0, an old server does not tell which it took.
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -96,9 +97,9 @@ def drive_the_widgets(python, directory):
     with opened(python, directory, "a.ipynb") as page:
         run_all(page)
         walk, steps, plain = (page.locator(".jp-CodeCell").nth(at) for at in range(3))
-        expect(plain.locator(".jp-OutputArea img")).to_have_count(1)
+        expect(plain.locator(PICTURE)).to_have_count(1)
 
-        picture = walk.locator(".jp-OutputArea img")
+        picture = walk.locator(PICTURE)
         expect(picture).to_have_attribute("alt", "the walk to 23G = (1, 12)")
         before = picture.screenshot()
         track = walk.locator(".slider-container")
@@ -111,7 +112,7 @@ def drive_the_widgets(python, directory):
         expect(picture).to_have_attribute("alt", "the walk to 1G = (4, 7)")
         assert picture.screenshot() != before
 
-        k, picture = steps.locator("input[type=text]"), steps.locator(".jp-OutputArea img")
+        k, picture = steps.locator("input[type=text]"), steps.locator(PICTURE)
         k.fill("twelve")
         k.press("Enter")
         expect(steps.get_by_role("alert")).to_contain_text("k must be a whole number")
@@ -133,4 +134,32 @@ def read_without_running(python, directory):
         page.set_viewport_size({"width": 1400, "height": 9000})  # Only cells in view are drawn.
         for call in ("teach.plot_curve(", "teach.explore_addition(", "teach.explore_walk("):
             cell = page.locator(".jp-CodeCell", has_text=call)
-            expect(cell.locator(".jp-OutputArea img")).to_have_count(1)
+            expect(cell.locator(PICTURE)).to_have_count(1)
+
+
+def reopen_after_a_run(python, directory):
+    """A saved widget's kernel is gone the next day."""
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    notebook = nbformat.v4.new_notebook(
+        cells=[nbformat.v4.new_code_cell(_CELLS[0])], metadata=kernel
+    )
+    first, second = directory / "first", directory / "second"
+    first.mkdir(), second.mkdir()
+    nbformat.write(notebook, first / "a.ipynb")
+    with opened(python, first, "a.ipynb") as page:
+        run_all(page)
+        expect(page.locator(".jp-OutputArea select")).to_have_count(1)
+        expect(page.locator(".pynq-ecc-still")).to_have_count(1)
+        expect(page.locator(PICTURE)).to_have_count(1)
+        with page.expect_response(
+            lambda response: response.request.method == "PUT" and "a.ipynb" in response.url
+        ):
+            page.keyboard.press("Control+s")
+    # With the first server's signatures, so that the notebook is trusted, as one's own is.
+    shutil.copytree(
+        first, second, dirs_exist_ok=True, ignore=shutil.ignore_patterns("jpserver-*", "lab")
+    )
+    with opened(python, second, "a.ipynb") as page:
+        expect(page.get_by_text("Error displaying widget")).to_have_count(1)
+        expect(page.get_by_text("Error displaying widget")).to_be_hidden()
+        expect(page.locator(PICTURE)).to_have_count(1)

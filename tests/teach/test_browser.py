@@ -15,3 +15,7 @@ def test_a_moved_widget_changes_its_plot_and_a_wrong_value_shows_a_message(tmp_p
 
 def test_a_notebook_shows_its_widgets_pictures_before_it_is_run(tmp_path):
     lab.read_without_running(sys.executable, tmp_path)
+
+
+def test_a_reopened_notebook_shows_a_picture_where_its_widget_was(tmp_path):
+    lab.reopen_after_a_run(sys.executable, tmp_path)

@@ -35,6 +35,7 @@ LESSONS = {
     ],
     "08": ["says: Common Name: Eve\nRefused", r"(?s)(Refused: the signature does not match.*){2}"],
     "09": ["negative: True", r"(y = 8185, in \d+ cycles\n.*){2}curve: True"],
+    "10": [r"(?s)guess is the key.*signatures are the same: True.*guess is wrong"],
 }
 LESSONS_OF_AMARANTH = {
     "03": ["<Plot: a waveform>"],
@@ -135,15 +136,26 @@ def names_of(cell):
     return bound, used - bound
 
 
+def asks_for_best(path):
+    return 'connect("best"' in code_cells(nbformat.read(path, 4))[0].source
+
+
 def solutions_of(path):
     return (NOTEBOOKS / "solutions" / f"{path.stem}.md").read_text("utf-8")
 
 
-@every_notebook
+@pytest.mark.parametrize(
+    "path",
+    [
+        pytest.param(path, marks=[] if asks_for_best(path) else pytest.mark.full)
+        for path in notebook_paths()
+    ],
+    ids=lambda path: path.stem,
+)
 @pytest.mark.parametrize("solved", [False, pytest.param(True, marks=pytest.mark.full)])
 def test_with_verilator(rtl, path, solved):
     notebook = run(path, solved=solved)
-    assert ("Device on rtl" in shown(notebook)) == ('"best"' in code_cells(notebook)[0].source)
+    assert ("Device on rtl" in shown(notebook)) == asks_for_best(path)
     assert not missing(LESSONS_OF_AMARANTH, path, notebook)
     assert pictures(notebook) >= pictures(nbformat.read(path, 4))
 

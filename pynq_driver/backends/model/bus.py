@@ -10,7 +10,7 @@ from hw.spec.transfer import MEMORY_LATENCY
 from pynq_driver.backends.bus import Buffer, Bus, Words
 from pynq_driver.backends.model.engine import Activity, Engine
 from pynq_driver.backends.model.memory import Memory
-from pynq_driver.backends.model.observed import Observer
+from pynq_driver.backends.model.observed import Observer, Operation
 from pynq_driver.backends.model.toggles import Toggles
 
 _SETTING_BITS = {
@@ -148,6 +148,11 @@ class ModelBus(Bus):
 
     def start_counting(self) -> None:
         self.observe(Toggles(self._core, self._engine.data))
+
+    def note_operations(self, operations: list[tuple[int, Operation]]) -> None:
+        """Until counting stops, add each operation to this list, with its program's first cycle."""
+        assert isinstance(self._engine.observer, Toggles)
+        self._engine.observer.operations = operations
 
     def stop_counting(self) -> tuple[dict[str, int], Words]:
         toggles = self._engine.observer

@@ -29,6 +29,8 @@ class Toggles(Observer):
         self._order = count()
         self._parts: Counter[str] = Counter()
         self._trace: list[Words] = []
+        self.operations: list[tuple[int, Operation]] | None = None
+        """If set to a list, it gets each operation and the cycle of its program's first bundle."""
 
     def loaded(self, index: int, words: int, entry: int, value: int) -> None:
         self._set(self.now + PLAN_CYCLES + (index + 1) * words, "registers", entry, value)
@@ -55,6 +57,8 @@ class Toggles(Observer):
         return self._parts, np.concatenate([np.zeros(0, np.uint32), *self._trace])
 
     def issued(self, start: int, operation: Operation) -> None:
+        if self.operations is not None:
+            self.operations.append((start, operation))
         slot, registers = operation.slot, self._core.registers
         part = "other" if slot.op.built_in else operation.unit
         for name, column in zip(slot.op.fields.lstrip("d"), operation.operands, strict=True):

@@ -14,13 +14,13 @@ from pynq_driver.arguments import one_of
 from pynq_driver.backends.model import ModelBus
 from pynq_driver.backends.model.observed import Observer, Operation
 from pynq_driver.compiler.moduli import behaviour_of
-from pynq_driver.cores import get_core
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.primes import as_prime
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.program import Program, default_bits
 from pynq_driver.device import Device
 from pynq_driver.errors import DivisionByZero, InvalidArgument, ProgramFault
+from pynq_driver.named_cores import get_core
 from pynq_driver.scheduler.schedule import Schedule, run
 from pynq_driver.supervisor import CoreDriver, Supervisor
 from pynq_driver.teach.extra import require
@@ -113,7 +113,7 @@ def _record(
         bus.observe(recorder)
         with suppress(ProgramFault, DivisionByZero):  # such a job runs to its end too
             work()
-        return recorder.operations, device.last_run and device.last_run.cycles
+        return recorder.operations, device.last_run.cycles if device.last_run else None
 
 
 def _built_in(device: Device, name: str, curve: Any) -> Callable[[], Any]:
