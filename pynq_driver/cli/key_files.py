@@ -61,7 +61,11 @@ def load_peer(device: Device, path: str, curve: str | Curve) -> Any:
     data = read_small(path)
     try:
         try:
-            return public_half(_from_file(device, data, path, None))
+            return public_half(device.load_key(data))
+        except InvalidPassword:
+            if not sys.stdin.isatty():
+                raise InvalidKey("it is encrypted: give its public half, from `pubkey`") from None
+            return public_half(device.load_key(data, ask_password(path)))
         except NoKeyFound:
             if (bare := bare_bytes(data)) is None:
                 raise

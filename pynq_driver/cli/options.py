@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
-from typing import Any
+from typing import Any, NoReturn
 
 from hw.spec.core import Core
 from hw.spec.cores import CORES
@@ -93,15 +93,23 @@ def core_from(args: argparse.Namespace) -> Core:
 
 @contextmanager
 def apart_from_the_command() -> Iterator[None]:
-    """Keep a core file's code from the command's input, output and working directory."""
+    """Keep a core file's code from the command's input, output, directory and exit status."""
     stdin, sys.stdin = sys.stdin, io.TextIOWrapper(io.BytesIO())
+    exit_at_once, process = os._exit, os.getpid()
+
+    def exit_by_raising(status: int) -> NoReturn:
+        if os.getpid() != process:  # The child of a fork must still end so.
+            exit_at_once(status)
+        raise SystemExit(status)
+
+    os._exit = exit_by_raising
     try:
         with ExitStack() as restoring, redirect_stdout(sys.stderr):
             with suppress(OSError):  # The directory may have been removed.
                 restoring.callback(_return_to, os.getcwd())
             yield
     finally:
-        sys.stdin = stdin
+        sys.stdin, os._exit = stdin, exit_at_once
 
 
 def _return_to(directory: str) -> None:

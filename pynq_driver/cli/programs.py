@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from overlay.files import whole_path
+from overlay.files import descriptor_behind, whole_path
 from pynq_driver.backends.recording import waveform_path
 from pynq_driver.cli.inputs import open_input, read_small
 from pynq_driver.cli.options import add_core_option, add_device_options, connect_from, core_from
@@ -111,6 +111,8 @@ def _run(args: argparse.Namespace) -> int:
 @contextmanager
 def _waveform(name: str | None) -> Iterator[Path | None]:
     """Where to record, so that the file appears whole. A program that goes wrong leaves one too."""
+    if name is not None and descriptor_behind(name) is not None:
+        raise InvalidArgument(f"{name} is a descriptor, and a waveform needs a file's own name")
     path = None if name is None else waveform_path(name)
     if path is None or path.is_char_device():
         yield path

@@ -13,7 +13,6 @@ from pynq_driver.errors import InvalidArgument, InvalidSignature
 from pynq_driver.schemes.columns import Column, as_array, row_of, split
 from pynq_driver.schemes.der import stated_length
 from pynq_driver.schemes.hashes import BytesLike
-from pynq_driver.spelling import advice_on_excess, advice_on_text
 
 RECOVERY_IDS = range(4)
 
@@ -136,7 +135,15 @@ def _as_bytes(signature: BytesLike) -> bytes:
         raise InvalidSignature(f"a signature is bytes, not {type(signature).__name__}") from None
 
 
+def _too_long(signature: bytes, end: int) -> InvalidSignature:
+    from pynq_driver.spelling import advice_on_excess
+
+    return InvalidSignature(advice_on_excess("signature", len(signature), end))
+
+
 def _refuse_text(signature: bytes) -> None:
+    from pynq_driver.spelling import advice_on_text  # A board is spared it until one is malformed.
+
     if advice := advice_on_text("signature", signature):
         raise InvalidSignature(advice)
 
@@ -148,7 +155,7 @@ def _decode_der(signature: BytesLike, curve: Curve) -> bytes:
         return raw
     _refuse_text(der)
     if (end := stated_length(der)) < len(der) and _parse_der(der[:end], curve.order_bytes):
-        raise InvalidSignature(advice_on_excess("signature", len(der), end))
+        raise _too_long(der, end)
     _refuse_recoverable(der, curve)
     if len(der) == 2 * curve.order_bytes:
         raise InvalidSignature(
@@ -166,7 +173,7 @@ def _decode_raw(signature: BytesLike, curve: Curve) -> bytes:
     _refuse_text(raw)
     _refuse_recoverable(raw, curve)
     if len(raw) > 2 * size and not raw[2 * size :].strip(_PADDING):
-        raise InvalidSignature(advice_on_excess("signature", len(raw), 2 * size))
+        raise _too_long(raw, 2 * size)
     raise InvalidSignature(f"a raw signature on {curve.name} has {2 * size} bytes, not {len(raw)}")
 
 
@@ -185,7 +192,7 @@ def _decode_recoverable(signature: BytesLike, curve: Curve) -> bytes:
             "27 or 28 subtract 27, and move a byte that comes before r to the end"
         )
     if len(given) > 2 * size + 1 and not given[2 * size + 1 :].strip(_PADDING):
-        raise InvalidSignature(advice_on_excess("signature", len(given), 2 * size + 1))
+        raise _too_long(given, 2 * size + 1)
     raise InvalidSignature(
         f"a recoverable signature on {curve.name} has {2 * size + 1} bytes, not {len(given)}"
     )

@@ -112,6 +112,7 @@ def test_a_windows_password_file_opens_what_openssl_locked_with_it(command):
         ("raise BaseException", 1),
         ("import pynq_driver\ndef make():\n    raise pynq_driver.InvalidSignature", 3),
         ("input()", 1),
+        ("import os\nos._exit(0)", 2),
     ],
 )
 def test_a_core_file_decides_no_verdict(command, source, line):

@@ -242,6 +242,12 @@ def test_a_costly_or_cut_pkcs12_file_is_refused():
     assert "cut short" in refusal(data[:-1], "s\xe9same")
 
 
+def test_a_certificate_that_quotes_other_keys_gives_its_own():
+    public, line = public_half(chain()), write_openssh(read("ca")).decode().strip()
+    quoting = ("-subj", "/CN=leaf", "-addext", f"nsComment={line}", "-outform", "DER")
+    assert read_key(openssl("req", "-x509", "-key", "key", *quoting), None) == public
+
+
 def test_requests_and_bundles():
     public = public_half(chain())
     assert read("request") == public

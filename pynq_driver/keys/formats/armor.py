@@ -18,6 +18,7 @@ _ESCAPED_SPACE = re.compile(r"\\{1,4}[nrt]")
 _ENCRYPTION = re.compile(r"DEK-Info:\s*([\w-]{1,32},[0-9A-F]{16,32})", re.IGNORECASE)
 _HEADER = re.compile(r"(Proc-Type:\s*4,\s*ENCRYPTED)|(Comment|Version):[^\r\n]*", re.IGNORECASE)
 _NOT_BASE64 = re.compile(r"[^A-Za-z0-9+/]")
+_LONG_SEQUENCE = re.compile(rb"\x30[\x80-\x84]")
 _BARE_HEX = re.compile(r"[0-9A-Fa-f:\s]+")
 # As in a .pub file, authorized_keys or known_hosts. The key begins with its type's short length.
 _OPENSSH_LINE = re.compile(r"(?:ssh|ecdsa)-[\w@.-]{1,60}[ \t\xa0]+(AAAA[A-Za-z0-9+/]+)")
@@ -48,6 +49,8 @@ def find_blocks(data: bytes) -> list[Armored]:
     ]
     if blocks:
         return blocks
+    if _LONG_SEQUENCE.match(data):  # DER, whose strings may quote a key in another format.
+        return [Armored("", data)]
     if lines := _OPENSSH_LINE.findall(text):
         return [Armored("SSH2 PUBLIC KEY", _decode_base64(digits)) for digits in lines]
     if _JWK.search(text):
