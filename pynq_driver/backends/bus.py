@@ -45,6 +45,9 @@ class Bus(ABC):
     shared = False
     """Whether the core lies outside this process, where it outlives it and others can reload it."""
 
+    polled_cycles = 0.0
+    """A wait of at most so many cycles is better spent polling than in `pause`."""
+
     def check_overlay(self) -> None:  # noqa: B027
         """Raise if another overlay is known to have been loaded. This makes no access."""
 

@@ -61,6 +61,14 @@ def reversed_rows(column: bytes, width: int) -> bytes:
     return part_of(column, width, width - 1, None, -1)
 
 
+def surely_between(column: bytes, bound: bytes) -> bool:
+    """Whether their first four bytes show all numbers to lie strictly between zero and a bound."""
+    if len(bound) % 4 or not column:
+        return False
+    tops = np.frombuffer(column, ">u4")[:: len(bound) // 4].astype(np.uint32)
+    return bool(tops.min() > 0 and tops.max() < int.from_bytes(bound[:4], "big"))
+
+
 def as_array(column: bytes, width: int) -> Octets:
     """View a column as an array with the same rows."""
     return np.frombuffer(column, np.uint8).reshape(-1, width)

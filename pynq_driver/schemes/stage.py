@@ -11,7 +11,7 @@ import numpy as np
 
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.programs.faults import Fault
-from pynq_driver.schemes.columns import as_array
+from pynq_driver.schemes.columns import as_array, surely_between
 from pynq_driver.supervisor.jobs import pack_job, pack_values, pieces, unpack_values
 
 Faults = dict[int, int]
@@ -102,12 +102,17 @@ class Stage:
         rows = np.frombuffer(results, np.uint32).reshape(-1, self._result_size // 4)
         status, shape = rows[:, 0], (len(rows), self.routine.outputs, self.routine.words)
         numbers = rows[:, 1:].reshape(shape)[:, :, ::-1].astype(">u4", order="C")
-        too_large = numbers.view(f"S{self._size}") > self._largest
-        faults = {}
-        if status.any() or too_large.any():
-            failed = np.flatnonzero((status != 0) | too_large.any(axis=(1, 2)))
-            faults = {row: int(status[row]) or int(Fault.CORRUPT) for row in failed.tolist()}
-            numbers[failed] = 0
+        column = numbers.tobytes()
+        if (
+            self._output_size == self._size
+            and surely_between(column, self._largest)
+            and not status.any()
+        ):
+            return column, {}
+        too_large = (numbers.view(f"S{self._size}") > self._largest).any(axis=(1, 2))
+        failed = np.flatnonzero((status != 0) | too_large)
+        faults = {row: int(status[row]) or int(Fault.CORRUPT) for row in failed.tolist()}
+        numbers[failed] = 0
         return numbers.view(np.uint8)[:, :, self._size - self._output_size :].tobytes(), faults
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from pynq_driver.errors import InvalidArgument
 
+STATUS_WORDS = 3
 host_clock = time.perf_counter if sys.platform == "win32" else time.thread_time
 """CPU time leaves out what other processes take, but Windows counts it too coarsely."""
 
@@ -44,8 +45,11 @@ class Tally:
 
     cycles = 0
     reads = writes = words_read = words_written = 0
+    """Transfers of any length, and their words."""
+    word_reads = word_writes = polls = 0
+    """Beside those: accesses to one register, and reads of the status with the cycles."""
     loads = loaded_words = 0
-    """Those of the writes that loaded programs, tables and moduli."""
+    """Those of the `writes` that loaded programs, tables and moduli."""
     shared_by = 1
 
     began = ended = 0.0
@@ -71,4 +75,4 @@ class Tally:
     @property
     def bus_calls(self) -> int:
         """The reads and the writes."""
-        return self.reads + self.writes
+        return self.reads + self.word_reads + self.polls + self.writes + self.word_writes

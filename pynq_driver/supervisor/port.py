@@ -14,7 +14,7 @@ from hw.spec.jobs import full_wipe_cycles
 from hw.spec.registers import Command, Register, Status
 from pynq_driver.backends.bus import REPLACED, Bus, Words
 from pynq_driver.errors import CycleLimitReached, HardwareError
-from pynq_driver.supervisor.account import Tally, host_clock
+from pynq_driver.supervisor.account import STATUS_WORDS, Tally, host_clock
 from pynq_driver.supervisor.identity import identify
 
 # An enumeration's members cost many times what integers do, and every job would pay for that.
@@ -86,7 +86,7 @@ class Port:
 
     def __init__(self, bus: Bus, core: Core) -> None:
         self._untimed: Any = bus
-        self._core, self._shared = core, bus.shared
+        self._core, self._shared, self._longest_poll = core, bus.shared, bus.polled_cycles
         self.charge(Tally())
 
     def charge(self, tally: Tally) -> None:
@@ -113,8 +113,7 @@ class Port:
 
     def write_word(self, offset: int, word: int) -> None:
         """Write one register."""
-        self.tally.writes += 1
-        self.tally.words_written += 1
+        self.tally.word_writes += 1
         self.bus.write_word(offset, word)
 
     def command(self, command: Command, jobs: int = 0) -> None:
@@ -126,9 +125,10 @@ class Port:
         bus, tally = self.bus, self.tally
         if job:
             bus.write(_JOBS, np.frombuffer(job, _WORD))
+            tally.writes += 1
+            tally.words_written += len(job) >> 2
         bus.write_word(_COMMAND, _RUN_ONE)
-        tally.writes += 2 if job else 1
-        tally.words_written += len(job) // 4 + 1
+        tally.word_writes += 1
 
     def result(self, words: int) -> bytes:
         """Read the result window, and then make sure that it was our core that filled it."""
@@ -149,8 +149,7 @@ class Port:
         """Raise if the core was loaded anew. Such a core reads as a job without a fault."""
         if not self._shared:
             return
-        self.tally.reads += 1
-        self.tally.words_read += 1
+        self.tally.word_reads += 1
         if not self.bus.read_word(_OWNED):
             # It is not in secret mode, and may have been given a key.
             with suppress(HardwareError):
@@ -159,49 +158,52 @@ class Port:
             self.bus.lose_overlay()
             raise HardwareError(REPLACED)
 
-    def finish(self, expected_cycles: int, limit: int | None = None, fresh: bool = True) -> None:
-        """Wait for a run, raise if it failed, and add the cycles that the core counted.
+    def finish(
+        self, expected_cycles: int, limit: int | None = None, fresh: bool = True, run: bool = True
+    ) -> None:
+        """Wait until the core is idle. After a `run`, raise if it failed, and count its cycles.
 
-        A run that is not `fresh` may have been going for a while.
+        A command that is not `fresh` may have been going for a while. Past a `limit`, it is the
+        program that is at fault.
         """
-        status, cycles = self._wait(expected_cycles, limit, fresh)
-        if status & _TELLING != _DONE:
-            lost = "the coprocessor lost its job: was it reset or its overlay replaced?"
-            causes = (cause for flag, cause in _FAILURES.items() if status & flag)
-            raise HardwareError(next(causes, lost))
-        self.tally.cycles += cycles
-
-    def reset(self) -> None:
-        """Stop and wipe the core. Once this returns, its AXI master is idle."""
-        self.bus.check_overlay()
-        self.command(Command.RESET)
-        self._wait(full_wipe_cycles(self._core), None, True)
-
-    def _wait(self, expected_cycles: int, limit: int | None, fresh: bool) -> tuple[int, int]:
-        """Give the status and the cycles. Past a `limit`, it is the program that is at fault."""
         bus, tally, waited = self.bus, self.tally, 0
         pause = expected_cycles + _HANDSHAKE_CYCLES if fresh else 0
         while True:
-            if pause:
+            if pause > self._longest_poll:
                 bus.pause(pause)
-            status, low, high = bus.read(_STATUS, 3).tolist()
-            tally.reads += 1
-            tally.words_read += 3
-            cycles = high << 32 | low
+                waited += pause
+            status, low, high = bus.read(_STATUS, STATUS_WORDS).tolist()
+            tally.polls += 1
+            cycles = high << 32 | low if high else low
             if limit is not None and cycles > limit:
                 raise CycleLimitReached(
                     f"the program had not stopped after {limit:,} cycles: "
                     "mend its endless loop, or raise the cycle limit"
                 )
             if not status & _BUSY:
-                bus.write_word(_COMMAND, _CLEAR)
-                tally.writes += 1
-                tally.words_written += 1
-                return status, cycles
-            waited += pause
+                break
+            # While it polls, the driver reads no clock but the core's.
+            waited = max(waited + 1, cycles)
             if waited >= 4 * max(expected_cycles, limit or 0) + _GRACE_CYCLES:
                 raise HardwareError(
                     f"the coprocessor timed out: it was still busy after {waited:,} cycles, "
                     f"where {expected_cycles:,} were expected"
                 )
             pause = max(expected_cycles - cycles, waited // 8) + _HANDSHAKE_CYCLES
+        bus.write_word(_COMMAND, _CLEAR)
+        tally.word_writes += 1
+        if run:
+            if status & _TELLING != _DONE:
+                raise _failure(status)
+            tally.cycles += cycles
+
+    def reset(self) -> None:
+        """Stop and wipe the core. Once this returns, its AXI master is idle."""
+        self.bus.check_overlay()
+        self.command(Command.RESET)
+        self.finish(full_wipe_cycles(self._core), run=False)
+
+
+def _failure(status: int) -> HardwareError:
+    lost = "the coprocessor lost its job: was it reset or its overlay replaced?"
+    return HardwareError(next((cause for flag, cause in _FAILURES.items() if status & flag), lost))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from pynq_driver import display
-from pynq_driver.supervisor.account import Tally
+from pynq_driver.supervisor.account import STATUS_WORDS, Tally
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,11 @@ class Run:
 def run_from(tally: Tally) -> Run:
     """Work out the times of a call that has ended."""
     backend, clock_mhz, price = tally.rates
+    one_word = price.call + price.word
     inward = tally.writes * price.call + tally.words_written * price.word
+    inward += tally.word_writes * one_word
     outward = tally.reads * price.call + tally.words_read * price.word
+    outward += tally.word_reads * one_word + tally.polls * (price.call + STATUS_WORDS * price.word)
     on_bus = tally.reading + tally.writing + tally.pausing if tally.timed else inward + outward
     host = max(tally.ended - tally.began - on_bus, 0.0)
     if backend == "board" and tally.timed:

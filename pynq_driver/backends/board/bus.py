@@ -17,8 +17,6 @@ from pynq_driver.errors import HardwareError
 _MASTER_REACH = range(1 << 32)
 _SMALLEST_BUFFER_WORDS = 2048
 """PYNQ 3.1.0 gives a buffer of less than a page an address beyond 32 bits."""
-_STATUS, _BUSY, _DONE = int(Register.STATUS), int(Status.BUSY), int(Status.DONE)
-_FEWEST_CYCLES_A_POLL = 4
 
 
 class BoardBuffer(Buffer):
@@ -116,7 +114,7 @@ class BoardBus(Bus):
         self._words = ip.mmio.array
         self._host, self._interrupt = host, interrupt
         self._memory, self._check_clock = memory, check_clock
-        self._polled_cycles = host.shortest_sleep * clock_mhz * 1e6
+        self.polled_cycles = host.shortest_sleep * clock_mhz * 1e6
         self._download = getattr(self.device, "timestamp", None)
         self._stamp, self._loaded = host.download_stamp(), Loaded.on(host)
         self._lost = False
@@ -169,12 +167,6 @@ class BoardBus(Bus):
             raise _failed("write to", error) from error
 
     def pause(self, cycles: int) -> None:
-        if cycles < self._polled_cycles:
-            # No clock is read, as that is a system call on a Zynq-7000.
-            polls = cycles // _FEWEST_CYCLES_A_POLL
-            while polls and self.read_word(_STATUS) & _BUSY:
-                polls -= 1
-            return
         seconds = cycles / (self.clock_mhz * 1e6)
         with hardware_errors("wait for the coprocessor"):
             if self._interrupt is None:
@@ -192,7 +184,7 @@ class BoardBus(Bus):
         self.resources.close()
 
     def _done(self) -> bool:
-        return bool(self.read_word(_STATUS) & _DONE)
+        return bool(self.read_word(Register.STATUS) & Status.DONE)
 
 
 def _failed(access: str, error: OSError) -> HardwareError:

@@ -9,7 +9,7 @@ from struct import Struct
 import numpy as np
 
 from pynq_driver.curves import Curve
-from pynq_driver.schemes.columns import split
+from pynq_driver.schemes.columns import split, surely_between
 from pynq_driver.schemes.hashes import Hash, leftmost_bits
 
 _FRESH_BYTES = 32
@@ -39,11 +39,13 @@ class HedgedNonces:
         signed = z if count == 1 else hashlib.sha256(z).digest()
         seed = _SEED.pack(self._key, os.urandom(_FRESH_BYTES), count, attempt)
         sponge, size = hashlib.shake_256(seed + signed), self._size
+        if count == 1 and self._top_mask == 0xFF:
+            nonce = sponge.digest(size)
+            if self._zero < nonce < self._order:
+                return nonce
         draws = int(count * self._draws_each) + _SPARE_CANDIDATES
         while True:
             stream = sponge.digest(draws * size)
-            if count == 1 and self._top_mask == 0xFF and self._zero < stream[:size] < self._order:
-                return stream[:size]
             if len(nonces := self._usable(stream)) >= count * size:
                 return nonces[: count * size]
             draws += draws // 8 + _SPARE_CANDIDATES
@@ -53,12 +55,10 @@ class HedgedNonces:
             octets = np.frombuffer(bytearray(stream), np.uint8)
             octets[:: self._size] &= self._top_mask
             stream = octets.tobytes()
+        if surely_between(stream, self._order):
+            return stream
         candidates = np.frombuffer(stream, f"S{self._size}")
-        usable = candidates < self._order
-        # Zero is so rare that a search for its bytes anywhere nearly always settles it.
-        if self._zero in stream:
-            usable &= candidates != b""
-        return stream if usable.all() else candidates[usable].tobytes()
+        return candidates[(candidates < self._order) & (candidates != b"")].tobytes()
 
 
 class DeterministicNonces:
