@@ -11,6 +11,7 @@ BytesLike = bytes | bytearray | memoryview
 
 
 def as_integer(name: str, value: Any, error: type[InvalidArgument] = InvalidArgument) -> int:
+    """Check that an argument is an integer, and give it as an `int`."""
     try:
         return operator.index(value)
     except TypeError:
@@ -18,6 +19,7 @@ def as_integer(name: str, value: Any, error: type[InvalidArgument] = InvalidArgu
 
 
 def one_of(option: str, value: Any, choices: Collection[str]) -> str:
+    """Check that an option is one of its choices, in any case, and give it in lower case."""
     if not isinstance(value, str) or value.lower() not in choices:
         raise InvalidArgument(f"{option} is {value!r}: choose from {', '.join(choices)}")
     return value.lower()
@@ -35,7 +37,10 @@ def iterate(name: str, items: Iterable[Any]) -> Iterator[Any]:
 
 
 def in_step(**columns: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
-    """Like `zip`, but refusing unequal lengths. No Python code runs for each item."""
+    """Read several iterables side by side.
+
+    Like `zip`, but refusing unequal lengths. No Python code runs for each item.
+    """
     first, *others = [iterate(name, column) for name, column in columns.items()]
 
     def refusal() -> Iterator[Any]:

@@ -27,7 +27,7 @@ def facts(title: str, values: Mapping[str, object]) -> str:
 def table(
     title: str, header: Sequence[str], rows: Iterable[Sequence[object]], *, align: bool = True
 ) -> str:
-    """With `align`, a column of figures stands to the right."""
+    """Give a table in HTML. With `align`, a column of figures stands to the right."""
     rows = list(rows)
     columns = zip(*rows, strict=True) if rows else [()] * len(header)
     sides = ["right" if align and _are_figures(column) else "left" for column in columns]
@@ -61,6 +61,7 @@ def listing(title: str, text: str) -> str:
 
 
 def note(text: str) -> str:
+    """Give a paragraph of HTML, or nothing for no text."""
     return f"<p>{escape(text)}</p>" if text else ""
 
 

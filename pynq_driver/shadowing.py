@@ -10,7 +10,10 @@ _OPENED_BY_PYNQ = ("pynq_driver.ip", "pynq_driver.bitstreams", "pynq_driver.note
 
 
 def refuse_shadowed_imports() -> None:
-    """If a file is in the way, make each import of a part of the driver fail with its name."""
+    """Guard against a user's file that hides one of our packages.
+
+    If a file is in the way, make each import of a part of the driver fail with its name.
+    """
     if _file_in_the_way():
         sys.meta_path.insert(0, _Refusal())
 

@@ -106,7 +106,10 @@ class _AxiMemory:
 
 
 class AmaranthBus(Bus):
-    """It is slow, so wipes are cut short until something has been written that they could erase."""
+    """The `amaranth` back end: the design in Amaranth's own simulator.
+
+    It is slow, so wipes are cut short until something has been written that they could erase.
+    """
 
     name = "amaranth"
 

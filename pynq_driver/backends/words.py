@@ -14,5 +14,6 @@ def to_words(values: Iterable[int], words: int) -> Words:
 
 
 def from_words(array: Words, words: int) -> list[int]:
+    """Read integers of so many words each."""
     data, size = array.astype("<u4").tobytes(), 4 * words
     return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]

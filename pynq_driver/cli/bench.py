@@ -18,6 +18,7 @@ from pynq_driver.supervisor import BusCost
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     parser = subparsers.add_parser("bench", help="measure a core, beside its targets and peers")
     add_device_options(parser, "best")
     parser.add_argument("--json", action="store_true", help="print JSON")

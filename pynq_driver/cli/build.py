@@ -20,6 +20,7 @@ from pynq_driver.errors import BackendUnavailable, InvalidArgument
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     parser = subparsers.add_parser("build", help="write the overlay, and run Vivado on it")
     add_core_option(parser)
     add_board_option(parser)

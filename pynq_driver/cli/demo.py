@@ -20,6 +20,7 @@ from pynq_driver.keys import PublicKey
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     parser = subparsers.add_parser("demo", help="sign, verify and run an ECDH, counting cycles")
     parser.add_argument(
         "file",

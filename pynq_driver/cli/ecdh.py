@@ -11,6 +11,7 @@ from pynq_driver.errors import InvalidKey
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     parser = subparsers.add_parser("ecdh", help="print the secret shared with a peer, in hex")
     add_key_options(parser, "your private key")
     parser.add_argument(

@@ -15,6 +15,7 @@ from pynq_driver.spelling import encoded
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     for name, help, key in (
         ("encrypt", "encrypt a file, with ECIES or SM2", "the recipient's key or certificate"),
         ("decrypt", "check and decrypt such a file", "the private key"),

@@ -12,6 +12,7 @@ from pynq_driver.spreadsheet import as_csv
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     parser = subparsers.add_parser(
         "grade",
         help="run students' notebooks, and write their marks as CSV",

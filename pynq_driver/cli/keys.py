@@ -17,6 +17,7 @@ _ANY_KEY = "a private key, a public key or a certificate"
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     keygen = subparsers.add_parser("keygen", help="make a private key")
     curve = keygen.add_mutually_exclusive_group()
     add_curve_option(curve, "X25519")

@@ -15,6 +15,7 @@ _FOR_JUPYTER = ("jupyterlab", "ipywidgets", "matplotlib")
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     parser = subparsers.add_parser("notebooks", help="copy the notebooks into a directory")
     parser.add_argument("directory", metavar="DIR", help="a file that is there is never replaced")
     parser.add_argument("--open", action="store_true", help="then start JupyterLab there")

@@ -18,6 +18,7 @@ from pynq_driver.named_cores import get_core
 
 
 def add_curve_option(parser: argparse._ActionsContainer, *others: str) -> None:
+    """Add `--curve`."""
     known = ", ".join((*curve_names(), *others))
     parser.add_argument("--curve", default="P-256", help=f"{known}; default: %(default)s")
 
@@ -34,6 +35,7 @@ def add_board_option(parser: argparse.ArgumentParser) -> None:
 
 
 def add_core_option(parser: argparse.ArgumentParser, *, from_file: bool = False) -> None:
+    """Add `--core`."""
     default = "a program file's own, else fast" if from_file else "fast"
     parser.add_argument(
         "--core",
@@ -43,12 +45,14 @@ def add_core_option(parser: argparse.ArgumentParser, *, from_file: bool = False)
 
 
 def add_unit_option(parser: argparse.ArgumentParser) -> None:
+    """Add `--unit`."""
     parser.add_argument("--unit", metavar="ROLE", help="size only this unit, such as multiplier")
 
 
 def add_device_options(
     parser: argparse.ArgumentParser, default_backend: str = "auto", *, for_programs: bool = False
 ) -> None:
+    """Add the options that choose and open a device."""
     parser.add_argument(
         "--backend",
         type=str.lower,

@@ -18,6 +18,7 @@ from pynq_driver.keys.formats.reading import holds_key
 
 
 def add_output_options(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+    """Add `--out` and `--force`."""
     parser.add_argument(
         "--out",
         metavar="FILE",

@@ -30,6 +30,7 @@ _EITHER = "assembly, or a program file"
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     parser = subparsers.add_parser("asm", help="assemble a program")
     parser.add_argument("file", metavar="FILE", help="assembly")
     add_core_option(parser, from_file=True)

@@ -20,6 +20,7 @@ _PATHS_SHOWN = 10
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     parser = subparsers.add_parser("report", help="estimate a core's area and clock with Yosys")
     add_core_option(parser)
     add_unit_option(parser)
@@ -29,6 +30,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def sized(core: Core, role: str | None) -> "Report":
+    """Synthesize a core, or its unit of one role, and give the report."""
     from overlay.report import report, report_unit
 
     return report_unit(unit_of(core, role), core) if role else report(core)

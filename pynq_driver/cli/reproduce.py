@@ -19,6 +19,7 @@ def _cores_of(paper: str) -> str:
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     parser = subparsers.add_parser("reproduce", help="print the five papers' tables beside ours")
     known = ", ".join(f"{paper} ({_cores_of(paper)})" for paper in PAPERS)
     parser.add_argument("papers", metavar="PAPER", nargs="*", help=f"{known}; default: all")

@@ -17,6 +17,7 @@ _BOARD_BATCH, _SIMULATED_BATCH = 1000, 12
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     parser = subparsers.add_parser("selftest", help="check a board, and time it beside OpenSSL")
     add_device_options(parser, "board")
     parser.add_argument(

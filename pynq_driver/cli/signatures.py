@@ -22,6 +22,7 @@ from pynq_driver.spelling import Misspelled, encoded
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     sign = subparsers.add_parser("sign", help="sign a file, with ECDSA or SM2")
     add_key_options(sign, "the private key")
     _add_message_options(sign)

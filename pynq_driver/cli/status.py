@@ -7,6 +7,8 @@ PROGRAM = "pynq-ecc"
 
 
 class Status(IntEnum):
+    """The command's exit statuses."""
+
     DONE = 0
     INVALID_SIGNATURE = MAY_LEAK = 1
     """A verdict of "no", from `verify` or `check`, as against input that could not be judged."""

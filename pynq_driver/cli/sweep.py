@@ -17,6 +17,7 @@ from pynq_driver.spreadsheet import as_csv
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     parser = subparsers.add_parser("sweep", help="write cycles, area and clock over a parameter")
     add_core_option(parser)
     parser.add_argument("--parameter", required=True, help="such as width or multiplier.step")

@@ -28,7 +28,10 @@ def allocate(lowered: Lowered, core: Core) -> dict[Operation, int]:
 
 
 def lifetimes(lowered: Lowered) -> dict[Operation, list[int]]:
-    """From the issue of a value's first write to its last read, with each block counted once."""
+    """Find when each value needs its register.
+
+    From the issue of a value's first write to its last read, with each block counted once.
+    """
     spans = {value: [-1, 0] for value in lowered.inputs}
     starts, now = {}, 0
     for block in lowered.blocks:

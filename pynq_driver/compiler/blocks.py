@@ -56,6 +56,8 @@ class BasicBlock:
 
 @dataclass
 class Lowered:
+    """A routine as blocks of a core's operations, before they have cycles or registers."""
+
     blocks: list[BasicBlock]
     inputs: list[Operation]
     outputs: list[Operation]

@@ -50,6 +50,7 @@ def compile_afresh(routine: Routine, core: Core, contexts: int) -> CompiledProgr
 
 
 def simplified(lowered: Lowered, core: Core) -> Lowered:
+    """Drop unused operations, and fuse those that the core can do as one."""
     drop_unused(lowered)
     fuse(lowered, core)
     drop_unused(lowered)
@@ -59,6 +60,7 @@ def simplified(lowered: Lowered, core: Core) -> Lowered:
 def emit(
     lowered: Lowered, registers: dict[Operation, int], core: Core, shape: RunShape
 ) -> CompiledProgram:
+    """Turn scheduled blocks and their registers into bundles."""
     contexts = shape.contexts
     bundles: list[Bundle] = []
     segment_of, addresses, branches = {}, {}, {}
@@ -120,6 +122,7 @@ def _slot(operation: Operation, registers: dict[Operation, int]) -> Slot:
 
 
 def check_fits(name: str, program: CompiledProgram, core: Core) -> None:
+    """Raise `InvalidProgram` unless the core's memories and job window hold the program."""
     needs = (
         ("instructions", len(program.bundles), core.instructions),
         ("table entries", sum(len(each.values) for each in program.segments), core.table_entries),

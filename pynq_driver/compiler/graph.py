@@ -13,6 +13,8 @@ BIT_POSITIONS = 1 << isa.DIGIT_IMMEDIATE.widths["offset"]
 
 
 class Kind(Enum):
+    """What a traced operation does."""
+
     INPUT = auto()
     CARRIED = auto()
     """A loop's variable. After the loop it holds its last value."""
@@ -41,6 +43,8 @@ class Kind(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Node:
+    """One traced operation, which also stands for its result."""
+
     kind: Kind
     arguments: tuple["Node", ...] = ()
     modulus: int | None = None
@@ -51,6 +55,8 @@ class Node:
 
 @dataclass(frozen=True)
 class Digit:
+    """Which bits of a word an operation takes, in each turn of a loop."""
+
     width: int
     step: int
     offset: int
@@ -99,13 +105,16 @@ def with_body(routine: Routine, body: Iterable[Node | Loop]) -> Routine:
 
 
 def nodes(body: Sequence[Node | Loop]) -> Iterator[Node]:
-    """Each once, those inside loops too."""
+    """List the operations of a body. Each once, those inside loops too."""
     for step in body:
         yield from nodes(step.body) if isinstance(step, Loop) else [step]
 
 
 def pruned(routine: Routine) -> Routine:
-    """Without the operations, outside loops, that no result or fault depends on."""
+    """Drop what is never used.
+
+    Without the operations, outside loops, that no result or fault depends on.
+    """
     needed, kept = set(routine.graph.results), []
     for step in reversed(routine.graph.body):
         if isinstance(step, Loop) or step.kind is Kind.FAULT or step in needed:

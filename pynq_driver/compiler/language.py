@@ -78,16 +78,21 @@ class Word(_Traced):
 
     @staticmethod
     def constant(value: int) -> Word:
+        """Make a word with a fixed value."""
         if not isinstance(value, int) or value < 0:
             raise InvalidProgram("a Word's constant is an integer from 0 up")
         return Word(_record(Kind.CONSTANT, detail=value))
 
     def equals(self, other: Word | int) -> Word:
+        """Give a flag that is set if the two integers are equal."""
         other = other if isinstance(other, Word) else Word.constant(other)
         return Word(_record(Kind.EQUAL, self, other))
 
     def bit(self, index: int | None = None) -> Word:
-        """Without an index, the bit that the innermost loop's turn numbers."""
+        """Give one bit as a flag.
+
+        Without an index, the bit that the innermost loop's turn numbers.
+        """
         return self.digit(1, step=1) if index is None else self.digit(1, offset=index)
 
     def digit(self, width: int, *, step: int = 0, offset: int = 0, mirrored: bool = False) -> Word:
@@ -163,6 +168,7 @@ class Element(_Traced):
 
     @property
     def field(self) -> Field:
+        """The field that it belongs to."""
         assert self._node.modulus is not None
         return Field(self._node.modulus)
 
@@ -245,12 +251,15 @@ class Element(_Traced):
         return lambda: Element(self._apply(Kind.TAKE, started))
 
     def inverse(self) -> Element:
+        """Give its inverse. Zero gives zero."""
         return self.start_inverse()()
 
     def equals(self, other: Element | int) -> Word:
+        """Give a flag that is set if the two elements are equal."""
         return (self - other).is_zero()
 
     def is_zero(self) -> Word:
+        """Give a flag that is set if it is zero."""
         return Word(self._apply(Kind.IS_ZERO, self))
 
     def residue(self) -> Word:
@@ -266,6 +275,7 @@ def _field_of(value: _Traced) -> int | None:
 
 
 def select(flag: Word, if_set: Value, if_clear: Value) -> Value:
+    """Choose between two values by a flag, in the same time either way."""
     if not isinstance(if_set, _Traced) or not isinstance(if_clear, _Traced):
         raise InvalidProgram("&, | and ^ join two flags: for a Word's bits, use bit or digit")
     if _field_of(if_set) != _field_of(if_clear):
@@ -274,12 +284,18 @@ def select(flag: Word, if_set: Value, if_clear: Value) -> Value:
 
 
 def unconverted(word: Word, modulus: int) -> Element:
-    """For the compiler's own use: a word that already holds an element as the core does."""
+    """Read a word as a field element, with no conversion.
+
+    For the compiler's own use: a word that already holds an element as the core does.
+    """
     return Element(_record(Kind.UNCONVERTED, word, modulus=modulus))
 
 
 def of_peer(element: Element, otherwise: Element, *, keep: int, flip: int) -> Element:
-    """For the compiler's own use: the element of the job in context `(own & keep) ^ flip`."""
+    """Read a value from another job of the same group.
+
+    For the compiler's own use: the element of the job in context `(own & keep) ^ flip`.
+    """
     detail = {"keep": keep, "flip": flip}
     return Element(
         _record(Kind.PEER, element, otherwise, modulus=_field_of(element), detail=detail)
@@ -292,6 +308,7 @@ def fault_if(flag: Word, bits: int) -> None:
 
 
 def fault_unless(flag: Word, bits: int) -> None:
+    """Mark the job with fault bits if a flag is clear."""
     _record(Kind.FAULT, flag, detail=(bits, 0))
 
 

@@ -29,6 +29,8 @@ class Fragment:
 
 @dataclass(frozen=True)
 class Piece:
+    """A part of a long program that fits the core by itself."""
+
     program: CompiledProgram
     cycles: int
     """What its instructions are expected to take."""
@@ -67,10 +69,12 @@ def _entries(segments: Iterable[Segment]) -> int:
 
 @lru_cache(maxsize=1024)
 def ending_in(program: CompiledProgram, control: Control) -> tuple[Bundle, ...]:
+    """Give a program's bundles, with another control action in the last."""
     return (*program.bundles[:-1], replace(program.bundles[-1], control=control))
 
 
 def placed(bundles: Iterable[Bundle], origin: int) -> list[Bundle]:
+    """Give bundles with their jumps moved to an origin."""
     return [
         replace(bundle, argument=bundle.argument + origin) if bundle.control in _JUMPS else bundle
         for bundle in bundles

@@ -28,7 +28,10 @@ _SIGNALLING = {Op.INVERT, Op.DIVIDE, Op.TAKE}
 def lower(
     routine: Routine, core: Core, targets: Sequence[int] | None = None, contexts: int = 1
 ) -> Lowered:
-    """With `targets`, each result replaces the parameter of that index."""
+    """Turn a routine's trace into a core's operations.
+
+    With `targets`, each result replaces the parameter of that index.
+    """
     try:
         require_bundles(core)
         return _Lowering(routine, Target(core, contexts), targets).lowered

@@ -12,7 +12,10 @@ from pynq_driver.errors import InvalidProgram
 
 @lru_cache(maxsize=64)
 def setups_for(core: Core, modulus: Modulus) -> tuple[Setup, ...]:
-    """Each unit's setup. If the core does not serve the modulus, the error names one that does."""
+    """Work out what a core's units must be told of a modulus.
+
+    Each unit's setup. If the core does not serve the modulus, the error names one that does.
+    """
     try:
         return core.setups(modulus)
     except ValueError as error:

@@ -6,6 +6,7 @@ from pynq_driver.compiler.blocks import BasicBlock, Lowered, Operation
 
 
 def keep_order(lowered: Lowered) -> None:
+    """Make each block's operations keep their written order, which needs the fewest registers."""
     for block in lowered.blocks:
         _chain(block)
 

@@ -37,6 +37,7 @@ def running_cycles(program: CompiledProgram, core: Core, jobs: int) -> int:
 
 @lru_cache(maxsize=256)
 def timeline(program: CompiledProgram, core: Core, jobs: int) -> Timeline:
+    """Follow a program's bundles, and count where the cycles of one group of jobs go."""
     contexts = program.shape.contexts
     busy = Counter(dict.fromkeys((unit.role for unit in core.units), 0))
     uses = [_uses(program, core, address, jobs) for address in range(len(program.bundles))]

@@ -11,6 +11,7 @@ from pynq_driver.compiler.moduli import behaviour_of
 
 
 def drop_unused(lowered: Lowered) -> None:
+    """Remove the operations that no result or fault depends on."""
     operations = [operation for block in lowered.blocks for operation in block.operations]
     writers = defaultdict(list)
     for operation in operations:

@@ -21,7 +21,10 @@ _ATTEMPTS = 12
 
 @dataclass(frozen=True, eq=False)
 class Subroutine:
-    """Its first registers are its parameters, and `scratch` more follow."""
+    """Compiled code that a linked program calls.
+
+    Its first registers are its parameters, and `scratch` more follow.
+    """
 
     program: CompiledProgram
     scratch: int
@@ -31,7 +34,9 @@ class Subroutine:
 def compile_subroutine(
     routine: Routine, targets: tuple[int, ...], core: Core, frugal: bool
 ) -> Subroutine:
-    """Each result replaces the parameter that `targets` names. Elements stay in the core's form.
+    """Compile a formula to be called from a linked program.
+
+    Each result replaces the parameter that `targets` names. Elements stay in the core's form.
 
     A `frugal` one keeps the order of its source, which costs cycles and saves registers.
     """

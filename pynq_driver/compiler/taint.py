@@ -28,6 +28,8 @@ MOST_STEPS = 100_000
 
 
 class Sink(Enum):
+    """A way in which a value can change a program's timing."""
+
     BRANCH = auto()
     UNIT = auto()
     """One whose time depends on its operands."""
@@ -36,6 +38,8 @@ class Sink(Enum):
 
 
 class Finding(NamedTuple):
+    """A place where a secret may reach a sink."""
+
     address: int
     sink: Sink
     detail: str
@@ -47,7 +51,10 @@ class Finding(NamedTuple):
 
 
 def findings(program: CompiledProgram, core: Core) -> list[Finding]:
-    """By address. With none, the program's cycles are the same for all inputs."""
+    """Find where a program's timing may depend on a secret.
+
+    By address. With none, the program's cycles are the same for all inputs.
+    """
     inputs = program.shape.inputs
     return [
         Finding(*where, tuple(i for i in range(inputs) if taint >> i & 1), bool(taint >> inputs))

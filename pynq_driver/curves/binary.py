@@ -62,6 +62,7 @@ class BinaryCurve(Curve):
         return times(y, y ^ x) == times(times(x, x), x ^ self.a) ^ self.b
 
     def negate(self, point: Point) -> Point:
+        """Give the opposite of a point of the curve."""
         x, y = point
         return x, x ^ y
 
@@ -88,6 +89,7 @@ class BinaryCurve(Curve):
 
 
 def check_field(p: Polynomial, a: int, b: int) -> None:
+    """Raise `InvalidCurve` unless the polynomial and coefficients make a binary curve."""
     if p < 0 or not 2 <= p.degree <= _MAX_DEGREE:
         raise InvalidCurve(f"the polynomial must have a degree from 2 to {_MAX_DEGREE}")
     # x^(2^i) + x is the product of the irreducible polynomials whose degree divides i.

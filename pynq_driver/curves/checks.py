@@ -28,6 +28,7 @@ def field_bytes(p: int) -> int:
 def as_integers(
     numbers: tuple[Any, ...], generator: Any, cofactor: Any
 ) -> tuple[list[int], Point, int | None]:
+    """Check that a curve's parameters are integers, and give them as such."""
     try:
         x, y = map(operator.index, generator)
         cofactor = None if cofactor is None else operator.index(cofactor)
@@ -37,23 +38,29 @@ def as_integers(
 
 
 def check_prime(name: str, value: int, *, above: int, max_bits: int = _MAX_BITS) -> None:
+    """Raise `InvalidCurve` unless a parameter is a prime in range."""
     check_length(name, value, max_bits)
     if value <= above or not is_odd_prime(value):
         raise InvalidCurve(f"{name} must be a prime above {above}, and {value} is not")
 
 
 def check_length(name: str, value: int, max_bits: int = _MAX_BITS) -> None:
-    """Before any arithmetic on it, and any message with it: Python refuses to print a long one."""
+    """Refuse a number that is too long.
+
+    Before any arithmetic on it, and any message with it: Python refuses to print a long one.
+    """
     if value.bit_length() > max_bits:
         raise InvalidCurve(f"{name} has {value.bit_length()} bits; the limit is {max_bits}")
 
 
 def is_on_curve(point: Point, p: int, a: int, b: int) -> bool:
+    """Whether both coordinates are in range and satisfy the curve's equation."""
     x, y = point
     return 0 <= x < p and 0 <= y < p and (y * y - (x * x + a) * x - b) % p == 0
 
 
 def check_group(p: int, a: int, b: int, generator: Point, order: int) -> None:
+    """Raise `InvalidCurve` unless the generator lies on the curve and has this order."""
     if (4 * a**3 + 27 * b**2) % p == 0:
         raise InvalidCurve("the curve is singular: 4a^3 + 27b^2 is 0 modulo p")
     if not is_on_curve(generator, p, a, b):
@@ -83,6 +90,7 @@ def settle_cofactor(p: int, a: int, b: int, order: int, stated: int | None) -> i
 
 
 def add_points(first: Point | None, second: Point | None, p: int, a: int) -> Point | None:
+    """Add two points on the host's integers. None is infinity."""
     if first is None or second is None:
         return first or second
     (x1, y1), (x2, y2) = first, second

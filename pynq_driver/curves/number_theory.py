@@ -13,6 +13,7 @@ def _split_twos(value: int) -> tuple[int, int]:
 
 
 def is_odd_prime(candidate: int) -> bool:
+    """Whether a number is an odd prime, by Miller and Rabin's test."""
     if candidate < 5 or candidate % 2 == 0:
         return candidate == 3
     odd, twos = _split_twos(candidate - 1)

@@ -6,6 +6,8 @@ from pynq_driver.curves.curve import SM2_OID
 
 
 class Parameters(NamedTuple):
+    """A named curve, as its standard gives it."""
+
     names: tuple[str, ...]
     oid: str
     p: int

@@ -22,6 +22,7 @@ def pack_point(curve: Curve, point: Point) -> bytes:
 
 
 def encode_point(curve: Curve, point: Point, *, compressed: bool = False) -> bytes:
+    """Write a point in SEC 1's encoding."""
     packed = pack_point(curve, point)
     if compressed:
         return bytes([_COMPRESSED | _y_bit(point, curve.p)]) + packed[: curve.field_bytes]

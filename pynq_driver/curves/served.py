@@ -7,6 +7,7 @@ from pynq_driver.curves.named import curve_names, get_curve
 
 
 def serves(core: Core, curve: Curve) -> bool:
+    """Whether a core has a curve's field."""
     return core.serves(Modulus(curve.p, curve.p.bit_length()))
 
 

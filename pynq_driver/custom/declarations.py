@@ -29,11 +29,14 @@ _DIRECTIVES = (
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
+    """Give the end of a message that suggests a known name like this one, if there is one."""
     close = get_close_matches(name, list(islice(known, _MOST_COMPARED)), 1)
     return f": did you mean {close[0]}?" if close else ""
 
 
 class Declarations:
+    """What an assembly source declares: its moduli, inputs, outputs, constants and tables."""
+
     def __init__(self, lines: Sequence[Line], core: Core) -> None:
         self.core = core
         self.raw = self.native = self.secret = False

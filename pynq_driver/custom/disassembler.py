@@ -28,6 +28,8 @@ def is_native(program: "Program") -> bool:
 
 
 class Listing:
+    """A program written out as assembly."""
+
     def __init__(self, program: "Program") -> None:
         self._program, code = program, program._code
         self._code = code

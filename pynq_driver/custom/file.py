@@ -31,6 +31,7 @@ _HEX = re.compile("[0-9a-fA-F]{1,256}")
 
 
 def dump(program: Program) -> bytes:
+    """Write a program file."""
     code = program._code
     contents = {
         "format": _FORMAT,
@@ -54,7 +55,10 @@ def dump(program: Program) -> bytes:
 
 
 def is_program_file(data: bytes) -> bool:
-    """As against assembly, which cannot start with a brace."""
+    """Whether some contents are a program file.
+
+    As against assembly, which cannot start with a brace.
+    """
     return decode(data).lstrip().startswith("{")
 
 

@@ -101,7 +101,7 @@ class Function:
         return Mapper(runner.supervisor, routine, checked, result_of, runner.verify_results)
 
     def compile(self, core: str | Core = "fast") -> Program:
-        """Its instructions for one core: to read, step through or save."""
+        """Compile it. Its instructions for one core: to read, step through or save."""
         chosen, routine = get_core(core), self._routine
         code = compile_routine(routine, chosen, 1)
         first = code.shape.first_output

@@ -21,7 +21,10 @@ CONVERSIONS = ("ENTER", "LEAVE", "ISZERO")
 
 
 class Operations:
-    """Each method that takes a statement gives its drafts, with one operation in each."""
+    """Turns the statements of assembly into operations.
+
+    Each method that takes a statement gives its drafts, with one operation in each.
+    """
 
     def __init__(self, declared: Declarations) -> None:
         self._declared, self._core = declared, declared.core

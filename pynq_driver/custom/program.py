@@ -35,7 +35,10 @@ def default_bits(moduli: Iterable[int]) -> int:
 
 
 def checked_inputs(names: Sequence[str], values: Sequence[Any], bits: int) -> list[int]:
-    """No message shows a value, which may be a secret."""
+    """Check a program's inputs in number and range.
+
+    No message shows a value, which may be a secret.
+    """
     if len(values) != len(names):
         wanted = f"the inputs {', '.join(names)}" if names else "no inputs"
         raise InvalidArgument(f"the program takes {wanted}, and got {len(values)}")
@@ -47,6 +50,7 @@ def checked_inputs(names: Sequence[str], values: Sequence[Any], bits: int) -> li
 
 
 def checked_limit(cycle_limit: Any) -> int:
+    """Check a cycle limit that a user gave."""
     if (limit := as_integer("the cycle limit", cycle_limit)) < 1:
         raise InvalidArgument("the cycle limit must be at least 1")
     return limit
@@ -119,6 +123,7 @@ class Program:
         return tuple(self._code.encode(0, range(len(self._code.moduli)), self._code.bases))
 
     def disassemble(self) -> str:
+        """Write it out as assembly."""
         return str(Listing(self))
 
     def to_bytes(self) -> bytes:

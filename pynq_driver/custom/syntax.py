@@ -24,6 +24,8 @@ _DEEPEST = 32
 
 @dataclass(frozen=True)
 class Token:
+    """A word, number or sign of assembly, with its place in the source."""
+
     kind: str
     text: str
     line: int
@@ -60,6 +62,8 @@ class Operand:
 
 @dataclass(frozen=True)
 class Statement:
+    """One instruction or directive."""
+
     head: Token
     tokens: Sequence[Token]
 
@@ -70,12 +74,15 @@ class Statement:
 
 @dataclass(frozen=True)
 class Line:
+    """A line of assembly, with its labels."""
+
     labels: list[Token]
     statements: list[Statement]
     """More than one make a bundle."""
 
 
 def check_size(source: str | bytes) -> None:
+    """Refuse a source that is too large to be a program."""
     if len(source) > MOST_BYTES:
         raise InvalidProgram(
             f"this is too large to be a program: the limit is {MOST_BYTES:,} bytes"
@@ -83,10 +90,12 @@ def check_size(source: str | bytes) -> None:
 
 
 def decode(source: str | bytes) -> str:
+    """Turn a saved source into text with plain line ends."""
     return re.sub(r"\r\n?", "\n", decode_text(source))
 
 
 def parse(text: str) -> Iterator[Line]:
+    """Cut assembly into lines and statements."""
     for _, group in groupby(_all_tokens(text), key=attrgetter("line")):
         tokens, at = list(group), 0
         while at + 1 < len(tokens) and tokens[at].kind == "name" and tokens[at + 1].text == ":":
@@ -102,6 +111,7 @@ def parse(text: str) -> Iterator[Line]:
 
 
 def without_comments(text: str) -> str:
+    """Remove the comments from assembly."""
     return re.sub(_COMMENT, "", text)
 
 
@@ -113,6 +123,7 @@ def evaluate(expression: str) -> int:
 
 
 def operands_of(tokens: Sequence[Token]) -> list[Operand]:
+    """Group a statement's tokens into operands."""
     operands = []
     for value in _split(tokens, ",", "an operand"):
         key = kind = None

@@ -32,6 +32,7 @@ class Profile:
     """For each unit, the cycles in which it could start nothing else."""
 
     def occupancy(self, unit: str) -> float:
+        """Give the share of the cycles in which a unit is busy."""
         return self.busy[unit] / self.cycles
 
     def _rows(self) -> dict[str, int]:

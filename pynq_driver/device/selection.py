@@ -95,6 +95,7 @@ def swap_core(
 
 
 def why_not_amaranth() -> str | None:
+    """Say what this machine lacks to run Amaranth, or None if it lacks nothing."""
     return "Amaranth is not installed" if find_spec("amaranth") is None else None
 
 

@@ -17,6 +17,7 @@ _TIMED = {"add": Op.ADD, "multiply": Op.MUL, "invert": Op.INVERT, "divide": Op.D
 
 
 def unit_of(core: Core, role: str) -> Unit:
+    """Find a core's unit by its role."""
     for unit in core.units:
         if unit.role == role:
             return unit

@@ -21,6 +21,8 @@ from pynq_driver.supervisor import Executable, Supervisor
 
 @dataclass(frozen=True)
 class WrittenStep:
+    """One operation of a hand-written program."""
+
     slot: Slot
     immediate: int = 0
     after: Op | None = None

@@ -17,7 +17,7 @@ INVERSIONS = ("unit", "fermat")
 
 
 def invert(element: Element, inversion: str) -> Element:
-    """Zero gives zero."""
+    """Invert by the core's "unit", or by "fermat". Zero gives zero."""
     return element ** (element.field.size - 2) if inversion == "fermat" else element.inverse()
 
 

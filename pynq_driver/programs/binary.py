@@ -10,6 +10,7 @@ Point: TypeAlias = Sequence[Element]
 
 
 def is_on_curve(curve: Curve, x: Element, y: Element) -> Word:
+    """Give a flag that is set if y^2 + xy = x^3 + ax^2 + b."""
     return (y * (y + x) + x * x * (x + curve.a) + curve.b).is_zero()
 
 
@@ -74,4 +75,5 @@ def _square(value: Element) -> Element:
 
 
 def choose(flag: Word, if_set: Point, if_clear: Point) -> Point:
+    """Choose between two sequences of values by a flag."""
     return [select(flag, *pair) for pair in zip(if_set, if_clear, strict=True)]

@@ -89,7 +89,10 @@ class GeneratorTable(NamedTuple):
 
 
 def generator_table(curve: Curve) -> GeneratorTable | None:
-    """None if the target has no room for one, or the curve is binary."""
+    """Give the table of the generator's multiples that suits the target.
+
+    None if the target has no room for one, or the curve is binary.
+    """
     if curve.binary:
         return None
     windows = widest_windows(Cycle(curve.p, curve.order, curve.generator, add_points, curve.a))

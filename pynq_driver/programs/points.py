@@ -8,6 +8,8 @@ from pynq_driver.programs import binary
 
 
 class Affine(NamedTuple):
+    """The point (x, y)."""
+
     x: Element
     y: Element
 
@@ -21,25 +23,29 @@ class Projective(NamedTuple):
 
 
 def infinity(curve: Curve) -> Projective:
+    """Give the point at infinity."""
     field = Field(curve.p)
     return Projective(field(0), field(1), field(0))
 
 
 def lift(point: Affine) -> Projective:
+    """Give an affine point a z of 1."""
     return Projective(*point, point.x.field(1))
 
 
 def to_affine(point: Projective) -> Affine:
-    """Infinity gives (0, 0)."""
+    """Divide by z. Infinity gives (0, 0)."""
     scale = point.z.inverse()
     return Affine(point.x * scale, point.y * scale)
 
 
 def choose(flag: Word, if_set: Projective, if_clear: Projective) -> Projective:
+    """Choose between two points by a flag."""
     return Projective(*binary.choose(flag, if_set, if_clear))
 
 
 def is_on_curve(curve: Curve, point: Affine) -> Word:
+    """Give a flag that is set if a point satisfies the curve's equation."""
     x, y = point
     if curve.binary:
         return binary.is_on_curve(curve, x, y)

@@ -22,6 +22,8 @@ _PADDED = ("always-add", "unified", "ladder")
 
 @dataclass(frozen=True)
 class Candidate:
+    """One way to compute a multiple, with its predicted cycles."""
+
     method: str
     coordinates: str | None
     """None for the constant-time ladder, which has coordinates of its own."""

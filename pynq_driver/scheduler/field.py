@@ -20,12 +20,15 @@ class FiniteField:
         self.p = get_curve(p).p if isinstance(p, str | Curve) else as_prime(p)
 
     def add(self, a: int, b: int) -> int:
+        """Give a + b."""
         return self._run(Kind.ADD, a, b)
 
     def subtract(self, a: int, b: int) -> int:
+        """Give a - b."""
         return self._run(Kind.SUB, a, b)
 
     def multiply(self, a: int, b: int) -> int:
+        """Give a * b."""
         return self._run(Kind.MUL, a, b)
 
     def divide(self, a: int, b: int) -> int:

@@ -30,7 +30,10 @@ _LARGEST_PAGE = 64
 
 
 class Layout:
-    """Raises InvalidProgram if the core cannot hold or run the steps."""
+    """A schedule's steps, placed in one core's registers.
+
+    Raises InvalidProgram if the core cannot hold or run the steps.
+    """
 
     def __init__(
         self, steps: Sequence[Step], curve: Curve, inversion: str, shape: str, core: Core

@@ -132,6 +132,8 @@ def _top(bits: Digits) -> int:
 
 @dataclass(frozen=True)
 class Method:
+    """A way to turn scalars into doublings and additions."""
+
     build: Callable[..., None]
     recode: Callable[..., list[int]] = recoding.binary
     windowed: bool = False

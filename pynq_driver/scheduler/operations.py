@@ -74,7 +74,7 @@ class PointOperation:
 
 @lru_cache(maxsize=512)
 def as_job(operation: PointOperation) -> Routine:
-    """From plain integers to plain integers."""
+    """Make a routine of one point operation. From plain integers to plain integers."""
     field = Field(operation.curve.p)
 
     def job(*words: Word) -> list[Word]:

@@ -21,7 +21,10 @@ Terms = Sequence[tuple[int, Point | None]]
 
 @dataclass(frozen=True)
 class Options:
-    """None is an option that was not given."""
+    """The method, coordinates and partition that a caller asked for.
+
+    None is an option that was not given.
+    """
 
     method: str | None = None
     coordinates: str | None = None

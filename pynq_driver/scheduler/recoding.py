@@ -2,6 +2,7 @@
 
 
 def binary(k: int) -> list[int]:
+    """Give k's bits, the lowest first."""
     return [int(bit) for bit in reversed(f"{k:b}")] if k else []
 
 

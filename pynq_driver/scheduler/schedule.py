@@ -40,7 +40,7 @@ _HOST = Supervisor()
 
 
 def settle_inversion(inversion: str | None, core: Core | None) -> str:
-    """By the core's unit, if it has one and nothing else is asked for."""
+    """Decide how to invert. By the core's unit, if it has one and nothing else is asked for."""
     if inversion is not None:
         return one_of("inversion", inversion, INVERSIONS)
     return "unit" if core is None or any(Op.TAKE in unit.ops for unit in core.units) else "fermat"

@@ -8,6 +8,8 @@ from pynq_driver.programs.coordinates import AFFINE, System
 
 
 class Action(str, Enum):
+    """What a step does."""
+
     ENTER = "enter"
     """The job's next input point."""
     RECALL = "recall"
@@ -29,6 +31,8 @@ class Place(NamedTuple):
 
 
 class Step(NamedTuple):
+    """One point operation of a schedule."""
+
     action: Action
     target: Place
     sources: tuple[Place, ...] = ()

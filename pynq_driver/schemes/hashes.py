@@ -106,5 +106,8 @@ def as_bytes(what: str, value: BytesLike) -> bytes:
 
 
 def leftmost_bits(digest: bytes, curve: Curve) -> int:
-    """As many leading bits as the order has: z in ECDSA, bits2int in RFC 6979."""
+    """Read the start of a digest as a number.
+
+    As many leading bits as the order has: z in ECDSA, bits2int in RFC 6979.
+    """
     return int.from_bytes(digest, "big") >> max(0, 8 * len(digest) - curve.order.bit_length())

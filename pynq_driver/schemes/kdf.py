@@ -4,6 +4,7 @@ from pynq_driver.schemes.hashes import Hash
 
 
 def derive(hash: Hash, secret: bytes, length: int, shared_info: bytes = b"") -> bytes:
+    """Stretch a secret to so many bytes."""
     stream = bytearray()
     for counter in range(1, 1 - length // -hash.size):
         stream += hash.digest(secret + counter.to_bytes(4, "big") + shared_info)

@@ -79,6 +79,7 @@ class OpenSslKey:
 
 
 def serves_x25519() -> bool:
+    """Whether pyca/cryptography is installed, and has X25519."""
     if not has_cryptography():
         return False
     from cryptography.hazmat.backends.openssl import backend
@@ -87,6 +88,7 @@ def serves_x25519() -> bool:
 
 
 def openssl_x25519(scalar: bytes, u: bytes) -> bytes:
+    """Compute RFC 7748's function in OpenSSL."""
     from cryptography.hazmat.primitives.asymmetric import x25519
 
     key = x25519.X25519PrivateKey.from_private_bytes(scalar)

@@ -6,6 +6,7 @@ from pynq_driver.errors import Error, InvalidArgument
 
 
 def has_cryptography() -> bool:
+    """Whether pyca/cryptography is installed."""
     try:
         import_module("cryptography.exceptions")
     except ImportError:
@@ -14,5 +15,6 @@ def has_cryptography() -> bool:
 
 
 def require_cryptography(purpose: str, error: type[Error] = InvalidArgument) -> None:
+    """Raise, naming the purpose, unless pyca/cryptography is installed."""
     if not has_cryptography():
         raise error(f"to {purpose}, install the cryptography package")

@@ -14,6 +14,7 @@ _PATIENCE_SECONDS = 1.0
 
 
 def chunks(file: BinaryIO, *, progress: bool) -> Iterator[bytes]:
+    """Read the rest of a file in chunks."""
     if not hasattr(file, "read"):
         raise InvalidArgument(f"expected an open binary file, not {type(file).__name__}")
     due, done, bar = time.monotonic() + _PATIENCE_SECONDS, 0, None

@@ -39,6 +39,7 @@ class SignatureFormat(NamedTuple):
 
 
 def pack_signature(curve: Curve, r: int, s: int) -> bytes:
+    """Make a raw signature of r and s."""
     return r.to_bytes(curve.order_bytes, "big") + s.to_bytes(curve.order_bytes, "big")
 
 
@@ -213,6 +214,7 @@ SIGNATURE_FORMATS = {
 
 
 def choose_format(name: str) -> SignatureFormat:
+    """Get the format that a user named."""
     if not isinstance(name, str) or name.lower() not in SIGNATURE_FORMATS:
         known = ", ".join(SIGNATURE_FORMATS)
         raise InvalidArgument(f"a signature's format is one of {known}, not {name!r}")

@@ -36,7 +36,10 @@ def _compress(state: tuple[int, ...], block: bytes) -> tuple[int, ...]:
 
 
 class Sm3:
-    """As much of a hashlib object as hashing and `hmac` need."""
+    """The SM3 hash in Python, for where OpenSSL lacks it.
+
+    As much of a hashlib object as hashing and `hmac` need.
+    """
 
     digest_size = 32
     block_size = 64

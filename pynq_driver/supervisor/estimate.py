@@ -10,6 +10,7 @@ from pynq_driver.compiler.program import CompiledProgram
 
 
 def window_cycles(program: CompiledProgram, core: Core, jobs: int) -> int:
+    """Count the cycles of a run through the job window."""
     shape = program.shape
     running = shape.group_cycles(jobs) + running_cycles(program, core, jobs)
     return running + shape.closing_cycles(core, block=False)
@@ -17,7 +18,10 @@ def window_cycles(program: CompiledProgram, core: Core, jobs: int) -> int:
 
 @lru_cache(maxsize=256)
 def block_cycles(program: CompiledProgram, core: Core, jobs: int) -> int:
-    """Exact for page-aligned buffers in the simulated memory; real memory varies."""
+    """Count the cycles of a block.
+
+    Exact for page-aligned buffers in the simulated memory; real memory varies.
+    """
     shape = program.shape
     return shape.closing_cycles(core, block=True) + sum(
         shape.group_cycles(size)

@@ -132,8 +132,9 @@ class Port:
 
     def result(self, words: int) -> bytes:
         """Read the result window, and then make sure that it was our core that filled it."""
-        self.tally.reads += 1
-        self.tally.words_read += words
+        tally = self.tally
+        tally.reads += 1
+        tally.words_read += words
         result = self.bus.read(_RESULTS, words).tobytes()
         self.check_claim()
         return result

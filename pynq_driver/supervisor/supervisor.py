@@ -44,7 +44,7 @@ class Supervisor:
     the device only while its jobs run takes a tally from `begin`, and hands it to `end`.
     """
 
-    BLOCK_JOBS = 384
+    BLOCK_JOBS = 768
     """The most that the core takes unattended. A multiple of its contexts wastes none."""
 
     def __init__(

@@ -25,6 +25,8 @@ _CURVES = ("P-256", "SM2", "B-283")
 
 
 class Speed(NamedTuple):
+    """One core's time for a multiplication."""
+
     curve: str
     cycles: int
     clock_mhz: float

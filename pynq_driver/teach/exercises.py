@@ -162,6 +162,7 @@ def real(value: Any) -> float:
 
 
 def is_whole(value: Any) -> bool:
+    """Whether a value is an integer, and not a bool."""
     return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 

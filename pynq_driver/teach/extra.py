@@ -7,10 +7,11 @@ from pynq_driver.errors import Error
 
 
 class MissingExtra(Error, ImportError):
-    pass
+    """A package of the notebooks' extra is not installed."""
 
 
 def require(module: str) -> Any:
+    """Import a package of the notebooks' extra, or say how to install it."""
     try:
         return import_module(module)
     except ImportError as error:

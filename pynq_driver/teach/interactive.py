@@ -20,6 +20,7 @@ _CONTROL = {"style": {"description_width": "initial"}, "layout": {"margin": "2px
 
 
 def dropdown(label: str, options: Iterable[Any], value: Any) -> Any:
+    """Make a labelled choice among options."""
     options = list(options)
     if value not in options:
         raise InvalidArgument(f"{label} must be one of {', '.join(map(str, options))}")
@@ -32,6 +33,7 @@ def dropdown(label: str, options: Iterable[Any], value: Any) -> Any:
 
 
 def slider(label: str, low: int, high: int, value: int) -> Any:
+    """Make a labelled slider over whole numbers."""
     return require("ipywidgets").IntSlider(
         description=label, min=low, max=high, value=value, continuous_update=False, **_CONTROL
     )
@@ -45,6 +47,7 @@ def text(label: str, value: object) -> Any:
 
 
 def whole_number(name: str, typed: str) -> int:
+    """Read a number as a student typed it."""
     try:
         return evaluate(typed)
     except AssemblyError:

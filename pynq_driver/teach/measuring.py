@@ -10,6 +10,7 @@ from pynq_driver.supervisor.run import Run
 
 
 def measured(device: Device, curve: Curve, k: int, point: Point, **options: Any) -> Run:
+    """Run one multiplication, and give its cost."""
     if device.core is None:
         raise InvalidArgument('software has no cycles to measure: connect to "best" or "model"')
     # Affine coordinates are Python's quickest, and suit every curve.

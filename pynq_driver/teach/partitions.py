@@ -93,6 +93,7 @@ def plot_bus_cost(runs: Mapping[str, Run], call: float = BusCost.call) -> Plot:
 
 
 def priced(run: Run, call: Any) -> Any:
+    """Give a run's time, at some price for each bus call."""
     return run.breakdown.compute + run.bus_calls * call
 
 

@@ -84,19 +84,23 @@ def plot_steps(device: Device, curve: str | Curve, k: int, method: str, **option
 
 
 def label_of(schedule: Schedule) -> str:
+    """Name a schedule's method for a plot."""
     return schedule.method + (f", w = {schedule.window}" if schedule.window else "")
 
 
 def operations(steps: Iterable[Step]) -> Counter[str]:
+    """Count steps by their kind."""
     return Counter(KINDS[step.action] for step in steps if step.action in KINDS)
 
 
 def counted(steps: Iterable[Step]) -> str:
+    """Write out the numbers of doublings and additions."""
     counts = operations(steps)
     return f"{counts['doubling']} D + {counts['addition']} A"
 
 
 def drawable_scalar(k: Any) -> int:
+    """Check that a scalar is short enough to draw."""
     if (k := as_integer("k", k)) < 1 or k >> _LONGEST_K_BITS:
         raise InvalidArgument(f"k must be at least 1, and have at most {_LONGEST_K_BITS} bits")
     return k

@@ -26,6 +26,7 @@ _BESIDE_NOTES: dict[str, Any] = {"size": (8.75, 5.25), "gridspec_kw": {"width_ra
 
 
 def drawable(curve: str | Curve) -> Curve:
+    """Check that a curve is small enough to draw."""
     curve = get_curve(curve)
     if curve.binary or curve.p > _LARGEST_P:
         raise InvalidArgument(

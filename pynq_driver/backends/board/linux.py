@@ -54,6 +54,8 @@ def _records(directory: str) -> tuple[str, ...]:
 
 
 class Linux:
+    """The `Host` on a real board."""
+
     name = "board"
     lock_directory = Path("/run/pynq-ecc")
     shortest_sleep = 250e-6

@@ -32,6 +32,7 @@ def hardware_errors(action: str) -> Iterator[None]:
 
 
 def import_pynq() -> Any:
+    """Import PYNQ, or say why it cannot be used here."""
     if os.environ.get("PYNQ_REMOTE_DEVICES"):
         raise BackendUnavailable(_REMOTE)
     try:
@@ -46,6 +47,7 @@ def import_pynq() -> Any:
 
 
 def active_device() -> Any:
+    """Give PYNQ's device, having first named anything that it would miss."""
     # Importing pynq is slow, so first rule out what can be ruled out without it. Once it has been
     # imported, the user may have chosen a device.
     if sys.modules.get("pynq") is None and not os.environ.get("PYNQ_REMOTE_DEVICES"):
@@ -75,6 +77,7 @@ def family_of(device: Any) -> Family | None:
 
 
 def host_of(device: Any) -> Host:
+    """Give the operating system's services for one of PYNQ's devices."""
     if device.has_capability("REMOTE"):
         raise BackendUnavailable(_REMOTE)
     return getattr(device, "ecc_host", None) or Linux()

@@ -24,6 +24,8 @@ _BUNDLE_WORDS = registers.INSTRUCTIONS_INDEX.pack(address=1)
 
 
 class Engine:
+    """The model of the job engine, with the windows and memories that it works on."""
+
     def __init__(self, core: Core, memory: Memory) -> None:
         self._core, self._memory = core, memory
         self.windows = {

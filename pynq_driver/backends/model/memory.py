@@ -8,7 +8,10 @@ _PAGE_BYTES = 4096
 
 
 class Memory:
-    """Only what is allocated exists: the master gets an error anywhere else."""
+    """The memory behind the model's AXI master.
+
+    Only what is allocated exists: the master gets an error anywhere else.
+    """
 
     def __init__(self, latency: int) -> None:
         self.latency = latency
@@ -29,7 +32,7 @@ class Memory:
 
 
 class ModelBuffer(Buffer):
-    """There is no cache between it and the model."""
+    """A buffer in the model's memory. There is no cache between it and the model."""
 
     def __init__(self, allocated: list["ModelBuffer"], address: int, words: int) -> None:
         self.address, self.array = address, np.zeros(words, np.uint32)

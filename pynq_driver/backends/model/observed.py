@@ -13,6 +13,8 @@ from pynq_driver.backends.model.machine import Column, Machine, _Issue
 
 @dataclass(frozen=True)
 class Operation:
+    """One operation that the model issued, as an observer sees it."""
+
     cycle: int
     """Of its issue for context 0, from the program's first bundle."""
     address: int

@@ -15,7 +15,9 @@ from pynq_driver.backends.model.observed import Observer, Operation
 
 
 class Toggles(Observer):
-    """Each unit holds its last operands, which are zero when counting starts and after a wipe.
+    """Counts the bits that change in the model's registers and operands.
+
+    Each unit holds its last operands, which are zero when counting starts and after a wipe.
 
     The model has no pipeline stages, so nothing changes between an operand and its result.
     """

@@ -31,6 +31,8 @@ JWK_LABEL = "JSON WEB KEY"
 
 
 class Armored(NamedTuple):
+    """One PEM block, or a whole file without PEM."""
+
     label: str
     der: bytes
     encryption: str | None = None

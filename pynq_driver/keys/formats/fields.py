@@ -12,7 +12,10 @@ _MAX_EXPONENT = 1 << 16
 
 
 def read_field(field_id: keys.FieldID) -> int | None:
-    """None for a binary field that gives no polynomial."""
+    """Read the field that a key file spells out.
+
+    None for a binary field that gives no polynomial.
+    """
     field = field_id["parameters"]
     if field_id["field_type"].native == "prime_field":
         return int(field)
@@ -27,6 +30,7 @@ def read_field(field_id: keys.FieldID) -> int | None:
 
 
 def write_field(p: int) -> dict[str, object]:
+    """Describe a curve's field as a key file spells it out."""
     if not isinstance(p, Polynomial):
         return {"field_type": "prime_field", "parameters": p}
     match p.exponents:

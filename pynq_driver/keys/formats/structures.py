@@ -42,7 +42,7 @@ _ALGORITHMS = {
 
 
 class Kind(IntEnum):
-    """In order of preference, where a file holds several."""
+    """The kinds of block that hold a key. In order of preference, where a file holds several."""
 
     PRIVATE = auto()
     ENCRYPTED = auto()
@@ -52,6 +52,8 @@ class Kind(IntEnum):
 
 
 class SpelledOut(NamedTuple):
+    """A curve's parameters, where a key file gives them in place of a name."""
+
     p: int | None
     """As `read_field` gives it."""
     a: int

@@ -36,6 +36,8 @@ class _Pkcs8(core.Sequence):
 
 @dataclass(frozen=True)
 class KeyFile:
+    """A key as DER, with its PEM label."""
+
     label: str
     der: bytes = field(repr=False)
 
@@ -52,6 +54,7 @@ class KeyFile:
 
 
 def public_file(curve: Curve, point: Point) -> KeyFile:
+    """Write a public key as a SubjectPublicKeyInfo."""
     fields = {"algorithm": _algorithm(curve), "public_key": encode_point(curve, point)}
     return KeyFile("PUBLIC KEY", keys.PublicKeyInfo(fields).dump())
 
@@ -59,6 +62,7 @@ def public_file(curve: Curve, point: Point) -> KeyFile:
 def private_file(
     curve: Curve, d: int, point: Point, format: str, password: BytesLike | str | None
 ) -> KeyFile:
+    """Write a private key as "pkcs8" or "sec1"."""
     der = _private_der(curve, d, point, format)
     label = "SM2 PRIVATE KEY" if curve.sm2 and format == "sec1" else _PRIVATE_LABELS[format]
     return KeyFile(label, der).locked(password)

@@ -228,6 +228,7 @@ def _warmed(
 
 
 def describe(campaign: Campaign) -> Iterator[str]:
+    """Give the lines that report a campaign."""
     setting = "With verify_results" if campaign.verify_results else "By default"
     for rows in (campaign.by_operation, campaign.by_part | {"all": campaign.total}):
         yield from table(

@@ -21,6 +21,8 @@ _LONG_BATCHES = (10_000, 100_000)
 
 @dataclass(frozen=True)
 class HostCost:
+    """What the host spends on one kind of batch."""
+
     name: str
     microseconds: float
     """CPU time for each signature."""
@@ -29,6 +31,8 @@ class HostCost:
 
 @dataclass(frozen=True)
 class Scaling:
+    """What the host spends on a long batch, in time and memory."""
+
     name: str
     jobs: int
     microseconds: float
@@ -83,6 +87,7 @@ class _Replay(Supervisor):
 
 
 def measure_scaling() -> list[Scaling]:
+    """Time long batches, with one result replayed in place of the core's."""
     rows = []
     with Device(_Replay()) as device:
         _batch_calls(device, 1)["sign_many"]()

@@ -35,6 +35,8 @@ def _part(storage: Storage, core: Core) -> str:
 
 
 class FaultyBus(RtlBus):
+    """The `rtl` back end, with a way to flip one stored bit while it runs."""
+
     def __init__(self, core: Core) -> None:
         super().__init__(core, activity=True)
         self._storage = self.simulator.storage()

@@ -28,6 +28,8 @@ EXPERIMENTS = {
 
 @dataclass(frozen=True)
 class Leakage:
+    """The result of one t-test."""
+
     experiment: str
     blinding: bool
     traces: int
@@ -39,7 +41,10 @@ class Leakage:
 
 
 def welch_t(first: Any, second: Any) -> Any:
-    """For each column. Two constants that differ give infinity."""
+    """Compute Welch's t between two sets of traces.
+
+    For each column. Two constants that differ give infinity.
+    """
     difference = first.mean(axis=0) - second.mean(axis=0)
     spread = np.sqrt(sum(rows.var(axis=0, ddof=1) / len(rows) for rows in (first, second)))
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -81,6 +86,7 @@ def measure_leakage(device: Device, curve: Curve, experiment: str, traces: int) 
 
 
 def describe(rows: list[Leakage]) -> Iterator[str]:
+    """Give the lines that report the t-tests."""
     yield f"Welch's t on simulated bit changes, with {rows[0].traces} traces in each class."
     yield "This is no measurement of power."
     yield from table(

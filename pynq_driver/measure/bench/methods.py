@@ -48,6 +48,8 @@ _LENGTHS = (256, 512, 1024, 2048)
 
 @dataclass(frozen=True)
 class Count:
+    """The field operations in one point operation, as published and as traced."""
+
     operation: str
     thesis: str
     traced: str
@@ -58,6 +60,8 @@ class Count:
 
 @dataclass(frozen=True)
 class MethodCycles:
+    """The cycles of one scalar method."""
+
     method: str
     variable_time: bool
     cycles: dict[str, int]
@@ -66,6 +70,8 @@ class MethodCycles:
 
 @dataclass(frozen=True)
 class CompileTime:
+    """How long the host takes to compile one method for a scalar."""
+
     shape: str
     bits: int
     instructions: int
@@ -75,6 +81,8 @@ class CompileTime:
 
 @dataclass(frozen=True)
 class Methods:
+    """All that `bench --methods` finds."""
+
     backend: str
     core: str
     counts: list[Count]
@@ -86,6 +94,7 @@ class Methods:
 
 
 def measure_methods(device: Device) -> Methods:
+    """Count, run and time each scalar method."""
     core, draw = hardware_of(device), random.Random(0)
     with progress(f"Measuring the scalar methods on {device.backend}"):
         _, first = _compile(core, "calls", draw.getrandbits(_LENGTHS[0]))
@@ -95,6 +104,7 @@ def measure_methods(device: Device) -> Methods:
 
 
 def operation_counts() -> Iterator[Count]:
+    """Count the field operations of each point operation, in each system of coordinates."""
     curves = [get_curve(name) for name in (CURVE, *_OTHER_CURVES)]
     for (coordinates, action), published in _TABLE_1.items():
         counted = (count_formula(curve, coordinates, action) for curve in curves)
@@ -102,12 +112,13 @@ def operation_counts() -> Iterator[Count]:
 
 
 def count_formula(curve: Curve, coordinates: str, action: Action) -> str:
-    """As the literature writes it, such as "I + 3M"."""
+    """Write out a point operation's cost. As the literature writes it, such as "I + 3M"."""
     inversions, products = inversions_and_products(curve, coordinates, action)
     return "I + " * inversions + f"{products}M"
 
 
 def inversions_and_products(curve: Curve, coordinates: str, action: Action) -> tuple[int, int]:
+    """Count a point operation's inversions and products from its trace."""
     total, addend = COORDINATES[coordinates]
     sources = (total, addend) if action is Action.ADD else (total,)
     routine = as_job(PointOperation(curve, "unit", action, total, sources))
@@ -156,6 +167,7 @@ def _compile_times(core: Core, draw: random.Random) -> Iterator[CompileTime]:
 
 
 def describe(methods: Methods) -> Iterator[str]:
+    """Give the lines that report the methods."""
     yield "Operations in the traced programs, beside Table 1 of Ananyi's thesis."
     yield from table(
         ("Point operation", "thesis", "a = -3", "any a", "a = 0"),

@@ -32,6 +32,8 @@ _REPEATS = 3
 
 @dataclass(frozen=True)
 class Partition:
+    """One cut between host and core, with its time."""
+
     name: str
     scheme: str
     """Nguyen's name for it."""
@@ -45,6 +47,8 @@ class Partition:
 
 @dataclass(frozen=True)
 class Overlap:
+    """What preparing the next piece while the core runs saves on one job."""
+
     job: str
     pieces: int
     core_seconds: float
@@ -57,6 +61,8 @@ class Overlap:
 
 @dataclass(frozen=True)
 class Partitions:
+    """All that `bench --partitions` finds."""
+
     backend: str
     core: str
     bus_cost: BusCost | None
@@ -67,6 +73,7 @@ class Partitions:
 
 
 def measure_partitions(device: Device) -> Partitions:
+    """Run one multiplication at each partition."""
     core, curve = hardware_of(device), get_curve(CURVE)
     k = random.Random(0).randrange(curve.order)
     point = device.multiply(curve, 2, curve.generator, partition="software")
@@ -118,6 +125,7 @@ def _overlap(device: Device, curve: str, coordinates: str) -> Overlap:
 
 
 def describe(found: Partitions) -> Iterator[str]:
+    """Give the lines that report the partitions."""
     yield f"One kP on {CURVE} at each partition, on the {found.core} core ({found.backend}), in us."
     yield f"The job is {', '.join(_JOB.values())}; the best program is {found.best}."
     if price := found.bus_cost:

@@ -28,7 +28,7 @@ class Peer:
 
 
 def measure_peers() -> list[Peer]:
-    """Those that are installed."""
+    """Time the software libraries that we compare with. Those that are installed."""
     peers = []
     for measure in (_pyca, _python_ecdsa):
         with suppress(ImportError):

@@ -13,6 +13,8 @@ from pynq_driver.measure.bench.work import hardware_of
 
 @dataclass(frozen=True)
 class Call:
+    """The cost of one call."""
+
     name: str
     curve: str
     cycles: int
@@ -22,6 +24,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Calls:
+    """The costs of the usual calls on one core."""
+
     backend: str
     core: str
     clock_mhz: float | None
@@ -54,6 +58,7 @@ def measure_calls(device: Device) -> Calls:
 
 
 def describe(calls: Calls) -> Iterator[str]:
+    """Give the lines that report the calls."""
     yield (
         f"The {calls.core} core on {calls.backend}. "
         f"Times are cycles at {calls.clock_mhz:.1f} MHz: off the board, an estimate."

@@ -16,6 +16,8 @@ SETTINGS: dict[str, dict[str, bool]] = {
 
 @dataclass(frozen=True)
 class Cost:
+    """The cost of one call under one protection."""
+
     setting: str
     work: str
     cycles: int
@@ -23,6 +25,7 @@ class Cost:
 
 
 def measure_costs(open_device: Callable[..., Device], batch: int = BATCH) -> list[Cost]:
+    """Run the usual calls under each protection."""
     costs = []
     for setting, options in SETTINGS.items():
         with open_device(**options) as device:
@@ -60,6 +63,7 @@ def _calls(
 
 
 def describe(costs: list[Cost]) -> Iterator[str]:
+    """Give the lines that report the costs."""
     rows: dict[str, list[str]] = {}
     for cost in costs:
         rows.setdefault(cost.work, [cost.work]).append(f"{cost.cycles:,} ({cost.bus_calls})")

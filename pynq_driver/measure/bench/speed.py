@@ -15,6 +15,8 @@ from pynq_driver.measure.bench.work import BATCH, Work, hardware_of, measure_wor
 
 @dataclass(frozen=True)
 class Speed:
+    """All that `bench` finds by default."""
+
     backend: str
     core: str
     clock_mhz: float
@@ -28,6 +30,7 @@ class Speed:
 
 
 def measure_speed(open_device: Callable[[], Device]) -> Speed:
+    """Run the benchmark."""
     with open_device() as device:
         core = hardware_of(device)
         assert device.clock_mhz is not None
@@ -42,6 +45,7 @@ def measure_speed(open_device: Callable[[], Device]) -> Speed:
 
 
 def describe(speed: Speed) -> Iterator[str]:
+    """Give the lines that report it."""
     yield f"The {speed.core} core on {speed.backend}, at {speed.clock_mhz:.1f} MHz."
     if speed.memory_latency_cycles is not None:
         yield "Cycles are simulated. Times and rates are estimates: cycles at the estimated clock."

@@ -19,6 +19,8 @@ _STEPS = {
 
 @dataclass(frozen=True)
 class Start:
+    """The cost of one of a new process's first signatures."""
+
     name: str
     seconds: float
     """On this host's wall clock, with the simulator if there is one."""
@@ -29,7 +31,10 @@ class Start:
 
 
 def measure_starts(open_device: Callable[[], Device]) -> list[Start]:
-    """In a process of its own, so that nothing is compiled or loaded yet."""
+    """Time the first signatures, and changes of curve.
+
+    In a process of its own, so that nothing is compiled or loaded yet.
+    """
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_measure, open_device).result()
 

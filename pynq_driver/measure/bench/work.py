@@ -23,6 +23,8 @@ _ED25519_TARGETS = {"verify": 25_000, "sign": 20_000}
 
 @dataclass(frozen=True)
 class Work:
+    """One row of the speed table."""
+
     name: str
     curve: str
     jobs: int
@@ -38,6 +40,7 @@ class Work:
 
 
 def hardware_of(device: Device) -> Core:
+    """Give a device's core, or refuse one that has none."""
     if device.core is None:
         raise InvalidArgument("bench counts a core's cycles, and software has none: try model")
     return device.core

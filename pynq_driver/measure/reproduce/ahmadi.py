@@ -30,6 +30,8 @@ _ACTIVITY_SCALAR = 0xB4D2_9A63
 
 
 class Problem(NamedTuple):
+    """A curve, a scalar and a point to multiply."""
+
     p: int
     a: int
     k: int
@@ -60,6 +62,7 @@ _VARIANTS = (
 
 
 def tables(effort: Effort) -> Iterator[Table]:
+    """Make the paper's tables, with our figures beside its own."""
     yield _cycles(effort)
     yield _times(effort)
     if effort.activity:
@@ -79,6 +82,7 @@ def problems(bits: int, count: int) -> list[Problem]:
 
 
 def mean_cycles(core: Core, effort: Effort, defence: Defence = Defence.NONE) -> float:
+    """Give the mean cycles of a multiplication under one defence."""
     cycles = []
     with closing(open_supervisor(effort.backend, core, None)) as supervisor:
         for problem in problems(core.modulus_bits, effort.samples):

@@ -26,6 +26,7 @@ _ZERO_DIVISOR_CYCLES = 1
 
 
 def tables(effort: Effort) -> Iterator[Table]:
+    """Make the paper's tables, with our figures beside its own."""
     yield _cycles(effort)
     if effort.synthesis:
         yield _two_dividers()

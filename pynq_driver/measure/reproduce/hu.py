@@ -39,6 +39,7 @@ _NOT_SIMULATED = {
 
 
 def tables(effort: Effort) -> Iterator[Table]:
+    """Make the paper's tables, with our figures beside its own."""
     scalars = _SCALARS_A_SAMPLE * effort.samples
     supervisor = open_supervisor(effort.backend, SM2, None)
     try:
@@ -60,6 +61,7 @@ def tables(effort: Effort) -> Iterator[Table]:
 
 
 def mean_cycles(supervisor: Supervisor, scalars: int) -> dict[str, float]:
+    """Give the mean cycles of each part of a multiplication, over seeded scalars."""
     curve, draw = get_curve("SM2"), random.Random(0).randrange
     samples = [_cycles(supervisor, draw(1, curve.order)) for _ in range(scalars)]
     return {name: mean(sample[name] for sample in samples) for name in samples[0]}

@@ -37,6 +37,7 @@ _ON_ONE_SET: tuple[tuple[str, dict[str, Any], str, float | None], ...] = (
 
 
 def tables(effort: Effort) -> Iterator[Table]:
+    """Make the paper's tables, with our figures beside its own."""
     yield _field_operations(effort)
     yield _sets_of_units(effort)
     yield _partitions(effort)

@@ -12,6 +12,8 @@ Cell = str | int | float | None
 
 @dataclass(frozen=True, kw_only=True)
 class Effort:
+    """How much is run to fill a paper's tables."""
+
     backend: str = "model"
     """Where cycles are counted."""
     synthesis: bool = False
@@ -24,6 +26,8 @@ class Effort:
 
 @dataclass(frozen=True)
 class Table:
+    """One table, for a terminal or for Jupyter."""
+
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]

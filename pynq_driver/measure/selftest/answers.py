@@ -17,6 +17,7 @@ _BATCH = 8
 
 
 def checks(device: Device, curves: list[str]) -> dict[str, Callable[[], None]]:
+    """Name the checks of a device's answers."""
     published = {"RFC 6979's P-256 signature": partial(_published_signature, device)}
     return {
         **(published if device.serves("P-256") else {}),

@@ -11,6 +11,7 @@ _PACKAGES = ("pynq", "pynqmetadata", "numpy", "gmpy2", "cryptography")
 
 
 def describe_system() -> dict[str, str]:
+    """Gather the versions and settings that a report should carry."""
     return {
         "pynq-ecc": __version__,
         "Python": platform.python_version(),

@@ -29,6 +29,7 @@ def cold_start(device: Device, opening_seconds: float) -> Timing:
 
 
 def warm(device: Device, batch: int) -> Iterator[Timing]:
+    """Time the usual calls once their programs are loaded."""
     theirs = openssl.seconds_each() if device.serves("P-256") else {}
     key = device.generate_key(usual_curve(device.core))
     public = key.public_key()

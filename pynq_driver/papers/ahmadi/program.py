@@ -55,6 +55,7 @@ def multiply_in_field(
 
 @lru_cache(maxsize=32)
 def multiplication(core: Core, p: int, a: int, defence: Defence) -> CompiledProgram:
+    """Write the paper's program for k * P."""
     code = _Multiplication(core, p, a, defence)
     return code.program(inputs=3, outputs=range(X, T1), bits=core.width)
 

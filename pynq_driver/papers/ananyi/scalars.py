@@ -9,6 +9,7 @@ from pynq_driver.supervisor import Supervisor
 
 
 def multiply(supervisor: Supervisor, curve: Curve, k: int, point: Point) -> Point | None:
+    """Compute k * point by the thesis's method."""
     return _sum_of_multiples(supervisor, curve, [k], [point])
 
 

@@ -25,6 +25,8 @@ _3P, _5P, _7P = (s.X3, s.Y3, s.Z3), (s.X5, s.Y5, s.Z5), (s.X7, s.Y7, s.Z7)
 
 
 class Sm2Listing(HandWritten):
+    """A hand-written program for the `sm2` core."""
+
     def __init__(self, core: Core) -> None:
         super().__init__(core, Modulus(SM2_PRIME, FIELD_BITS), written_for=SM2)
 
@@ -64,6 +66,7 @@ def multiply(supervisor: Supervisor, curve: Curve, k: int, point: Point) -> Poin
 
 @lru_cache(maxsize=4)
 def multiplication(core: Core) -> CompiledProgram:
+    """Write the paper's program for k * P."""
     code = Sm2Listing(core)
     make_table(code)
     code.wait_for(Op.RECODE, s.K, s.K)

@@ -71,7 +71,7 @@ class DigestSigner(Operation):
         errors: Errors = {}
         raw = self._by_openssl(rows, tally) if self.runner.may_use_openssl else None
         if raw is None:
-            count, z = len(rows), joined(rows)
+            z = rows[0] if (count := len(rows)) == 1 else joined(rows)
             if self._cut:
                 z = self._cut(z, count)
             k = self._nonces.draw(z, count)

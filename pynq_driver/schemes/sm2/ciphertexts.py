@@ -16,6 +16,8 @@ _C3_BYTES = 32
 
 
 class Parts(NamedTuple):
+    """The three parts of an SM2 ciphertext."""
+
     c1: Point
     """The ephemeral point."""
     c2: bytes
@@ -34,6 +36,7 @@ class _Der(core.Sequence):
 
 
 def choose_layout(format: str | None) -> str:
+    """Check the format that a user named."""
     if not isinstance(format, str) or format.lower() not in CIPHERTEXT_FORMATS:
         raise InvalidArgument(
             "SM2 needs the ciphertext's format (--format): der as in OpenSSL, c1c3c2 or c1c2c3"
@@ -42,6 +45,7 @@ def choose_layout(format: str | None) -> str:
 
 
 def join(curve: Curve, parts: Parts, layout: str) -> bytes:
+    """Write a ciphertext in one layout."""
     c1, c2, c3 = parts
     if layout == "der":
         return _Der({"x": c1[0], "y": c1[1], "c3": c3, "c2": c2}).dump()
@@ -49,7 +53,10 @@ def join(curve: Curve, parts: Parts, layout: str) -> bytes:
 
 
 def split(curve: Curve, ciphertext: bytes, layout: str) -> Parts | None:
-    """None unless it has this layout, with a point of the curve and a message."""
+    """Cut a ciphertext into its parts.
+
+    None unless it has this layout, with a point of the curve and a message.
+    """
     parts = _split_der(curve, ciphertext) if layout == "der" else _split(curve, ciphertext, layout)
     return parts if parts and parts.c2 and len(parts.c3) == _C3_BYTES else None
 

@@ -12,6 +12,7 @@ from pynq_driver.named_cores import get_core
 
 
 def as_program(subject: Any, core: str | Core | None, default: str | Core = "fast") -> Program:
+    """Give the program that a student's subject stands for."""
     if isinstance(subject, Function):
         return subject.compile(core or default)
     if not isinstance(subject, Program):

@@ -79,6 +79,7 @@ class Recording:
 
 @contextmanager
 def opened(path: str | os.PathLike[str]) -> Iterator[Recording]:
+    """Open a recorded waveform."""
     try:
         with open(path, encoding="ascii", errors="replace") as file:
             if not (recording := Recording(file)).has("clk"):
