@@ -31,11 +31,11 @@ class Master(wiring.Component):
         axi, transfer = self.axi, self.transfer
 
         store = Signal()
-        line = Signal(30 - _BEAT_BITS)
-        first_beat = Signal(_BEAT_BITS)
+        line = Signal(30 - _BEAT_BITS, reset_less=True)
+        first_beat = Signal(_BEAT_BITS, reset_less=True)
         final_beat = Signal(_BEAT_BITS)  # of the final line; the others run to their end
-        lines_after = Signal(len(transfer.words) + 1 - _BEAT_BITS)
-        length = Signal(_BEAT_BITS)
+        lines_after = Signal(len(transfer.words) + 1 - _BEAT_BITS, reset_less=True)
+        length = Signal(_BEAT_BITS, reset_less=True)
         more = Signal()
         unanswered = Signal(OPEN_BURSTS)  # in unary
         sending = Signal()

@@ -14,12 +14,14 @@ class _Inlet:
     def __init__(self, m: Module, name: str, valid: Value, ready: Signal, payload: Value) -> None:
         empty = Signal(init=1, name=f"{name}_empty")
         held = Signal(len(payload), reset_less=True, name=f"{name}_held")
-        self.valid = valid | ~empty
+        # The same fact again, as `empty` has many loads.
+        full = Signal(name=f"{name}_full")
+        self.valid = valid | full
         self.payload = Mux(empty, payload, held)
         self.take = Signal(name=f"{name}_take")
 
         m.d.comb += ready.eq(empty)
-        m.d.sync += empty.eq(self.take | ~self.valid)
+        m.d.sync += [empty.eq(self.take | ~self.valid), full.eq(~self.take & self.valid)]
         with m.If(empty):
             m.d.sync += held.eq(Mux(valid, payload, 0))
 
@@ -39,9 +41,10 @@ class Slave(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         axi, access = self.axi, self.access
-        aw = _Inlet(m, "aw", axi.awvalid, axi.awready, axi.awaddr[2:])
+        to, at = axi.awaddr[2:], axi.araddr[2:]
+        aw = _Inlet(m, "aw", axi.awvalid, axi.awready, Cat(to, region_of(to), is_setup(to)))
         w = _Inlet(m, "w", axi.wvalid, axi.wready, Cat(axi.wdata, ~axi.wstrb.all()))
-        ar = _Inlet(m, "ar", axi.arvalid, axi.arready, axi.araddr[2:])
+        ar = _Inlet(m, "ar", axi.arvalid, axi.arready, Cat(at, region_of(at)))
 
         # Write responses that the bus has yet to take, in unary. A write starts only while at most
         # one is owed: with the write before it and its own, that makes three.
@@ -60,15 +63,13 @@ class Slave(wiring.Component):
         # `access.write` still tells which kind went last.
         reads = ~reading & can_read & (access.write | ~can_write)
         writes = ~reading & can_write & ~(can_read & access.write)
-        address = Mux(writes, aw.payload, Mux(reads, ar.payload, 0))
+        place = Mux(writes, aw.payload, Mux(reads, ar.payload, 0))
         with m.If(~access.valid | access.ready):
             m.d.comb += [ar.take.eq(reads), aw.take.eq(writes), w.take.eq(writes)]
             m.d.sync += [
                 access.valid.eq(reads | writes),
                 access.write.eq(writes | access.write & ~reads),
-                access.address.eq(address),
-                access.region.eq(Mux(writes, region_of(aw.payload), region_of(ar.payload))),
-                access.is_setup.eq(writes & is_setup(aw.payload)),
+                Cat(access.address, access.region, access.is_setup).eq(place),
                 Cat(access.write_data, access.partial).eq(Mux(writes, w.payload, 0)),
                 reading.eq(reading | reads),
             ]

@@ -8,6 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw.axi.ports import REGIONS, WINDOW_INDEX_BITS, Access
+from hw.logic.compressor import wire
 from hw.logic.layouts import struct, view
 from hw.logic.pipeline import delay, register
 from hw.processor.datapath import ModulusWrite
@@ -67,7 +68,7 @@ class ControlPort(wiring.Component):
         m.d.comb += access.ready.eq(~waits & ~needs_wipe)
 
         # An access is only noted as it is accepted. It takes effect from these registers.
-        whole = access.valid & access.write & ~access.partial
+        whole = wire(m, access.valid & access.write & ~access.partial, "whole", keep=True)
         kinds = {
             "read": access.valid & ~access.write,
             "any_write": access.valid & access.write,
@@ -88,7 +89,7 @@ class ControlPort(wiring.Component):
 
         # Commands and descriptors take effect before the next access is looked at.
         m.d.sync += [settling.eq(settling >> 1), orders.run.eq(0), orders.reset.eq(0)]
-        with m.If(whole & to_control & access.ready):
+        with m.If(wire(m, whole & to_control, "unsettles", keep=True) & access.ready):
             m.d.sync += settling.eq(-1)
 
         memories = {

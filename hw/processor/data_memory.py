@@ -50,14 +50,15 @@ class DataMemory(wiring.Component):
             marks[lane].write(note[:-1], marks[1 - lane].peek(note[:-1]) ^ lane, note[-1])
 
         for port, (address, value) in enumerate(self.reads):
+            # Without addends, operand c has so few bits that it would waste a block RAM.
+            in_luts = len(value) <= isa.DIGIT_BITS and not self._core.addend_bits
             banks = []
             for lane, write in enumerate(writes):
-                bank = Ram(m, f"port_{port}_bank_{lane}", len(value), depth)
+                entries = self._core.data_entries if in_luts else depth
+                bank = Ram(m, f"port_{port}_bank_{lane}", len(value), entries)
                 bank.write(write.target, write.value, write.valid | wipes[port])
-                # A flag's few bits would waste a block RAM.
-                narrow = len(value) <= isa.DIGIT_BITS
                 banks.append(
-                    register(m, bank.peek(address), "entry") if narrow else bank.read(address)
+                    register(m, bank.peek(address), "entry") if in_luts else bank.read(address)
                 )
             # There is time to compare half an address.
             hits = [

@@ -103,7 +103,7 @@ class Datapath(wiring.Component):
         lanes[-1] += [words, table, flags]
         wiring.connect(m, wiring.flipped(self.table_write), table.write)
         m.d.comb += [
-            words.has_job.eq(delay(m, self._peer < self.issue.jobs, READ_CYCLES, "has_job")),
+            words.has_job.eq(delay(m, self.issue.peer < self.issue.jobs, READ_CYCLES, "has_job")),
             self.corrupt.eq(damaged_setup | table.damaged),
             *(unit.issued_immediate.eq(self.issue.immediate) for unit in (words, table)),
             *(unit.issued_turn.eq(self.issue.turn) for unit in (words, table)),
@@ -113,10 +113,6 @@ class Datapath(wiring.Component):
             self.units_busy.eq(Cat(unit.busy for units in lanes for unit in units).any()),
         ]
         return lanes
-
-    @property
-    def _peer(self) -> Value:
-        return self.issue.context & self.issue.peer.keep ^ self.issue.peer.flip
 
     def _damaged_setup(self, m: Module, lanes: list[list[UnitComponent]]) -> Value:
         """Idle units read any slot. Only those that a run names count, as no other is mended."""
@@ -143,7 +139,7 @@ class Datapath(wiring.Component):
         valids = copies(m, issue.next_valid, len(reads), "reading")
         for name, (address, _), valid in zip("abc", reads, valids, strict=True):
             idle = self.host.address if (lane, name) == (0, "a") else 0
-            context = self._peer if (lane, name) == (isa.LANES - 1, "a") else issue.context
+            context = issue.peer if (lane, name) == (isa.LANES - 1, "a") else issue.context
             m.d.comb += address.eq(Mux(valid, entry(slot[name], context), idle))
 
         def arriving(name: str, value: Value) -> Value:

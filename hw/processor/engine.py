@@ -128,7 +128,7 @@ class Engine(wiring.Component):
         with m.If(copying | during(_State.IDLE, _State.STORE, _State.DRAIN)):
             m.d.sync += timer.eq(0)
 
-        flushes = during(_State.FLUSH)
+        flushes = register(m, during(_State.STORE), "flushes")
         m.d.comb += [
             orders.busy.eq(busy),
             orders.finishing.eq(orders.busy & following[_State.IDLE.value]),
@@ -165,9 +165,15 @@ class Engine(wiring.Component):
         onward = _either(last_group, close, _State.PLAN)
         after_flush = _either(transfer.error, _State.FULL_WIPE, onward)
         always = Const(1)
+
+        def lasted(origin: _State, cycles: int) -> Value:
+            ends = Signal(name="ends")
+            m.d.sync += ends.eq(state[origin.value] & (timer == cycles - 2))
+            return ends
+
         transitions: dict[_State, tuple[Value, _State | _Ways]] = {
             _State.IDLE: (orders.run, _State.PLAN),
-            _State.PLAN: (timer == jobs.PLAN_CYCLES - 1, begin),
+            _State.PLAN: (lasted(_State.PLAN, jobs.PLAN_CYCLES), begin),
             _State.FETCH: (always, _State.FETCHING),
             _State.FETCHING: (~transfer.busy, after_fetch),
             _State.LOAD: (self.mover.loaded, _State.START),
@@ -176,8 +182,8 @@ class Engine(wiring.Component):
             _State.STORE: (self.mover.stored, _either(block, _State.FLUSH, close)),
             _State.FLUSH: (always, _State.FLUSHING),
             _State.FLUSHING: (~transfer.busy, after_flush),
-            _State.WIPE: (timer == jobs.wipe_cycles(core) - 1, _State.IDLE),
-            _State.FULL_WIPE: (timer == jobs.full_wipe_cycles(core) - 1, _State.IDLE),
+            _State.WIPE: (lasted(_State.WIPE, jobs.wipe_cycles(core)), _State.IDLE),
+            _State.FULL_WIPE: (lasted(_State.FULL_WIPE, jobs.full_wipe_cycles(core)), _State.IDLE),
             _State.DRAIN: (~transfer.busy, _State.FULL_WIPE),
         }
         arrivals: dict[_State, list[Value]] = {each: [] for each in _State}

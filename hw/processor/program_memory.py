@@ -40,6 +40,7 @@ class ProgramMemory(wiring.Component):
                 "address": Out(range(core.instructions)),
                 "bundle": Out(struct(isa.BUNDLE)),
                 "no_delay": Out(1),
+                "repeats": Out(1),
                 "in_use": In(1),
                 "corrupt": Out(1),
             }
@@ -66,7 +67,7 @@ class ProgramMemory(wiring.Component):
         ram = Ram(m, "successors", len(stored), depth)
         ram.write(delay(m, written_at, 2, "decoded_at"), stored, delay(m, chosen[-1], 2, "decodes"))
         successor = ram.read_or_zero(self.address, self.advance, self.parked)
-        m.d.comb += self.no_delay.eq(successor[3 * bits])
+        m.d.comb += Cat(self.no_delay, self.repeats).eq(successor[3 * bits : -1])
         for bit in range(bits):
             taken, untaken, by_condition = successor[bit : 3 * bits : bits]
             looping = Mux(taken | untaken, Mux(self.again, taken, untaken), self.resume[bit])
@@ -78,7 +79,7 @@ class ProgramMemory(wiring.Component):
         return m
 
     def _decoded(self, last_word: Value, address: Value) -> Value:
-        """The code of a bundle's successor, in which zero means `resume`, and then `no_delay`."""
+        """The code of a bundle's successor, where zero means `resume`; `no_delay`; `repeats`."""
         bits = len(address)
         bundle = view(isa.BUNDLE, last_word.shift_left(32 * (_WORDS - 1)))
         control, argument = bundle.control, bundle.argument[:bits]
@@ -87,4 +88,4 @@ class ProgramMemory(wiring.Component):
         untaken = Mux(control.matches(Control.JUMP, Control.CALL), argument, following)
         by_condition = ~Mux(control == Control.AGAIN, taken ^ untaken, 0)
         code = Mux(control == Control.RETURN, 0, Cat(taken, untaken, by_condition))
-        return Cat(code, bundle.delay == 0)
+        return Cat(code, bundle.delay == 0, bundle.argument != 0)

@@ -15,7 +15,7 @@ from hw.spec.isa import Control, Op
 def issue_signature(core: Core) -> wiring.Signature:
     """The bundle that one context starts in this cycle.
 
-    The last lane reads operand a from context `(context & peer.keep) ^ peer.flip`.
+    The last lane reads operand a from context `peer`, which is its own but for PEER.
     """
     return wiring.Signature(
         {
@@ -25,7 +25,7 @@ def issue_signature(core: Core) -> wiring.Signature:
             "slots": Out(data.ArrayLayout(struct(isa.SLOT), isa.LANES)),
             "immediate": Out(isa.BUNDLE.widths["immediate"]),
             "turn": Out(isa.BUNDLE.widths["argument"]),
-            "peer": Out(struct(isa.PEER_IMMEDIATE)),
+            "peer": Out(isa.PEER_IMMEDIATE.widths["flip"]),
             "jobs": Out(range(core.contexts + 1)),
         }
     )
@@ -102,9 +102,10 @@ class Sequencer(wiring.Component):
         fetched_address = register_when(m, memory.address, memory.advance, "fetched_address")
         following = (fetched_address + 1)[:-1]
 
-        turns = _Stack(m, "turns", len(issue.turn))
+        # Above each turn stands whether it is not the last.
+        turns = _Stack(m, "turns", len(issue.turn) + 1)
         returns = _Stack(m, "returns", len(following))
-        goes_again = turns.top != 0
+        turn, goes_again = turns.top[:-1], turns.top[-1]
         m.d.comb += [
             memory.advance.eq(~fetching | last_cycle & ~(waiting & self.units_busy)),
             memory.parked.eq(~fetching & ~run.start),
@@ -118,15 +119,10 @@ class Sequencer(wiring.Component):
         for port, name, value in (
             (issue.slots, "slots", Cat(fetched.lane0, fetched.lane1)),
             (issue.immediate, "immediate", fetched.immediate),
-            (issue.turn, "turn", turns.top),
+            (issue.turn, "turn", turn),
         ):
             m.d.comb += port.eq(register_when(m, value, advance, name))
-        own_context = isa.PEER_IMMEDIATE.pack(keep=(1 << len(issue.peer.keep)) - 1)
-        m.d.comb += issue.peer.eq(own_context)
-        if self._core.peers:
-            is_peer = view(isa.SLOT, fetched.lane1).op == Op.PEER
-            peer = Mux(is_peer, fetched.immediate[: isa.PEER_IMMEDIATE.width], own_context)
-            m.d.comb += issue.peer.eq(register_when(m, peer, advance, "peer"))
+        m.d.comb += issue.peer.eq(self._peer(m, fetched, advance))
 
         last_context = Signal(reset_less=True)
         last_but_one = register(m, (run.jobs - 2)[: len(issue.context)], "last_but_one")
@@ -150,10 +146,10 @@ class Sequencer(wiring.Component):
                 with m.Case(Control.RETURN):
                     returns.pop()
                 with m.Case(Control.LOOP):
-                    turns.push(fetched.argument)
+                    turns.push(Cat(fetched.argument, memory.repeats))
                 with m.Case(Control.AGAIN):
                     with m.If(goes_again):
-                        m.d.sync += turns.top.eq(turns.top - 1)
+                        m.d.sync += [turn.eq(turn - 1), goes_again.eq(turn != 1)]
                     with m.Else():
                         turns.pop()
         with m.Else():
@@ -178,3 +174,14 @@ class Sequencer(wiring.Component):
         with m.If(run.halt):
             m.d.sync += [fetching.eq(0), stopped.eq(0)]
         return m
+
+    def _peer(self, m: Module, fetched: data.View, advance: Value) -> Value:
+        context = self.issue.context
+        if not self._core.peers:
+            return context
+        own = isa.PEER_IMMEDIATE.pack(keep=(1 << len(self.issue.peer)) - 1)
+        is_peer = view(isa.SLOT, fetched.lane1).op == Op.PEER
+        first = view(isa.PEER_IMMEDIATE, Mux(is_peer, fetched.immediate, own))
+        rule = view(isa.PEER_IMMEDIATE, register_when(m, first.as_value(), advance, "rule"))
+        following = (context + 1) & rule.keep ^ rule.flip
+        return register(m, Mux(advance, first.flip, following), "peer")

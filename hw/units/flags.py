@@ -5,6 +5,7 @@ from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from hw.logic.layouts import view
+from hw.logic.pipeline import register
 from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.isa import Op
@@ -25,11 +26,12 @@ class FlagUnit(UnitComponent):
         m = Module()
         request = self.request
         fault = view(isa.FAULT_IMMEDIATE, request.immediate)
-        raised = (request.op == Op.FAULT) & (request.c[0] == fault.when)
+        raised = register(m, request.next_op == Op.FAULT, "s0_fault") & (request.c[0] == fault.when)
         for context, bits in enumerate(self.faults):
             with m.If(raised & (request.context == context)):
                 m.d.sync += bits.eq(bits | fault.bits)
-        with m.If((request.op == Op.TEST) & (request.context == 0)):
+        s0_test = register(m, request.next_op == Op.TEST, "s0_test")
+        with m.If(s0_test & (request.context == 0)):
             m.d.sync += self.condition.eq(request.c[0])
         with m.If(self.clear | self.wipe):
             m.d.sync += [self.faults.eq(0), self.condition.eq(0)]

@@ -35,7 +35,10 @@ class TableUnit(UnitComponent):
         s0_size = register(m, load.size, "s0_size")
         s0_valid = register(m, request.next_op == Op.LOAD, "s0_valid")
         # Reading on through a wipe takes the last secret index out of the output register.
-        address = s0_first + (request.c[: isa.DIGIT_BITS] & s0_mask)
+        digit = request.c[: isa.DIGIT_BITS] & s0_mask
+        # The lowest bit goes to every block RAM, and so must not start the carry chain too.
+        upper = Cat(s0_first[0] & digit[0], s0_first[1:]) + Cat(1, digit[1:])
+        address = Cat(s0_first[0] ^ digit[0], upper[1:])
 
         written_at = register(m, write.index.address, "written_at")
         whole = register(m, with_parity(write.data), "data")
