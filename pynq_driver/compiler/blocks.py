@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from hw.spec.isa import Control, Op
 from hw.spec.unit import Behaviour, Modulus
-from pynq_driver.compiler.program import Segment as Segment
+from pynq_driver.compiler.program import Segment
 
 
 @dataclass(eq=False)

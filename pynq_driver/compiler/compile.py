@@ -9,7 +9,6 @@ from hw.spec.isa import Bundle, Control, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.compiler.allocate import allocate
 from pynq_driver.compiler.blocks import BasicBlock, Lowered, Operation
-from pynq_driver.compiler.cache import compile_routine as compile_routine
 from pynq_driver.compiler.lower import lower
 from pynq_driver.compiler.order import keep_order
 from pynq_driver.compiler.program import CompiledProgram

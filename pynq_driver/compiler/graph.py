@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Any
 
 from hw.spec import isa
-from pynq_driver.compiler.routine import Routine as Routine
+from pynq_driver.compiler.routine import Routine
 
 BIT_POSITIONS = 1 << isa.DIGIT_IMMEDIATE.widths["offset"]
 """The core counts a digit's position modulo this."""

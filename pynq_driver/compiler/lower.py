@@ -15,8 +15,7 @@ from pynq_driver.compiler import substitutes
 from pynq_driver.compiler.blocks import BasicBlock, Lowered, Operation
 from pynq_driver.compiler.graph import Kind, Loop, Node, Table, nodes
 from pynq_driver.compiler.language import graph_of
-from pynq_driver.compiler.moduli import behaviour_of as behaviour_of
-from pynq_driver.compiler.moduli import setups_for as setups_for
+from pynq_driver.compiler.moduli import behaviour_of, setups_for
 from pynq_driver.compiler.program import Segment
 from pynq_driver.compiler.routine import Routine, Target
 from pynq_driver.errors import InvalidProgram

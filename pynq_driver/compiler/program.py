@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import accumulate
 
 from hw.spec import isa
@@ -48,26 +49,23 @@ class CompiledProgram:
     def encode(self, entry: int, slots: Sequence[int], bases: Sequence[int]) -> list[int]:
         """The instructions, given where it starts and where its moduli and segments are."""
 
-        words = []
-        for address, word in enumerate(self._words()):
+        @cache  # A linked program holds the same few bundles many times over.
+        def placed(word: int) -> int:
             for lane in _LANES:
                 if word >> lane + _OP & _OP_MASK >= _FIRST_UNIT_OP:
                     own = word >> lane + _MODULUS & isa.MODULUS_SLOTS - 1
                     word += slots[own] - own << lane + _MODULUS
-            if address in self.segment_of:
-                word += bases[self.segment_of[address]] << _BASE
-            if word >> _CONTROL & _CONTROL_MASK in _JUMPS:
-                word += entry << _ARGUMENT
-            words.append(word)
+            jumps = word >> _CONTROL & _CONTROL_MASK in _JUMPS
+            return word + (entry << _ARGUMENT if jumps else 0)
+
+        words = list(map(placed, self._words()))
+        for address, segment in self.segment_of.items():
+            words[address] += bases[segment] << _BASE
         return words
 
     def _words(self) -> Sequence[int]:
         if isinstance(self.bundles, PackedBundles):
             return self.bundles.words
-        # A linked program holds the same few bundles many times over.
         distinct = {id(bundle): bundle for bundle in self.bundles}
         words = {key: bundle.encode() for key, bundle in distinct.items()}
         return [words[id(bundle)] for bundle in self.bundles]
-
-
-Program = CompiledProgram

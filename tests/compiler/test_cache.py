@@ -1,6 +1,8 @@
 """Compiled programs on disk: found by a later process, and never trusted when they may be wrong."""
 
 import os
+import subprocess
+import sys
 from dataclasses import dataclass, replace
 
 import pytest
@@ -172,3 +174,20 @@ def test_the_least_used_programs_make_room(folder, monkeypatch):
     for name in "aca":
         formula.compiled(identity=name)
     assert (formula.traces, len(list(folder.iterdir()))) == (3, 2)
+
+
+SIGN = """
+import sys, pynq_driver
+key = pynq_driver.connect("model").private_key("P-192", 7)
+print(key.sign(b"", deterministic=True).hex(), *sys.modules)
+"""
+
+
+def test_a_second_process_signs_without_the_compiler(folder):
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", SIGN], text=True).split() for _ in range(2)
+    )
+    slow = ["compiler.lower", "compiler.schedule", "compiler.compile", "programs.windows"]
+    assert first[0] == second[0]
+    for module in slow:
+        assert f"pynq_driver.{module}" in set(first) - set(second)
