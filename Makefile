@@ -7,7 +7,7 @@ NOTEBOOKS ?= my-notebooks
 PYTEST := "$(BIN)/python" -m pytest -n auto --maxprocesses 4 --dist worksteal
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help demo notebook notebook-outputs isa-page test test-full lint bench bench-arm bitstream simulator-tools test-tools browser emulator
+.PHONY: help demo notebook notebook-outputs isa-page test test-full lint bench bench-arm bitstream simulator-tools test-tools ssh-server browser emulator
 .NOTPARALLEL:
 
 help:
@@ -50,7 +50,7 @@ lint: $(VENV)/.dev
 test: test-tools lint
 	$(PYTEST) $(ARGS)
 
-test-full: test-tools browser emulator lint
+test-full: test-tools ssh-server browser emulator lint
 	$(PYTEST) -m "full or not full" $(ARGS)
 
 bitstream: $(VENV)/.base
@@ -62,6 +62,9 @@ simulator-tools:
 
 test-tools:
 	@sh scripts/install-tools.sh c++ verilator iverilog tclsh openssl ssh-keygen git
+
+ssh-server:
+	@sh scripts/install-tools.sh sshd
 
 browser:
 	@sh scripts/install-tools.sh chromium || echo "Going on without a browser."

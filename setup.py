@@ -37,6 +37,7 @@ TEST = [
     "cocotb>=2.0,<3",
     "cocotbext-axi>=0.1.28",
     "cryptography-vectors",
+    'gunicorn; sys_platform != "win32"',
     "hypothesis",
     "ipykernel",
     "jwcrypto",
@@ -64,6 +65,7 @@ setup(
     package_dir={"pynq_driver.notebooks": "notebooks"},
     package_data={
         "": ["*.cpp", "*.tcl", "*.v", "*.vlt"],
+        "pynq_driver.service.server": ["*.service"],
         "pynq_driver.bitstreams": ["*.bit", "*.hwh", "*.bit.d/*"],
         "pynq_driver.notebooks": ["*.ipynb", "solutions/*.md"],
     },

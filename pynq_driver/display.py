@@ -15,6 +15,7 @@ BACKENDS = {
     "amaranth": "the core in Amaranth's simulator",
     "model": "an instruction-level model of the core, not its Verilog",
     "software": "no coprocessor",
+    "service": "the device of `pynq-ecc serve`, shared with other processes",
 }
 """What computes on each back end."""
 

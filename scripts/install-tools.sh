@@ -16,6 +16,7 @@ have() {
         ;;
     c++) command -v c++ || command -v g++ || command -v clang++ ;;
     chromium) command -v chromium || command -v chromium-browser ;;
+    sshd) command -v sshd || [ -x /usr/sbin/sshd ] ;;
     venv) python3 -c "import ensurepip" ;;
     *) command -v "$1" ;;
     esac >/dev/null 2>&1
@@ -40,6 +41,12 @@ from_debian() {
         c++) tool=g++ ;;
         qemu-arm) tool=qemu-user ;;
         ssh-keygen) tool=openssh-client ;;
+        sshd)
+            # The tests start their own. Without this file, Debian would open port 22.
+            echo "Keeping the system's sshd off, by /etc/ssh/sshd_not_to_be_run."
+            "$@" sh -c 'mkdir -p /etc/ssh && touch /etc/ssh/sshd_not_to_be_run' || continue
+            tool=openssh-server
+            ;;
         tclsh) tool=tcl ;;
         venv) tool=python3-venv ;;
         verilator)
@@ -62,7 +69,8 @@ from_conda_forge() {
         case $tool in
         c++) package=cxx-compiler ;;
         iverilog) programs="iverilog vvp" ;;
-        ssh-keygen) package=openssh ;;
+        ssh-keygen) package=openssh programs="ssh ssh-add ssh-keygen" ;;
+        sshd) package=openssh ;;
         tclsh) package=tk ;;
         chromium | qemu-arm | venv) continue ;;
         verilator) package="verilator>=$oldest_verilator" ;;

@@ -10,6 +10,9 @@ import pynq_driver as ecc
 FULL_TEST_SECONDS = 2 * 3600
 """The time limit of a test marked `full`. pyproject.toml has the others'."""
 
+# `auto` and `best`, here and in child processes, must find only a service that a test has started.
+os.environ["PYNQ_ECC_SERVICE"] = "none"
+
 
 def pytest_collection_modifyitems(items):
     for item in items:

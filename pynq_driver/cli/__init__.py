@@ -25,6 +25,7 @@ from pynq_driver.cli import (
     report,
     reproduce,
     selftest,
+    serve,
     signatures,
     sweep,
 )
@@ -42,6 +43,7 @@ _COMMAND_MODULES = (
     signatures,
     ecdh,
     encryption,
+    serve,
     programs,
     bench,
     build,

@@ -8,7 +8,7 @@ from pynq_driver.cli.inputs import read_small
 from pynq_driver.cli.passwords import PasswordFile, ask_password
 from pynq_driver.curves import Curve
 from pynq_driver.device import Device
-from pynq_driver.errors import InvalidKey, InvalidPassword
+from pynq_driver.errors import InvalidArgument, InvalidKey, InvalidPassword
 from pynq_driver.keys.formats.bare import NoKeyFound, bare_bytes
 from pynq_driver.schemes.families import family_of
 from pynq_driver.schemes.family import PrivateHalf
@@ -17,7 +17,9 @@ from pynq_driver.schemes.weierstrass import Weierstrass
 
 def add_key_options(parser: argparse.ArgumentParser, help: str, *, either: bool = False) -> None:
     """Add `--key` and what goes with it. With `either`, the key may be private or public."""
-    parser.add_argument("--key", required=True, metavar="FILE", help=help)
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--key", metavar="FILE", help=help)
+    source.add_argument("--key-name", metavar="NAME", help="or a key that the service holds")
     parser.add_argument(
         "--password-file",
         metavar="FILE",
@@ -34,6 +36,8 @@ def add_key_options(parser: argparse.ArgumentParser, help: str, *, either: bool 
 
 def load_key(device: Device, args: argparse.Namespace, usual_half: str | None = None) -> Any:
     """Load `--key`. A bare key that could be private or public is taken for its `usual_half`."""
+    if args.key_name is not None:
+        return _named(device, args)
     data = read_small(args.key)
     try:
         try:
@@ -47,6 +51,16 @@ def load_key(device: Device, args: argparse.Namespace, usual_half: str | None = 
         return key
     except InvalidKey as error:
         raise InvalidKey(f"{args.key}: {error}") from None
+
+
+def _named(device: Device, args: argparse.Namespace) -> Any:
+    if args.password_file is not None:
+        raise InvalidArgument("a key that the service holds takes no --password-file")
+    key = device.key(args.key_name)
+    args.key = args.key_name  # Messages call the key by it.
+    if args.curve is not None:
+        device.public_key(args.curve, key.public_key())  # It refuses a key on another curve.
+    return key
 
 
 def load_private(device: Device, args: argparse.Namespace) -> Any:

@@ -15,6 +15,7 @@ from pynq_driver.curves import curve_names
 from pynq_driver.device import Device, connect
 from pynq_driver.device.selection import BACKENDS, COMPLETIONS
 from pynq_driver.named_cores import get_core
+from pynq_driver.service.address import VARIABLE
 
 
 def add_curve_option(parser: argparse._ActionsContainer, *others: str) -> None:
@@ -50,16 +51,24 @@ def add_unit_option(parser: argparse.ArgumentParser) -> None:
 
 
 def add_device_options(
-    parser: argparse.ArgumentParser, default_backend: str = "auto", *, for_programs: bool = False
+    parser: argparse.ArgumentParser,
+    default_backend: str = "auto",
+    *,
+    for_programs: bool = False,
+    in_service: bool = False,
 ) -> None:
     """Add the options that choose and open a device."""
     parser.add_argument(
         "--backend",
         type=str.lower,
-        choices=BACKENDS,
+        choices=[each for each in BACKENDS if not (in_service and each == "service")],
         default=default_backend,
         help="default: %(default)s",
     )
+    if not in_service:
+        parser.add_argument(
+            "--address", help=f"the service's socket or loopback port; default: ${VARIABLE}"
+        )
     add_core_option(parser, from_file=for_programs)
     parser.add_argument("--overlay", metavar="BITSTREAM", help="the .bit file, beside its .hwh")
     parser.add_argument("--completion", choices=COMPLETIONS, help="how to wait for the board")
@@ -86,6 +95,7 @@ def connect_from(args: argparse.Namespace, **options: Any) -> Device:
     """`options` go to `connect` too, and win over the command line's."""
     names = ("overlay", "allow_variable_time", "verify_results", "blinding", "completion")
     given = {name: getattr(args, name) for name in names}
+    given["address"] = getattr(args, "address", None)
     return connect(args.backend, core_from(args), **given | options)
 
 

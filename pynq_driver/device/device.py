@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast, overload
 
 from hw.spec.core import Core
 from hw.spec.image_core import CYCLE_LIMIT, ImageCore
@@ -15,7 +15,7 @@ from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.points import as_point
 from pynq_driver.device.selection import open_supervisor, swap_core
-from pynq_driver.errors import InvalidArgument, InvalidKey
+from pynq_driver.errors import BackendUnavailable, InvalidArgument, InvalidKey
 from pynq_driver.keys import PrivateKey, PublicKey, private_key_of, public_key_of
 from pynq_driver.keys.batch import run_items
 from pynq_driver.schemes import arithmetic
@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from pynq_driver.scheduler.choice import Choice
     from pynq_driver.scheduler.field import FiniteField
     from pynq_driver.scheduler.options import Options
+    from pynq_driver.service.client import ClientSupervisor
+    from pynq_driver.service.connection import Service
     from pynq_driver.supervisor.activity import Activity
     from pynq_driver.supervisor.run import Run
 
@@ -60,8 +62,11 @@ def connect(
 ) -> Device:
     """Open a device. Close it when done, or use it in a `with` block.
 
-    `backend` is "board", "virtual", "rtl", "model" or "software"; or "auto" (the board, else
-    software) or "best" (the first of board, rtl and model). Where PYNQ is involved, `overlay` is a
+    `backend` is "board", "service", "virtual", "rtl", "model" or "software"; or "auto" (the first
+    of service, board and software) or "best" (the first of service, board, rtl and model). The
+    option `address` is the service's socket, or a loopback port such as "localhost:7000".
+
+    Where PYNQ is involved, `overlay` is a
     bitstream's path, a loaded `pynq.Overlay` or one block of it, and the option `completion` is
     "polling" or "interrupt". A core whose timing depends on secrets refuses private keys unless
     `allow_variable_time` is set. In software, private keys go to OpenSSL where pyca/cryptography
@@ -115,7 +120,7 @@ class Device(RunnerOwner):
 
     @property
     def fallbacks(self) -> int:
-        """How often "auto" has used software in place of the board."""
+        """How often "auto" has used software in place of the board or the service."""
         return self._supervisor.fallbacks
 
     @property
@@ -185,6 +190,29 @@ class Device(RunnerOwner):
         if public is not None and public != key.public_key()._value:
             raise InvalidKey("the public key stored in the file does not belong to its private key")
         return key
+
+    @property
+    def service(self) -> Service | None:
+        """The service that this device is a client of, with its `address` and its own `backend`."""
+        return self._client().connection.service if self.backend == "service" else None
+
+    def key_names(self) -> list[str]:
+        """List the keys that the service holds. Any other back end holds none."""
+        return list(self._client().service().key_names) if self.backend == "service" else []
+
+    def key(self, name: str) -> Any:
+        """Give a private key that the service holds. It works there, and cannot be exported."""
+        from pynq_driver.service.named import named_key
+
+        if self.backend != "service":
+            raise BackendUnavailable(
+                f"only the service holds keys by name, and this device is on {self.backend}: "
+                "start `pynq-ecc serve --keys DIR`, and connect to it"
+            )
+        return named_key(self._runner, name, self.load_key)
+
+    def _client(self) -> ClientSupervisor:
+        return cast("ClientSupervisor", self._supervisor)
 
     def from_cryptography(self, key: Any) -> Key:
         """A private key, a public key or a certificate's key of pyca/cryptography, as ours."""
@@ -396,11 +424,13 @@ class Device(RunnerOwner):
         return f"<Device on {self.backend}{core}>"
 
     def _repr_html_(self) -> str:
-        core, source = self.core, "" if self.backend == "board" else ", estimated"
+        core, computing = self.core, (self.service or self).backend
+        source = "" if computing == "board" else ", estimated"
         return display.facts(
             f"Device on {self.backend}",
             {
                 "What runs": display.BACKENDS.get(self.backend),
+                "Behind it": self.service and display.BACKENDS.get(computing),
                 "Core": core and core.name,
                 "Clock": self.clock_mhz and f"{self.clock_mhz:.1f} MHz{source}",
                 "Constant time": core and core.constant_time,

@@ -13,6 +13,7 @@ from hw.spec.image_core import ImageCore
 from overlay.errors import CacheError
 from pynq_driver.errors import BackendUnavailable, HardwareError, InvalidArgument
 from pynq_driver.named_cores import get_core
+from pynq_driver.service.address import NO_SERVICE, Address, address_to_try, chosen_address
 from pynq_driver.supervisor import CoreDriver, Supervisor
 
 if TYPE_CHECKING:
@@ -20,11 +21,12 @@ if TYPE_CHECKING:
 
     from pynq_driver.backends.bus import Bus
 
-BACKENDS = ("auto", "best", "board", "virtual", "rtl", "amaranth", "model", "software")
+BACKENDS = ("auto", "best", "board", "virtual", "rtl", "amaranth", "model", "software", "service")
 COMPLETIONS = ("polling", "interrupt")
 _THROUGH_PYNQ = ("auto", "best", "board", "virtual")
 _OBSERVING = {"waveform": ("rtl", "amaranth"), "activity": ("best", "rtl", "model")}
 """The options that look inside a simulation, and the back ends that take each."""
+_TAKERS = {**_OBSERVING, "address": ("auto", "best", "service")}
 
 
 def open_supervisor(
@@ -35,6 +37,7 @@ def open_supervisor(
     `overlay` is a bitstream's path, a loaded `pynq.Overlay`, or one block of it, and the option
     `completion` is "polling" or "interrupt". Both apply only where PYNQ is involved. In a
     simulation, the option `waveform` names a VCD file to record to, and `activity` has it counted.
+    The option `address` says where the service is.
     """
     _check_arguments(backend, overlay, options)
     core = get_core(core)
@@ -44,9 +47,18 @@ def open_supervisor(
 
     if backend == "software":
         return Supervisor()
+    if backend == "service":
+        return _client(chosen_address(options.get("address")), core)
     if backend not in ("auto", "best"):
         return Supervisor(opened(backend))
 
+    # A service can neither load another overlay nor be looked into.
+    needs_its_own = overlay is not None or options.get("activity")
+    if not needs_its_own and (address := address_to_try(options.get("address"))):
+        try:
+            return _client(address, core, falls_back=backend == "auto")
+        except BackendUnavailable as error:
+            _log().warning("pynq-ecc is not using the service: %s", error)
     try:
         if options.get("activity"):
             raise BackendUnavailable("only a simulation can count activity")
@@ -73,6 +85,14 @@ def open_supervisor(
             raise
         _log().warning("pynq-ecc is not simulating the Verilog: %s", error.__cause__)
         return Supervisor(opened("model"))
+
+
+def _client(address: Address | None, core: Core, falls_back: bool = False) -> Supervisor:
+    from pynq_driver.service.client import ClientSupervisor
+
+    if address is None:
+        raise BackendUnavailable(f"the service's address is {NO_SERVICE!r}: name its socket")
+    return ClientSupervisor(address, core, falls_back=falls_back)
 
 
 def swap_core(
@@ -112,9 +132,9 @@ def why_not_rtl() -> str | None:
 def _check_arguments(backend: str, overlay: Any, options: dict[str, Any]) -> None:
     if backend not in BACKENDS:
         raise InvalidArgument(f"unknown back end {backend!r}: choose from {', '.join(BACKENDS)}")
-    if unknown := sorted(options.keys() - {"completion", *_OBSERVING}):
+    if unknown := sorted(options.keys() - {"completion", *_TAKERS}):
         raise InvalidArgument(f"unknown option {', '.join(unknown)}")
-    for name, backends in _OBSERVING.items():
+    for name, backends in _TAKERS.items():
         if options.get(name) not in (None, False) and backend not in backends:
             takers = ", ".join(backends)
             raise InvalidArgument(f"{name} does not apply to {backend}, only to {takers}")

@@ -10,11 +10,25 @@ from pynq_driver.errors import InvalidArgument, InvalidKey
 from pynq_driver.keys.bound import Immutable
 
 
-class DeviceKey(Immutable, ec.EllipticCurvePrivateKey):
+class _Adapter(Immutable):
+    def __init__(self, key: Any, exportable: bool) -> None:
+        self._key, self._exportable = key, exportable
+
+    @property
+    def _exported_secret(self) -> Any:
+        if not self._exportable:
+            raise InvalidKey(
+                "this key was converted with exportable=False: what asks for its private value "
+                "would compute without the device"
+            )
+        return self._key._secret
+
+
+class DeviceKey(_Adapter, ec.EllipticCurvePrivateKey):
     """Signs and exchanges on the key's device. Only exporting it shows the scalar to OpenSSL."""
 
-    def __init__(self, key: Any) -> None:
-        self._key = key
+    def __init__(self, key: Any, exportable: bool) -> None:
+        super().__init__(key, exportable)
         self._public: ec.EllipticCurvePublicKey = key.public_key().to_cryptography()
 
     @property
@@ -53,18 +67,17 @@ class DeviceKey(Immutable, ec.EllipticCurvePrivateKey):
         return self._key.exchange((numbers.x, numbers.y))
 
     def private_numbers(self) -> ec.EllipticCurvePrivateNumbers:
-        return ec.EllipticCurvePrivateNumbers(self._key._secret.d, self._public.public_numbers())
+        return ec.EllipticCurvePrivateNumbers(
+            self._exported_secret.d, self._public.public_numbers()
+        )
 
     def private_bytes(self, encoding: Any, format: Any, encryption_algorithm: Any) -> bytes:
         exported = self.private_numbers().private_key()
         return exported.private_bytes(encoding, format, encryption_algorithm)
 
 
-class DeviceX25519Key(Immutable, x25519.X25519PrivateKey):
+class DeviceX25519Key(_Adapter, x25519.X25519PrivateKey):
     """Exchanges on the key's device."""
-
-    def __init__(self, key: Any) -> None:
-        self._key = key
 
     def public_key(self) -> x25519.X25519PublicKey:
         return self._key.public_key().to_cryptography()
@@ -76,7 +89,7 @@ class DeviceX25519Key(Immutable, x25519.X25519PrivateKey):
         return self._key.exchange(peer_public_key.public_bytes(*raw))
 
     def private_bytes_raw(self) -> bytes:
-        return self._key._secret.string
+        return self._exported_secret.string
 
     def private_bytes(self, encoding: Any, format: Any, encryption_algorithm: Any) -> bytes:
         exported = x25519.X25519PrivateKey.from_private_bytes(self.private_bytes_raw())
@@ -95,11 +108,8 @@ def key_file_of(key: Any) -> bytes:
     return public.public_bytes(der, serialization.PublicFormat.SubjectPublicKeyInfo)
 
 
-class DeviceEd25519Key(Immutable, ed25519.Ed25519PrivateKey):
+class DeviceEd25519Key(_Adapter, ed25519.Ed25519PrivateKey):
     """Signs on the key's device."""
-
-    def __init__(self, key: Any) -> None:
-        self._key = key
 
     def public_key(self) -> ed25519.Ed25519PublicKey:
         return self._key.public_key().to_cryptography()
@@ -108,7 +118,7 @@ class DeviceEd25519Key(Immutable, ed25519.Ed25519PrivateKey):
         return self._key.sign(data)
 
     def private_bytes_raw(self) -> bytes:
-        return self._key._secret.string
+        return self._exported_secret.string
 
     def private_bytes(self, encoding: Any, format: Any, encryption_algorithm: Any) -> bytes:
         exported = ed25519.Ed25519PrivateKey.from_private_bytes(self.private_bytes_raw())

@@ -67,12 +67,15 @@ class Ed25519PrivateKey(Signs):
         """`to_der` in PEM."""
         return writing.ed25519_private_file(self._secret.string).locked(password).pem
 
-    def to_cryptography(self) -> Any:
-        """Give an `Ed25519PrivateKey` of pyca/cryptography that signs on this key's device."""
+    def to_cryptography(self, *, exportable: bool = True) -> Any:
+        """Give an `Ed25519PrivateKey` of pyca/cryptography that signs on this key's device.
+
+        Unless it is `exportable`, a library that would take the key out of it gets an error.
+        """
         require_cryptography("convert a key")
         from pynq_driver.keys.adapter import DeviceEd25519Key
 
-        return DeviceEd25519Key(self)
+        return DeviceEd25519Key(self, exportable)
 
     def _stored(self) -> StoredEd25519:
         return StoredEd25519(self._secret.string, self._secret.public())

@@ -75,12 +75,15 @@ class PrivateKey(Signs, Exchanges):
         """`to_der` in PEM."""
         return self._file(format, password).pem
 
-    def to_cryptography(self) -> Any:
-        """Give an `EllipticCurvePrivateKey` of pyca/cryptography that computes on this device."""
+    def to_cryptography(self, *, exportable: bool = True) -> Any:
+        """Give an `EllipticCurvePrivateKey` of pyca/cryptography that computes on this device.
+
+        Unless it is `exportable`, a library that would take the key out of it gets an error.
+        """
         require_cryptography("convert a key")
         from pynq_driver.keys.adapter import DeviceKey
 
-        return DeviceKey(self)
+        return DeviceKey(self, exportable)
 
     def _stored(self) -> Stored:
         from pynq_driver.keys.formats.stored import StoredKey

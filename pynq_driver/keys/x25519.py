@@ -67,12 +67,15 @@ class X25519PrivateKey(Exchanges):
         """`to_der` in PEM."""
         return writing.x25519_private_file(self._secret.string).locked(password).pem
 
-    def to_cryptography(self) -> Any:
-        """Give an `X25519PrivateKey` of pyca/cryptography that exchanges on this key's device."""
+    def to_cryptography(self, *, exportable: bool = True) -> Any:
+        """Give an `X25519PrivateKey` of pyca/cryptography that exchanges on this key's device.
+
+        Unless it is `exportable`, a library that would take the key out of it gets an error.
+        """
         require_cryptography("convert a key")
         from pynq_driver.keys.adapter import DeviceX25519Key
 
-        return DeviceX25519Key(self)
+        return DeviceX25519Key(self, exportable)
 
     def _stored(self) -> StoredX25519:
         return StoredX25519(self._secret.string, self._secret.public())

@@ -38,6 +38,8 @@ class Rates(NamedTuple):
     backend: str
     clock_mhz: float | None
     bus_cost: BusCost
+    served_from: str | None = None
+    """For a client of the service, the service's own back end."""
 
 
 class Tally:

@@ -38,6 +38,8 @@ class Executable:
     """
 
     name = "the program"
+    routine: Routine | None = None
+    """What it was compiled from, if the supervisor did that."""
 
     def __init__(
         self,

@@ -34,7 +34,11 @@ _TELLING = _DONE | sum(_FAILURES)
 _HANDSHAKE_CYCLES = 16
 """For a command to reach the engine, and its end to reach the status."""
 _GRACE_CYCLES = 100_000
-"""A time-out comes this long after four times the cycles expected: real memory can stall."""
+
+
+def time_out_cycles(expected: int) -> int:
+    """Say when to give up on a run. That is late, as real memory can stall."""
+    return 4 * expected + _GRACE_CYCLES
 
 
 class _Revoked:
@@ -185,7 +189,7 @@ class Port:
                 break
             # While it polls, the driver reads no clock but the core's.
             waited = max(waited + 1, cycles)
-            if waited >= 4 * max(expected_cycles, limit or 0) + _GRACE_CYCLES:
+            if waited >= time_out_cycles(max(expected_cycles, limit or 0)):
                 raise HardwareError(
                     f"the coprocessor timed out: it was still busy after {waited:,} cycles, "
                     f"where {expected_cycles:,} were expected"

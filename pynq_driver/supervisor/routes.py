@@ -122,7 +122,9 @@ def _compiled(routine: Routine, core: Core, contexts: int) -> Executable:
         # One that branches, or is too large for so many, runs its jobs one after the other.
         program = compile_routine(routine, core, 1)
     cycles = window_cycles(program, core, 1)
-    return Executable(program, cycles, gives_public=routine.gives_public, bits=routine.bits)
+    executable = Executable(program, cycles, gives_public=routine.gives_public, bits=routine.bits)
+    executable.routine = routine
+    return executable
 
 
 def evaluate_jobs(work: Work, jobs: bytes, count: int, tally: Tally) -> bytes:

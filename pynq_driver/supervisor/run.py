@@ -57,6 +57,8 @@ class Run:
     """The part of `seconds` that writing those words took, priced by the device's `bus_cost`."""
     shared_by: int = field(default=1, repr=False)
     """How many calls shared a block with this one, itself included. It has its share of cycles."""
+    served_from: str | None = field(default=None, repr=False)
+    """On "service", the back end of the service's own device."""
 
     def _repr_html_(self) -> str:
         spent, on_core = self.breakdown, self.cycles is not None
@@ -76,14 +78,14 @@ class Run:
             "Left to the host": ", ".join(self.in_software) or None,
             "By OpenSSL": self.by_openssl or None,
         }
-        simulated = on_core and self.backend != "board"
+        simulated = on_core and (self.served_from or self.backend) != "board"
         remark = "The clock is estimated, and transfers are priced." if simulated else ""
         return display.facts(f"Run on {self.backend}", rows) + display.note(remark)
 
 
 def run_from(tally: Tally) -> Run:
     """Work out the times of a call that has ended."""
-    backend, clock_mhz, price = tally.rates
+    backend, clock_mhz, price, served_from = tally.rates
     one_word = price.call + price.word
     inward = tally.writes * price.call + tally.words_written * price.word
     inward += tally.word_writes * one_word
@@ -109,4 +111,5 @@ def run_from(tally: Tally) -> Run:
         loaded_words=tally.loaded_words,
         loading_seconds=loading,
         shared_by=tally.shared_by,
+        served_from=served_from,
     )

@@ -14,8 +14,8 @@ from pynq_driver.cli import main
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted(path.name for path in (ROOT / "docs").glob("*.md"))
-RUN_ELSEWHERE = {"board.md", "cores.md"}
-"""They need a board or a file beside them, and their own tests set those up."""
+RUN_ELSEWHERE = {"board.md", "cores.md", "service.md"}
+"""They need a board, a service or a file beside them, and their own tests set those up."""
 
 
 def text_of(page):

@@ -36,7 +36,8 @@ class Locks:
             holder = file.read()
             who = "this process" if holder == str(os.getpid()) else f"process {holder or '?'}"
             raise BackendUnavailable(
-                f"the coprocessor is in use by {who}: close that device, or restart its kernel"
+                f"the coprocessor is in use by {who}: close that device, or restart its kernel. "
+                "To share it between processes, start the service: pynq-ecc serve --backend board"
             )
         file.truncate(0)
         print(os.getpid(), end="", file=file, flush=True)

@@ -1,0 +1,136 @@
+"""`serve`."""
+
+import argparse
+import os
+import signal
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from hw.spec.image_core import ImageCore
+from pynq_driver.cli.options import add_device_options, connect_from, core_from
+from pynq_driver.cli.status import PROGRAM, Status
+from pynq_driver.errors import BackendUnavailable, InvalidArgument
+from pynq_driver.service.address import NO_SERVICE, SYSTEM_SOCKET, VARIABLE, chosen_address
+
+_CYCLE_LIMIT = 10_000_000
+_LARGEST_CYCLE_LIMIT = 1 << 40
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser("serve", help="share one device with other processes")
+    parser.add_argument(
+        "--socket", metavar="PATH", help=f"default: ${VARIABLE}, else {SYSTEM_SOCKET}"
+    )
+    parser.add_argument("--keys", metavar="DIR", help="hold each DIR/NAME.pem as the key NAME")
+    parser.add_argument("--ssh-agent", metavar="PATH", help="a socket to offer those keys to ssh")
+    parser.add_argument("--group", help="its members may connect too, besides this user")
+    parser.add_argument(
+        "--cycle-limit",
+        type=int,
+        default=_CYCLE_LIMIT,
+        metavar="N",
+        help="the most cycles for one request; default: %(default)s",
+    )
+    add_device_options(parser, in_service=True)
+    unit = parser.add_mutually_exclusive_group()
+    unit.add_argument(
+        "--install", action="store_true", help="have systemd run this now, and at every boot"
+    )
+    unit.add_argument("--print-unit", action="store_true", help="show what --install would write")
+    parser.add_argument("--force", action="store_true", help="let --install replace another unit")
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> int:
+    if sys.platform == "win32":
+        raise BackendUnavailable("the service needs Unix sockets: on Windows, only clients run")
+    if not 0 < args.cycle_limit <= _LARGEST_CYCLE_LIMIT:
+        raise InvalidArgument(f"--cycle-limit must be 1 to {_LARGEST_CYCLE_LIMIT:,}")
+    return _install(args) if args.install or args.print_unit else _serve(args)
+
+
+def _socket_path(given: str | None) -> str:
+    if not isinstance(path := chosen_address(given), str):
+        raise InvalidArgument(
+            f"the service listens only at a socket's path, and {given or '$' + VARIABLE} is none: "
+            "give one, and reach it from elsewhere through ssh -L"
+        )
+    return path
+
+
+def _serve(args: argparse.Namespace) -> int:
+    import logging
+    import resource
+
+    from pynq_driver.service.server.keyring import load_keys
+    from pynq_driver.service.server.loop import log
+    from pynq_driver.service.server.server import Server
+    from pynq_driver.service.server.sockets import listening
+
+    paths = [_socket_path(args.socket), *map(_socket_path, filter(None, [args.ssh_agent]))]
+    if len(set(paths)) < len(paths):
+        raise InvalidArgument("--socket and --ssh-agent need a path each")
+    if isinstance(core := core_from(args), ImageCore):
+        raise InvalidArgument(
+            f"the service runs no memory images, which the {core.name} core needs"
+        )
+    if args.keys is not None:
+        os.listdir(args.keys)  # refuses a wrong folder before an overlay is loaded
+    logging.basicConfig(format=f"{PROGRAM}: %(message)s")
+    log.setLevel(logging.INFO)
+    # A core dump would hold every key.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    server: Server | None = None
+
+    def stop(*_: object) -> None:
+        """Let the work on the core finish. While starting, or at a second signal, wipe it."""
+        if server is None or server.stopping:
+            raise KeyboardInterrupt
+        server.stop()
+
+    with ExitStack() as held:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            held.callback(signal.signal, number, signal.signal(number, stop))
+        # First, so that a client that comes now waits, and does not take the board itself.
+        listeners = [held.enter_context(listening(path, args.group)) for path in paths]
+        no_service = {"address": NO_SERVICE} if args.backend in ("auto", "best") else {}
+        device = held.enter_context(connect_from(args, **no_service))
+        keys = {} if args.keys is None else load_keys(device, Path(args.keys))
+        server = held.enter_context(closing(Server(device, keys, args.cycle_limit, *listeners)))
+        what = f"the {device.core.name} core on {device.backend}" if device.core else "software"
+        log.info("serving %s at %s, with the keys: %s", what, paths[0], ", ".join(keys) or "none")
+        server.run()
+    return Status.DONE
+
+
+def _install(args: argparse.Namespace) -> int:
+    from pynq_driver.service.server import unit
+    from pynq_driver.service.server.sockets import group_id
+
+    if args.group is not None:
+        group_id(args.group)
+    file, colon, name = args.core.rpartition(":")
+    values = {
+        # A fault must stop the service, and not move its keys to software.
+        "--backend": "board" if args.backend == "auto" else args.backend,
+        "--keys": os.path.abspath(args.keys or unit.KEYS),
+        "--ssh-agent": _socket_path(args.ssh_agent or unit.AGENT_SOCKET),
+        "--socket": args.socket and _socket_path(args.socket),
+        "--group": args.group,
+        "--cycle-limit": args.cycle_limit != _CYCLE_LIMIT and str(args.cycle_limit),
+        "--core": f"{os.path.abspath(file)}:{name}" if colon else name != "fast" and name,
+        "--overlay": args.overlay and os.path.abspath(args.overlay),
+        "--completion": args.completion,
+    }
+    arguments = [word for option, value in values.items() if value for word in (option, value)]
+    flags = ("allow_variable_time", "verify_results", "blinding")
+    arguments += [f"--{flag.replace('_', '-')}" for flag in flags if getattr(args, flag)]
+    text = unit.unit_text(arguments)
+    if args.print_unit:
+        print(text, end="")
+    else:
+        path = unit.install(text, replace=args.force)
+        print(f"Installed and started {path}. `journalctl -u {path.stem}` shows its messages.")
+    return Status.DONE
