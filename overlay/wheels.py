@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import io
-import re
 import sys
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -18,7 +17,6 @@ from overlay.tools import run_tool
 BOARD_NEEDS = ("asn1crypto", "filelock", "platformdirs", "tabulate", "tqdm")
 """All pure Python. numpy is needed too, but PYNQ brings it."""
 _PACKAGES = ("hw", "overlay", "pynq_driver", "pynq_driver.notebooks")
-_SHIPPED = re.compile(r"[^.].*\.(py|cpp|tcl|v|vlt|ipynb|md|json|bin|bit|hwh)")
 _OVERLAYS = "pynq_driver/bitstreams"
 _WHEEL = "Wheel-Version: 1.0\nGenerator: pynq-ecc\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
@@ -69,7 +67,7 @@ def _installed_files() -> Iterator[tuple[str, bytes]]:
         root = Path(spec.origin).parent
         for file in sorted(root.rglob("*")):
             parts = file.relative_to(root).parts
-            if _SHIPPED.fullmatch(file.name) and not any(part[0] == "." for part in parts):
+            if file.is_file() and not any(part.startswith((".", "__pycache__")) for part in parts):
                 yield "/".join([*package.split("."), *parts]), file.read_bytes()
 
 

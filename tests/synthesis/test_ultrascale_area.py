@@ -34,7 +34,7 @@ def test_the_familys_own_blocks_are_used_and_counted():
 
 @pytest.mark.full
 def test_the_command_sizes_a_unit_against_the_boards_chip(capsys):
-    options = ["report", "--core", "lowpower", "--unit", "multiplier", "--board", "KV260"]
+    options = ["report", "--core", "binary", "--unit", "adder", "--board", "KV260"]
     assert main([*options, "--json"]) == 0
     figures = json.loads(capsys.readouterr().out)
     assert figures["board"] == "kv260" and figures["fits"] and "clock_mhz" not in figures

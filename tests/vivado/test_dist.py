@@ -64,6 +64,16 @@ def test_the_wheel_is_whole_and_holds_the_overlay_as_built(build, vivado, tmp_pa
     assert all("extra" in str(need.marker) for need in needs if need.marker)
 
 
+def test_the_wheel_has_each_source_file_of_whatever_kind(tmp_path, pytestconfig):
+    listing = ["git", "ls-files", "hw", "overlay", "pynq_driver", ":!*.gitignore"]
+    tracked = subprocess.run(listing, cwd=pytestconfig.rootpath, capture_output=True, text=True)
+    if not tracked.stdout:
+        pytest.skip("this is not a git checkout")
+    packed = set(zipfile.ZipFile(wheels.write_wheel(tmp_path, [])[0]).namelist())
+    assert set(tracked.stdout.split()) <= packed
+    assert not [name for name in packed if name.endswith(".pyc")]
+
+
 def test_the_overlays_of_other_cores_stay_in_the_wheel(build, vivado, tmp_path, capsys):
     assert build("--core", "lowpower") == build() == 0
     assert "with ecc_fast.bit, ecc_lowpower.bit." in capsys.readouterr().out
