@@ -12,6 +12,8 @@ from pynq_driver.errors import InvalidArgument
 from pynq_driver.text import decode_text, split_mark
 
 ENCODINGS = ("binary", "base64", "hex")
+PADDING = b" \t\r\n\0\x1a"
+"""What editors and transfers add to the end of a file."""
 
 _SHORTEST_TEXT = 8
 # `openssl dgst -hex` puts the algorithm and the file's name in front.

@@ -20,7 +20,7 @@ def add_parser(subparsers: Any) -> None:
     """Add this file's commands and their options."""
     keygen = subparsers.add_parser("keygen", help="make a private key")
     curve = keygen.add_mutually_exclusive_group()
-    add_curve_option(curve, "X25519")
+    add_curve_option(curve, "Ed25519", "X25519")
     curve.add_argument(
         "--parameters", metavar="FILE", help="a curve of your own, from EC parameters or a key"
     )

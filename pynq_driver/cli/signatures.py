@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from functools import partial
 from io import BytesIO
 from typing import Any, BinaryIO
 
@@ -13,9 +14,10 @@ from pynq_driver.cli.key_files import add_key_options, load_key, load_private, p
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status, fail
-from pynq_driver.errors import InvalidKey, InvalidSignature
+from pynq_driver.errors import InvalidArgument, InvalidKey, InvalidSignature
 from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.schemes.hashes import HASH_NAMES, choose_hash
+from pynq_driver.schemes.progress import read_at_most
 from pynq_driver.schemes.signature_formats import SIGNATURE_FORMATS, choose_format
 from pynq_driver.schemes.sm2.identity import DEFAULT_ID
 from pynq_driver.spelling import Misspelled, encoded
@@ -23,7 +25,7 @@ from pynq_driver.spelling import Misspelled, encoded
 
 def add_parser(subparsers: Any) -> None:
     """Add this file's commands and their options."""
-    sign = subparsers.add_parser("sign", help="sign a file, with ECDSA or SM2")
+    sign = subparsers.add_parser("sign", help="sign a file, with ECDSA, SM2 or Ed25519")
     add_key_options(sign, "the private key")
     _add_message_options(sign)
     sign.add_argument("--deterministic", action="store_true", help="use RFC 6979's exact nonce")
@@ -65,10 +67,12 @@ def _sign(args: argparse.Namespace) -> int:
     )
     with open_input(args.file) as message, connect_from(args) as device:
         key = load_private(device, args)
-        if not isinstance(key, PrivateKey):
-            raise _no_signatures(args.key)
-        signature = key.sign_digest(
-            _digest(args, key.public_key(), message),
+        if isinstance(key, PrivateKey):
+            sign = partial(key.sign_digest, _digest(args, key.public_key(), message))
+        else:
+            data = _whole_message(args, key.public_key(), message)
+            sign = partial(key.sign, data, id=args.id)
+        signature = sign(
             hash=args.hash,
             deterministic=args.deterministic,
             format=args.format,
@@ -83,15 +87,18 @@ def _verify(args: argparse.Namespace) -> int:
     stored = BytesIO(read_small(args.signature))
     with open_input(args.file) as message, connect_from(args) as device:
         public = public_half(load_key(device, args, "public"))
-        if not isinstance(public, PublicKey):
-            raise _no_signatures(args.key)
-        digest = _digest(args, public, message)
         hint = ""
+        if isinstance(public, PublicKey):
+            verify = partial(public.verify_digest, digest=_digest(args, public, message))
+        else:
+            data = _whole_message(args, public, message)
+            verify = partial(public.verify, message=data, id=args.id)
         try:
             signature = decode_all(stored, args.encoding, "signature")
-            choose_format(args.format).decode(signature, public.curve)
-            hint = _hint_on_hash(args, public)  # From here on, the signature is well formed.
-            public.verify_digest(signature, digest, hash=args.hash, format=args.format)
+            if isinstance(public, PublicKey):
+                choose_format(args.format).decode(signature, public.curve)
+                hint = _hint_on_hash(args, public)  # From here on, the signature is well formed.
+            verify(signature, hash=args.hash, format=args.format)
         except (InvalidSignature, Misspelled) as error:
             return fail(f"invalid signature: {error}{hint}", Status.INVALID_SIGNATURE)
     print("The signature is valid.")
@@ -106,8 +113,20 @@ def _hint_on_hash(args: argparse.Namespace, public: PublicKey) -> str:
     return f". It was checked with {used}, and --hash chooses another{openssl}"
 
 
-def _no_signatures(path: str) -> InvalidKey:
-    return InvalidKey(f"{path}: an X25519 key exchanges and encrypts, but has no signatures")
+def _whole_message(args: argparse.Namespace, public: Any, file: BinaryIO) -> bytes:
+    """What a key signs that takes no digest."""
+    from pynq_driver.schemes.ed25519.encoding import MOST_FILE_BYTES
+
+    if not hasattr(public, "verify"):
+        raise InvalidKey(f"{args.key}: an X25519 key exchanges and encrypts, but has no signatures")
+    if args.digest:
+        raise InvalidArgument("Ed25519 signs a message itself, and no digest: leave out --digest")
+    if (message := read_at_most(file, MOST_FILE_BYTES)) is None:
+        raise InvalidArgument(
+            f"{args.file} is larger than Ed25519's limit of {MOST_FILE_BYTES >> 20} MiB: "
+            "sign a file that holds its checksum, or use an ECDSA key, which has no limit"
+        )
+    return message
 
 
 def _digest(args: argparse.Namespace, public: PublicKey, file: BinaryIO) -> bytes:

@@ -5,6 +5,7 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from io import BytesIO
 from typing import BinaryIO
 
 from pynq_driver.errors import InvalidArgument
@@ -45,3 +46,15 @@ def bytes_left(file: BinaryIO) -> int | None:
         if stat.S_ISREG(status.st_mode):
             return status.st_size - file.tell()
     return None
+
+
+def read_at_most(file: BinaryIO, limit: int) -> bytes | None:
+    """The rest of an open file. None if it has more bytes, which a regular one tells at once."""
+    if (bytes_left(file) or 0) > limit:
+        return None
+    whole = BytesIO()
+    for chunk in chunks(file, progress=False):
+        if whole.tell() + len(chunk) > limit:
+            return None
+        whole.write(chunk)
+    return whole.getvalue()

@@ -16,7 +16,6 @@ from pynq_driver.schemes.hashes import BytesLike
 
 RECOVERY_IDS = range(4)
 
-_PADDING = b" \t\r\n\0\x1a"
 _LONG_FORM = 0x81
 _SEQUENCE_OVERHEAD = 4
 _SAME_TOP_BIT = {0x01: range(0x01, 0x80), 0x80: range(0x80, 0x100)}
@@ -149,6 +148,15 @@ def _refuse_text(signature: bytes) -> None:
         raise InvalidSignature(advice)
 
 
+def refuse_text_or_padding(signature: bytes, length: int) -> None:
+    """Raise `InvalidSignature` if that is why a signature does not have its fixed length."""
+    from pynq_driver.spelling import PADDING
+
+    _refuse_text(signature)
+    if len(signature) > length and not signature[length:].strip(PADDING):
+        raise _too_long(signature, length)
+
+
 def _decode_der(signature: BytesLike, curve: Curve) -> bytes:
     der = _as_bytes(signature)
     raw = _parse_der(der, curve.order_bytes)
@@ -171,10 +179,8 @@ def _decode_raw(signature: BytesLike, curve: Curve) -> bytes:
         return raw
     if _parse_der(raw, size) is not None:
         raise InvalidSignature("the signature is not raw; it is in the DER format (--format der)")
-    _refuse_text(raw)
     _refuse_recoverable(raw, curve)
-    if len(raw) > 2 * size and not raw[2 * size :].strip(_PADDING):
-        raise _too_long(raw, 2 * size)
+    refuse_text_or_padding(raw, 2 * size)
     raise InvalidSignature(f"a raw signature on {curve.name} has {2 * size} bytes, not {len(raw)}")
 
 
@@ -186,14 +192,12 @@ def _decode_recoverable(signature: BytesLike, curve: Curve) -> bytes:
     given, size = _as_bytes(signature), curve.order_bytes
     if len(given) == 2 * size + 1 and given[-1] in RECOVERY_IDS:
         return given[:-1] + given[-1].to_bytes(size, "big")
-    _refuse_text(given)
+    refuse_text_or_padding(given, 2 * size + 1)
     if len(given) == 2 * size + 1:
         raise InvalidSignature(
             f"a recoverable signature ends in a byte from 0 to 3, not {given[-1]}: from Ethereum's "
             "27 or 28 subtract 27, and move a byte that comes before r to the end"
         )
-    if len(given) > 2 * size + 1 and not given[2 * size + 1 :].strip(_PADDING):
-        raise _too_long(given, 2 * size + 1)
     raise InvalidSignature(
         f"a recoverable signature on {curve.name} has {2 * size + 1} bytes, not {len(given)}"
     )

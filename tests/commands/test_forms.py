@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import re
 import stat
 from pathlib import Path
@@ -188,7 +189,7 @@ def test_jwks_from_the_commands(command):
     assert "JWK cannot" in command("keygen --format jwk --password-file file --out new").err
 
 
-@pytest.mark.parametrize("curve", ["P-256", "X25519"])
+@pytest.mark.parametrize("curve", ["P-256", "X25519", "Ed25519"])
 def test_a_jwk_whose_halves_differ_is_refused(command, curve):
     one, other = (
         json.loads(command(f"keygen --curve {curve} --format jwk --out -").out) for _ in "ab"
@@ -205,3 +206,41 @@ def test_plain_ecdh_is_openssls_default(command, curve):
     assert command("ecdh --key key.pem --peer peer --no-cofactor").out.decode().strip() == theirs
     usual = command("ecdh --key key.pem --peer peer").out.decode().strip()
     assert (usual == theirs) == (curve[0] not in "KB")
+
+
+def test_ed25519_crosses_with_openssl(command):
+    assert command("keygen --curve Ed25519 --force --out key.pem").status == 0
+    assert command("pubkey --key key.pem").out == public_pem()
+    theirs = openssl("pkeyutl", "-sign", "-rawin", "-inkey", "key.pem", "-in", "file")
+    assert command("sign --key key.pem --out - file", "model").out == theirs
+    for given, options, status, said in (
+        (theirs, "", 0, ""),
+        (theirs[::-1], "", 1, "invalid signature"),
+        (theirs + b"\n", "", 1, "head -c 64"),
+        (base64.b64encode(theirs), "", 1, "--encoding base64"),
+        (base64.b64encode(theirs), "--encoding base64", 0, ""),
+        (theirs, "--digest", 2, "leave out --digest"),
+        (theirs, "--hash sha256", 2, "SHA-512"),
+    ):
+        Path("given").write_bytes(given)
+        finished = command(f"{VERIFY} {options}")
+        assert finished.status == status and said in finished.err
+
+
+def test_an_ed25519_key_of_ssh_keygen(command):
+    ssh_keygen("-q", "-t", "ed25519", "-N", "", "-f", "id")
+    assert command("sign --key id --out given file").status == 0
+    assert command("verify --key id.pub --signature given file").status == 0
+    assert (
+        command("pubkey --key id --format openssh").out.split()
+        == Path("id.pub").read_bytes().split()[:2]
+    )
+    for line, said in (
+        ("ecdh --key id --peer id.pub", "no key exchange"),
+        ("encrypt --key id.pub --out new file", "no encryption"),
+        ("ecdh --key key.pem --peer id.pub", "Ed25519"),
+    ):
+        finished = command(line)
+        assert finished.status == 2 and said in finished.err
+    os.truncate("file", (128 << 20) + 1)
+    assert "limit of 128 MiB" in command("sign --key id --out given file").err

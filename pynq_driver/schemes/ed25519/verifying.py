@@ -13,6 +13,7 @@ from pynq_driver.schemes.family import Family
 from pynq_driver.schemes.hashes import as_bytes
 from pynq_driver.schemes.operation import Errors, Operation, Steps
 from pynq_driver.schemes.runner import Runner
+from pynq_driver.schemes.signature_formats import refuse_text_or_padding
 from pynq_driver.schemes.stage import Stage
 from pynq_driver.supervisor import Tally
 
@@ -34,6 +35,7 @@ class EdwardsVerifier(Operation):
         public = self._public or self._family.public_value(self.runner, item[0])
         signature = as_bytes("a signature", item[-2])
         if len(signature) != 2 * SIZE:
+            refuse_text_or_padding(signature, 2 * SIZE)
             raise InvalidSignature(
                 f"an Ed25519 signature is {2 * SIZE} bytes, and this is {len(signature)}"
             )

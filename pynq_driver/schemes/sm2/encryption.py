@@ -12,7 +12,7 @@ from pynq_driver.errors import InvalidArgument, InvalidCiphertext
 from pynq_driver.schemes.der import stated_length
 from pynq_driver.schemes.hashes import load_hash
 from pynq_driver.schemes.kdf import derive
-from pynq_driver.schemes.progress import bytes_left, chunks
+from pynq_driver.schemes.progress import read_at_most
 from pynq_driver.schemes.runner import Runner
 from pynq_driver.schemes.sm2.ciphertexts import (
     CIPHERTEXT_FORMATS,
@@ -22,7 +22,7 @@ from pynq_driver.schemes.sm2.ciphertexts import (
     split,
 )
 from pynq_driver.schemes.weierstrass import Scalar, Weierstrass
-from pynq_driver.spelling import advice_on_excess, advice_on_text
+from pynq_driver.spelling import PADDING, advice_on_excess, advice_on_text
 
 MOST_MESSAGE_BYTES = 64 << 20
 """The scheme holds the whole message in memory, and takes one hash for each 32 bytes of it."""
@@ -30,7 +30,6 @@ MOST_CIPHERTEXT_BYTES = 1 << 30
 """Higher, so that what was encrypted before there was a limit still opens."""
 
 _TELLING_BYTES = 256
-_PADDING = b" \t\r\n\0\x1a"
 _MOST_PADDING_TRIED = 4
 
 
@@ -66,18 +65,12 @@ ENCRYPTION = Sm2Encryption()
 
 
 def _read(file: BinaryIO, limit: int, what: str) -> bytes:
-    data = bytearray()
-    if (size := bytes_left(file) or 0) <= limit:
-        for chunk in chunks(file, progress=False):
-            data += chunk
-            if (size := len(data)) > limit:
-                break
-    if size > limit:
+    if (data := read_at_most(file, limit)) is None:
         raise InvalidArgument(
             f"SM2 takes {what} of at most {limit >> 20:,} MiB: "
             "split it, or use a key on another curve, whose ECIES has no limit"
         )
-    return bytes(data)
+    return data
 
 
 def _why_not(secret: Scalar, ciphertext: bytes, layout: str) -> str:
@@ -96,7 +89,7 @@ def _possible_ends(ciphertext: bytes, layout: str) -> Iterable[int]:
     """DER states its length. The others end where padding begins, or a few bytes into it."""
     if layout == "der":
         return [stated_length(ciphertext)]
-    end = len(ciphertext.rstrip(_PADDING))
+    end = len(ciphertext.rstrip(PADDING))
     return range(end, end + _MOST_PADDING_TRIED)
 
 
