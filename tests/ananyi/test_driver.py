@@ -13,6 +13,7 @@ from pynq_driver.scheduler.methods import METHODS
 from pynq_driver.teach.processor.samples import opened
 from tests.ananyi import bare
 from tests.ananyi.bare import ADD, INV, JUMP, STOP, image, instruction
+from tests.conftest import opened_device
 from tests.papers.support import check_vector_sample, twins
 from tests.references.pyca import Twin
 from tests.references.vectors import NIST_CURVES
@@ -260,6 +261,7 @@ def test_cores_can_be_swapped_to_it_and_back():
             assert key.exchange(peer) == secret and device.core.name == core
 
 
+@pytest.mark.full
 def test_the_steppers_phases_are_the_hardwares(tmp_path):
     made = ananyi.assemble("ADD X, X, 0\nJUMP 4\nSTOP\nMULT 0, 0, Z\nSUB Z, 0, Z", P192, X=3)
     with ecc.connect("amaranth", "ananyi", waveform=tmp_path / "run.vcd") as device:
@@ -271,9 +273,9 @@ def test_the_steppers_phases_are_the_hardwares(tmp_path):
 
 
 @pytest.mark.full
-def test_it_is_still_while_stopped(rtl):
+def test_it_is_still_while_stopped():
     made = ananyi.assemble("MULT X, X, Y\nINV Y, Y\nSUB X, Y, Y", "P-384", X=3)
-    with ecc.connect("rtl", "ananyi", activity=True) as device:
+    for device in opened_device("rtl", "ananyi", activity=True):
         with device.activity() as running:
             device.run_image(made)
         assert running.by_part["multiplier"] > 0 and running.by_part["registers"] > 0
@@ -286,8 +288,8 @@ def test_it_is_still_while_stopped(rtl):
         assert stopped.toggles == 0
 
 
-def test_its_overlay_on_the_simulated_board(virtual, software):
-    with ecc.connect("virtual", "ananyi", allow_variable_time=True) as device:
+def test_its_overlay_on_the_simulated_board(software):
+    for device in opened_device("virtual", "ananyi", allow_variable_time=True):
         key = device.generate_key(P192)
         software.public_key(P192, key.public_key().point).verify(key.sign(b"message"), b"message")
         assert device.run_image([0, instruction(STOP)]) == image(instruction(STOP))

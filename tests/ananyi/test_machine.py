@@ -2,7 +2,6 @@
 
 import random
 from collections import Counter
-from contextlib import closing
 
 import pytest
 
@@ -12,9 +11,9 @@ from hw.spec.cores.ananyi import ANANYI
 from hw.spec.registers import Command, Register, Status
 from hw.spec.units.nist_primes import PRIMES
 from pynq_driver.backends.model.ananyi import ImageModelBus
-from pynq_driver.backends.rtl import RtlBus
 from tests.ananyi import bare
 from tests.ananyi.bare import ADD, INV, JUMP, MULT, SIZES, STOP, SUB, image, instruction, put
+from tests.conftest import opened_device
 
 TABLE_8 = {
     ADD: (11, 11, 11, 13, 13),
@@ -27,8 +26,8 @@ FETCH_AND_DECODE = 6
 
 @pytest.fixture(scope="module")
 def rtl():
-    with closing(RtlBus(ANANYI)) as bus:
-        yield bus
+    for device in opened_device("rtl", ANANYI):
+        yield device._supervisor.coprocessor.bus
 
 
 @pytest.fixture(params=["model", "rtl"])

@@ -6,6 +6,7 @@ import pynq_driver as ecc
 from pynq_driver import teach
 from pynq_driver.papers import ananyi
 from tests.ananyi.bare import INV, JUMP, MULT, STOP, image, instruction
+from tests.conftest import opened_device
 
 SUM = ananyi.assemble("ADD X, Y, 0\nSUB 0, X, Z", "P-192", X=5, Y=8)
 
@@ -45,9 +46,9 @@ def test_the_waveform_of_an_image():
 
 
 @pytest.mark.full
-def test_the_waveform_of_a_schedule_on_rtl(rtl, tmp_path):
+def test_the_waveform_of_a_schedule_on_rtl(tmp_path):
     curve = ecc.get_curve("P-192")
-    with ecc.connect("rtl", "ananyi", waveform=tmp_path / "run.vcd") as device:
+    for device in opened_device("rtl", "ananyi", waveform=tmp_path / "run.vcd"):
         device.multiply(curve, 2, curve.generator, method="binary-lr", coordinates="mixed")
     shown = labels(teach.plot_control_unit(tmp_path / "run.vcd", start=60, cycles=90))
     assert any(text.startswith("MULT @") for text in shown)
