@@ -65,7 +65,7 @@ def _serve(args: argparse.Namespace) -> int:
     import resource
 
     from pynq_driver.service.server.keyring import load_keys
-    from pynq_driver.service.server.loop import log
+    from pynq_driver.service.server.loop import MOST_CONNECTIONS, log
     from pynq_driver.service.server.server import Server
     from pynq_driver.service.server.sockets import listening
 
@@ -82,6 +82,11 @@ def _serve(args: argparse.Namespace) -> int:
     log.setLevel(logging.INFO)
     # A core dump would hold every key.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # Some systems allow fewer files than the service has connections.
+    files, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= files < 2 * MOST_CONNECTIONS:
+        wanted = 2 * MOST_CONNECTIONS if most_files < 0 else min(2 * MOST_CONNECTIONS, most_files)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most_files))
     server: Server | None = None
 
     def stop(*_: object) -> None:

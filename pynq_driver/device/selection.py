@@ -58,7 +58,9 @@ def open_supervisor(
         try:
             return _client(address, core, falls_back=backend == "auto")
         except BackendUnavailable as error:
-            _log().warning("pynq-ecc is not using the service: %s", error)
+            # Whoever names another core does not count on the service.
+            tell = _log().warning if core == CORES["fast"] else _log().info
+            tell("pynq-ecc is not using the service: %s", error)
     try:
         if options.get("activity"):
             raise BackendUnavailable("only a simulation can count activity")

@@ -28,7 +28,8 @@ def chosen_address(given: object = None) -> Address | None:
         return None
     host, _, port = text.rpartition(":")
     if "/" in text or not (port.isascii() and port.isdecimal()):
-        return os.path.abspath(text)
+        # Windows would put a drive before the system's socket.
+        return text if text.startswith("/") else os.path.abspath(text)
     if host.lower() not in _LOOPBACK:
         raise InvalidArgument(
             f"{text} is not a loopback port, and keys must not cross a network in the clear: "

@@ -24,6 +24,8 @@ class ClientSupervisor(Supervisor):
         core = _core_of(connection.service, wanted)
         driver: Any = core and RemoteDriver(connection, core)
         super().__init__(driver, falls_back=falls_back)
+        if falls_back and core is None:
+            self.routes.warn_once("pynq-ecc is computing in software: the service has no core")
         self.backend = RemoteDriver.name
         self._clock_is_cheap = connection.service.backend != "board"
         self.rates = self.rates._replace(

@@ -54,6 +54,8 @@ class RemoteDriver:
     """Has the service run compiled programs. It has the methods of a `CoreDriver`."""
 
     name = "service"
+    bus = None
+    """A client cannot look inside the core."""
     unfinished = False
     """The service finishes or wipes whatever it begins."""
 
@@ -116,6 +118,7 @@ class RemoteDriver:
         expected, most = executable.cycles, connection.service.cycle_limit
         if (limit := executable.limit) is not None:
             limit *= count
+            expected = min(expected, limit)
         else:
             if block:
                 expected = block_cycles(executable.program, self.core, count)

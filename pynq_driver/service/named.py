@@ -6,7 +6,7 @@ decrypted, and only digests and points are sent.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any, NoReturn
 
@@ -169,8 +169,11 @@ class _Use(Operation):
         yield from ()  # The jobs are the service's.
         values: list[bytes] = []
         errors: Errors = {}
-        for part in _within_limits(list(rows)):
-            found, failed = self._ask(part, tally)
+        rows = list(rows)
+        while rest := rows[len(values) : len(values) + wire.MOST_ITEMS]:
+            while len(rest) > 1 and sum(map(len, rest)) > wire.MOST_PAYLOAD:
+                del rest[len(rest) // 2 :]
+            found, failed = self._ask(rest, tally)
             errors |= {len(values) + row: error for row, error in failed.items()}
             values += found
         # An array's rows must all have one length.
@@ -180,13 +183,14 @@ class _Use(Operation):
         return values, errors
 
     def _ask(self, rows: Sequence[bytes], tally: Tally) -> tuple[list[bytes], Errors]:
+        """Give the values of the first rows: of as many as fit in one turn."""
         reply = self._client.ask(wire.frame(wire.USE, wire.pack_list([self._description, *rows])))
         try:
             wire.charge(tally, reply)
             values = wire.unpack_list(reply, wire.ACCOUNT.size)
-            if len(values) == 1 + len(rows):
+            if 1 < len(values) <= 1 + len(rows):
                 notes = values.pop()
-                return values, _noted(notes, len(rows), tally) if notes else {}
+                return values, _noted(notes, len(values), tally) if notes else {}
         except wire.Malformed:
             pass
         raise self._client.connection.garbled()
@@ -199,13 +203,3 @@ def _noted(notes: bytes, count: int, tally: Tally) -> Errors:
             tally.in_software |= {*map(str, parts)}
             return {int(row): wire.rebuild_error(error) for row, error in errors.items()}
     raise wire.Malformed("the frame lacks its items' errors")
-
-
-def _within_limits(rows: list[bytes]) -> Iterator[list[bytes]]:
-    if len(rows) == 1 or (
-        len(rows) <= wire.MOST_ITEMS and sum(map(len, rows)) <= wire.MOST_PAYLOAD
-    ):
-        yield rows
-    else:
-        yield from _within_limits(rows[: len(rows) // 2])
-        yield from _within_limits(rows[len(rows) // 2 :])

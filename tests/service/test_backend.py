@@ -89,7 +89,10 @@ def test_users_programs(client):
         ecc.assemble(ENDLESS)(client, 1, cycle_limit=5000)
     with pytest.raises(ecc.InvalidArgument, match=f"at most {CYCLE_LIMIT:,} cycles.*--cycle-limit"):
         ecc.assemble(ENDLESS)(client, 1, cycle_limit=CYCLE_LIMIT + 1)
-    assert quotient(client, 8, 2) == 4
+    with pytest.raises(ecc.CycleLimitReached):
+        ecc.assemble(PRODUCT)(client, 5, 7, cycle_limit=1)
+    assert quotient.map(client, [(8, 2), (9, 3)]) == [4, 3]
+    assert ecc.assemble(PRODUCT).map(client, [(x, 2) for x in range(5)]) == [1, 3, 5, 7, 9]
 
 
 def test_a_program_that_the_service_has_forgotten_is_sent_again(client, monkeypatch):
@@ -168,6 +171,15 @@ def test_auto_goes_on_without_a_service_and_says_why_only_if_one_was_expected(
         ecc.connect("software").key("gateway")
 
 
+def test_windows_does_not_expect_the_systems_socket(monkeypatch):
+    monkeypatch.setattr(address, "SYSTEM_SOCKET", "/no such folder/socket")
+    monkeypatch.delenv("PYNQ_ECC_SERVICE")
+    with monkeypatch.context() as patch:
+        patch.setattr(address.os.path, "abspath", lambda path: "C:" + path.replace("/", "\\"))
+        found = address.address_to_try()
+    assert found is None
+
+
 def test_a_process_without_a_service_loads_none_of_it():
     script = "import sys, pynq_driver; pynq_driver.connect(); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
@@ -181,6 +193,8 @@ def test_another_core_is_never_given_for_the_one_that_was_named(service, client)
     assert service.connect("auto", core="nist").backend == "software"
     with pytest.raises(ecc.InvalidArgument, match="shared"):
         client.swap_core("nist")
+    with pytest.raises(ecc.InvalidArgument, match="activity=True"), client.activity():
+        pass
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from pynq_driver.service import wire
 from pynq_driver.service.server import loop
 from pynq_driver.supervisor import Executable
 from tests.inside import bus_of, supervisor_of
+from tests.service import services
 from tests.service.services import HELLO, TOY, exchange, in_thread, read_frame
 from tests.service.test_backend import ENDLESS, PRODUCT, toy_multiple
 
@@ -117,6 +118,23 @@ def test_a_named_keys_users_share_a_block_and_not_their_errors(service):
     first, bad, last = service.in_one_round(*calls)
     assert [first, last] == [bytes([toy_multiple(11 * k)[0]]) for k in (2, 3)]
     assert isinstance(bad, ecc.InvalidKey) and devices[0].last_run.shared_by == 3
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_long_batch_takes_many_turns_within_the_cycle_limit(monkeypatch, named):
+    monkeypatch.setattr(services, "CYCLE_LIMIT", limit := 8000)
+    costs, pack_account = [], wire.pack_account
+    monkeypatch.setattr(
+        wire,
+        "pack_account",
+        lambda tally, *flags: costs.append(tally.cycles) or pack_account(tally, *flags),
+    )
+    with in_thread(keys={"toy": (TOY, 11)}) as service:
+        device, ks = service.connect(), [1 + index % 28 for index in range(100)]
+        key = device.key("toy") if named else device.private_key(TOY, 11)
+        found = key.exchange_many(map(toy_multiple, ks))
+    assert found == [bytes([toy_multiple(11 * k)[0]]) for k in ks]
+    assert max(costs) <= limit < sum(costs) == device.last_run.cycles
 
 
 def test_users_programs_never_share_a_block(service):

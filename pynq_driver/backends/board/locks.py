@@ -37,7 +37,8 @@ class Locks:
             who = "this process" if holder == str(os.getpid()) else f"process {holder or '?'}"
             raise BackendUnavailable(
                 f"the coprocessor is in use by {who}: close that device, or restart its kernel. "
-                "To share it between processes, start the service: pynq-ecc serve --backend board"
+                "Processes can share it as clients of the service: start `pynq-ecc serve "
+                '--backend board`, and connect to "auto" or "service"'
             )
         file.truncate(0)
         print(os.getpid(), end="", file=file, flush=True)

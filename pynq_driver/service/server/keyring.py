@@ -77,7 +77,12 @@ class Used(NamedTuple):
 class Keyring:
     """Prepares operations on the keys, and runs them. Requests for the same one share a block."""
 
-    def __init__(self, device: Device, keys: dict[str, Any], tenancy: Tenancy) -> None:
+    def __init__(
+        self, device: Device, keys: dict[str, Any], tenancy: Tenancy, cycle_limit: int
+    ) -> None:
+        self._cycle_limit = cycle_limit
+        self._most_items: dict[Operation, int] = {}
+        """How many fit within that limit, by what an operation's last block took."""
         self.keys, self._tenancy = keys, tenancy
         self._runner, self._supervisor = device._runner, device._supervisor
         self._files = {name: key.public_key().to_der() for name, key in keys.items()}
@@ -96,6 +101,7 @@ class Keyring:
             prepared = self._prepare(wire.unpack_json(description, list, _MOST_DESCRIPTION_BYTES))
             if len(self._operations) >= _KEPT_OPERATIONS:
                 self._operations.clear()
+                self._most_items.clear()
             self._operations[description] = prepared
         operation, size = prepared
         # A digest of another length would shift those of the clients that share its block.
@@ -128,17 +134,22 @@ class Keyring:
         return key._secret.family.secret(runner, key._stored().parts[1])
 
     def serve(self, uses: Sequence[Use]) -> Iterator[Used]:
-        """Run requests for one operation."""
-        if len(uses) == 1:
-            yield self._run(*uses[0], None)
+        """Run requests for one operation. Of one that would take too long, only the first items."""
+        operation, items = uses[0]
+        if len(uses) == len(items) == 1:
+            yield self._run(operation, items, None)
             return
         core = self._supervisor.core
-        for party in within_a_block(uses, [len(use.items) for use in uses], wire.MOST_ITEMS):
+        most = self._most_items.get(operation, core.contexts) if core else wire.MOST_ITEMS
+        # One program serves parties of every size, and so stays resident.
+        contexts = core.contexts if core and len(uses) > 1 else None
+        uses = [Use(operation, use.items[:most]) for use in uses]
+        for party in within_a_block(uses, [len(use.items) for use in uses], most):
             items = [item for use in party for item in use.items]
-            # One program serves parties of every size, and so stays resident.
-            values, errors, tally = self._run(
-                party[0].operation, items, core.contexts if core else None
-            )
+            values, errors, tally = self._run(operation, items, contexts)
+            if done := len(items) - len(errors):
+                fitting = self._cycle_limit * done // max(1, tally.cycles)
+                self._most_items[operation] = max(1, min(fitting, wire.MOST_ITEMS))
             start = 0
             for use in party:
                 end = start + len(use.items)

@@ -31,7 +31,8 @@ class Server(Loop):
     ) -> None:
         supervisor, core = device._supervisor, device.core
         self._tenancy = tenancy = Tenancy(supervisor)
-        jobs, keyring = Jobs(supervisor, tenancy, cycle_limit), Keyring(device, keys, tenancy)
+        jobs = Jobs(supervisor, tenancy, cycle_limit)
+        keyring = Keyring(device, keys, tenancy, cycle_limit)
         # Loading the keys has used the core.
         tenancy.hand_to(keyring)
         its_core = (
