@@ -15,7 +15,7 @@ from overlay.errors import ToolError
 from overlay.tools import progress
 from scripts.arm.board import Count, EmulatedBoard
 from scripts.arm.machine import Machine
-from scripts.arm.rows import CURVES, ROWS, SINGLE_SYSTEM_CALLS, Row
+from scripts.arm.rows import CURVES, ROWS, SERVICE_BATCH_FACTOR, SINGLE_SYSTEM_CALLS, Row
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -33,8 +33,10 @@ def main(arguments: list[str] | None = None) -> None:
     if args.batch < 1:
         parser.error("--batch must be at least 1")
     rows = [ROWS[name] for name in args.rows or ROWS]
-    if args.profile and [row.script for row in rows] != ["warm.py"]:
-        parser.error("--profile takes one row, of a warm call")
+    if args.profile and [(row.script, row.local) for row in rows] != [("warm.py", None)]:
+        parser.error("--profile takes one row, of a warm call in one process")
+    # A batch through the service is judged by the local one.
+    rows += {ROWS[row.local] for row in rows if row.batch and row.local} - set(rows)
     curves = args.curve or CURVES
 
     with tempfile.TemporaryDirectory() as directory:
@@ -119,7 +121,13 @@ def _figures(
     each = (ours.instructions - empty.instructions) // items
     theirs = pyca.instructions - empty.instructions if pyca else None
     target = met = None
-    if curve == CURVES[0] and row.times_fewer and theirs:
+    if curve == CURVES[0] and row.local and row.batch:
+        local = (counts[f"{curve}:{row.local} ours"].instructions - empty.instructions) // items
+        most = int(SERVICE_BATCH_FACTOR * local)
+        target, met = f"{most:,}", each <= most
+    elif curve == CURVES[0] and row.local and row.times_fewer and theirs:
+        target, met = f"1/{row.times_fewer}", each * row.times_fewer <= theirs
+    elif curve == CURVES[0] and row.times_fewer and theirs:
         target = f"1/{row.times_fewer}, {SINGLE_SYSTEM_CALLS} calls"
         met = each * row.times_fewer <= theirs and ours.system_calls.total() <= SINGLE_SYSTEM_CALLS
     elif curve == CURVES[0] and row.most_instructions:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 SINGLE_SYSTEM_CALLS = 4
 """The most that one warm call should make."""
+SERVICE_BATCH_FACTOR = 1.5
+"""A batch through the service should cost at most this many times a local one."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,8 @@ class Row:
     most_instructions: int | None = None
     times_fewer: int | None = None
     """Than pyca/cryptography's instructions."""
+    local: str | None = None
+    """For a call through the service, the row of the same call on a device of one's own."""
 
 
 ROWS = {
@@ -29,6 +33,14 @@ ROWS = {
         Row("verify_many", batch=True, most_instructions=18_000),
         Row("exchange_many", batch=True, most_instructions=10_000),
         Row("sign_array", batch=True, most_instructions=5_000),
+        # Client and service together, with a key of the client's own and with a named one.
+        Row("service.sign", times_fewer=2, local="sign"),
+        Row("named.sign", times_fewer=2, local="sign"),
+        Row("service.sign_many", batch=True, local="sign_many"),
+        Row("named.sign_many", batch=True, local="sign_many"),
+        Row("service.verify_many", batch=True, local="verify_many"),
+        Row("service.exchange_many", batch=True, local="exchange_many"),
+        Row("named.exchange_many", batch=True, local="exchange_many"),
         Row("import", "start.py", most_instructions=150_000_000),
         Row("start", "start.py", most_instructions=120_000_000),
     )

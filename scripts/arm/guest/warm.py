@@ -1,6 +1,10 @@
-"""Counts warm calls, ours and pyca's. Usage: warm.py [--profile] ITEMS CURVE:WORK..."""
+"""Counts warm calls, ours and pyca's. Usage: warm.py [--profile] ITEMS CURVE:[ROAD.]WORK..."""
 
+import os
 import sys
+import threading
+import time
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pynq  # noqa: F401 (as on a board, it is there before `connect`)
@@ -9,6 +13,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 import pynq_driver as ecc
+from pynq_driver.service.server.server import Server
+from pynq_driver.service.server.sockets import listening
 
 MESSAGE = bytes(range(32))
 CURVES = {
@@ -33,6 +39,20 @@ class Work:
         self.peer = device.public_key(curve, encoded(self.their_peer))
         self.signature = self._sign()
         self.messages = [index.to_bytes(32, "big") for index in range(items)]
+
+    def serve(self, device, road, running):
+        """Go on as the client of a service, whose thread is counted with this one."""
+        path, curve = os.path.abspath("socket"), self.key.curve
+        listener = running.enter_context(listening(path))
+        server = running.enter_context(closing(Server(device, {"key": self.key}, 10**7, listener)))
+        thread = threading.Thread(target=server.run)
+        thread.start()
+        running.callback(thread.join)
+        running.callback(server.stop)
+        client = running.enter_context(ecc.connect("service", address=path))
+        d = self.theirs.private_numbers().private_value
+        self.key = client.key("key") if road == "named" else client.private_key(curve, d)
+        self.public = client.public_key(curve, self.public)
 
     def sign(self):
         return lambda: self.key.sign(MESSAGE), self._accept, self._sign
@@ -95,24 +115,46 @@ def encoded(key):
     return key.public_bytes(*forms)
 
 
+def until_the_service_waits(call):
+    """What the service does after it has replied must be counted too."""
+
+    def whole():
+        result = call()
+        time.sleep(0.1)
+        return result
+
+    return whole
+
+
+def count_row(device, row, items, profile, running):
+    curve, name = row.split(":")
+    road, _, name = name.rpartition(".")
+    work = Work(device, curve, items)
+    if road:
+        work.serve(device, road, running)
+    ours, check, theirs = getattr(work, name)()
+    ours = until_the_service_waits(ours) if road else ours
+    batch = name.endswith(("_many", "_array"))
+    # Python 3.11 specialises a function once it has run eight times.
+    for _ in range(1 if batch else 9):
+        ours()
+    if profile:
+        return count_by_function(ours)
+    for _ in range(3 if batch else 5):
+        if not check(count(f"{row} ours", ours)):
+            sys.exit(f"{row} gave a wrong result")
+    for _ in range(5):
+        count(f"{row} pyca", theirs)
+
+
 def main(profile, items, rows):
     count(EMPTY, lambda: None)
+    # Two processes would not wake to ask each other for the interpreter's lock.
+    sys.setswitchinterval(60)
     with ecc.connect("board") as device:
         for row in rows:
-            curve, name = row.split(":")
-            ours, check, theirs = getattr(Work(device, curve, items), name)()
-            batch = name.endswith(("_many", "_array"))
-            # Python 3.11 specialises a function once it has run eight times.
-            for _ in range(1 if batch else 9):
-                ours()
-            if profile:
-                count_by_function(ours)
-                continue
-            for _ in range(3 if batch else 5):
-                if not check(count(f"{row} ours", ours)):
-                    sys.exit(f"{row} gave a wrong result")
-            for _ in range(5):
-                count(f"{row} pyca", theirs)
+            with ExitStack() as running:
+                count_row(device, row, items, profile, running)
 
 
 arguments = [each for each in sys.argv[1:] if each != "--profile"]
