@@ -17,6 +17,8 @@ NOTEBOOKS = Path(__file__).resolve().parents[1] / "notebooks"
 README_PICTURE = NOTEBOOKS.parent / "docs" / "cores.png"
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 PROGRESS = re.compile(r"^.* \.{3,} \d+ s\n|\r[^\n\r]*(?=\r)|\r", re.MULTILINE)
+# A service of this machine would be taken for `best`, and numpy's idle threads would spin.
+_ENVIRONMENT = {"PYNQ_ECC_SERVICE": "none", "OPENBLAS_NUM_THREADS": "1"}
 _METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
@@ -39,7 +41,7 @@ def execute(notebook: NotebookNode, environment: Mapping[str, str] | None = None
             resources={"metadata": {"path": directory}},
         )
         client.coalesce_streams = True
-        client.execute(env={**os.environ, **(environment or {})})
+        client.execute(env={**os.environ, **_ENVIRONMENT, **(environment or {})})
 
 
 def tidy(notebook: NotebookNode) -> None:

@@ -18,6 +18,7 @@ from scripts.notebook_outputs import (
     notebook_paths,
     readme_picture,
 )
+from tests.service.services import in_thread
 from tests.teach import laptop
 
 MOST_BYTES = 500_000
@@ -87,14 +88,14 @@ def code_cells(notebook):
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
-def run(path, *, solved, prelude=None, again=lambda cells: []):
+def run(path, *, solved, prelude=None, environment=None, again=lambda cells: []):
     """With a prelude, it runs as on a laptop. `again` picks cells to run after the last one."""
     notebook = solved_copy(path) if solved else nbformat.read(path, 4)
     numbers, firsts = list(exercises(notebook)), again(code_cells(notebook))
     seconds = [new_code_cell(cell.source) for cell in firsts]
     whole = new_notebook()
     whole.cells += [new_code_cell(prelude or ""), *notebook.cells, *seconds]
-    execute(whole, laptop.ENVIRONMENT if prelude else None)
+    execute(whole, laptop.ENVIRONMENT if prelude else environment)
 
     verdict = "correct" if solved else "not answered yet"
     assert verdicts(notebook) == dict.fromkeys(numbers, verdict), shown(notebook)
@@ -180,6 +181,14 @@ def test_no_cell_and_no_natural_answer_overwrites_what_another_cell_needs(path):
     shared = {name for _, needed in names for name in needed if name in binders}
     assert [name for name in shared if binders[name] > 1 or NATURAL_NAMES.fullmatch(name)] == []
     assert not any(re.search(r"^device\.close", cell.source, re.M) for cell in code_cells(notebook))
+
+
+@every_notebook
+@pytest.mark.full
+def test_through_a_running_service(path):
+    with in_thread() as service:
+        notebook = run(path, solved=True, environment={"PYNQ_ECC_SERVICE": service.path})
+    assert ("Device on service" in shown(notebook)) == asks_for_best(path)
 
 
 @every_notebook
