@@ -217,7 +217,8 @@ class AmaranthBus(Bus):
 
     def _step(self) -> None:
         if self._untouched:
-            self._pins.force(self._wipe_timer, self._wipe_cycles - 1)
+            # The engine decides on a wipe's end one cycle ahead.
+            self._pins.force(self._wipe_timer, self._wipe_cycles - 2)
         self._axi_memory.serve()
         self._pins.clock()
 
