@@ -8,6 +8,8 @@ four whole terms, which share their doublings. Only the last additions are jobs 
 
 import random
 import sys
+from functools import partial
+from itertools import accumulate
 
 import pynq_driver as ecc
 
@@ -83,11 +85,17 @@ def multi_scalar_multiply(device, scalars, points):
 def main(count=1000, backend="model"):
     draw, host = random.Random(0), ecc.connect("software")
     # Points with known logarithms let one multiplication check the whole sum.
-    logarithms, scalars = ([draw.randrange(1, ORDER) for _ in range(int(count))] for _ in range(2))
-    points = [host.private_key(BN254, each).public_key().point for each in logarithms]
+    step = draw.randrange(ORDER)
+    logarithms = [step * (1 + index) for index in range(int(count))]
+    scalars = [draw.randrange(ORDER) for _ in logarithms]
+    stride = host.multiply(BN254, step, BN254.generator)
+    points = list(accumulate([stride] * len(scalars), partial(host.add, BN254)))
     total = sum(k * each for k, each in zip(scalars, logarithms, strict=True)) % ORDER
     with ecc.connect(backend) as device:
-        multi_scalar_multiply(device, scalars[:8], points[:8])  # compiles the programs
+        # A first call compiles the programs, and plans a full group of jobs and the last one.
+        group = TERMS * device.core.contexts
+        few = len(points) % group + group
+        multi_scalar_multiply(device, scalars[:few], points[:few])
         result, runs = multi_scalar_multiply(device, scalars, points)
     assert result == host.multiply(BN254, total, BN254.generator)
 

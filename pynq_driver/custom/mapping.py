@@ -111,6 +111,8 @@ class Mapper(NamedTuple):
 
 def _as_row(row: Any) -> Sequence[Any]:
     """A lone value is a row of one. Text is too, so that its letters are not taken for inputs."""
+    if isinstance(row, tuple | list):
+        return row
     if isinstance(row, dict | set | frozenset):
         raise InvalidArgument(f"a row is a sequence of inputs, not a {type(row).__name__}")
     is_sequence = isinstance(row, Iterable) and not isinstance(row, str | bytes | bytearray)

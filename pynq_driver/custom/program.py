@@ -42,6 +42,8 @@ def checked_inputs(names: Sequence[str], values: Sequence[Any], bits: int) -> li
     if len(values) != len(names):
         wanted = f"the inputs {', '.join(names)}" if names else "no inputs"
         raise InvalidArgument(f"the program takes {wanted}, and got {len(values)}")
+    if all([type(value) is int and not value >> bits for value in values]):  # as in most rows
+        return list(values)
     inputs = [as_integer(name, value) for name, value in zip(names, values, strict=True)]
     for name, value in zip(names, inputs, strict=True):
         if value < 0 or value >> bits:
