@@ -7,6 +7,18 @@ NOTEBOOKS ?= my-notebooks
 PYTEST := "$(BIN)/python" -m pytest -n auto --maxprocesses 4 --dist worksteal
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
+# The long tests, by their folders. The part "rest" takes every folder that is not named here.
+PARTS := hardware proofs synthesis keys trust methods cores lessons
+PART_hardware := axi core
+PART_proofs := proofs
+PART_synthesis := synthesis
+PART_keys := keys commands service
+PART_trust := trust
+PART_methods := methods programs custom
+PART_cores := cores papers ananyi
+PART_lessons := teach
+
+.PHONY: long-test-tools $(addprefix test-full-,$(PARTS) rest)
 .PHONY: help demo notebook notebook-outputs isa-page test test-full lint bench bench-arm bitstream simulator-tools test-tools ssh-server browser emulator
 .NOTPARALLEL:
 
@@ -14,7 +26,8 @@ help:
 	@echo "make demo              sign, verify and agree on a key, on the simulated Verilog"
 	@echo "make notebook          JupyterLab, on your own copy of the notebooks in $(NOTEBOOKS)/"
 	@echo "make test              lint, then the tests"
-	@echo "make test-full         the same, with the long tests too"
+	@echo "make test-full         the same, and then each part of the long tests"
+	@echo "make test-full-PART    one part: $(PARTS) rest"
 	@echo "make lint              ruff and mypy"
 	@echo "make bench             cycles and estimated times, beside software"
 	@echo "make bench-arm         the board's instructions for each call, counted under QEMU"
@@ -50,8 +63,15 @@ lint: $(VENV)/.dev
 test: test-tools lint
 	$(PYTEST) $(ARGS)
 
-test-full: test-tools ssh-server browser emulator lint
-	$(PYTEST) -m "full or not full" $(ARGS)
+test-full: test $(addprefix test-full-,$(PARTS) rest)
+
+$(addprefix test-full-,$(PARTS)): test-full-%: long-test-tools
+	$(PYTEST) -m full $(addprefix tests/,$(PART_$*)) $(ARGS)
+
+test-full-rest: long-test-tools
+	$(PYTEST) -m full $(foreach part,$(PARTS),$(addprefix --ignore=tests/,$(PART_$(part)))) $(ARGS)
+
+long-test-tools: test-tools ssh-server browser emulator $(VENV)/.dev
 
 bitstream: $(VENV)/.base
 	@command -v vivado >/dev/null || { echo "vivado is not on PATH: source its settings64.sh"; exit 1; }

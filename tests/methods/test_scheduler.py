@@ -99,7 +99,7 @@ def test_the_next_piece_is_prepared_while_the_core_runs(model, monkeypatch):
     stage = loader.stage
 
     def watched(program):
-        if program not in loader._shapes:
+        if program not in loader.programs.places:
             running.append(bus._activity is not None)
         stage(program)
 
