@@ -21,7 +21,7 @@ from pynq_driver.supervisor.activity import COUNTED, Activity, measure
 
 _Issued = list[tuple[int, Operation]]
 """Operations, each with the cycle of the trace in which its program began."""
-_COMMAND_LAG = 0
+_COMMAND_LAG = 1
 """In an `rtl` trace, from the end of a command's write to the cycle that the model counts as 0."""
 
 
