@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pynq_driver.errors import BatchError, Error, HardwareError, InvalidSignature
-from pynq_driver.schemes.columns import as_array, joined
+from pynq_driver.schemes.columns import Column, as_array, joined
 from pynq_driver.schemes.operation import Errors, Operation
 from pynq_driver.supervisor import Block, Tally
 
@@ -25,6 +25,15 @@ def run_rows(operation: Operation, rows: Iterable[Any]) -> list[Any]:
     """`run_items`, for items that have been through the operation's `row`."""
     batch = Batch(operation, [])
     return batch.run(batch.gather(rows, lambda row: row))
+
+
+def run_at_once(operation: Operation, items: Sequence[bytes], contexts: int | None) -> list[Any]:
+    """`run_items` for one block. A `Column` of items may become rows without being cut up."""
+    if type(items) is Column and (rows := operation.rows_of(items)) is not None:
+        batch = Batch(operation, [None] * len(rows), contexts=contexts)
+        return batch.run([_Part(range(len(rows)), rows)])
+    batch = Batch(operation, [], contexts=contexts)
+    return batch.run(batch.gather(items, operation.row))
 
 
 def run_array(

@@ -10,6 +10,7 @@ from typing import Any
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.errors import Error, HardwareError
 from pynq_driver.programs.faults import fault_error
+from pynq_driver.schemes.columns import Column
 from pynq_driver.schemes.runner import Runner
 from pynq_driver.supervisor import Tally
 
@@ -33,6 +34,10 @@ class Operation(ABC):
     def row(self, item: Any) -> Any:
         """Check an item, and reduce it to what the steps need."""
         return item
+
+    def rows_of(self, items: Column) -> Sequence[Any] | None:
+        """Give the `row` of each item, or None if they must be looked at one by one."""
+        return None
 
     @abstractmethod
     def steps(self, rows: Sequence[Any], tally: Tally) -> Steps:

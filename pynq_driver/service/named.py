@@ -7,7 +7,7 @@ decrypted, and only digests and points are sent.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any, NoReturn
 
 from pynq_driver.curves.checks import Point
@@ -107,15 +107,15 @@ class _Agreements:
     def agreement(
         self, secret: _NamedSecret, *, batch: bool = False, cofactor: bool = True
     ) -> Operation:
-        row = partial(_encoded_peer, secret.runner, secret.public_half._family)
-        return _Use(secret, row, "exchange", batch, bool(cofactor))
+        runner, family = secret.runner, secret.public_half._family
 
+        def encoded(peer: Any) -> bytes:
+            """The service checks every point, so bytes need no check here."""
+            if type(peer) is bytes and len(peer) <= _LONGEST_POINT_BYTES:
+                return peer
+            return family.encode(family.public_value(runner, peer))
 
-def _encoded_peer(runner: Runner, family: Any, peer: Any) -> bytes:
-    """The service checks every point, so bytes need no check here."""
-    if type(peer) is bytes and len(peer) <= _LONGEST_POINT_BYTES:
-        return peer
-    return family.encode(family.public_value(runner, peer))
+        return _Use(secret, encoded, "exchange", batch, bool(cofactor))
 
 
 def _whole_message(message: Any) -> bytes:
@@ -148,6 +148,7 @@ class _Use(Operation):
         if not all(isinstance(each, str | int | None) for each in work):
             raise InvalidArgument("an option for a named key must be a string, a bool or None")
         self._client: Any = runner.supervisor
+        self._any_length = row is _whole_message
         self.supervisor = _NoRedoing(self._client)  # type: ignore[assignment]
         self.row = row  # type: ignore[method-assign, assignment]
         protections = runner.verify_results, runner.blinding
@@ -171,7 +172,7 @@ class _Use(Operation):
         errors: Errors = {}
         rows = list(rows)
         while rest := rows[len(values) : len(values) + wire.MOST_ITEMS]:
-            while len(rest) > 1 and sum(map(len, rest)) > wire.MOST_PAYLOAD:
+            while self._any_length and len(rest) > 1 and sum(map(len, rest)) > wire.MOST_PAYLOAD:
                 del rest[len(rest) // 2 :]
             found, failed = self._ask(rest, tally)
             errors |= {len(values) + row: error for row, error in failed.items()}
@@ -182,14 +183,13 @@ class _Use(Operation):
             values[row] = blank
         return values, errors
 
-    def _ask(self, rows: Sequence[bytes], tally: Tally) -> tuple[list[bytes], Errors]:
+    def _ask(self, rows: Sequence[bytes], tally: Tally) -> tuple[Sequence[bytes], Errors]:
         """Give the values of the first rows: of as many as fit in one turn."""
-        reply = self._client.ask(wire.frame(wire.USE, wire.pack_list([self._description, *rows])))
+        reply = self._client.ask(wire.frame(wire.USE, wire.pack_items(self._description, rows)))
         try:
             wire.charge(tally, reply)
-            values = wire.unpack_list(reply, wire.ACCOUNT.size)
-            if 1 < len(values) <= 1 + len(rows):
-                notes = values.pop()
+            notes, values = wire.unpack_items(reply, wire.ACCOUNT.size)
+            if len(values) <= len(rows):
                 return values, _noted(notes, len(values), tally) if notes else {}
         except wire.Malformed:
             pass

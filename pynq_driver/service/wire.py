@@ -14,6 +14,7 @@ from typing import Any
 
 from pynq_driver import errors
 from pynq_driver.errors import Error, HardwareError, InvalidArgument
+from pynq_driver.schemes.columns import Column
 from pynq_driver.supervisor import Tally
 from pynq_driver.supervisor.account import STATUS_WORDS
 
@@ -73,7 +74,7 @@ def pack_list(items: Sequence[bytes]) -> bytes:
     return struct.pack(f">{1 + len(items)}I", len(items), *map(len, items)) + b"".join(items)
 
 
-def unpack_list(data: bytes, start: int = 0, most: int = MOST_ITEMS + 1) -> list[bytes]:
+def unpack_list(data: bytes, start: int = 0, most: int = MOST_ITEMS + 2) -> list[bytes]:
     """Read the list that fills some bytes from `start` on."""
     try:
         (count,) = _COUNT.unpack_from(data, start)
@@ -86,6 +87,25 @@ def unpack_list(data: bytes, start: int = 0, most: int = MOST_ITEMS + 1) -> list
     if start + sum(lengths) != len(data):
         raise Malformed("the lengths in the frame do not add up")
     return list(map(BytesIO(data[start:]).read, lengths))
+
+
+def pack_items(heading: bytes, items: Sequence[bytes]) -> bytes:
+    """Write a list of a heading, a width and some items. Items of one width are joined."""
+    if len(items) > 1 and items[0] and len({*map(len, items)}) == 1:
+        return pack_list([heading, _COUNT.pack(len(items[0])), b"".join(items)])
+    return pack_list([heading, b"", *items])
+
+
+def unpack_items(data: bytes, start: int = 0) -> tuple[bytes, Sequence[bytes]]:
+    """Read the heading and the items, of which there must be at least one."""
+    if len(parts := unpack_list(data, start)) < 3:
+        raise Malformed("the frame has no items")
+    if not parts[1]:
+        return parts[0], parts[2:]
+    width, size = int.from_bytes(parts[1], "big"), len(parts[2])
+    if len(parts) > 3 or not 0 < size <= MOST_ITEMS * width or size % width:
+        raise Malformed(f"the frame's items are not whole, or more than {MOST_ITEMS}")
+    return parts[0], Column(parts[2], width)
 
 
 def pack_json(value: Any) -> bytes:

@@ -33,8 +33,8 @@ def main(arguments: list[str] | None = None) -> None:
     if args.batch < 1:
         parser.error("--batch must be at least 1")
     rows = [ROWS[name] for name in args.rows or ROWS]
-    if args.profile and [(row.script, row.local) for row in rows] != [("warm.py", None)]:
-        parser.error("--profile takes one row, of a warm call in one process")
+    if args.profile and [row.script for row in rows] != ["warm.py"]:
+        parser.error("--profile takes one row, of a warm call")
     # A batch through the service is judged by the local one.
     rows += {ROWS[row.local] for row in rows if row.batch and row.local} - set(rows)
     curves = args.curve or CURVES

@@ -52,6 +52,12 @@ def test_exchanging_keeps_each_error_at_its_index(client):
     secret = TWIN.exchange(PEER)
     assert raised.value.results == [None, secret, None, None, secret]
     assert {type(error) for error in raised.value.errors.values()} == {ecc.InvalidKey}
+    # Items of one length travel as a column, and the core checks their points.
+    for bad in (off_the_curve, b"\5" + peer.to_bytes()[1:]):
+        with pytest.raises(ecc.BatchError) as raised:
+            key.exchange_many([peer.to_bytes(), bad, peer.to_bytes()])
+        assert raised.value.results == [secret, None, secret]
+        assert isinstance(raised.value.errors[1], ecc.InvalidKey)
 
 
 @pytest.mark.parametrize(

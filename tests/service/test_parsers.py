@@ -75,7 +75,7 @@ def run_request(program=PROGRAM, job=b"\5\0\0\0", limit=2000, block=False, wide=
 
 
 def use_request(description, items):
-    return bytes([wire.USE]) + wire.pack_list([json.dumps(description).encode(), *items])
+    return bytes([wire.USE]) + wire.pack_items(json.dumps(description).encode(), items)
 
 
 def answer(opened, request):
@@ -101,6 +101,7 @@ def test_the_service_answers_every_request_and_goes_on(opened, toy, data):
         st.binary(max_size=40),
         st.builds(bytes.__add__, st.sampled_from([bytes([k]) for k in range(8)]), st.binary()),
         damaged(run_request()),
+        damaged(use_request(toy + works[0], [b"\4\4\7"] * 3)),
         st.builds(run_request, programs(), block=st.booleans(), wide=st.booleans()),
         programs().map(lambda each: bytes([wire.PIECES]) + wire.pack_list([bytes(4), each])),
         st.builds(use_request, descriptions, st.lists(st.binary(max_size=3), max_size=3)),
@@ -128,7 +129,7 @@ def test_a_program_is_refused_or_fits_the_core(packed):
         {"bundles": CODE.bundles[:1] * (FAST.instructions + 1)},
         {"segments": (Segment([0] * FAST.table_entries, 1), *CODE.segments)},
         {"segments": (Segment([0], 33),) * len(CODE.segments)},
-        {"segment_of": {999: 0}},
+        {"segment_of": {-1: 0}},
         {"moduli": (replace(CODE.moduli[0], value=2**600 + 1),)},
         {"moduli": ()},
         *({"shape": replace(CODE.shape, **{name: 99})} for name in vars(CODE.shape)),
@@ -148,7 +149,9 @@ def test_requests_past_a_limit_are_refused(opened, toy):
         (run_request(job=bytes(4 * 769), block=True), b"768 jobs"),
         (run_request(job=bytes(8)), b"takes 1 integers"),
         (run_request(wide=True), b"not public"),
-        (use_request(digest, [b"ab"] * 769), b"is the most"),
+        (use_request(digest, [b"ab"] * 769), b"more than 768"),
+        (use_request(digest, [b"ab", b"a"] * 385), b"is the most"),
+        (use_request(digest, [b"abc"] * 2), b"another length"),
         (use_request(digest, [b"a", b"bcd"]), b"another length"),
         (use_request(["toy", "00", *digest[2:]], [b"ab"]), b"another key named"),
         (use_request([*toy, "to_pem"], [b""]), b"no such work"),

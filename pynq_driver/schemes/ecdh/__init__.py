@@ -7,7 +7,7 @@ from typing import Any
 
 from pynq_driver.curves.points import as_point, pack_point
 from pynq_driver.errors import InvalidKey
-from pynq_driver.schemes.columns import joined, split, unpack_pair
+from pynq_driver.schemes.columns import Column, joined, part_of, split, unpack_pair
 from pynq_driver.schemes.ecdh import routines
 from pynq_driver.schemes.operation import Errors, Operation, Steps, errors_of
 from pynq_driver.schemes.weierstrass import Scalar
@@ -36,6 +36,12 @@ class _Exchange(Operation):
         if type(item) is bytes and len(item) == self._unchecked_length and item[0] == _UNCOMPRESSED:
             return item[1:]
         return pack_point(self._curve, self._secret.family.public_value(self.runner, item))
+
+    def rows_of(self, items: Column) -> Column | None:
+        data, width = items.data, items.width
+        if width != self._unchecked_length or data[::width].count(_UNCOMPRESSED) != len(items):
+            return None
+        return Column(part_of(data, width, 1, None), width - 1)
 
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
         stage = self._exchange

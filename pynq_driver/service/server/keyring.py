@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pynq_driver.curves.points import pack_point
 from pynq_driver.device import Device
 from pynq_driver.errors import BatchError, Error, InvalidArgument, InvalidKey
-from pynq_driver.keys.batch import Batch
+from pynq_driver.keys.batch import run_at_once
 from pynq_driver.keys.formats.reading import MAX_KEY_FILE_BYTES
+from pynq_driver.schemes.columns import Column
 from pynq_driver.schemes.family import PrivateHalf, SignatureOptions
 from pynq_driver.schemes.operation import Errors, Operation, Steps
 from pynq_driver.schemes.runner import Runner
@@ -105,8 +107,8 @@ class Keyring:
             self._operations[description] = prepared
         operation, size = prepared
         # A digest of another length would shift those of the clients that share its block.
-        if not items or (size and {*map(len, items)} != {size}):
-            raise wire.Malformed("the frame has no items, or a digest of another length")
+        if size and ({items.width} if type(items) is Column else {*map(len, items)}) != {size}:
+            raise wire.Malformed("the frame has a digest of another length")
         return Use(operation, items)
 
     def _prepare(self, description: list[Any]) -> tuple[Operation, int | None]:
@@ -143,9 +145,11 @@ class Keyring:
         most = self._most_items.get(operation, core.contexts) if core else wire.MOST_ITEMS
         # One program serves parties of every size, and so stays resident.
         contexts = core.contexts if core and len(uses) > 1 else None
-        uses = [Use(operation, use.items[:most]) for use in uses]
+        uses = [
+            use if len(use.items) <= most else Use(operation, [*use.items][:most]) for use in uses
+        ]
         for party in within_a_block(uses, [len(use.items) for use in uses], most):
-            items = [item for use in party for item in use.items]
+            items = [*chain(*(use.items for use in party))] if party[1:] else party[0].items
             values, errors, tally = self._run(operation, items, contexts)
             if done := len(items) - len(errors):
                 fitting = self._cycle_limit * done // max(1, tally.cycles)
@@ -167,8 +171,7 @@ class Keyring:
             with self._supervisor.call(tally):
                 if len(items) == 1:
                     return Used([operation.one(items[0])], {}, tally)
-                batch = Batch(operation, [], contexts=contexts)
-                return Used(batch.run(batch.gather(items, operation.row)), {}, tally)
+                return Used(run_at_once(operation, items, contexts), {}, tally)
         except BatchError as partial:
             return Used(partial.results, partial.errors, tally)
         except Error as error:

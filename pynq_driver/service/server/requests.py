@@ -33,8 +33,7 @@ class Requests:
             if kind == RUN:
                 return self._jobs.order_run(self, self._programs, body)
             if kind == USE:
-                description, *items = wire.unpack_list(body) or [b""]
-                use = self._keyring.use(description, items)
+                use = self._keyring.use(*wire.unpack_items(body))
                 return Order(use.operation, self._keyring.serve, use, _reply)
             if kind == wire.PIECES:
                 return self._jobs.order_pieces(self, body)
@@ -80,4 +79,4 @@ def _reply(used: Used) -> bytes:
         values = [value or b"" for value in values]
         described = {row: wire.describe_error(error) for row, error in errors.items()}
         notes = wire.pack_json([described, sorted(tally.in_software)])
-    return wire.frame(DONE, wire.pack_account(tally) + wire.pack_list([*values, notes]))
+    return wire.frame(DONE, wire.pack_account(tally) + wire.pack_items(notes, values))
