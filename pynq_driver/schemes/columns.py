@@ -53,7 +53,8 @@ def part_of(column: bytes, width: int, start: int, stop: int | None, step: int =
     """Make a column of the same slice of every row."""
     if len(column) == width:
         return column[start:stop:step]
-    return as_array(column, width)[:, start:stop:step].tobytes()
+    # On a view with gaps, `tobytes` would copy one byte at a time.
+    return as_array(column, width)[:, start:stop:step].copy().tobytes()
 
 
 def reversed_rows(column: bytes, width: int) -> bytes:
