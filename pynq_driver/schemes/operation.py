@@ -28,6 +28,9 @@ class Operation(ABC):
     blocks. They hold the device only while a job runs.
     """
 
+    calls_others = False
+    """Whether its rows or steps may run another operation, whose cost then belongs to its own."""
+
     def __init__(self, runner: Runner, *, twice: bool = False) -> None:
         self.runner, self.supervisor, self._twice = runner, runner.supervisor, twice
 
@@ -63,6 +66,9 @@ class Operation(ABC):
     def one(self, item: Any, is_row: bool = False) -> Any:
         """Give one item's value, or raise its error."""
         supervisor, runner = self.supervisor, self.runner
+        if self.calls_others and not supervisor.in_call():
+            with supervisor.batch():
+                return self.one(item, is_row)
         tally = supervisor.begin()
         row = item if is_row else self.row(item)
         try:

@@ -64,7 +64,8 @@ class Supervisor:
         self._busy = self._closed = self._watched = False
         self._last: Tally | None = None
         self._sharing = Sharing()
-        self._batch_threads: dict[object, int] = {}
+        self._batches: dict[int, Tally] = {}
+        """By thread. Whatever a batch or its source does in that thread joins its account."""
         self._attach(coprocessor, BusCost())
         watch_forks(self)
 
@@ -92,11 +93,13 @@ class Supervisor:
     # Calls
 
     def begin(self) -> Tally:
-        """Open the account of a call that holds nothing yet. Inside `call`, give that one's."""
+        """Open the account of a call that holds nothing yet. Inside another, give that one's."""
         if self._closed:
             raise HardwareError("the device is closed")
         if self._lock._is_owned():
             return self.tally
+        if self._batches and (tally := self._batches.get(threading.get_ident())):
+            return tally
         tally = Tally()
         if self._clock_is_cheap:
             tally.timed = True
@@ -106,13 +109,17 @@ class Supervisor:
 
     def end(self, tally: Tally) -> None:
         """Close the account that `begin` gave, and make it `last_run`."""
-        if not self._lock._is_owned():
+        if not (self._lock._is_owned() or (self._batches and self.in_call())):
             if tally.began:
                 tally.ended = host_clock()
             tally.rates = self.rates
             self._last = tally
             if tally.used_software and self.falls_back:
                 self.fallbacks += 1
+
+    def in_call(self) -> bool:
+        """Whether this thread is inside a `call` or a `batch`."""
+        return self._lock._is_owned() or threading.get_ident() in self._batches
 
     def call(self, tally: Tally | None = None) -> AbstractContextManager[Tally]:
         """Hold the device: for a call of its own, or for a part of the call that has `tally`."""
@@ -125,7 +132,7 @@ class Supervisor:
         try:
             with self._hold():
                 self.begin()  # refuses a closed device
-                if tally is None:
+                if (tally := tally or self._batches.get(threading.get_ident())) is None:
                     tally = own = Tally()
                     own.timed, own.began = True, host_clock()
                 self.tally = tally
@@ -139,13 +146,15 @@ class Supervisor:
         return SafeContext(self._batched())
 
     def _batched(self) -> Generator[Tally, None, None]:
-        tally, token = self.begin(), object()
+        tally, thread = self.begin(), threading.get_ident()
+        outermost = thread not in self._batches
         tally.timed |= self._watched
         try:
-            self._batch_threads[token] = threading.get_ident()
+            self._batches.setdefault(thread, tally)
             yield tally
         finally:
-            self._batch_threads.pop(token, None)
+            if outermost:
+                self._batches.pop(thread, None)
             running = self.coprocessor and self.coprocessor.in_flight
             if running and running.tally is tally:
                 with self._hold():
@@ -323,7 +332,7 @@ class Supervisor:
 
         If that fails, its error is raised once the second has brought the present one back.
         """
-        if self._lock._is_owned() or threading.get_ident() in list(self._batch_threads.values()):
+        if self.in_call():
             raise InvalidArgument("the core cannot be swapped from inside a batch")
         with self._hold():
             self.begin()  # refuses a closed device
@@ -356,7 +365,8 @@ class Supervisor:
             self._lock.release()
         else:
             self._lock, self._busy = threading.RLock(), False
-        self._sharing = Sharing()
+        self._sharing, me = Sharing(), threading.get_ident()
+        self._batches = {me: self._batches[me]} if me in self._batches else {}
         if self.coprocessor:
             self.coprocessor.lock = self._lock
             self.coprocessor.after_fork(in_use=not free)

@@ -58,6 +58,7 @@ class DigestSigner(Operation):
         self._sign = secret_stage(runner, sign, curve, [secret.d], inputs, *outputs)
         self._checks = options.deterministic or runner.verify_results
         if self._checks:
+            self.calls_others = True  # for the public key
             self._check_nonce = secret_stage(
                 runner, rules.check_nonce, curve, [secret.d], [*inputs, [size, size]], *outputs
             )

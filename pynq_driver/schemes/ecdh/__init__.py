@@ -30,6 +30,7 @@ class _Exchange(Operation):
         # Peers are known to lie in the generator's group, so the cofactor can join the scalar.
         d = secret.d * curve.cofactor % curve.order if curve.binary and cofactor else secret.d
         self._exchange = secret.stage(routines.exchange, [[self._size] * 2], d)
+        self.calls_others = curve.cofactor > 1  # to check a peer's subgroup
         self._unchecked_length = 1 + 2 * self._size if left_to_core else -1
 
     def row(self, item: Any) -> bytes:
