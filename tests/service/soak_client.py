@@ -7,7 +7,6 @@ import random
 import sys
 
 import pynq_driver as ecc
-from tests.references.affine import multiple
 
 # Found by counting points. Its order is prime, and large enough that a wrong answer shows.
 CURVE = ecc.Curve(p=65521, a=1, b=80, generator=(2, 11783), order=65437)
@@ -15,8 +14,23 @@ NAMED_SCALAR = 12345
 SUM = ".modulus {p}\n.input x, y\n.output z\nMUL z, x, y\nADD z, z, {own}\n"
 
 
-def times(k, point=CURVE.generator):
-    return multiple(CURVE.p, CURVE.a, k, point)
+def added(first, second):
+    """The chord and tangent. python-ecdsa would take a level tangent for infinity."""
+    if first is None or second is None:
+        return first or second
+    (x, y), (u, v), p = first, second, CURVE.p
+    if x == u and (y + v) % p == 0:
+        return None
+    slope = (3 * x * x + CURVE.a) * pow(2 * y, -1, p) if x == u else (v - y) * pow(u - x, -1, p)
+    across = (slope * slope - x - u) % p
+    return across, (slope * (x - across) - y) % p
+
+
+def times(k):
+    total = None
+    for digit in f"{k:b}":
+        total = added(added(total, total), CURVE.generator if digit == "1" else None)
+    return total
 
 
 def is_signature(raw, digest, d):
@@ -37,6 +51,7 @@ def make_calls(seed, calls):
     keys = [(device.private_key(CURVE, d), d), (device.key("small"), NAMED_SCALAR)]
     program = ecc.assemble(SUM.format(p=CURVE.p, own=d % CURVE.p))
     print("started", flush=True)
+    sys.stdin.read()  # All begin together, when it is closed.
     for _ in range(calls):
         (key, secret), k, digest = draw.choice(keys), scalar(), draw.randbytes(2)
         match draw.randrange(7):

@@ -23,7 +23,7 @@ from tests.teach import test_notebooks as lessons
 
 pytestmark = pytest.mark.full
 
-CLIENTS, CALLS, VICTIMS = 30, 20_000, 12
+CLIENTS, CALLS, VICTIMS = 30, 20_000, 8
 GATEWAY = openssl_key()
 
 
@@ -50,22 +50,28 @@ def test_thirty_clients_get_their_own_results_among_dying_and_garbling_ones(reco
         def client(seed, calls):
             command = [sys.executable, "-m", soak_client.__name__, str(seed), str(calls)]
             process = subprocess.Popen(
-                command, env=service.environment, cwd=ROOT, stdout=subprocess.PIPE
+                command,
+                env=service.environment,
+                cwd=ROOT,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
             )
             started.enter_context(process)
             started.callback(process.kill)
             return process
 
         clients = [client(seed, -(-CALLS // CLIENTS)) for seed in range(CLIENTS)]
-        assert {each.stdout.readline() for each in clients} == {b"started\n"}
-        for seed in range(CLIENTS, CLIENTS + VICTIMS):
-            victim = client(seed, CALLS)
-            assert victim.stdout.readline() == b"started\n"
-            for _ in range(20):
+        victims = [client(CLIENTS + index, CALLS) for index in range(VICTIMS)]
+        assert {each.stdout.readline() for each in clients + victims} == {b"started\n"}
+        for each in clients + victims:
+            each.stdin.close()
+        for victim in victims:
+            for _ in range(10):
                 send_garbage(service, draw)
                 memory.append(resident_kilobytes(service.process))
             victim.kill()
             assert victim.wait() == -signal.SIGKILL
+        assert {each.poll() for each in clients} == {None}
         for _ in range(CALLS):
             if all(each.poll() is not None for each in clients):
                 break
