@@ -110,7 +110,7 @@ def run(path, *, solved, prelude=None, environment=None, again=lambda cells: [])
 def repeatable(cell):
     """What a cell shows, less what a new key, the clock or a program's first loading changes."""
     text = PROGRESS.sub("", shown(new_notebook(cells=[cell])))
-    return re.sub(r"[0-9a-f]{40,}|(bus_calls|seconds)=[^,]*|\s", "", text)
+    return re.sub(r"[0-9a-f]{40,}|(bus_calls|seconds|loaded_words)=[^,]*|\s", "", text)
 
 
 def quick_ones_backwards(cells):

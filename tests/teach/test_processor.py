@@ -4,10 +4,12 @@ import re
 
 import numpy as np
 import pytest
+from amaranth import Module
 
 import pynq_driver as ecc
 from pynq_driver import cores, teach
 from pynq_driver.teach.processor import waveform
+from tests.cores.units import Slow, small_core
 from tests.programs.toys import GF23
 
 SOURCE = """
@@ -252,3 +254,22 @@ def test_a_wrong_answer_is_told_why(number, answers, cause):
     verdict = teach.check(number, *answers)
     assert verdict.state == "wrong"
     assert cause in verdict.message
+
+
+def test_a_response_that_is_not_zero_while_idle_is_drawn(tmp_path):
+    class Talkative(Slow):
+        def build(self, core):
+            return Hardware(core)
+
+    class Hardware(cores.UnitComponent):
+        def elaborate(self, platform):
+            m = Module()
+            m.d.sync += self.response.value.eq(self.request.a + self.request.b)
+            self.respond_after(m, 1, self.request.op == cores.Op.ADD)
+            return m
+
+    unit, path = Talkative(0), tmp_path / "unit.vcd"
+    with pytest.raises(cores.UnitMismatch, match="idle response is not zero"):
+        cores.check_unit(unit, 251, core=small_core(unit), waveform=path)
+    labels = [text.get_text() for text in teach.plot_waveform(path).axes[0].texts]
+    assert any(label.startswith("idle: ") for label in labels)

@@ -116,7 +116,9 @@ def _plot(
         rows += [_plain_row(recording, name) for name in signals]
         samples = recording.cycles([name for row in rows for name in row.signals])
         starts = itemgetter(rows[0].signals[0])
-        running = dropwhile(lambda sample: not starts(sample), samples)
+        # A unit that answers while it is idle fails before its first request.
+        events = rows[0].signals[:1] if is_core else [*rows[0].signals, *rows[2].signals]
+        running = dropwhile(lambda sample: not any(sample[name] for name in events), samples)
         if may_move and not is_core and (last := deque(enumerate(running), len(shown))):
             requests = [at for at, sample in last if starts(sample)][-_LAST_REQUESTS:]
             shown = range(requests[0] if requests else last[0][0], last[-1][0] + 1)
