@@ -22,7 +22,7 @@ P256, CURVE25519 = ecc.get_curve("P-256").p, 2**255 - 19
 GENERATE = """
 from hw.spec.cores import FAST
 from overlay.verilog import verilog
-print(verilog(FAST))
+print(verilog(FAST), end="")
 """
 CUBE = ".modulus {}\n.input x\n.output y\nMUL y, x, x\nMUL y, y, x\n"
 # The first MOVE comes in the last cycle before the product lands, and the second just after.
