@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver.backends.words import to_words
-from pynq_driver.keys import signing
 from tests.conftest import opened_device
 from tests.inside import fix_nonce
 from tests.trust.cores import TRUSTED, skip_unless_served
@@ -56,9 +54,6 @@ def test_signing(rtl, openssl_software, monkeypatch, curve, jobs):
     def sign(index):
         key, k = keys[index % len(keys)], nonces[index * 4 % len(nonces)]
         fix_nonce(monkeypatch, k)
-        monkeypatch.setattr(
-            signing, "block_nonces", lambda _, d, z: to_words([k] * jobs, z.shape[1])
-        )
         if jobs == 1:
             raw = key.sign_digest(digest, format="raw")
         else:
