@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Area(NamedTuple):
+    """A core's estimated LUTs and DSPs."""
+
     luts: int
     dsps: int
 

@@ -16,6 +16,8 @@ INTERRUPT_PIN = "irq"
 
 @dataclass(frozen=True)
 class Cell:
+    """One block of the block design."""
+
     name: str
     vlnv: str
     settings: Mapping[str, str] = field(default_factory=dict)

@@ -17,6 +17,7 @@ _watched: "WeakSet[_Inherited]" = WeakSet()
 
 
 def in_each_child(action: Callable[[], object]) -> None:
+    """Run an action in the child of every later fork."""
     if hasattr(os, "register_at_fork"):  # Windows has no fork
         os.register_at_fork(after_in_child=action)
 

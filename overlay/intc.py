@@ -4,6 +4,8 @@ from enum import IntEnum
 
 
 class IntcRegister(IntEnum):
+    """The byte offsets of the interrupt controller's registers."""
+
     STATUS = 0x00
     PENDING = 0x04
     ENABLE = 0x08

@@ -43,6 +43,8 @@ _UNCOUNTED = {"CARRY4", "MUXF7", "MUXF8", "BUFG", "IBUF", "OBUF", "GND", "VCC", 
 
 @dataclass(frozen=True)
 class Report:
+    """A design's estimated area and timing."""
+
     luts: int
     """Inverters and LUT RAM included."""
     flip_flops: int
@@ -63,6 +65,7 @@ class Report:
 
 
 def report(core: Core) -> Report:
+    """Synthesize a core."""
     return synthesize(verilog(core), module_name(core))
 
 
@@ -79,6 +82,7 @@ def unit_design(unit: Unit, core: Core) -> tuple[str, str]:
 
 
 def synthesize(verilog_text: str, top: str) -> Report:
+    """Run Yosys on some Verilog, and estimate its area and timing."""
     module = mapped(verilog_text, top)
     return summarize(Counter(cell["type"] for cell in module["cells"].values()), analyze(module))
 

@@ -10,6 +10,7 @@ from overlay.tools import progress
 
 
 def module_name(core: Core) -> str:
+    """Name a core's top module."""
     return f"ecc_{core.name}"
 
 

@@ -78,6 +78,7 @@ def _port(declaration: str, interface: str, parameters: str) -> str:
 
 
 def convert(design: wiring.Component, name: str) -> str:
+    """Export a design as Verilog."""
     # Amaranth would prefer a Yosys on PATH, and the text would then differ between machines.
     with mock.patch.dict(os.environ, AMARANTH_USE_YOSYS="builtin"):
         try:

@@ -10,8 +10,8 @@ from hw.spec.unit import READ_CYCLES, Behaviour, Modulus, Unit
 from hw.spec.units.adder import LazyAdder
 from hw.spec.units.inverter import DivstepInverter
 from hw.spec.units.multiplier import FoldingMultiplier, MontgomeryMultiplier, RingMultiplier
+from pynq_driver.common.named_cores import core_names, get_core
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.named_cores import core_names, get_core
 
 if TYPE_CHECKING:
     from hw.check import UnitBench, UnitMismatch, check_unit

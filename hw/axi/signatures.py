@@ -7,6 +7,8 @@ from hw.axi.ports import WORD_ADDRESS_BITS
 
 
 class Response(enum.IntEnum, shape=2):  # type: ignore[call-arg]
+    """AXI's response codes."""
+
     OKAY = 0
     EXOKAY = 1
     SLVERR = 2

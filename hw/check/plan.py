@@ -20,6 +20,8 @@ def shown(value: int) -> str:
 
 @dataclass(frozen=True)
 class Case:
+    """One operation, with its operands."""
+
     op: Op
     operands: tuple[int, ...]
 
@@ -29,6 +31,8 @@ class Case:
 
 @dataclass(frozen=True)
 class Request:
+    """A case, as it is put to the unit."""
+
     case: Case
     """What it belongs to. A TAKE belongs to the operation whose result it takes."""
     op: Op

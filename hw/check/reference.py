@@ -19,6 +19,7 @@ _MEANINGS: dict[Op, Callable[..., int]] = {
 
 
 def reference_problem(plan: Plan, case: Case, result: int) -> str | None:
+    """Say how a unit's declared result differs from integer arithmetic, if it does."""
     behaviour = plan.behaviour(case.op)
     assert behaviour is not None
     giver = (behaviour.duration and plan.behaviour(Op.TAKE)) or behaviour

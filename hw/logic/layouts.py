@@ -7,6 +7,7 @@ from hw.spec.fields import Layout
 
 
 def struct(layout: Layout) -> data.StructLayout:
+    """Make Amaranth's layout from one of ours."""
     return data.StructLayout(layout.widths)
 
 

@@ -33,6 +33,7 @@ def register_when(m: Module, value: Value, enable: Value, name: str) -> Signal:
 
 
 def delay(m: Module, value: Value, cycles: int, name: str) -> Value:
+    """Give a value so many cycles later."""
     for cycle in range(1, cycles + 1):
         value = register(m, value, f"{name}_{cycle}")
     return value

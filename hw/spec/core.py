@@ -23,6 +23,8 @@ _SIZES = (
 
 @dataclass(frozen=True)
 class Core:
+    """One configuration of the processor: its widths, memory sizes and arithmetic units."""
+
     name: str
     width: int
     """Bits in a register."""
@@ -104,6 +106,7 @@ class Core:
 
     @property
     def constant_time(self) -> bool:
+        """Whether no operation's cycles, and no step of its programs, depend on the data."""
         return self.scalar_method is None and all(unit.constant_time for unit in self.units)
 
     @property
@@ -113,9 +116,11 @@ class Core:
 
     @property
     def data_entries(self) -> int:
+        """The registers of all contexts."""
         return self.registers * self.contexts
 
     def has(self, op: Op) -> bool:
+        """Whether it can issue an operation."""
         if op.built_in:
             return self.peers or op is not Op.PEER
         return any(op in unit.ops for unit in self.units)
@@ -126,12 +131,14 @@ class Core:
         return self.peers and op is Op.INVERT and lane == isa.LANES - 1 and bool(alone)
 
     def unit_index(self, op: Op, lane: int | None = None) -> int:
+        """Find the unit that has an operation."""
         for index, unit in enumerate(self.units):
             if op in unit.ops and lane in (None, unit.lane):
                 return index
         raise ValueError(f"the {self.name} core has no unit for {op.name}")
 
     def lane(self, op: Op) -> int:
+        """Give the first lane that can issue an operation."""
         return isa.LANES - 1 if op.built_in else self.units[self.unit_index(op)].lane
 
     def lanes(self, op: Op) -> tuple[int, ...]:
@@ -141,12 +148,16 @@ class Core:
         return tuple(unit.lane for unit in self.units if op in unit.ops)
 
     def radix(self, modulus: Modulus) -> int:
+        """Give the factor by which its multiplier holds elements of this field."""
         if not self.has(Op.MUL):
             return 1
         return self.units[self.unit_index(Op.MUL)].radix(self, modulus)
 
     def setups(self, modulus: Modulus) -> tuple[Setup, ...]:
-        """Each unit's setup. Raises ValueError, with the reason, if the modulus is not served."""
+        """Work out what the units must be told of a modulus.
+
+        Each unit's setup. Raises ValueError, with the reason, if the modulus is not served.
+        """
         binary = isinstance(modulus.value, Polynomial)
         if any(unit.binary != binary for unit in self.units):
             kind = "binary" if binary else "prime"
@@ -160,6 +171,7 @@ class Core:
         return tuple(unit.setup(self, modulus) for unit in self.units)
 
     def serves(self, modulus: Modulus) -> bool:
+        """Whether every unit can work modulo this."""
         try:
             self.setups(modulus)
         except ValueError:
@@ -169,6 +181,7 @@ class Core:
     def behaviour(
         self, op: Op, setups: tuple[Setup, ...], lane: int | None = None
     ) -> Behaviour | None:
+        """Give an operation's result and timing under some setups, or None if it has none."""
         if op.built_in:
             return Behaviour(isa.BUILT_IN_LATENCY) if self.has(op) else None
         for unit, setup in zip(self.units, setups, strict=True):

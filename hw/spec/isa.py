@@ -23,7 +23,7 @@ BUILT_IN_LATENCY = 4
 
 
 class Op(IntEnum):
-    """Each member gives its code, the registers it uses, and what it does."""
+    """The operations. Each member gives its code, the registers it uses, and what it does."""
 
     fields: str
     meaning: str
@@ -128,6 +128,8 @@ class Slot:
 
 @dataclass(frozen=True)
 class Bundle:
+    """One instruction: an operation for each lane, a control action and some idle cycles."""
+
     slots: tuple[Slot, ...] = (Slot(),) * LANES
     immediate: int = 0
     control: Control = Control.NEXT

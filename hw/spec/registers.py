@@ -56,6 +56,8 @@ def identity(core_name: str, isa_version: int, build_hash: int) -> dict[int, int
 
 
 class Status(IntFlag):
+    """The flags of the STATUS register."""
+
     BUSY = 1
     """A run or a wipe is under way. Only CLEAR, RESET and INTERRUPT_ENABLE can be written."""
     DONE = 2
@@ -71,6 +73,8 @@ class Status(IntFlag):
 
 
 class Command(IntEnum):
+    """What the COMMAND register takes."""
+
     CLEAR = 0
     """Lower DONE, REFUSED, MEMORY_ERROR and CORRUPT."""
     RUN = 1

@@ -21,6 +21,8 @@ Setup = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Modulus:
+    """A field's modulus, with what a unit must know of the values that meet it."""
+
     value: int
     plain_bits: int
     """The longest plain integer that a program brings into this field."""
@@ -52,12 +54,14 @@ class Behaviour:
     """Whether it works in the register that TAKE reads, which then gives this result instead."""
 
     def worst_duration(self, op: Op) -> int:
+        """Give the most cycles that an operation which signals its end can take."""
         assert self.duration is not None
         return self.longest or self.duration(*[1] * len(op.fields))
 
 
 @dataclass(frozen=True)
 class Unit(ABC):
+    """An arithmetic unit's declaration: its operations, their timing, and its hardware."""
     lane: int
     role: ClassVar[str]
     """Its name in a profile."""
@@ -73,7 +77,10 @@ class Unit(ABC):
 
     @abstractmethod
     def behaviour(self, core: "Core", op: Op, setup: Setup) -> Behaviour | None:
-        """None if the unit lacks this operation for this modulus."""
+        """Give an operation's result and timing.
+
+        None if the unit lacks this operation for this modulus.
+        """
 
     @abstractmethod
     def build(self, core: "Core") -> Any:

@@ -13,6 +13,7 @@ from hw.units.base import UnitComponent
 
 
 def fault_layout(core: Core) -> data.ArrayLayout:
+    """Give the layout of all contexts' fault bits."""
     return data.ArrayLayout(isa.FAULT_BITS, core.contexts)
 
 

@@ -8,6 +8,8 @@ from hw.units.base import UnitComponent
 
 
 class SequentialUnit(UnitComponent):
+    """A unit that works on one operation for many cycles, and signals its end."""
+
     def respond_when(self, m: Module, accepted: Value, done: Value, value: Value) -> None:
         """Answer the last accepted request with `value`, in the cycle after `done`."""
         target = Signal.like(self.request.target, name="held_target")

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class VirtualHost:
+    """The `Host` of a virtual board."""
+
     name = "virtual"
     shortest_sleep = 0.0
 
@@ -56,6 +58,8 @@ class VirtualHost:
 
 
 class VirtualLine:
+    """An interrupt line of a virtual board."""
+
     def __init__(self, host: VirtualHost, irq: int) -> None:
         self._host, self._irq = host, irq
 

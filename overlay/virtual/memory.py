@@ -41,6 +41,8 @@ class Allocation:
 
 
 class VirtualBuffer(PynqBuffer):
+    """A `PynqBuffer` in the simulated memory."""
+
     def freebuffer(self) -> None:
         # PYNQ calls this for each view that is dropped too, and only the buffer itself has `freed`.
         if hasattr(self, "freed"):
@@ -48,6 +50,7 @@ class VirtualBuffer(PynqBuffer):
 
 
 def allocate(device: Any, simulator: Simulator, shape: Any, dtype: Any) -> VirtualBuffer:
+    """Stand in for PYNQ's `allocate`."""
     allocation = Allocation(simulator, int(np.prod(shape)) * np.dtype(dtype).itemsize)
     return VirtualBuffer(
         shape,

@@ -7,10 +7,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from pynq_driver import display
 from pynq_driver.cli.inputs import open_input
 from pynq_driver.cli.options import add_device_options, connect_from, core_from
 from pynq_driver.cli.status import Status
+from pynq_driver.common import display
 from pynq_driver.curves import get_curve
 from pynq_driver.curves.served import usual_curve
 from pynq_driver.device import Device

@@ -3,8 +3,8 @@
 from itertools import groupby
 from typing import BinaryIO
 
+from pynq_driver.common.text import split_mark
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.text import split_mark
 
 _LONGEST_DIGEST_BYTES = 128
 _TELLING_RUN_BYTES = 27

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
 
-from pynq_driver.spelling import ENCODINGS, Misspelled, decoded, spelling_of
+from pynq_driver.common.spelling import ENCODINGS, Misspelled, decoded, spelling_of
 
 _CHUNK_BYTES = 1 << 20
 _TELLING_BYTES = 4096

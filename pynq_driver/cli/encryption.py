@@ -9,9 +9,9 @@ from pynq_driver.cli.key_files import add_key_options, load_key, load_private, p
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status
+from pynq_driver.common.spelling import encoded
 from pynq_driver.errors import InvalidKey
 from pynq_driver.schemes.sm2.ciphertexts import CIPHERTEXT_FORMATS
-from pynq_driver.spelling import encoded
 
 
 def add_parser(subparsers: Any) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status
+from pynq_driver.common.spreadsheet import as_csv
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.spreadsheet import as_csv
 
 
 def add_parser(subparsers: Any) -> None:

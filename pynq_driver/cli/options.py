@@ -11,10 +11,10 @@ from typing import Any, NoReturn
 from hw.spec.core import Core
 from hw.spec.cores import CORES
 from overlay.boards import BOARDS, DEFAULT_BOARD
+from pynq_driver.common.named_cores import get_core
 from pynq_driver.curves import curve_names
 from pynq_driver.device import Device, connect
 from pynq_driver.device.selection import BACKENDS, COMPLETIONS
-from pynq_driver.named_cores import get_core
 from pynq_driver.service.address import VARIABLE
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from hw.spec.cores import CORES
 from pynq_driver.cli.status import Status
+from pynq_driver.common.named_cores import PAPERS
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.measure.reproduce.table import Effort
-from pynq_driver.named_cores import PAPERS
 
 _CORES = {name: core.scalar_method for name, core in CORES.items() if core.scalar_method}
 """The paper that each core follows."""

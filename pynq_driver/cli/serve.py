@@ -19,6 +19,7 @@ _LARGEST_CYCLE_LIMIT = 1 << 40
 
 
 def add_parser(subparsers: Any) -> None:
+    """Add this file's commands and their options."""
     parser = subparsers.add_parser("serve", help="share one device with other processes")
     parser.add_argument(
         "--socket", metavar="PATH", help=f"default: ${VARIABLE}, else {SYSTEM_SOCKET}"

@@ -14,13 +14,13 @@ from pynq_driver.cli.key_files import add_key_options, load_key, load_private, p
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status, fail
+from pynq_driver.common.spelling import Misspelled, encoded
 from pynq_driver.errors import InvalidArgument, InvalidKey, InvalidSignature
 from pynq_driver.keys import PrivateKey, PublicKey
 from pynq_driver.schemes.hashes import HASH_NAMES, choose_hash
 from pynq_driver.schemes.progress import read_at_most
 from pynq_driver.schemes.signature_formats import SIGNATURE_FORMATS, choose_format
 from pynq_driver.schemes.sm2.identity import DEFAULT_ID
-from pynq_driver.spelling import Misspelled, encoded
 
 
 def add_parser(subparsers: Any) -> None:

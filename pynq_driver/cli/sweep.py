@@ -9,11 +9,11 @@ from pynq_driver.cli.options import add_core_option, add_unit_option, apart_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.report import FIGURES, sized
 from pynq_driver.cli.status import Status
+from pynq_driver.common.spreadsheet import as_csv
 from pynq_driver.curves import get_curve
 from pynq_driver.curves.served import usual_curve
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.measure.sweep import cycles, unit_of
-from pynq_driver.spreadsheet import as_csv
 
 
 def add_parser(subparsers: Any) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from pynq_driver import display
+from pynq_driver.common import display
 from pynq_driver.curves import checks
 from pynq_driver.curves.checks import Point
 

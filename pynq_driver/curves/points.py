@@ -4,7 +4,7 @@ import operator
 from typing import Any
 
 from hw.spec.polynomials import Polynomial
-from pynq_driver.arguments import BytesLike
+from pynq_driver.common.arguments import BytesLike
 from pynq_driver.curves import Curve, binary
 from pynq_driver.curves.checks import Point, field_bytes
 from pynq_driver.curves.number_theory import square_root

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hw.spec.polynomials import Polynomial
-from pynq_driver.arguments import as_integer
+from pynq_driver.common.arguments import as_integer
 from pynq_driver.curves.checks import check_prime
 from pynq_driver.curves.curve import Curve
 from pynq_driver.curves.named import get_curve

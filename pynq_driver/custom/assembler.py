@@ -9,6 +9,7 @@ from hw.spec.core import Core
 from hw.spec.image_core import require_bundles
 from hw.spec.isa import LONGEST_DELAY, Bundle, Control, Op, Slot
 from hw.spec.jobs import RunShape
+from pynq_driver.common.named_cores import get_core
 from pynq_driver.compiler import program as compiled
 from pynq_driver.compiler.compile import check_fits
 from pynq_driver.custom.declarations import Declarations, suggestion
@@ -19,7 +20,6 @@ from pynq_driver.custom.syntax import Line, Statement, Token, check_size, decode
 from pynq_driver.custom.timing import Draft, signals, with_waits
 from pynq_driver.custom.unset import UnsetRead, check_set_before_read
 from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
-from pynq_driver.named_cores import get_core
 
 _MNEMONICS = (*Op.__members__, *CONVERSIONS, *Control.__members__, "DELAY")
 _TURNS = range(1, (1 << isa.BUNDLE.widths["argument"]) + 1)

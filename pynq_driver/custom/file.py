@@ -14,6 +14,7 @@ from hw.spec.cores.released import FIRST_FAST
 from hw.spec.isa import Bundle
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
+from pynq_driver.common.named_cores import get_core
 from pynq_driver.compiler import program as compiled
 from pynq_driver.compiler.program import Segment
 from pynq_driver.custom.assembler import assemble
@@ -22,7 +23,6 @@ from pynq_driver.custom.disassembler import is_native
 from pynq_driver.custom.program import Program
 from pynq_driver.custom.syntax import LONGEST_NAME, check_size, decode
 from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
-from pynq_driver.named_cores import get_core
 
 _FORMAT = "pynq-ecc program"
 _VERSION = 1

@@ -11,8 +11,9 @@ from typing import Any
 
 from hw.spec import isa
 from hw.spec.core import Core
-from pynq_driver import display
-from pynq_driver.arguments import as_integer
+from pynq_driver.common import display
+from pynq_driver.common.arguments import as_integer
+from pynq_driver.common.named_cores import get_core
 from pynq_driver.compiler import language
 from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.graph import BIT_POSITIONS, Kind, Loop, Node, nodes, with_body
@@ -30,7 +31,6 @@ from pynq_driver.custom.program import (
     result_of,
 )
 from pynq_driver.errors import InvalidArgument, InvalidProgram
-from pynq_driver.named_cores import get_core
 from pynq_driver.schemes.runner import RunnerOwner, runner_of
 
 _MOST_TURNS = 1 << isa.BUNDLE.widths["argument"]

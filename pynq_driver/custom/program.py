@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.cores import CORES, builds_of
-from pynq_driver import display
-from pynq_driver.arguments import as_integer
+from pynq_driver.common import display
+from pynq_driver.common.arguments import as_integer
 from pynq_driver.compiler import program as compiled
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.mapping import Mapper

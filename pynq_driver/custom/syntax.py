@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from operator import attrgetter
 
+from pynq_driver.common.text import decode_text
 from pynq_driver.errors import AssemblyError, InvalidProgram
-from pynq_driver.text import decode_text
 
 _COMMENT = "(;|#|//).*"
 _TOKEN = re.compile(

@@ -14,15 +14,15 @@ from hw.spec.isa import MODULUS_SLOTS
 from hw.spec.polynomials import field_size
 from hw.spec.unit import Modulus
 from overlay.tools import progress
-from pynq_driver import display
-from pynq_driver.arguments import one_of
+from pynq_driver.common import display
+from pynq_driver.common.arguments import one_of
+from pynq_driver.common.named_cores import get_core
 from pynq_driver.compiler.evaluate import evaluate
 from pynq_driver.compiler.language import Field, Word, trace
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.curves import Curve, curve_names, get_curve
 from pynq_driver.device import Device, connect
 from pynq_driver.errors import Error, InvalidProgram
-from pynq_driver.named_cores import get_core
 from pynq_driver.supervisor.jobs import pack_values, pieces, unpack_result
 
 _WIDEST_FOR_AMARANTH = 64

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast, overload
 
 from hw.spec.core import Core
 from hw.spec.image_core import CYCLE_LIMIT, ImageCore
-from pynq_driver import display
-from pynq_driver.arguments import BytesLike, as_integer, in_step
+from pynq_driver.common import display
+from pynq_driver.common.arguments import BytesLike, as_integer, in_step
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.points import as_point

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from hw.spec.core import Core
-from pynq_driver import display
+from pynq_driver.common import display
 from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.profile import timeline
 from pynq_driver.compiler.routine import Routine

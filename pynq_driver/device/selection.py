@@ -11,8 +11,8 @@ from hw.spec.core import Core
 from hw.spec.cores import CORES, builds_of
 from hw.spec.image_core import ImageCore
 from overlay.errors import CacheError
+from pynq_driver.common.named_cores import get_core
 from pynq_driver.errors import BackendUnavailable, HardwareError, InvalidArgument
-from pynq_driver.named_cores import get_core
 from pynq_driver.service.address import NO_SERVICE, Address, address_to_try, chosen_address
 from pynq_driver.supervisor import CoreDriver, Supervisor
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from hw.spec.unit import READ_CYCLES
 from pynq_driver.backends.model import ModelBus
 from pynq_driver.backends.model.observed import Operation
-from pynq_driver.display import facts
+from pynq_driver.common.display import facts
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.supervisor import Supervisor
 from pynq_driver.supervisor.activity import COUNTED, Activity, measure

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from overlay.forks import in_each_child
-from pynq_driver.arguments import iterate
+from pynq_driver.common.arguments import iterate
 from pynq_driver.errors import BatchError
 from pynq_driver.keys.batch import Batch
 from pynq_driver.schemes.operation import Operation

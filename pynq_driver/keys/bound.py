@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from pynq_driver.arguments import BytesLike
+from pynq_driver.common.arguments import BytesLike
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.schemes.family import PrivateHalf, PublicHalf
 from pynq_driver.schemes.operation import Operation

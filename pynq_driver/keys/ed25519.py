@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pynq_driver.arguments import BytesLike
+from pynq_driver.common.arguments import BytesLike
 from pynq_driver.keys.formats import writing
 from pynq_driver.keys.formats.stored import StoredEd25519
 from pynq_driver.keys.signing import Signs, Verifies

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from io import BytesIO
 from typing import BinaryIO
 
-from pynq_driver.arguments import BytesLike, iterate
+from pynq_driver.common.arguments import BytesLike, iterate
 from pynq_driver.keys.batch import run_items
 from pynq_driver.keys.bound import BoundPrivateKey, BoundPublicKey, for_asyncio
 from pynq_driver.schemes.family import PublicLike

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pynq_driver.arguments import BytesLike
+from pynq_driver.common.arguments import BytesLike
 from pynq_driver.curves import Curve
 from pynq_driver.keys.batch import run_array
 from pynq_driver.keys.exchanging import Exchanges

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from pynq_driver import display
-from pynq_driver.arguments import BytesLike
+from pynq_driver.common import display
+from pynq_driver.common.arguments import BytesLike
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.points import encode_point

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from pynq_driver.arguments import BytesLike, in_step, iterate
+from pynq_driver.common.arguments import BytesLike, in_step, iterate
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.keys.batch import run_items, run_rows
 from pynq_driver.keys.bound import BoundPrivateKey, BoundPublicKey, for_asyncio

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pynq_driver.arguments import BytesLike
+from pynq_driver.common.arguments import BytesLike
 from pynq_driver.keys.exchanging import Encrypts, Exchanges
 from pynq_driver.keys.formats import writing
 from pynq_driver.keys.formats.stored import StoredX25519

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from hw.spec.core import Core
 from hw.spec.polynomials import Polynomial
 from hw.spec.unit import Modulus
+from pynq_driver.common.named_cores import PAPERS
 from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.evaluate import evaluate
 from pynq_driver.compiler.graph import Kind, nodes
@@ -24,7 +25,6 @@ from pynq_driver.compiler.routine import Routine
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument, InvalidProgram
-from pynq_driver.named_cores import PAPERS
 from pynq_driver.programs import routines
 from pynq_driver.programs.faults import Fault, fault_error, point_of
 from pynq_driver.programs.formula import OnCurve

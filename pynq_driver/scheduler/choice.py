@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from hw.spec.core import Core
-from pynq_driver import display
+from pynq_driver.common import display
 from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidProgram

@@ -1,7 +1,7 @@
 """The field operations on their own."""
 
 from hw.spec.polynomials import Polynomial, field_size
-from pynq_driver.arguments import as_integer
+from pynq_driver.common.arguments import as_integer
 from pynq_driver.compiler.graph import Kind
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.primes import as_prime

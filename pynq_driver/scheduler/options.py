@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hw.spec.core import Core
-from pynq_driver.arguments import one_of
+from pynq_driver.common.arguments import one_of
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidArgument

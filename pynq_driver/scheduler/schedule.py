@@ -11,8 +11,8 @@ from weakref import WeakKeyDictionary
 from hw.spec.core import Core
 from hw.spec.image_core import ImageCore
 from hw.spec.isa import Op
-from pynq_driver import display
-from pynq_driver.arguments import one_of
+from pynq_driver.common import display
+from pynq_driver.common.arguments import one_of
 from pynq_driver.compiler.images.program import ImageProgram
 from pynq_driver.compiler.link import Piece
 from pynq_driver.curves import Curve

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any, BinaryIO
 
+from pynq_driver.common.spelling import advice_on_excess, advice_on_text
 from pynq_driver.errors import InvalidArgument, InvalidCiphertext, InvalidKey
 from pynq_driver.schemes.family import Family, PublicHalf, Secret
 from pynq_driver.schemes.hashes import load_hash
@@ -16,7 +17,6 @@ from pynq_driver.schemes.kdf import derive
 from pynq_driver.schemes.optional import require_cryptography
 from pynq_driver.schemes.progress import chunks
 from pynq_driver.schemes.runner import Runner
-from pynq_driver.spelling import advice_on_excess, advice_on_text
 
 _KEY_BYTES = _TAG_BYTES = 32
 _BLOCK_BYTES = 16

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import TypeAlias
 
 from hw.spec.polynomials import field_size
-from pynq_driver.arguments import as_integer, iterate
+from pynq_driver.common.arguments import as_integer, iterate
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.points import as_point

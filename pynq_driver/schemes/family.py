@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple, Protocol, TypeAlias
 
 from hw.spec.core import Core
-from pynq_driver.arguments import BytesLike
+from pynq_driver.common.arguments import BytesLike
 from pynq_driver.schemes.hashes import Identity
 from pynq_driver.schemes.operation import Operation
 from pynq_driver.schemes.runner import Runner

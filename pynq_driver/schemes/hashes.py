@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
-from pynq_driver.arguments import BytesLike
+from pynq_driver.common.arguments import BytesLike
 from pynq_driver.curves import Curve
 from pynq_driver.errors import InvalidArgument
 

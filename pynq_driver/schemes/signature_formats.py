@@ -136,13 +136,15 @@ def _as_bytes(signature: BytesLike) -> bytes:
 
 
 def _too_long(signature: bytes, end: int) -> InvalidSignature:
-    from pynq_driver.spelling import advice_on_excess
+    from pynq_driver.common.spelling import advice_on_excess
 
     return InvalidSignature(advice_on_excess("signature", len(signature), end))
 
 
 def _refuse_text(signature: bytes) -> None:
-    from pynq_driver.spelling import advice_on_text  # A board is spared it until one is malformed.
+    from pynq_driver.common.spelling import (
+        advice_on_text,  # A board is spared it until one is malformed.
+    )
 
     if advice := advice_on_text("signature", signature):
         raise InvalidSignature(advice)
@@ -150,7 +152,7 @@ def _refuse_text(signature: bytes) -> None:
 
 def refuse_text_or_padding(signature: bytes, length: int) -> None:
     """Raise `InvalidSignature` if that is why a signature does not have its fixed length."""
-    from pynq_driver.spelling import PADDING
+    from pynq_driver.common.spelling import PADDING
 
     _refuse_text(signature)
     if len(signature) > length and not signature[length:].strip(PADDING):

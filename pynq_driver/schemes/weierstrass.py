@@ -7,7 +7,7 @@ from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.polynomials import field_size
-from pynq_driver.arguments import BytesLike, as_integer
+from pynq_driver.common.arguments import BytesLike, as_integer
 from pynq_driver.compiler.routine import Routine
 from pynq_driver.curves import Curve
 from pynq_driver.curves.checks import Point

@@ -10,7 +10,7 @@ from weakref import WeakSet
 import numpy as np
 
 from pynq_driver.backends.bus import Words
-from pynq_driver.display import facts
+from pynq_driver.common.display import facts
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.supervisor.supervisor import Supervisor
 

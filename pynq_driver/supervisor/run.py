@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from pynq_driver import display
+from pynq_driver.common import display
 from pynq_driver.supervisor.account import STATUS_WORDS, Tally
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from overlay.tools import progress
-from pynq_driver.arguments import one_of
+from pynq_driver.common.arguments import one_of
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import InvalidProgram

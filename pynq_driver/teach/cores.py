@@ -10,13 +10,13 @@ from typing import NamedTuple
 from hw.spec.cores import CORES, PROCESSORS
 from overlay.areas import AREAS
 from overlay.tools import progress
-from pynq_driver import display
-from pynq_driver.arguments import as_integer, one_of
+from pynq_driver.common import display
+from pynq_driver.common.arguments import as_integer, one_of
+from pynq_driver.common.named_cores import PAPERS
 from pynq_driver.curves import get_curve
 from pynq_driver.device import connect
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.measure.reproduce.table import Effort, Table
-from pynq_driver.named_cores import PAPERS
 from pynq_driver.teach.figure import BLUE, GREY, ORANGE, Plot, drawing
 from pynq_driver.teach.measuring import measured
 

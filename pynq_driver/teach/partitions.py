@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from overlay.tools import progress
-from pynq_driver import display
+from pynq_driver.common import display
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import InvalidArgument

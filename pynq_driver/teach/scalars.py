@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pynq_driver.arguments import as_integer
+from pynq_driver.common.arguments import as_integer
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import InvalidArgument

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pynq_driver.arguments import as_integer
+from pynq_driver.common.arguments import as_integer
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.number_theory import square_root

@@ -4,12 +4,15 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from pynq_driver.measure.bench import host, speed
 from pynq_driver.measure.bench.work import Work
 
 PAGE = (Path(__file__).parents[2] / "docs" / "performance.md").read_text()
 
 
+@pytest.mark.full
 def test_every_target_is_met_and_the_page_has_its_cycles(command, monkeypatch):
     monkeypatch.setattr(host, "_LONG_BATCHES", (1_000, 10_000))
     finished = command("bench --json", "model")

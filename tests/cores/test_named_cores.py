@@ -8,9 +8,9 @@ import pytest
 import pynq_driver as ecc
 from hw.spec.cores import CORES, PROCESSORS
 from pynq_driver.cli import main
+from pynq_driver.common.named_cores import PAPERS
 from pynq_driver.curves.served import usual_curve
 from pynq_driver.measure.reproduce.table import Table
-from pynq_driver.named_cores import PAPERS
 from tests.inside import bus_of
 
 

@@ -8,7 +8,7 @@ import pytest
 from IPython.core.formatters import DisplayFormatter
 
 import pynq_driver as ecc
-from pynq_driver import display
+from pynq_driver.common import display
 from pynq_driver.measure.reproduce.table import Table
 
 P256 = ecc.get_curve("P-256")

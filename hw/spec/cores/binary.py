@@ -7,7 +7,10 @@ from hw.spec.units.binary import AlmostInverter, SerialMultiplier, XorAdder
 
 
 def binary(*, degree: int = 571, sets: int = 2, digit_bits: int = 1) -> Core:
-    """For any polynomial up to `degree`. Two sets of units add and double side by side."""
+    """Describe Nguyen's core for binary fields.
+
+    For any polynomial up to `degree`. Two sets of units add and double side by side.
+    """
     if not 1 <= sets <= isa.LANES:
         raise ValueError(f"the binary core has 1 or {isa.LANES} sets of units, not {sets}")
     measured = (degree, sets, digit_bits) == (571, 2, 1)

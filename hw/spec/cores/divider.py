@@ -7,7 +7,7 @@ from hw.spec.units.daly import Divider, InterleavedMultiplier
 
 
 def divider(width: int = 256, *, carry_select: bool = True) -> Core:
-    """For any odd prime of up to `width` bits."""
+    """Describe the core around Daly's divider. For any odd prime of up to `width` bits."""
     measured = (width, carry_select) == (256, True)
     return Core(
         name="divider",

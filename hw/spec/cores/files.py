@@ -14,6 +14,7 @@ _MODULE_PREFIX = "_core_"
 
 
 def is_file_reference(name: str) -> bool:
+    """Whether a core's name points into a file."""
     return name.endswith(".py") or ".py:" in name
 
 

@@ -21,6 +21,7 @@ class LazyAdder(Unit):
     ops = frozenset({Op.ADD, Op.SUB, Op.REDUCE})
 
     def setup(self, core: Core, modulus: Modulus) -> Setup:
+        """Give the modulus and its double."""
         if (bits := modulus.value.bit_length()) >= core.width:
             raise ValueError(
                 f"the {core.name} core's adder needs registers of {bits + 1} bits "
@@ -29,6 +30,7 @@ class LazyAdder(Unit):
         return modulus.value, 2 * modulus.value
 
     def behaviour(self, core: Core, op: Op, setup: Setup) -> Behaviour:
+        """Give an operation's result and timing."""
         p, twice = setup[:2]
         mask = (1 << core.width) - 1
 
@@ -48,6 +50,7 @@ class LazyAdder(Unit):
         return Behaviour(latency, add if op is Op.ADD else subtract, limit=twice, bound=twice)
 
     def build(self, core: Core) -> Any:
+        """Make the hardware."""
         from hw.units.adder import Adder
 
         return Adder(core)

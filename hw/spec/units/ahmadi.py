@@ -16,6 +16,8 @@ INVERSES = ("montgomery", "fermat")
 
 
 class Entry(IntEnum):
+    """What each entry of the unit's setup holds."""
+
     MODULUS = 0
     PLAN = 1
     EXPONENT = 2

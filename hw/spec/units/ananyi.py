@@ -21,6 +21,7 @@ _WIDEST = PRIMES[-1]
 
 
 def passes(prime: NistPrime) -> int:
+    """Count the parts in which a value modulo this prime is handled."""
     return 1 if prime.bits <= PART_BITS else 2
 
 
@@ -30,6 +31,7 @@ def parts(prime: NistPrime) -> int:
 
 
 def adder_stages(prime: NistPrime) -> int:
+    """Count the adder's stages for a prime."""
     return 3 + passes(prime)
 
 

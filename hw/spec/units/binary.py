@@ -19,6 +19,8 @@ _CLOSING_CYCLES = 2
 
 
 class Entry(IntEnum):
+    """What each entry of a unit's setup holds."""
+
     POLYNOMIAL = 0
     PLAN = 1
 

@@ -13,6 +13,8 @@ MULTIPLIER_EXTRA_STAGES = 2
 
 
 class DividerEntry(IntEnum):
+    """What each entry of the divider's setup holds."""
+
     MODULUS = 0
     NUMERATOR = 1
     """What INVERT divides, so that the inverse stays in the multiplier's domain."""
@@ -20,6 +22,8 @@ class DividerEntry(IntEnum):
 
 
 class MultiplierEntry(IntEnum):
+    """What each entry of the multiplier's setup holds."""
+
     MODULUS = 0
     NEGATED_MODULUS = 1
     STEPS = 2

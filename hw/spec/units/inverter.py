@@ -55,6 +55,7 @@ class DivstepInverter(Unit):
     ops = frozenset({Op.INVERT, Op.TAKE})
 
     def setup(self, core: Core, modulus: Modulus) -> Setup:
+        """Give the modulus and the numerator as limbs, and the count of steps."""
         p = modulus.value
         if p.bit_length() > WIDEST_MODULUS_BITS:
             raise ValueError(
@@ -73,6 +74,7 @@ class DivstepInverter(Unit):
         return _restride(p, LIMB_BITS, 32), _restride(numerator, LIMB_BITS, 32), plan
 
     def behaviour(self, core: Core, op: Op, setup: Setup) -> Behaviour:
+        """Give an operation's result and timing."""
         p = _restride(setup[Entry.MODULUS], 32, LIMB_BITS)
         latency = READ_CYCLES + TAKE_STAGES
         if op is Op.TAKE:
@@ -88,6 +90,7 @@ class DivstepInverter(Unit):
         )
 
     def build(self, core: Core) -> Any:
+        """Make the hardware."""
         from hw.units.inverter import Inverter
 
         return Inverter(core)

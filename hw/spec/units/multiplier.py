@@ -22,6 +22,8 @@ AnyFold = fold.Fold | sparse.SparseFold
 
 
 class Mode(IntEnum):
+    """How the multiplier reduces a product."""
+
     NARROW = 0
     """Montgomery on half a register."""
     WIDE = 1
@@ -174,6 +176,7 @@ class RingMultiplier(Ring):
         return (reduction,) if (reduction := _sparse_fold(self.sparse_prime)).works else ()
 
     def build(self, core: Core) -> Any:
+        """Make the hardware."""
         from hw.units.multiplier import Multiplier
         from hw.units.sparse import SparseReducer
 
@@ -212,6 +215,7 @@ class FoldingMultiplier(Ring):
         return modulus.plain_bits <= bits + 1
 
     def build(self, core: Core) -> Any:
+        """Make the hardware."""
         from hw.units.fold import FoldReducer
         from hw.units.multiplier import Multiplier
 
@@ -226,6 +230,7 @@ class MontgomeryMultiplier(Ring):
     _reduction_stages = 0
 
     def build(self, core: Core) -> Any:
+        """Make the hardware."""
         from hw.units.multiplier import Multiplier
 
         return Multiplier(core, self.ops, self._folding(core))

@@ -40,6 +40,8 @@ DATAPATH_BITS = max(each.bits for each in PASSES.values())
 
 
 class NistComponent(SequentialUnit):
+    """What the three units of `nist` share: the choice among its five primes."""
+
     def requested_prime(self, m: Module) -> Value:
         """The code of the prime that this cycle's request names."""
         bits = (len(PRIMES) - 1).bit_length()
@@ -75,6 +77,7 @@ def pass_codes(m: Module, start: Value, prime: Value) -> Value:
 
 
 def among(code: Value, test: Callable[[Pass], bool]) -> Value:
+    """Give a condition that holds for the passes that pass a test."""
     return code.matches(*(case for case, each in PASSES.items() if test(each)))
 
 

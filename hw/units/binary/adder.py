@@ -8,6 +8,8 @@ from hw.units.base import UnitComponent
 
 
 class Adder(UnitComponent):
+    """Adds in GF(2^m), which is an exclusive or."""
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
         request = self.request

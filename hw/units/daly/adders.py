@@ -12,6 +12,8 @@ from hw.logic.compressor import wire
 
 
 class Sum(Protocol):
+    """A sum in hardware, to which a further value can be added."""
+
     @property
     def value(self) -> Value: ...
 
@@ -52,6 +54,7 @@ class _Halves:
 
 
 def widened(value: Value, width: int) -> Value:
+    """Pad a value with zeros to a width."""
     return Cat(value, Const(0, width - len(value)))
 
 

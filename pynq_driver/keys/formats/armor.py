@@ -9,7 +9,7 @@ import binascii
 import re
 from typing import NamedTuple
 
-from pynq_driver.text import decode_text
+from pynq_driver.common.text import decode_text
 
 # Word processors turn hyphens into dashes.
 _DASH = r"[-\u2010-\u2015]"

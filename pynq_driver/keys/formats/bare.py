@@ -2,9 +2,9 @@
 
 import re
 
+from pynq_driver.common.spelling import spelled_bytes, spelling_of
 from pynq_driver.curves import curve_names, get_curve
 from pynq_driver.errors import InvalidKey
-from pynq_driver.spelling import spelled_bytes, spelling_of
 
 _START_OF_A_KEY_FILE = re.compile(rb"\x30(\x81.|\x82..|[^\x81\x82])(\x02\x01|\x30.\x06)", re.DOTALL)
 

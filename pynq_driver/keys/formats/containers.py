@@ -6,7 +6,7 @@ from typing import Any
 
 from asn1crypto import cms, keys, pkcs12
 
-from pynq_driver.arguments import BytesLike
+from pynq_driver.common.arguments import BytesLike
 from pynq_driver.errors import InvalidKey, InvalidPassword
 from pynq_driver.keys.formats import passwords
 from pynq_driver.keys.formats.armor import Armored

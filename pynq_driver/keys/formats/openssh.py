@@ -8,7 +8,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from pynq_driver.arguments import BytesLike
+from pynq_driver.common.arguments import BytesLike
 from pynq_driver.errors import InvalidCurve, InvalidKey, InvalidPassword
 from pynq_driver.keys.formats import writing
 from pynq_driver.keys.formats.armor import Armored

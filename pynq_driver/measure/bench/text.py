@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pynq_driver import display
+from pynq_driver.common import display
 
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:

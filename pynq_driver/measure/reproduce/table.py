@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
-from pynq_driver import display
+from pynq_driver.common import display
 
 Cell = str | int | float | None
 

@@ -19,7 +19,7 @@ from hw.spec.ananyi.instructions import (
     write_value,
 )
 from hw.spec.units.nist_primes import PRIMES, WORD_BITS
-from pynq_driver.arguments import as_integer
+from pynq_driver.common.arguments import as_integer
 from pynq_driver.compiler.images.program import ImageProgram, instruction_text, listing_line
 from pynq_driver.curves import Curve, get_curve
 from pynq_driver.errors import InvalidArgument, InvalidProgram

@@ -7,7 +7,7 @@ from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.unit import Modulus
-from pynq_driver.arguments import BytesLike
+from pynq_driver.common.arguments import BytesLike
 from pynq_driver.errors import InvalidKey
 from pynq_driver.programs.edwards import ORDER, PRIME
 from pynq_driver.schemes.ed25519.encoding import SIZE, as_string, check_options

@@ -2,7 +2,7 @@
 
 from hashlib import sha512
 
-from pynq_driver.arguments import BytesLike
+from pynq_driver.common.arguments import BytesLike
 from pynq_driver.errors import InvalidArgument, InvalidKey
 from pynq_driver.schemes.ed25519.routines import EVEN, ODD
 from pynq_driver.schemes.family import SignatureOptions

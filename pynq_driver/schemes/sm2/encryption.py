@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from pynq_driver.common.spelling import PADDING, advice_on_excess, advice_on_text
 from pynq_driver.curves.checks import Point
 from pynq_driver.curves.points import pack_point
 from pynq_driver.errors import InvalidArgument, InvalidCiphertext
@@ -22,7 +23,6 @@ from pynq_driver.schemes.sm2.ciphertexts import (
     split,
 )
 from pynq_driver.schemes.weierstrass import Scalar, Weierstrass
-from pynq_driver.spelling import PADDING, advice_on_excess, advice_on_text
 
 MOST_MESSAGE_BYTES = 64 << 20
 """The scheme holds the whole message in memory, and takes one hash for each 32 bytes of it."""

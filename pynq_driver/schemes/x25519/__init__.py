@@ -8,7 +8,7 @@ from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.unit import Modulus
-from pynq_driver.arguments import BytesLike
+from pynq_driver.common.arguments import BytesLike
 from pynq_driver.errors import InvalidKey
 from pynq_driver.schemes.blinding import random_below, random_nonzero
 from pynq_driver.schemes.columns import joined, reversed_rows, split

@@ -4,11 +4,11 @@ from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.isa import Slot
-from pynq_driver.arguments import as_integer
+from pynq_driver.common.arguments import as_integer
+from pynq_driver.common.named_cores import get_core
 from pynq_driver.custom.function import Function
 from pynq_driver.custom.program import Program
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.named_cores import get_core
 
 
 def as_program(subject: Any, core: str | Core | None, default: str | Core = "fast") -> Program:

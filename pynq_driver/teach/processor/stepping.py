@@ -5,10 +5,10 @@ from html import escape
 from typing import Any
 
 from hw.spec.core import Core
+from pynq_driver.common.display import table
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.program import Program
 from pynq_driver.custom.stepper import Stepper
-from pynq_driver.display import table
 from pynq_driver.errors import Error, InvalidArgument
 from pynq_driver.teach.extra import require
 from pynq_driver.teach.interactive import Explorer, slider, text, whole_number

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 
+from pynq_driver.common.text import decode_text, split_mark
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.text import decode_text, split_mark
 
 ENCODINGS = ("binary", "base64", "hex")
 PADDING = b" \t\r\n\0\x1a"
