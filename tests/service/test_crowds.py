@@ -169,8 +169,7 @@ def test_gunicorn_workers_and_two_kernels_sign_at_once(on_virtual):
 
 
 @pytest.mark.parametrize("path", notebook_paths(), ids=lambda path: path.stem)
-def test_a_notebook_runs_through_the_service(on_virtual, monkeypatch, path):
-    monkeypatch.setenv("PYNQ_ECC_SERVICE", on_virtual.path)
-    notebook = lessons.run(path, solved=True)
-    asks_for_best = '"best"' in lessons.code_cells(notebook)[0].source
+def test_a_notebook_runs_through_the_service(on_virtual, path):
+    notebook = lessons.run(path, solved=True, environment={"PYNQ_ECC_SERVICE": on_virtual.path})
+    asks_for_best = 'connect("best")' in lessons.code_cells(notebook)[0].source
     assert ("Device on service" in lessons.shown(notebook)) == asks_for_best
