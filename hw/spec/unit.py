@@ -62,6 +62,7 @@ class Behaviour:
 @dataclass(frozen=True)
 class Unit(ABC):
     """An arithmetic unit's declaration: its operations, their timing, and its hardware."""
+
     lane: int
     role: ClassVar[str]
     """Its name in a profile."""
