@@ -17,7 +17,7 @@ from hw.spec.registers import Command, Register
 from hw.spec.transfer import BURST_WORDS
 from tests.proofs.design import CutCoprocessor, is_unary, ones
 
-DEPTH = 6
+DEPTH = 8
 _INCR, _FOUR_BYTES = 1, 2
 
 

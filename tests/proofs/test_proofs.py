@@ -62,12 +62,12 @@ def test_short_wipes_alone_break_no_claim(short_wipes, tmp_path):
 
 @full
 def test_the_slaves_proof_is_not_vacuous(short_wipes, tmp_path):
-    assert slave.slave_proof(FAST).convert(tmp_path).unreached(18) == []
+    assert slave.slave_proof(FAST).convert(tmp_path).unreached(22) == []
 
 
 @full
 def test_the_masters_proof_is_not_vacuous(short_wipes, tmp_path):
-    assert master.master_proof(FAST).convert(tmp_path).unreached(38) == []
+    assert master.master_proof(FAST).convert(tmp_path).unreached(42) == []
 
 
 @pytest.mark.parametrize(
@@ -75,12 +75,12 @@ def test_the_masters_proof_is_not_vacuous(short_wipes, tmp_path):
     [
         mutant(
             "a wipe that is never paid off",
-            *(ControlPort, "~orders.reset & (holds", "(holds", WRITE_IN_TIME, 34),
+            *(ControlPort, "~orders.reset & (holds", "(holds", WRITE_IN_TIME, 40),
             slow=False,
         ),
         mutant(
             "a setup that waits for a run",
-            *(ControlPort, "holds_secrets & ~orders.busy", "orders.busy", WRITE_IN_TIME, 52),
+            *(ControlPort, "holds_secrets & ~orders.busy", "orders.busy", WRITE_IN_TIME, 60),
         ),
         mutant(
             "a refused read has no answer",
@@ -89,12 +89,12 @@ def test_the_masters_proof_is_not_vacuous(short_wipes, tmp_path):
                 "(~to_results & ~to_data, 1,",
                 "(within[registers.CONTROL], 1,",
                 READ_IN_TIME,
-                32,
+                36,
             ),
         ),
         mutant(
             "writes starve a read",
-            *(Slave, "(access.write | ~can_write)", "~can_write", READ_IN_TIME, 32),
+            *(Slave, "(access.write | ~can_write)", "~can_write", READ_IN_TIME, 36),
         ),
     ],
 )
@@ -113,26 +113,26 @@ def test_the_slaves_proof_refutes(short_wipes, tmp_path, component, old, new, cl
         ),
         mutant(
             "results go to SOURCE",
-            *(Engine, "target.eq(orders.target)", "target.eq(orders.source)", INSIDE, 36),
+            *(Engine, "target.eq(orders.target)", "target.eq(orders.source)", INSIDE, 40),
         ),
         mutant(
             "the last group is filled up",
             Engine,
             "Mux(jobs_left > run.contexts, run.contexts, jobs_left)",
             "run.contexts",
-            *("no more results than jobs", 36),
+            *("no more results than jobs", 40),
         ),
         mutant(
             "SHAPE changes during a run",
             ControlPort,
             "writes if offset is Register.INTERRUPT_ENABLE else idle_writes",
-            *("writes", INSIDE, 36),
+            *("writes", INSIDE, 40),
         ),
         mutant(
             "RESET leaves a burst open",
             Engine,
             "_State.DRAIN: (~transfer.busy,",
-            *("_State.DRAIN: (always,", "no write is open once idle", 42),
+            *("_State.DRAIN: (always,", "no write is open once idle", 46),
         ),
     ],
 )
