@@ -60,7 +60,7 @@ def test_public_keys_mean_what_they_mean_to_pyca(data):
 @given(scalars(66), scalars(66))
 def test_der_is_pycas(r, s):
     raw = r.to_bytes(66, "big") + s.to_bytes(66, "big")
-    assert DER.encode(raw) == utils.encode_dss_signature(r, s)
+    assert DER.encode_column(raw, len(raw))[0] == utils.encode_dss_signature(r, s)
     assert DER.decode(utils.encode_dss_signature(r, s), P521) == raw
 
 
