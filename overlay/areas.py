@@ -12,7 +12,7 @@ class Area(NamedTuple):
 
 AREAS = {
     "fast": Area(luts=30_196, dsps=192),
-    "small": Area(luts=12_635, dsps=64),
+    "small": Area(luts=12_580, dsps=64),
     "nist": Area(luts=28_182, dsps=34),
     "sm2": Area(luts=18_054, dsps=50),
     "divider": Area(luts=16_564, dsps=2),

@@ -17,7 +17,7 @@ SMALL = Core(
     instructions=1024,
     table_entries=1024,
     units=(MontgomeryMultiplier(lane=0), LazyAdder(lane=1), DivstepInverter(lane=1)),
-    clock_mhz=1000 / 7,
+    clock_mhz=1000 / 8,
     dsp_free=True,
     peers=True,
 )
