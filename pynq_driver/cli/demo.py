@@ -15,7 +15,7 @@ from pynq_driver.curves import get_curve
 from pynq_driver.curves.served import usual_curve
 from pynq_driver.device import Device
 from pynq_driver.device.selection import why_not_rtl
-from pynq_driver.errors import HardwareError
+from pynq_driver.errors import HardwareError, InvalidSignature
 from pynq_driver.keys import PublicKey
 
 
@@ -90,5 +90,7 @@ def _ask_openssl(public: PublicKey, signature: bytes, digest: bytes) -> str:
         answer = subprocess.run(command, input=digest, cwd=directory, capture_output=True)
     said = (answer.stdout + answer.stderr).decode(errors="replace").strip()
     if answer.returncode:
-        raise HardwareError(f"OpenSSL refused the signature: {said}")
+        if "verification failure" in said.lower():
+            raise InvalidSignature(f"OpenSSL refused it: {said}")
+        raise HardwareError(f"OpenSSL could not judge the signature: {said}")
     return f"OpenSSL accepts it: {said}"

@@ -33,6 +33,8 @@ _Result = TypeVar("_Result")
 class ImageExecutable(Executable):
     """A routine in the machine's instructions. It has no `program` of bundles."""
 
+    needs_wipe = False  # as the machine is reset after every job
+
     def __init__(self, routine: Routine) -> None:
         self.name, self.job = routine.name, image_job(routine)
         self.inputs, self.outputs = routine.inputs, routine.outputs

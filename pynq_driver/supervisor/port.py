@@ -171,7 +171,7 @@ class Port:
         A command that is not `fresh` may have been going for a while. Past a `limit`, it is the
         program that is at fault.
         """
-        bus, tally, waited = self.bus, self.tally, 0
+        bus, tally, waited, first_count = self.bus, self.tally, 0, None
         pause = expected_cycles + _HANDSHAKE_CYCLES if fresh else 0
         while True:
             if pause > self._longest_poll:
@@ -187,8 +187,9 @@ class Port:
                 )
             if not status & _BUSY:
                 break
-            # While it polls, the driver reads no clock but the core's.
-            waited = max(waited + 1, cycles)
+            # While it polls, the driver reads no clock but the core's, which a reset lets run on.
+            first_count = cycles if first_count is None else first_count
+            waited = max(waited + 1, cycles - first_count)
             if waited >= time_out_cycles(max(expected_cycles, limit or 0)):
                 raise HardwareError(
                     f"the coprocessor timed out: it was still busy after {waited:,} cycles, "

@@ -90,3 +90,20 @@ def test_an_interrupted_batch_leaves_no_key_in_the_buffers(fresh):
         raise KeyboardInterrupt
     assert not any(buffer.array.any() for buffer in supervisor.coprocessor.lease.buffers)
     assert works(fresh)
+
+
+def test_a_slow_reset_is_not_timed_by_the_last_runs_cycles(model, monkeypatch):
+    """The counter runs on through a reset, and a board polls where a simulation pauses."""
+    bus, busy = bus_of(model), iter([1] * 5)
+    read = bus.read
+
+    def after_a_long_run(offset, count):
+        words = read(offset, count)
+        if offset == registers.Register.STATUS:
+            words[0] |= next(busy, 0)
+            words[1] += 10**7
+        return words
+
+    monkeypatch.setattr(bus, "read", after_a_long_run)
+    supervisor_of(model).reload()
+    assert next(busy, None) is None
