@@ -9,7 +9,7 @@ from typing import Any
 
 from pynq_driver.cli.inputs import open_input
 from pynq_driver.cli.options import add_device_options, connect_from, core_from
-from pynq_driver.cli.status import Status
+from pynq_driver.cli.status import Status, fail
 from pynq_driver.common import display
 from pynq_driver.curves import get_curve
 from pynq_driver.curves.served import usual_curve
@@ -52,7 +52,10 @@ def _demo(args: argparse.Namespace) -> int:
         _show_cost("ECDH", device)
 
         print(f"\nSignature: {signature.hex()}")
-        print(_ask_openssl(public, signature, digest))
+        try:
+            print(_ask_openssl(public, signature, digest))
+        except InvalidSignature as refusal:
+            return fail(str(refusal), Status.INVALID_SIGNATURE)
         if peer.exchange(public) != secret:
             raise HardwareError("the two sides of the ECDH disagree")
         print(f"Both sides of the ECDH have the same {len(secret)}-byte secret.")

@@ -69,16 +69,23 @@ def _usual_layouts(size: int) -> list[tuple[bytes, int]]:
     ]
 
 
+@cache
+def _usual_marks(size: int) -> list[list[tuple[bytes, bytes]]]:
+    """Give what stands before r and before s in each usual layout, by their top bits."""
+    marks = [(der[: r_end - size], der[r_end:-size]) for der, r_end in _usual_layouts(size)]
+    return [marks[:2], marks[2:]]
+
+
 def _encode_der_column(column: bytes, width: int) -> list[bytes]:
     half = width // 2
-    if len(column) == width and column[0] and column[half]:
-        sample, r_end = _usual_layouts(half)[2 * (column[0] >> 7) + (column[half] >> 7)]
-        return [sample[: r_end - half] + column[:half] + sample[r_end:-half] + column[half:]]
+    if len(column) == width and (r_top := column[0]) and (s_top := column[half]):
+        head, middle = _usual_marks(half)[r_top > 0x7F][s_top > 0x7F]
+        return [b"".join((head, column[:half], middle, column[half:]))]
     if len(column) <= _FEW * width:
         return list(map(_encode_der, split(column, width)))
     rows = as_array(column, width)
-    r_top, s_top = rows[:, 0], rows[:, half]
-    layout = np.where((r_top == 0) | (s_top == 0), -1, 2 * (r_top >> 7) + (s_top >> 7).astype(int))
+    r, s = rows[:, 0], rows[:, half]
+    layout = np.where((r == 0) | (s == 0), -1, 2 * (r >> 7) + (s >> 7).astype(int))
     encoded = np.empty(len(rows), object)
     for number, (sample, r_end) in enumerate(_usual_layouts(half)):
         chosen = np.flatnonzero(layout == number)

@@ -51,6 +51,7 @@ class Stage:
         self._inputs = _numbers(pairwise(accumulate(sizes, initial=0)))
 
         self._output_size, self._result_size = output_size, 4 + routine.outputs * size
+        self._narrow = output_size != size
         starts = range(4, self._result_size, size)
         self._whole_outputs = _numbers([(start, start + size) for start in starts])
         self._outputs = _numbers([(start, start + output_size) for start in starts])
@@ -97,17 +98,12 @@ class Stage:
         if len(results) == self._result_size and results[:4] == _NO_FAULT:
             values = self._whole_outputs(results)
             if max(values) <= self._largest:
-                narrow = self._output_size != self._size
-                return b"".join(self._outputs(results) if narrow else values), {}
+                return b"".join(self._outputs(results) if self._narrow else values), {}
         rows = np.frombuffer(results, np.uint32).reshape(-1, self._result_size // 4)
         status, shape = rows[:, 0], (len(rows), self.routine.outputs, self.routine.words)
         numbers = rows[:, 1:].reshape(shape)[:, :, ::-1].astype(">u4", order="C")
         column = numbers.tobytes()
-        if (
-            self._output_size == self._size
-            and surely_between(column, self._largest)
-            and not status.any()
-        ):
+        if not self._narrow and surely_between(column, self._largest) and not status.any():
             return column, {}
         too_large = (numbers.view(f"S{self._size}") > self._largest).any(axis=(1, 2))
         failed = np.flatnonzero((status != 0) | too_large)

@@ -140,7 +140,10 @@ class Port:
         tally.reads += 1
         tally.words_read += words
         result = self.bus.read(_RESULTS, words).tobytes()
-        self.check_claim()
+        if self._shared:
+            tally.word_reads += 1
+            if not self.bus.read_word(_OWNED):
+                self._give_up_claim()
         return result
 
     def claim(self) -> None:
@@ -152,16 +155,18 @@ class Port:
 
     def check_claim(self) -> None:
         """Raise if the core was loaded anew. Such a core reads as a job without a fault."""
-        if not self._shared:
-            return
-        self.tally.word_reads += 1
-        if not self.bus.read_word(_OWNED):
-            # It is not in secret mode, and may have been given a key.
-            with suppress(HardwareError):
-                identify(self.bus, self._core)
-                self.reset()
-            self.bus.lose_overlay()
-            raise HardwareError(REPLACED)
+        if self._shared:
+            self.tally.word_reads += 1
+            if not self.bus.read_word(_OWNED):
+                self._give_up_claim()
+
+    def _give_up_claim(self) -> NoReturn:
+        # The new core is not in secret mode, and may have been given a key.
+        with suppress(HardwareError):
+            identify(self.bus, self._core)
+            self.reset()
+        self.bus.lose_overlay()
+        raise HardwareError(REPLACED)
 
     def finish(
         self, expected_cycles: int, limit: int | None = None, fresh: bool = True, run: bool = True
