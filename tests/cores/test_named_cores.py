@@ -61,11 +61,11 @@ def test_a_table_is_aligned_markdown():
     assert str(table).splitlines() == [
         "Title",
         "",
-        "| Step        |  ours |",
-        "| ----------- | ----: |",
-        "| add         | 1,234 |",
-        "| a long name |  0.50 |",
-        "| none        |       |",
+        "| Step        |   ours |",
+        "|:------------|-------:|",
+        "| add         |  1,234 |",
+        "| a long name |   0.50 |",
+        "| none        |        |",
         "",
         "Note",
     ]
@@ -80,7 +80,7 @@ def test_reproduce_prints_a_papers_tables(paper, capsys):
     printed = capsys.readouterr().out
     assert printed.count("\n## ") == 1
     assert f"the {PAPERS[paper]} core" in printed
-    assert "-: |" in printed
+    assert "-:|" in printed
 
 
 @pytest.mark.full

@@ -67,6 +67,13 @@ def test_build_takes_a_file(narrow, tmp_path):
 @pytest.mark.parametrize("command", ["demo", "bench"])
 def test_commands_take_a_file(command, capsys):
     assert main([command, "--core", MINE, "--backend", "model"]) == 0
+    printed = capsys.readouterr().out
+    # Its table is too small for the generator's multiples, so signing takes the ladder.
+    assert "mine" in printed and "arithmetic modulo the order" not in printed
+
+
+def test_the_demo_says_what_the_host_did(capsys):
+    assert main(["demo", "--core", "sm2", "--backend", "model", "--allow-variable-time"]) == 0
     assert "arithmetic modulo the order" in capsys.readouterr().out
 
 
@@ -101,8 +108,8 @@ def test_a_sweep_and_a_report_size_one_unit(narrow, capsys):
     options = ["--core", narrow, "--unit", "multiplier"]
     (row,) = sweep(capsys, *options, "--parameter", "multiplier.step", "--values", "4")
     assert (row["field_bits"], row["kp_cycles"], row["dsps"]) == ("32", "", "0")
-    # a, b, p and the total, the target, and the counter
-    assert 4 * 48 < int(row["flip_flops"]) <= 4 * 48 + 6 + 4
+    # a, b, p and the total, the target, the counter, and the control of the setup's memory
+    assert 4 * 48 < int(row["flip_flops"]) <= 4 * 48 + 6 + 4 + 8
     assert main(["report", *options, "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert (found["unit"], found["luts"]) == ("multiplier", int(row["luts"]))

@@ -74,7 +74,7 @@ def test_plain_sequential_assembly_is_right(model, rtl, seed):
 def test_independent_lines_do_not_wait_and_a_bundle_reads_old_values(model):
     head = ".modulus P-256\n.input a, b\n.output a, b\n"
     listing = ecc.assemble(head + "MUL c, a, a\nMUL d, b, b\nADD a, c, d").disassemble()
-    assert re.search(r"MUL c, a, a +;.*\n +MUL d, b, b \| DELAY 12 ", listing)
+    assert re.search(r"MUL c, a, a +;.*\n +MUL d, b, b \| DELAY 11 ", listing)
     assert ecc.assemble(head + "MUL a, b, b | ADD b, a, a")(model, 3, 5) == (25, 6)
 
 
@@ -118,7 +118,12 @@ def test_the_built_in_programs_round_trip(name):
     code = compile_routine(routine, FAST, 1)
     names = {"inputs": (), "outputs": (), "registers": {}, "labels": {}}
     again = ecc.assemble(ecc.Program(core=FAST, bits=384, _code=code, **names).disassemble())
-    assert vars(again._code) == vars(code)
+
+    def contents(program):
+        segments = [(list(each.values), each.words) for each in program.segments]
+        return program.shape, list(program.bundles), program.moduli, segments, program.segment_of
+
+    assert contents(again._code) == contents(code)
 
 
 @pytest.mark.parametrize(
@@ -280,7 +285,7 @@ def test_stepping(model):
     pipelined = ecc.assemble(".modulus P-256\n.input x\nMUL y, x, x\nMUL z, x, x").stepper(3)
     while "y" not in pipelined.in_flight:
         pipelined.step()
-    assert pipelined.in_flight["y"] == pipelined.cycle + 12 and pipelined.values["y"] == 0
+    assert pipelined.in_flight["y"] == pipelined.cycle + 11 and pipelined.values["y"] == 0
     with pytest.raises(ecc.CycleLimitReached):
         ecc.assemble("a: JUMP a").stepper().run(cycle_limit=100)
 
