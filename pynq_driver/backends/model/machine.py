@@ -179,9 +179,8 @@ class Machine:
         target = numbers.pop("d", None)
         execute: Callable[..., Column | None]
         if op is Op.PEER:
-            execute = partial(
-                self._peer, numbers["a"], *isa.PEER_IMMEDIATE.unpack(immediate).values()
-            )
+            fields = isa.PEER_IMMEDIATE.unpack(immediate)
+            execute = partial(self._peer, numbers["a"], fields["keep"], fields["flip"])
         elif op.built_in:
             execute = self._built_in(op, immediate)
         else:
