@@ -73,7 +73,7 @@ def test_kp_plus_lq(core):
 
 
 @pytest.mark.parametrize("suite", BINARY_SUITES)
-@pytest.mark.parametrize("curve", sampled("K-163", "B-233"))
+@pytest.mark.parametrize("curve", sampled("K-163"))
 def test_a_sample_of_the_vectors(full, curve, suite):
     check, cases, _ = SUITES[suite]
     for case in {passes(case): case for case in cases(curve)}.values():

@@ -11,6 +11,7 @@ from tests.programs.toys import GF23, curves_over, multiples, points_of, textboo
 POINTS = points_of(23, 1, 4)
 
 
+@pytest.mark.full
 def test_every_multiple_of_every_point_takes_the_same_cycles(rtl, model):
     assert len(POINTS) == 28
     cycles = set()
@@ -50,6 +51,7 @@ def check_signatures(supervisor, curve, scalars):
         }
 
 
+@pytest.mark.full
 def test_every_signature(rtl):
     with supervisor_of(rtl).call():
         check_signatures(supervisor_of(rtl), GF23, [28])
@@ -58,7 +60,7 @@ def test_every_signature(rtl):
 @pytest.mark.parametrize(
     ("backend", "p"),
     [
-        ("model", 5),
+        pytest.param("model", 5, marks=pytest.mark.full),
         ("software", 7),
         pytest.param("rtl", 7, marks=pytest.mark.full),
         pytest.param("software", 13, marks=pytest.mark.full),
