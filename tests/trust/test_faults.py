@@ -376,9 +376,15 @@ def test_every_part_of_the_design_can_be_struck(rtl, core):
 
 def test_the_campaign_tells_the_default_from_the_option(rtl, monkeypatch):
     monkeypatch.setattr(faults, "OPERATIONS", ("sign",))
-    default, checked = (faults.run_campaign(12, on, parts=["moduli"]).total for on in (False, True))
-    assert default[faults.WRONG] > 0
-    assert checked[faults.WRONG] == 0 and checked[faults.DETECTED] > 0
+    default, checked = (
+        faults.run_campaign(16, on, parts=["inverter"]).total for on in (False, True)
+    )
+    assert default[faults.WRONG] > 0 == checked[faults.WRONG]
+
+
+def test_a_flip_in_a_modulus_is_detected_by_default(rtl, monkeypatch):
+    monkeypatch.setattr(faults, "OPERATIONS", ("sign",))
+    assert faults.run_campaign(4, False, parts=["moduli"]).total == {faults.DETECTED: 4}
 
 
 @pytest.mark.parametrize("count", [14, pytest.param(1001, marks=pytest.mark.full)])
