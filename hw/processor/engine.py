@@ -56,6 +56,11 @@ class _State(Enum):
     DRAIN = 12
 
 
+def _state_name(one_hot: int) -> str:
+    """For waveforms."""
+    return "|".join(state.name for state in _State if one_hot >> state.value & 1)
+
+
 _Ways = dict[_State, Value]
 """The states that may come next, each with its condition."""
 
@@ -89,7 +94,7 @@ class Engine(wiring.Component):
         m = Module()
         orders, mover, run, transfer = self.orders, self.mover, self.run, self.transfer
         # One flip-flop for each state, as the states steer much.
-        state = Signal(len(_State), init=1 << _State.FULL_WIPE.value)
+        state = Signal(len(_State), init=1 << _State.FULL_WIPE.value, decoder=_state_name)
         block, last_group = Signal(), Signal()
         source, target = Signal(32, reset_less=True), Signal(32, reset_less=True)
         jobs_left = Signal.like(orders.jobs, reset_less=True)

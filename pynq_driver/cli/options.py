@@ -108,7 +108,7 @@ def core_from(args: argparse.Namespace) -> Core:
 @contextmanager
 def apart_from_the_command() -> Iterator[None]:
     """Keep a core file's code from the command's input, output, directory and exit status."""
-    stdin, sys.stdin = sys.stdin, io.TextIOWrapper(io.BytesIO())
+    stdin, sys.stdin = sys.stdin, io.TextIOWrapper(io.BytesIO(), "utf-8")
     exit_at_once, process = os._exit, os.getpid()
 
     def exit_by_raising(status: int) -> NoReturn:

@@ -28,7 +28,8 @@ def test_a_device_and_its_run(model, software):
     assert words(software) == "Device on software What runs no coprocessor"
     model.field(23).add(1, 2)
     run = model.last_run
-    assert f"Cycles {run.cycles} Bus calls {run.bus_calls} Compute" in words(run)
+    counts = f"Cycles {run.cycles} Bus calls {run.bus_calls} Words loaded first {run.loaded_words}"
+    assert f"{counts} Compute" in words(run)
     assert "estimated" in words(run)
     software.field(23).add(1, 2)
     assert re.fullmatch(r"Run on software Compute [\d.]+ .?s", words(software.last_run))

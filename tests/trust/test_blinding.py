@@ -135,8 +135,8 @@ def test_the_mask_reaches_x25519s_z(monkeypatch):
 
 
 def test_shares_meet_only_under_the_mask(monkeypatch):
-    def key_and_nonce(_group, _point, inverse_k, d, _z):
-        return d.residue(), inverse_k.inverse().residue()
+    def key_and_nonce(_group, point, inverse_k, d, _z):
+        return point, d.residue(), inverse_k.inverse().residue()
 
     monkeypatch.setattr(ecdsa_routines, "_signature", key_and_nonce)
     routine = programs.blinded_sign(SMALL_CURVES[-1])
