@@ -7,7 +7,7 @@ from itertools import pairwise
 from types import ModuleType
 from typing import Any
 
-from hw.spec import isa, registers
+from hw.spec import isa, jobs, registers
 from hw.spec.cores import PROCESSORS
 from hw.spec.fields import Layout
 
@@ -70,29 +70,69 @@ def page() -> str:
     ]
     sections = [
         "# Instruction set and registers",
-        "`make isa-page` writes this page from `hw/spec`, and a test keeps the two alike.\n"
-        f"It describes version {isa.ISA_VERSION}, as the hardware runs it. "
-        "[Assembly](programming.md#in-assembly) adds the waits and conversions.",
-        str(isa.__doc__).partition("\n\n")[2].strip(),
+        "Use this page to look up an instruction or a register, when you read a program's "
+        "listing, write\n`.raw` assembly or drive the hardware without the Python driver. "
+        f"It describes version {isa.ISA_VERSION} of the\ninstruction set, exactly as the "
+        "hardware runs it. To write a program, start with\n"
+        "[Assembly](programming.md#in-assembly), where the assembler adds the waits and "
+        "conversions for you.\n"
+        "`make isa-page` generates this page from `hw/spec`, and a test checks that it is current.",
+        "A *core* is one [configuration of the processor](cores.md). Its arithmetic *units*, such "
+        "as the\nmultiplier, sit in two *lanes*, and each lane can start, or *issue*, one "
+        "operation in a cycle. A\n*job* is one run of a program on one set of inputs. Several "
+        "jobs can run side by side, each in a\n*context*, which is a set of registers of its "
+        "own.",
+        "An instruction is called a *bundle*. It holds one operation for each lane, a control "
+        "action such as\na jump, and a `delay`. The core issues a bundle once for each context, "
+        "in consecutive cycles, and\nthen idles for `delay` cycles. The core never waits for an "
+        "operand. A result *lands* in its register\na fixed number of cycles after issue, called "
+        "the *latency*, and an earlier read gets the old value.",
         "## Operations",
-        f"Codes below {int(isa.Op.ADD)} are built in: they run in the last lane, with a latency of "
-        f"{isa.BUILT_IN_LATENCY}.\nUnits provide the rest, on one of {isa.MODULUS_SLOTS} moduli.",
+        f"The operations with codes below {int(isa.Op.ADD)} are built into the processor. They "
+        f"run in the last lane, with\na latency of {isa.BUILT_IN_LATENCY} cycles. The rest run "
+        f"on a unit, modulo one of the {isa.MODULUS_SLOTS} moduli that the core holds.",
+        "In the table, d is the register for the result, and a, b and c are the registers that "
+        "are read.\n`turn` is the counter of the innermost loop, and `own` is the number of the "
+        "job's own context.\nOther names, such as `width`, are fields of the bundle's "
+        "[immediate](#encoding). *Fault bits* are\nflags in a job's result that say why it "
+        "failed. A NAF is a scalar written in\n[signed digits](methods.md#methods).",
         table(("Code", "Operation", "Registers", "Does", "Cores"), map(operation_row, isa.Op)),
         "## Control",
-        f"{isa.Control.__doc__}\nLoops nest {isa.STACK_DEPTH} deep, and so do calls.",
+        "A bundle's control action says which bundle comes next. Its *argument* is an address, or "
+        "for LOOP\nthe first turn. No action costs a cycle, except for the time that WAIT waits. "
+        f"Loops nest {isa.STACK_DEPTH} deep,\nand so do calls.",
+        "WAIT is for the operations that start slow work for TAKE to fetch, such as INVERT. A "
+        "unit does not\nshow as busy at once, so WAIT misses work that began within the last "
+        f"{jobs.ASYNC_LAG} cycles (ASYNC_LAG).",
         members(isa.Control, ("Code", "Control", "Does")),
         "## Encoding",
+        "Bit 0 is the lowest. A `BUNDLE` holds one `SLOT` for each lane. Its *immediate* is a "
+        "constant for\nthe last lane's operation, and the operation decides which of the layouts "
+        "below it has.",
         layouts(isa),
-        f"LOAD's `size` keeps {', '.join(map(str, isa.LOAD_WORDS))} words of 32 bits, in order.",
+        "LOAD's `size` says how many 32-bit words of the table entry to keep: "
+        f"{', '.join(map(str, isa.LOAD_WORDS))}, for a\n`size` from 0 up.",
         "## Address map",
-        f"The AXI4-Lite slave decodes {registers.SPAN >> 10} KB, and answers every access. "
-        "One that is not allowed\nreads zero, changes nothing and sets `REFUSED`. "
-        "While the core is busy, only `CONTROL` is open.",
+        "The *host*, the computer that runs the driver, reaches the core through an AXI4-Lite "
+        f"slave port with\n{registers.SPAN >> 10} KB of addresses. Each region of them is called "
+        "a *window*. Offsets are in bytes, and words\nhave 32 bits. A unit's *setup* is the "
+        "constants that it needs for one modulus.",
+        "The port answers every access. An access that is not allowed reads zero, changes nothing "
+        "and sets\nthe status `REFUSED`. While the core is busy, only the window `CONTROL` is "
+        "open. A program can be\nmarked to run in [secret mode](architecture.md#the-processor), "
+        "which keeps the host from reading\nthe core's working values.",
         table(("Offset", "Window", "Words", "Holds"), windows),
         "## Control registers",
+        "These registers are in the window `CONTROL`. A *run* is the work that one command "
+        "starts. A *block*\nis a run whose jobs the core fetches from the host's memory by "
+        "itself, through its AXI master port.",
         members(registers.Register, ("Offset", "Register", "Meaning"), "{:#04x}"),
+        "`STATUS` has these flags. In a *wipe*, the core overwrites its working values with zeros.",
         members(registers.Status, ("Mask", "Status", "Meaning"), "{:#04x}"),
+        "`COMMAND` takes these commands.",
         members(registers.Command, ("Code", "Command", "Does")),
+        "The first three layouts below give the fields of the registers with those names. The "
+        "others say\nwhere a word lies in its window: its offset there is four times its index.",
         layouts(registers),
     ]
     return "\n\n".join(sections)
