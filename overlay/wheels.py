@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import re
 import sys
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -30,6 +31,12 @@ def write_wheel(directory: Path, overlay: Sequence[Path]) -> tuple[Path, list[st
         ours = metadata.distribution("pynq-ecc")
     except metadata.PackageNotFoundError:
         raise ToolError("only an installed pynq-ecc can be packed: run pip install .") from None
+    # An editable install keeps its record while the clone moves on.
+    recorded = {re.split(r"[^\w-]", each)[0] for each in ours.requires or ()}
+    if unrecorded := sorted(set(BOARD_NEEDS) - recorded):
+        raise ToolError(
+            f"pynq-ecc was installed before it needed {', '.join(unrecorded)}: run pip install again"
+        )
     path = directory / f"pynq_ecc-{ours.version}-py3-none-any.whl"
     files = dict(_installed_files()) | _overlays_in(path)
     files |= {f"{_OVERLAYS}/{file.name}": file.read_bytes() for file in overlay}

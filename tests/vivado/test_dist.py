@@ -74,6 +74,13 @@ def test_the_wheel_has_each_source_file_of_whatever_kind(tmp_path, pytestconfig)
     assert not [name for name in packed if name.endswith(".pyc")]
 
 
+def test_an_install_that_predates_a_dependency_is_not_packed(tmp_path, monkeypatch):
+    monkeypatch.setattr(wheels, "BOARD_NEEDS", (*wheels.BOARD_NEEDS, "newcomer"))
+    with pytest.raises(ToolError, match="before it needed newcomer: run pip install again"):
+        wheels.write_wheel(tmp_path, [])
+    assert not list(tmp_path.iterdir())
+
+
 def test_the_overlays_of_other_cores_stay_in_the_wheel(build, vivado, tmp_path, capsys):
     assert build("--core", "lowpower") == build() == 0
     assert "with ecc_fast.bit, ecc_lowpower.bit." in capsys.readouterr().out
