@@ -33,6 +33,7 @@ def machine():
         yield device
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("curve", NIST_CURVES)
 def test_the_listings_double_and_add(devices, curve):
     p = ecc.get_curve(curve).p
@@ -49,6 +50,7 @@ def test_the_listings_double_and_add(devices, curve):
         assert devices.rtl.last_run.in_software == ()
 
 
+@pytest.mark.full
 def test_twenty_products_take_twenty_times_one(devices):
     def cycles(products):
         made = ananyi.assemble("MULT A, B, C\n" * products, "P-256", A=3, B=5)
@@ -66,6 +68,7 @@ def test_another_core_says_what_the_host_did_for_an_image(machine):
     assert "decoding" in part
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("words", "error", "reason"),
     [
@@ -88,6 +91,7 @@ def test_a_bad_image_is_named_and_the_next_one_runs(devices, words, error, reaso
         list(ananyi.step_image(words, cycle_limit=20_000))
 
 
+@pytest.mark.full
 def test_the_cycle_limit_is_exact(devices):
     words = image(instruction(JUMP, 2), instruction(STOP))
     for device in devices:
@@ -120,6 +124,7 @@ def test_every_method_runs_as_the_schedulers_programs(machine, method, coordinat
         assert last.cycle + last.cycles == machine.last_run.cycles
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "options",
     [
@@ -148,6 +153,7 @@ def test_equal_points_and_infinity(machine, coordinates, inversion):
     assert machine.multiply(P192, 1, g, **options) == g
 
 
+@pytest.mark.full
 def test_single_operations_are_the_machines(devices):
     p, g = P192.p, P192.generator
     assert devices.quotient(p, 3, 5) == 3 * pow(5, -1, p) % p
@@ -177,9 +183,8 @@ def test_programs_fit_are_made_late_and_use_register_a(machine):
     assert machine.last_run.breakdown.overlapped > 0
 
 
-@pytest.mark.parametrize(
-    "curve", ["P-192", *(pytest.param(name, marks=pytest.mark.full) for name in NIST_CURVES[1:])]
-)
+@pytest.mark.full
+@pytest.mark.parametrize("curve", NIST_CURVES)
 def test_nist_vectors(devices, curve):
     check_vector_sample(devices, curve)
 
@@ -192,6 +197,7 @@ def test_batches(machine, software):
     assert key.public_key().verify_many(signatures, [b"a", b"a"]) == [True, False]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("interrupted", [False, True])
 def test_a_private_scalar_does_not_outlive_its_call(devices, monkeypatch, interrupted):
     for device in devices:
@@ -288,6 +294,7 @@ def test_it_is_still_while_stopped():
         assert stopped.toggles == 0
 
 
+@pytest.mark.full
 def test_its_overlay_on_the_simulated_board(software):
     for device in opened_device("virtual", "ananyi", allow_variable_time=True):
         key = device.generate_key(P192)

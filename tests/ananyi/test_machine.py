@@ -30,7 +30,7 @@ def rtl():
         yield device._supervisor.coprocessor.bus
 
 
-@pytest.fixture(params=["model", "rtl"])
+@pytest.fixture(params=["model", pytest.param("rtl", marks=pytest.mark.full)])
 def bus(request):
     return ImageModelBus(ANANYI) if request.param == "model" else request.getfixturevalue("rtl")
 
@@ -47,11 +47,13 @@ def cycles(rtl, *instructions):
     return ending.cycles - FETCH_AND_DECODE
 
 
+@pytest.mark.full
 def test_stop_and_jump_take_only_their_fetch_and_decode(rtl):
     assert cycles(rtl) == 0
     assert cycles(rtl, instruction(JUMP, 2)) == FETCH_AND_DECODE
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("code", range(5))
 def test_transfers_take_table_8s_cycles_and_operations_no_more(rtl, code):
     for opcode in (ADD, SUB, MULT):
@@ -70,6 +72,7 @@ def test_transfers_take_table_8s_cycles_and_operations_no_more(rtl, code):
     assert cycles(rtl, *[product] * 20) == 20 * cycles(rtl, product)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("code", range(5))
 def test_inversions_stay_within_the_thesiss_worst_case(rtl, code):
     p, size = PRIMES[code].value, SIZES[code]
@@ -81,6 +84,7 @@ def test_inversions_stay_within_the_thesiss_worst_case(rtl, code):
         assert ending.cycles - 2 * (FETCH_AND_DECODE + size) <= TABLE_8[INV][code]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("code", range(5))
 def test_an_operand_is_refused_exactly_from_the_prime_up(rtl, code):
     p, size = PRIMES[code].value, SIZES[code]
@@ -92,6 +96,7 @@ def test_an_operand_is_refused_exactly_from_the_prime_up(rtl, code):
         assert on_both(rtl, words).halt is expected
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("words", "halt", "pc"),
     [
@@ -146,8 +151,9 @@ def random_image(draw):
     return words
 
 
-@pytest.mark.parametrize("images", [200, pytest.param(5000, marks=pytest.mark.full)])
-def test_random_images_agree_in_every_word_and_cycle(rtl, images):
+@pytest.mark.full
+def test_random_images_agree_in_every_word_and_cycle(rtl):
+    images = 5000
     draw = random.Random(images)
     endings = [on_both(rtl, random_image(draw), patience=200_000) for _ in range(images)]
     halts = Counter(ending.halt for ending in endings if ending)

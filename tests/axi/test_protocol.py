@@ -13,12 +13,13 @@ from hw.axi.slave import Slave
 from hw.spec.cores import get_core
 from overlay.verilog import module_name, verilog
 
-pytestmark = [
-    pytest.mark.skipif(
-        not shutil.which("iverilog") and os.environ.get("CI") != "true", reason="needs Icarus"
-    ),
-    pytest.mark.parametrize("rounds", [1, pytest.param(10, marks=pytest.mark.full)]),
-]
+pytestmark = pytest.mark.skipif(
+    not shutil.which("iverilog") and os.environ.get("CI") != "true", reason="needs Icarus"
+)
+LONG_ROUNDS = 10
+short_and_long = pytest.mark.parametrize(
+    "rounds", [1, pytest.param(LONG_ROUNDS, marks=pytest.mark.full)]
+)
 
 
 def run_bench(bench, source, top, rounds, directory):
@@ -43,14 +44,17 @@ def run_bench(bench, source, top, rounds, directory):
     assert failures == 0
 
 
+@short_and_long
 def test_slave(rounds, tmp_path):
     run_bench("slave_bench", convert(Slave()), "top", rounds, tmp_path)
 
 
+@short_and_long
 def test_master(rounds, tmp_path):
     run_bench("master_bench", convert(Master()), "top", rounds, tmp_path)
 
 
-def test_coprocessor(rounds, tmp_path):
+@pytest.mark.full
+def test_coprocessor(tmp_path):
     core = get_core("fast")
-    run_bench("coprocessor_bench", verilog(core), module_name(core), rounds, tmp_path)
+    run_bench("coprocessor_bench", verilog(core), module_name(core), LONG_ROUNDS, tmp_path)

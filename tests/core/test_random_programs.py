@@ -18,7 +18,7 @@ from pynq_driver.compiler.moduli import behaviour_of
 from tests.core.bare import DRAIN, Bare, bundle, program, stop
 from tests.core.random_programs import RandomProgram, operations_of
 
-SAMPLE = dict.fromkeys(PROCESSORS, 6_000)
+SAMPLE = dict.fromkeys(["fast", "small", "sm2", "divider", "lowpower"], 6_000)
 MILLION = dict.fromkeys(PROCESSORS, 150_000) | {"fast": 250_000}
 """The least bundles to execute on each core. One counts once, for however many contexts."""
 
@@ -58,12 +58,14 @@ def all_there_is(core):
     }
 
 
-@pytest.mark.parametrize("name", PROCESSORS)
 @pytest.mark.parametrize(
-    ("first_seed", "shares"),
+    ("name", "first_seed", "shares"),
     [
-        pytest.param(0, SAMPLE, id="sample"),
-        pytest.param(1000, MILLION, marks=pytest.mark.full, id="million"),
+        *(pytest.param(name, 0, SAMPLE, id=f"sample-{name}") for name in SAMPLE),
+        *(
+            pytest.param(name, 1000, MILLION, marks=pytest.mark.full, id=f"million-{name}")
+            for name in MILLION
+        ),
     ],
 )
 @pytest.mark.usefixtures("rtl")

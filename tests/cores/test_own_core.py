@@ -104,6 +104,7 @@ def test_a_sweep_of_binary_fields_below_any_curve(capsys):
     assert int(rows[1]["multiply_cycles"]) - int(rows[0]["multiply_cycles"]) == 32
 
 
+@pytest.mark.full
 def test_a_sweep_and_a_report_size_one_unit(narrow, capsys):
     options = ["--core", narrow, "--unit", "multiplier"]
     (row,) = sweep(capsys, *options, "--parameter", "multiplier.step", "--values", "4")

@@ -42,6 +42,7 @@ def test_a_sample_of_those(rtl, index, combination):
     check(rtl, name, [*short, long_scalars(ecc.get_curve(name))[index % 4]], **options)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("name", NIST_CURVES[3:])
 def test_the_wide_curves(rtl, name):
     scalars = [0, 1, 2, *long_scalars(ecc.get_curve(name))]

@@ -150,6 +150,7 @@ def test_table_17(supervisor, prime, coordinates):
     assert max(supervisor.last_run.cycles, ananyi.counted_cycles(schedule)) <= published
 
 
+@pytest.mark.full
 @each_prime
 def test_division_is_the_same_on_model_and_rtl(devices, prime):
     p = prime.value
@@ -157,10 +158,8 @@ def test_division_is_the_same_on_model_and_rtl(devices, prime):
         assert devices.quotient(p, p - 2, x) == -2 * pow(x, -1, p) % p
 
 
-@pytest.mark.parametrize(
-    "curve",
-    ["P-192", *(pytest.param(f"P-{prime.bits}", marks=pytest.mark.full) for prime in PRIMES[1:])],
-)
+@pytest.mark.full
+@pytest.mark.parametrize("curve", [f"P-{prime.bits}" for prime in PRIMES])
 def test_nist_vectors(devices, curve):
     check_vector_sample(devices, curve)
 

@@ -41,6 +41,7 @@ def model():
         yield device
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("curve", NIST_CURVES)
 def test_the_listings_double_and_add(devices, curve):
     p = ecc.get_curve(curve).p
@@ -68,6 +69,7 @@ def test_the_assembler_writes_the_thesiss_format():
     )
 
 
+@pytest.mark.full
 def test_jump_and_the_operand_register(devices):
     words = image(
         instruction(JUMP, 300),
@@ -83,6 +85,7 @@ def test_jump_and_the_operand_register(devices):
     assert after[:120] + after[128:] == words[:120] + words[128:]
 
 
+@pytest.mark.full
 def test_each_instruction_chooses_its_prime(devices):
     steps = [instruction(SUB | code, 50, 100, 200 + 20 * code) for code in range(5)]
     words = image(*steps, instruction(STOP), at100=1)

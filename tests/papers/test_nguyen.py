@@ -42,13 +42,7 @@ def small():
     yield from twins(SMALL)
 
 
-def sampled(*default):
-    return [
-        pytest.param(name, marks=() if name in default else pytest.mark.full)
-        for name in BINARY_CURVES
-    ]
-
-
+@pytest.mark.full
 @pytest.mark.parametrize("core", ["full", "small"])
 @pytest.mark.parametrize("toy", TOYS)
 def test_the_rare_cases_of_kp(request, core, toy):
@@ -72,8 +66,9 @@ def test_kp_plus_lq(core):
             assert found == toy.add(toy.multiply(k, p), toy.multiply(j, q))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("suite", BINARY_SUITES)
-@pytest.mark.parametrize("curve", sampled("K-163"))
+@pytest.mark.parametrize("curve", BINARY_CURVES)
 def test_a_sample_of_the_vectors(full, curve, suite):
     check, cases, _ = SUITES[suite]
     for case in {passes(case): case for case in cases(curve)}.values():
@@ -82,16 +77,19 @@ def test_a_sample_of_the_vectors(full, curve, suite):
         full.agree(lambda device: check(device, curve, case))  # noqa: B023
 
 
+@pytest.mark.full
 def test_the_widest_field(full):
     check, cases, _ = SUITES["KeyPair"]
     full.agree(lambda device: check(device, "B-571", cases("B-571")[0]))
 
 
-@pytest.mark.parametrize("curve", sampled("B-163"))
+@pytest.mark.full
+@pytest.mark.parametrize("curve", BINARY_CURVES)
 def test_with_openssl(full, curve, tmp_path):
     cross(full.rtl, curve, tmp_path)
 
 
+@pytest.mark.full
 def test_batches(full, software):
     device, messages = full.rtl, [b"one", b"two"]
     key, peer = device.generate_key("K-163"), software.generate_key("K-163")
@@ -123,6 +121,7 @@ def test_the_schedulers_methods(method):
             assert device.multiply(curve, k, point, method=method) == toy.multiply(k, point)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("partition", ["field", "point", "scalar"])
 @pytest.mark.parametrize("inversion", ["unit", "fermat"])
 def test_partitions(small, partition, inversion):
@@ -161,6 +160,7 @@ def run(device, routine, *inputs):
         return supervisor_of(device).run(routine, *inputs).values
 
 
+@pytest.mark.full
 def test_a_branch_is_skipped_and_takes_no_time(small):
     p, wanted, cycles = Polynomial(0b10000011), 1, {}
     routine = power(p)
@@ -192,6 +192,7 @@ def test_a_table_and_a_division(units):
             assert run(device, routine, *inputs) == evaluate(routine, inputs)[1] == (wanted,)
 
 
+@pytest.mark.full
 def test_tables():
     _, sets, partitions = tables(Effort(samples=1))
     assert all(1.3 < speed_up < 1.6 for name, _, _, speed_up, _ in sets.rows if "cycles" in name)
@@ -202,6 +203,7 @@ def test_tables():
     assert 1.3 < loop[2] / unrolled[2] < 1.6 and unrolled[2] < compiled[2]
 
 
+@pytest.mark.full
 def test_the_unrolled_scheme(full, software):
     curve = ecc.get_curve("B-163")
 

@@ -50,6 +50,7 @@ def test_every_operand_of_a_small_field(p):
         assert [behaviour(core, Op.INVERT, p).compute(a)] == (inverses or [0])
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("digit_bits", [2, 3, 8])
 def test_every_product_by_digits(digit_bits):
     core = binary(degree=5, sets=1, digit_bits=digit_bits)

@@ -40,6 +40,7 @@ def test_the_slave_answers_within_its_bound(core, tmp_path):
     assert slave.slave_proof(core).convert(tmp_path).unproven(slave.DEPTH) == []
 
 
+@full
 @pytest.mark.parametrize("core", EVERY_CORE)
 def test_the_master_writes_only_inside_its_buffer(core, tmp_path):
     assert master.master_proof(core).convert(tmp_path).unproven(master.DEPTH) == []

@@ -171,5 +171,4 @@ def test_gunicorn_workers_and_two_kernels_sign_at_once(on_virtual):
 @pytest.mark.parametrize("path", notebook_paths(), ids=lambda path: path.stem)
 def test_a_notebook_runs_through_the_service(on_virtual, path):
     notebook = lessons.run(path, solved=True, environment={"PYNQ_ECC_SERVICE": on_virtual.path})
-    asks_for_best = 'connect("best")' in lessons.code_cells(notebook)[0].source
-    assert ("Device on service" in lessons.shown(notebook)) == asks_for_best
+    assert ("Device on service" in lessons.shown(notebook)) == lessons.asks_for_best(path)

@@ -50,6 +50,7 @@ def test_a_wide_adder_shows_its_whole_carry_chain():
     assert worst.start.startswith(("left[", "right[")) and worst.end.endswith("(FDRE.D)")
 
 
+@pytest.mark.full
 def test_inverters_lut_ram_and_blocks_are_counted():
     report = synthesize(MIXED, "mixed")
     assert (report.luts, report.dsps, report.brams) == (1 + 4, 1, 1.5)
@@ -79,6 +80,7 @@ def test_a_yosys_failure_is_reported():
         synthesize("module broken(;", "broken")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("port", [Slave, Master])
 def test_the_axi_logic_does_not_set_the_clock(port):
     assert synthesize(verilog.convert(port(), emit_src=False), "top").arrival_ps <= 7000

@@ -65,6 +65,7 @@ def test_a_warm_start_does_not_import_amaranth(text):
     assert generate(ROOT) == (text, False)
 
 
+@pytest.mark.full
 def test_the_text_follows_the_source_but_not_its_place(text, tmp_path):
     for package in ("hw", "overlay"):
         shutil.copytree(ROOT / package, tmp_path / package)

@@ -18,10 +18,10 @@ from scripts.notebook_outputs import (
     notebook_paths,
     readme_picture,
 )
-from tests.service.services import in_thread
 from tests.teach import laptop
 
 MOST_BYTES = 500_000
+QUICK_ON_RTL = ("01", "08")
 SOLUTION = re.compile(r"^## Exercise (\S+)$.*?^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 # What each must still show, whatever the back end and the core's timing.
@@ -148,7 +148,7 @@ def solutions_of(path):
 @pytest.mark.parametrize(
     "path",
     [
-        pytest.param(path, marks=[] if asks_for_best(path) else pytest.mark.full)
+        pytest.param(path, marks=[] if path.stem[:2] in QUICK_ON_RTL else pytest.mark.full)
         for path in notebook_paths()
     ],
     ids=lambda path: path.stem,
@@ -181,14 +181,6 @@ def test_no_cell_and_no_natural_answer_overwrites_what_another_cell_needs(path):
     shared = {name for _, needed in names for name in needed if name in binders}
     assert [name for name in shared if binders[name] > 1 or NATURAL_NAMES.fullmatch(name)] == []
     assert not any(re.search(r"^device\.close", cell.source, re.M) for cell in code_cells(notebook))
-
-
-@every_notebook
-@pytest.mark.full
-def test_through_a_running_service(path):
-    with in_thread() as service:
-        notebook = run(path, solved=True, environment={"PYNQ_ECC_SERVICE": service.path})
-    assert ("Device on service" in shown(notebook)) == asks_for_best(path)
 
 
 @every_notebook
