@@ -35,7 +35,7 @@ def write_wheel(directory: Path, overlay: Sequence[Path]) -> tuple[Path, list[st
     recorded = {re.split(r"[^\w-]", each)[0] for each in ours.requires or ()}
     if unrecorded := sorted(set(BOARD_NEEDS) - recorded):
         raise ToolError(
-            f"pynq-ecc was installed before it needed {', '.join(unrecorded)}: run pip install again"
+            f"pynq-ecc was installed before it needed {unrecorded[0]}: run pip install again"
         )
     path = directory / f"pynq_ecc-{ours.version}-py3-none-any.whl"
     files = dict(_installed_files()) | _overlays_in(path)

@@ -96,7 +96,7 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog=PROGRAM,
-        description="ECDSA and ECDH on a programmable coprocessor for PYNQ boards.",
+        description="Sign, agree on keys and encrypt on an elliptic-curve coprocessor for PYNQ.",
         epilog="Exit status: 0 done, 1 signature invalid or check found a leak, 2 bad input, "
         "3 hardware or tool fault.",
     )

@@ -62,13 +62,14 @@ def connect(
 ) -> Device:
     """Open a device. Close it when done, or use it in a `with` block.
 
-    `backend` is "board", "service", "virtual", "rtl", "model" or "software"; or "auto" (the first
-    of service, board and software) or "best" (the first of service, board, rtl and model). The
-    option `address` is the service's socket, or a loopback port such as "localhost:7000".
+    `backend` is "board", "service", "virtual", "rtl", "amaranth", "model" or "software"; or "auto"
+    (the first of service, board and software) or "best" (the first of service, board, rtl and
+    model). The option `address` is the service's socket, or a loopback port: "localhost:7000".
 
-    Where PYNQ is involved, `overlay` is a
-    bitstream's path, a loaded `pynq.Overlay` or one block of it, and the option `completion` is
-    "polling" or "interrupt". A core whose timing depends on secrets refuses private keys unless
+    Where PYNQ is involved, `overlay` is a bitstream's path, a loaded `pynq.Overlay` or one block of
+    it, and the option `completion` is "polling" or "interrupt".
+
+    A core whose timing depends on secrets refuses private keys unless
     `allow_variable_time` is set. In software, private keys go to OpenSSL where pyca/cryptography
     serves their curve; `use_openssl=False` keeps them in the formulas that the core runs.
 
