@@ -13,10 +13,10 @@ class Area(NamedTuple):
 AREAS = {
     "fast": Area(luts=30_196, dsps=192),
     "small": Area(luts=12_580, dsps=64),
-    "nist": Area(luts=28_182, dsps=34),
-    "sm2": Area(luts=18_054, dsps=50),
-    "divider": Area(luts=16_564, dsps=2),
-    "lowpower": Area(luts=11_383, dsps=0),
-    "binary": Area(luts=22_146, dsps=2),
+    "nist": Area(luts=28_402, dsps=34),
+    "sm2": Area(luts=18_175, dsps=50),
+    "divider": Area(luts=16_761, dsps=2),
+    "lowpower": Area(luts=11_576, dsps=0),
+    "binary": Area(luts=21_562, dsps=2),
     "ananyi": Area(luts=20_411, dsps=32),
 }

@@ -15,12 +15,13 @@ BUILDS = {
     "binary": 0x783D6A2D,
     "ananyi": 0x363443EF,
 }
+LATER_BUILDS = {"fast": 0xDDE7BB71, "small": 0x57CC3658}
 
 
 def test_built_overlays_keep_their_identity():
     """The driver refuses an overlay or a program file with another hash."""
     assert isa.ISA_VERSION == 1
-    for name, build_hash in BUILDS.items():
+    for name, build_hash in (*BUILDS.items(), *LATER_BUILDS.items()):
         assert known_build(name, build_hash) is not None
         assert known_build(name, build_hash ^ 1) is None
 

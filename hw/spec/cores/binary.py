@@ -29,7 +29,7 @@ def binary(*, degree: int = 571, sets: int = 2, digit_bits: int = 1) -> Core:
             for lane in range(sets)
             for unit in (SerialMultiplier(lane, digit_bits), XorAdder(lane), AlmostInverter(lane))
         ),
-        clock_mhz=1000 / 7 if measured else UNMEASURED_MHZ,
+        clock_mhz=1000 / 13 if measured else UNMEASURED_MHZ,
         scalar_method="nguyen",
     )
 

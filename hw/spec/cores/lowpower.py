@@ -20,7 +20,7 @@ def lowpower(
         instructions=512,
         table_entries=16,
         units=(SerialArithmetic(lane=0, inverse=inverse, digit_bits=digit_bits, enables=enables),),
-        clock_mhz=1000 / 18 if measured else UNMEASURED_MHZ,
+        clock_mhz=1000 / 27 if measured else UNMEASURED_MHZ,
         scalar_method="ahmadi",
         dsp_free=True,
     )

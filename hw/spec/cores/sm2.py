@@ -13,6 +13,6 @@ SM2 = Core(
     instructions=1024,
     table_entries=16,
     units=(KaratsubaMultiplier(lane=0), AddingInverter(lane=1), NafRecoder(lane=0)),
-    clock_mhz=1000 / 32,
+    clock_mhz=1000 / 36,
     scalar_method="hu",
 )
