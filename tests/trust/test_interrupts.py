@@ -14,6 +14,7 @@ from pynq_driver.backends.model import ModelBus
 from pynq_driver.supervisor.jobs import unpack_values
 from tests.inside import auto_on_model, buffers_of, bus_of, supervisor_of
 from tests.references.pyca import Twin
+from tests.trust.cores import each_core
 from tests.trust.small_curves import SMALL_CURVES, Judge
 
 PACKAGE = Path(ecc.__file__).parent
@@ -129,18 +130,24 @@ def check_wiped(device):
 
 
 @pytest.fixture
-def small_blocks(request):
+def core():
+    return "fast"
+
+
+@pytest.fixture
+def small_blocks(request, core):
     backend = request.param
     if backend == "auto":
         device = auto_on_model()
     else:
         request.getfixturevalue(backend)
-        device = ecc.connect(backend)
+        device = ecc.connect(backend, core)
     supervisor_of(device).BLOCK_JOBS = 2
     with device:
         yield device
 
 
+@each_core
 @pytest.mark.parametrize(
     ("small_blocks", "again"),
     [

@@ -133,12 +133,16 @@ BATCHES = (User.sign_many, User.verify_many, User.exchange_many)
 KINDS = (*SINGLES * 3, *BATCHES, User.bad_point, User.bad_item, User.programs)
 
 
+def real_curves(device):
+    return [curve for curve in REAL_CURVES if device.serves(curve)]
+
+
 def work(device, operations, curves, real_share, longest, seed):
     random, done = Random(seed), Counter()
     while done["operations"] < operations:
         real = random.random() < real_share
         kind = random.choice(KINDS)
-        curve = random.choice(REAL_CURVES if real else curves)
+        curve = random.choice(real_curves(device) if real else curves)
         count = kind(User(device, curve, random, longest))
         done.update(requests=1)
         done.update(operations=count, on_real_curves=count * (real and kind is not User.programs))
@@ -173,7 +177,7 @@ def warm_up(device, curves):
 def soak(device, operations, curves=SMALL_CURVES, real_share=0.0, longest=SHORT_BATCH):
     """Returns the growth of `memory` from the end of the second round to the end of the last."""
     began, done, readings = time.process_time(), Counter(), []
-    warm_up(device, [*curves, *(REAL_CURVES if real_share else ())])
+    warm_up(device, [*curves, *(real_curves(device) if real_share else ())])
     share = -(-operations // (ROUNDS * THREADS))
     each_thread = partial(work, device, share, curves, real_share, longest)
     with ThreadPoolExecutor(THREADS) as pool:
@@ -200,9 +204,10 @@ def test_a_short_soak(core):
     ("backend", "operations", "real_share", "longest"),
     [("virtual", 2000, 0.1, SHORT_BATCH), ("model", 100_000, 0.005, 120)],
 )
-def test_a_long_soak(request, backend, operations, real_share, longest):
+@each_core
+def test_a_long_soak(request, core, backend, operations, real_share, longest):
     request.getfixturevalue(backend)
-    with ecc.connect(backend) as device:
+    with ecc.connect(backend, core) as device:
         blocks, kilobytes = soak(device, operations, real_share=real_share, longest=longest)
     # One object left by each operation would be many times this.
     assert blocks < 1000
