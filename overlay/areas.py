@@ -18,5 +18,5 @@ AREAS = {
     "divider": Area(luts=16_761, dsps=2),
     "lowpower": Area(luts=11_576, dsps=0),
     "binary": Area(luts=21_562, dsps=2),
-    "ananyi": Area(luts=20_411, dsps=32),
+    "ananyi": Area(luts=20_487, dsps=32),
 }
