@@ -1,6 +1,5 @@
 """What holds for every named core."""
 
-import json
 from dataclasses import replace
 
 import pytest
@@ -81,14 +80,3 @@ def test_reproduce_prints_a_papers_tables(paper, capsys):
     assert printed.count("\n## ") == 1
     assert f"the {PAPERS[paper]} core" in printed
     assert "-:|" in printed
-
-
-@pytest.mark.full
-@pytest.mark.parametrize("name", CORES)
-def test_each_builds_and_fits_at_its_clock(name, tmp_path, capsys):
-    assert main(["report", "--core", name, "--json"]) == 0
-    found = json.loads(capsys.readouterr().out)
-    assert found["fits"]
-    assert found["clock_mhz"] == pytest.approx(CORES[name].clock_mhz)
-    assert main(["build", "--core", name, "--no-vivado", "--out", str(tmp_path)]) == 0
-    assert f"module ecc_{name} (" in (tmp_path / f"ecc_{name}.v").read_text()

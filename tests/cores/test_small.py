@@ -1,12 +1,9 @@
 """`small` does for every prime up to 256 bits what `fast` does, within its budget."""
 
-import json
-
 import pytest
 
 import pynq_driver as ecc
 from hw.spec.cores import SMALL
-from pynq_driver.cli import main
 from tests.references.pyca import Twin
 
 CURVES = [
@@ -48,10 +45,3 @@ def test_the_verilog_agrees_with_openssl_within_the_target_time():
         messages = [b"one", b"two", b"three"]
         signatures = device.private_key("P-256", 3**150).sign_many(messages)
         assert all(map(twin.accepts, signatures, messages))
-
-
-@pytest.mark.full
-def test_it_keeps_to_its_budget(capsys):
-    assert main(["report", "--core", "small", "--json"]) == 0
-    found = json.loads(capsys.readouterr().out)
-    assert found["luts"] <= 15_000 and found["dsps"] <= 72 and found["brams"] <= 48

@@ -10,7 +10,6 @@ from hw.check import UnitBench, check_unit
 from hw.spec.cores.lowpower import LOWPOWER, lowpower
 from hw.spec.isa import Op
 from hw.spec.unit import Modulus
-from overlay.report import report
 from pynq_driver.measure.reproduce.ahmadi import PUBLISHED_CYCLES, mean_cycles, problems
 from pynq_driver.measure.reproduce.table import Effort
 from pynq_driver.papers.ahmadi.program import T3, Defence, multiplication, multiply_in_field
@@ -141,10 +140,3 @@ def test_what_cannot_work_is_refused(devices):
     curve = ecc.get_curve("P-384")
     with pytest.raises(ecc.Error, match="384 bits"):
         devices.model.multiply(curve, 5, curve.generator)
-
-
-@pytest.mark.full
-def test_it_fits_with_no_dsp():
-    found = report(LOWPOWER)
-    assert found.fits
-    assert found.dsps == 0

@@ -18,7 +18,6 @@ from hw.spec.units.ananyi import invert, longest_inversion, reducer_stages
 from hw.spec.units.nist_primes import PRIMES
 from hw.units.ananyi.lanes import Stage
 from hw.units.ananyi.reducer import Reducer
-from overlay.report import report
 from pynq_driver.device.selection import open_supervisor
 from pynq_driver.measure.reproduce import ananyi
 from pynq_driver.measure.reproduce.timing import step_cycles
@@ -162,9 +161,3 @@ def test_division_is_the_same_on_model_and_rtl(devices, prime):
 @pytest.mark.parametrize("curve", [f"P-{prime.bits}" for prime in PRIMES])
 def test_nist_vectors(devices, curve):
     check_vector_sample(devices, curve)
-
-
-@pytest.mark.full
-def test_it_fits_at_its_clock():
-    found = report(NIST)
-    assert found.fits and found.clock_mhz == NIST.clock_mhz

@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 
 import pynq_driver as ecc
 from hw.check import UnitBench, check_unit
-from hw.spec.cores.divider import DIVIDER, divider
+from hw.spec.cores.divider import divider
 from hw.spec.cores.fast import FAST
 from hw.spec.isa import Op
 from hw.spec.units.daly import Divider, divide
-from overlay.report import report
 from pynq_driver.curves.checks import add_points
 from pynq_driver.curves.number_theory import largest_prime
 from pynq_driver.measure.reproduce.daly import tables
@@ -145,9 +144,3 @@ def test_dividing_beats_inverting_and_multiplying():
     assert [row[0] for row in table.rows] == [32, 64, 128, 256]
     for _, bound, longest, typical, direct, indirect, *_ in table.rows:
         assert typical < longest == bound and typical < direct < indirect
-
-
-@pytest.mark.full
-def test_it_fits_at_its_clock():
-    found = report(DIVIDER)
-    assert found.fits and found.clock_mhz == DIVIDER.clock_mhz

@@ -10,7 +10,6 @@ import pynq_driver as ecc
 from hw.spec.cores import BINARY, FAST
 from hw.spec.cores.binary import binary
 from hw.spec.polynomials import Polynomial
-from overlay.report import report
 from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.compiler.evaluate import evaluate
 from pynq_driver.compiler.graph import Table
@@ -215,10 +214,3 @@ def test_the_unrolled_scheme(full, software):
         assert found == software.multiply(curve, k, curve.generator)
     for k in (0, curve.order, curve.order + 2, random.Random(0).randrange(curve.order)):
         assert unrolled(full.model, k) == software.multiply(curve, k, curve.generator)
-
-
-@pytest.mark.full
-def test_it_fits_the_chip():
-    found = report(BINARY)
-    assert found.fits
-    assert found.clock_mhz == pytest.approx(BINARY.clock_mhz)

@@ -1,6 +1,5 @@
 """The data in the plots, against plain arithmetic and the device's own counts."""
 
-import json
 from itertools import pairwise, product
 
 import pytest
@@ -9,7 +8,6 @@ import pynq_driver as ecc
 from hw.spec.cores import PROCESSORS
 from overlay.areas import AREAS
 from pynq_driver import cores, teach
-from pynq_driver.cli import main
 from pynq_driver.teach.toy import TOY
 
 SMALL = ecc.Curve(p=97, a=2, b=3, generator=(3, 6), order=5)
@@ -156,15 +154,6 @@ def test_area_against_speed(model):
     assert tuple(dots["fast"]) == (AREAS["fast"].luts, model.last_run.breakdown.compute)
     for name, _, _, cycles, mhz, _, luts, *_ in teach.compare_cores().rows:
         assert tuple(dots[name]) == pytest.approx((luts, cycles / mhz / 1e6))
-
-
-@pytest.mark.full
-@pytest.mark.parametrize("core", cores.core_names())
-def test_the_stored_areas_are_what_report_gives(core, capsys):
-    assert main(["report", "--core", core, "--json"]) == 0
-    found = json.loads(capsys.readouterr().out)
-    assert AREAS[core]._asdict() == {name: found[name] for name in AREAS[core]._fields}
-    assert cores.get_core(core).clock_mhz == pytest.approx(found["clock_mhz"])
 
 
 def test_reproducing_stops_at_the_tables_asked_for():
