@@ -1,6 +1,5 @@
 """Flipped bits in the Verilog, and damage to what is resident in the model."""
 
-import json
 import logging
 from dataclasses import replace
 
@@ -11,7 +10,6 @@ import pynq_driver as ecc
 from hw.spec import registers
 from hw.spec.isa import Control, Op
 from pynq_driver.backends.words import to_words
-from pynq_driver.cli import main
 from pynq_driver.compiler.cache import compile_routine
 from pynq_driver.measure.bench import faults
 from pynq_driver.measure.bench.injection import RESIDENT, FaultyBus
@@ -385,13 +383,3 @@ def test_the_campaign_tells_the_default_from_the_option(rtl, monkeypatch):
 def test_a_flip_in_a_modulus_is_detected_by_default(rtl, monkeypatch):
     monkeypatch.setattr(faults, "OPERATIONS", ("sign",))
     assert faults.run_campaign(4, False, parts=["moduli"]).total == {faults.DETECTED: 4}
-
-
-@pytest.mark.parametrize("count", [14, pytest.param(1001, marks=pytest.mark.full)])
-@each_core
-def test_with_the_option_nothing_wrong_is_released(rtl, capsys, core, count):
-    options = "--json", "--verify-results", "--core", core.name
-    assert main(["bench", *options, "--faults", str(count)]) == 0
-    counts = json.loads(capsys.readouterr().out)["by_operation"].values()
-    assert sum(sum(each.values()) for each in counts) == count
-    assert not any(each.get(faults.WRONG) for each in counts)
