@@ -82,13 +82,13 @@ def plot_cores() -> Plot:
             area, colour = AREAS[name], ORANGE if CORES[name].constant_time else BLUE
             place = area.luts, speed.seconds
             axes.scatter(*place, s=40 + 2 * area.dsps, color=colour, label=name)
-            beside = {"textcoords": "offset points", "ha": "center", "va": "center"}
-            gap = 10 + area.dsps / 25
-            axes.annotate(name, place, (0, gap), weight="bold", **beside)
-            remark = f"{display.duration(speed.seconds)}, {area.dsps} DSPs"
-            axes.annotate(remark, place, (0, -gap), size=9, **beside)
+            beside = {"textcoords": "offset points", "ha": "center"}
+            gap = 5 + area.dsps / 25
+            axes.annotate(name, place, (0, gap), va="bottom", weight="bold", **beside)
+            remark = f"{display.duration(speed.seconds)}\n{area.dsps} DSPs"
+            axes.annotate(remark, place, (0, -gap), va="top", size=9, **beside)
         axes.set(yscale="log", xlim=(0, 1.15 * max(area.luts for area in AREAS.values())))
-        axes.margins(y=0.15)
+        axes.margins(y=0.18)
         axes.set(xlabel="LUTs, estimated", ylabel="one kP: simulated cycles at the estimated clock")
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.yaxis.set_major_formatter(lambda seconds, _: display.duration(seconds))
