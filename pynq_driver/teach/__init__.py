@@ -2,6 +2,7 @@
 
 from pynq_driver.teach import judges, processor  # noqa: F401 (importing registers the judges)
 from pynq_driver.teach.comparisons import plot_coordinates, plot_methods
+from pynq_driver.teach.connection import connect
 from pynq_driver.teach.cores import compare_cores, plot_cores, reproduce
 from pynq_driver.teach.correlation import plot_correlation
 from pynq_driver.teach.exercises import Verdict, Wrong, call, check, exercise, expect, hand_in
@@ -29,6 +30,7 @@ __all__ = [
     "check",
     "compare_cores",
     "compare_partitions",
+    "connect",
     "exercise",
     "expect",
     "explore_addition",

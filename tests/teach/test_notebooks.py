@@ -117,8 +117,9 @@ def quick_ones_backwards(cells):
     return [cell for cell in reversed(cells) if "slow" not in cell.metadata.get("tags", [])]
 
 
-def all_twice_shuffled(cells):
-    return random.Random(0).sample(cells * 2, 2 * len(cells))
+def all_in_any_order(cells):
+    """In the second pass backwards, each cell meets values made from keys that are now replaced."""
+    return [*reversed(cells), *reversed(cells), *random.Random(0).sample(cells, len(cells))]
 
 
 def missing(lessons, path, notebook):
@@ -163,7 +164,7 @@ def test_with_verilator(rtl, path, solved):
 
 @every_notebook
 @pytest.mark.parametrize(
-    "again", [quick_ones_backwards, pytest.param(all_twice_shuffled, marks=pytest.mark.full)]
+    "again", [quick_ones_backwards, pytest.param(all_in_any_order, marks=pytest.mark.full)]
 )
 def test_on_a_laptop_its_cells_can_be_run_again_in_any_order(path, again):
     notebook = run(path, solved=True, prelude=laptop.prelude(), again=again)
@@ -180,6 +181,7 @@ def test_no_cell_and_no_natural_answer_overwrites_what_another_cell_needs(path):
     binders = Counter(name for bound, _ in names for name in bound)
     shared = {name for _, needed in names for name in needed if name in binders}
     assert [name for name in shared if binders[name] > 1 or NATURAL_NAMES.fullmatch(name)] == []
+    assert "device = teach.connect(" in code_cells(notebook)[0].source
     assert not any(re.search(r"^device\.close", cell.source, re.M) for cell in code_cells(notebook))
 
 
