@@ -24,4 +24,4 @@ def test_a_click_issues_one_bundle(tmp_path):
         expect(page.get_by_text("Next is bundle 6")).to_be_visible()
         for _ in range(2):
             page.get_by_role("button", name="Back", exact=True).click()
-        expect(page.locator("mark")).to_contain_text("MUL xy, x, y")
+        expect(page.locator("mark:visible")).to_contain_text("MUL xy, x, y")
