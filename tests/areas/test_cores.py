@@ -22,7 +22,7 @@ def test_it_fits_at_its_clock_and_has_its_stored_area(name, capsys):
     assert main(["report", "--core", name, "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert found["fits"]
-    assert found["clock_mhz"] == pytest.approx(CORES[name].clock_mhz)
+    assert found["clock_mhz"] == CORES[name].clock_mhz
     assert AREAS[name] == (found["luts"], found["dsps"])
     for figure, most in BUDGETS.get(name, {}).items():
         assert found[figure] <= most, figure

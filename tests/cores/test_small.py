@@ -1,4 +1,4 @@
-"""`small` does for every prime up to 256 bits what `fast` does, within its budget."""
+"""`small` does for every prime up to 256 bits what `fast` does."""
 
 import pytest
 
