@@ -45,7 +45,7 @@ class Bus(ABC):
     shared = False
     """Whether the core lies outside this process, where it outlives it and others can reload it."""
 
-    polled_cycles = 0.0
+    polled_cycles = 0
     """A wait of at most so many cycles is better spent polling than in `pause`."""
 
     def check_overlay(self) -> None:  # noqa: B027

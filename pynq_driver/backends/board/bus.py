@@ -114,7 +114,7 @@ class BoardBus(Bus):
         self._words = ip.mmio.array
         self._host, self._interrupt = host, interrupt
         self._memory, self._check_clock = memory, check_clock
-        self.polled_cycles = host.shortest_sleep * clock_mhz * 1e6
+        self.polled_cycles = int(host.shortest_sleep * clock_mhz * 1e6)
         self._download = getattr(self.device, "timestamp", None)
         self._stamp, self._loaded = host.download_stamp(), Loaded.on(host)
         self._lost = False

@@ -63,7 +63,8 @@ class Linux:
 
     def __init__(self) -> None:
         check_system()
-        self._record = ""
+        self._record = b""
+        """As bytes, or `os.stat` would encode the path anew for every job."""
 
     def now(self) -> float:
         return time.monotonic()
@@ -99,7 +100,7 @@ class Linux:
             status = os.stat(self._record)
         except FileNotFoundError:
             records = _records(sys.modules["pynq.pl_server.global_state"].STATE_DIR)
-            self._record = next(filter(os.path.exists, records), "")
+            self._record = os.fsencode(next(filter(os.path.exists, records), ""))
             return self.download_stamp() if self._record else None
         return status.st_ino, status.st_size, status.st_mtime_ns
 
