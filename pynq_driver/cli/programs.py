@@ -58,7 +58,11 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("file", metavar="FILE", help=_EITHER)
     # With "*", argparse would refuse inputs that follow an option.
     inputs = parser.add_argument(
-        "inputs", metavar="INPUT", nargs="+", default=[], help="VALUE or NAME=VALUE; one for each"
+        "inputs",
+        metavar="INPUT",
+        nargs="+",
+        default=[],
+        help="VALUE or NAME=VALUE, for each input of the program; none if it has none",
     )
     inputs.required = False
     add_device_options(parser, "best", for_programs=True)
