@@ -70,7 +70,8 @@ def _check_on_curve(x: int, y: int) -> None:
 
 
 def _power_slip(value: int) -> str:
-    return " In Python, ^ is not a power: write ** for that." * (value.bit_length() < 10)
+    # Only the value arrives, so this can but guess at what was typed.
+    return " Did you type ^? In Python, ^ is not a power: write **." * (value.bit_length() < 10)
 
 
 @exercise(
