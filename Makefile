@@ -4,7 +4,8 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 CORE ?= fast
 NOTEBOOKS ?= my-notebooks
-PYTEST := "$(BIN)/python" -m pytest -n auto --maxprocesses 4 --dist worksteal
+# Without bytecode, each process that a test starts would compile our source anew.
+PYTEST := PYTHONDONTWRITEBYTECODE= "$(BIN)/python" -m pytest -n auto --maxprocesses 4 --dist worksteal
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
 # The long tests, by their folders. The part "rest" takes every folder that is not named here.

@@ -41,6 +41,7 @@ def test_the_example_signs_on_the_model():
         assert Twin("P-256", 77).accepts(device.private_key("P-256", 77).sign(b"m"), b"m")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("backend", ["rtl", "virtual"])
 def test_the_example_runs_alike_as_verilog(narrow, backend):
     with ecc.connect("model", narrow) as model, ecc.connect(backend, narrow) as device:
@@ -50,6 +51,7 @@ def test_the_example_runs_alike_as_verilog(narrow, backend):
             assert device.last_run.cycles == model.last_run.cycles
 
 
+@pytest.mark.full
 def test_a_key_outlives_a_new_overlay(narrow):
     with ecc.connect("virtual", narrow) as device:
         key = device.generate_key(GF23)

@@ -318,6 +318,7 @@ def test_commands(command, tmp_path):  # noqa: F811
     assert ecc.load_program((tmp_path / "power.json").read_bytes()).inputs == ("x", "k")
 
 
+@pytest.mark.full
 def test_a_waveform_shows_the_product(rtl, command, tmp_path):  # noqa: F811
     (tmp_path / "square.s").write_text(".modulus P-256\n.input x\n.output y\nMUL y, x, x\n")
     assert "not a waveform" in command("run square.s 5 --waveform square.s", None).err

@@ -32,7 +32,7 @@ def test_every_combination(rtl, name, method, coordinates):
     check(rtl, name, scalars, method=method, coordinates=coordinates)
 
 
-@pytest.mark.parametrize(("index", "combination"), list(enumerate(ADMITTED)), ids=str)
+@pytest.mark.parametrize(("index", "combination"), list(enumerate(ADMITTED[::2])), ids=str)
 def test_a_sample_of_those(rtl, index, combination):
     method, coordinates = combination
     options = {"method": method, "coordinates": coordinates}

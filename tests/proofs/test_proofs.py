@@ -16,11 +16,8 @@ from hw.units.adder import Adder
 from tests.proofs import adder, master, slave
 from tests.proofs.prover import mutated
 
-full = pytest.mark.full
-EVERY_CORE = [
-    pytest.param(core, id=name, marks=[] if core is FAST else full)
-    for name, core in PROCESSORS.items()
-]
+pytestmark = pytest.mark.full
+EVERY_CORE = [pytest.param(core, id=name) for name, core in PROCESSORS.items()]
 READ_IN_TIME, WRITE_IN_TIME = "a read is answered in time", "a write is answered in time"
 INSIDE = "a burst lies inside the buffer"
 
@@ -31,8 +28,8 @@ def short_wipes(monkeypatch):
     monkeypatch.setattr(jobs, "wipe_cycles", lambda core: 2)
 
 
-def mutant(name, *details, slow=True):
-    return pytest.param(*details, id=name, marks=[full] if slow else [])
+def mutant(name, *details):
+    return pytest.param(*details, id=name)
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
@@ -40,33 +37,27 @@ def test_the_slave_answers_within_its_bound(core, tmp_path):
     assert slave.slave_proof(core).convert(tmp_path).unproven(slave.DEPTH) == []
 
 
-@full
 @pytest.mark.parametrize("core", EVERY_CORE)
 def test_the_master_writes_only_inside_its_buffer(core, tmp_path):
     assert master.master_proof(core).convert(tmp_path).unproven(master.DEPTH) == []
 
 
-@pytest.mark.parametrize(
-    ("width", "segment_bits"), [(12, 3), pytest.param(20, 6, marks=full)], ids=str
-)
+@pytest.mark.parametrize(("width", "segment_bits"), [(12, 3), (20, 6)], ids=str)
 def test_the_adder_is_right(width, segment_bits, tmp_path):
     proof = adder.adder_proof(FAST, width, segment_bits).convert(tmp_path)
     assert proof.unproven(adder.DEPTH) == []
     assert proof.unreached(adder.DEPTH) == []
 
 
-@full
 def test_short_wipes_alone_break_no_claim(short_wipes, tmp_path):
     assert slave.slave_proof(FAST).convert(tmp_path).unproven(slave.DEPTH) == []
     assert master.master_proof(FAST).convert(tmp_path).unproven(master.DEPTH) == []
 
 
-@full
 def test_the_slaves_proof_is_not_vacuous(short_wipes, tmp_path):
     assert slave.slave_proof(FAST).convert(tmp_path).unreached(22) == []
 
 
-@full
 def test_the_masters_proof_is_not_vacuous(short_wipes, tmp_path):
     assert master.master_proof(FAST).convert(tmp_path).unreached(42) == []
 
@@ -77,7 +68,6 @@ def test_the_masters_proof_is_not_vacuous(short_wipes, tmp_path):
         mutant(
             "a wipe that is never paid off",
             *(ControlPort, "~orders.reset & (holds", "(holds", WRITE_IN_TIME, 40),
-            slow=False,
         ),
         mutant(
             "a setup that waits for a run",
@@ -110,7 +100,6 @@ def test_the_slaves_proof_refutes(short_wipes, tmp_path, component, old, new, cl
         mutant(
             "a word too many",
             *(Master, "transfer.words - 1", "transfer.words", INSIDE, 36),
-            slow=False,
         ),
         mutant(
             "results go to SOURCE",
@@ -145,7 +134,7 @@ def test_the_masters_proof_refutes(short_wipes, tmp_path, component, old, new, c
 @pytest.mark.parametrize(
     ("old", "new", "claim"),
     [
-        mutant("no carry in", "carry_in=1", "carry_in=0", "ADD", slow=False),
+        mutant("no carry in", "carry_in=1", "carry_in=0", "ADD"),
         mutant("no borrow", "s1_plain.carries(s1_subtract)", "s1_plain.carries()", "SUB"),
         mutant("the wrong entry", "op != Op.REDUCE", "1", "REDUCE"),
     ],

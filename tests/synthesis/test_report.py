@@ -37,6 +37,7 @@ endmodule
 TIMING = Timing((TimedPath(1000, "left", "sum", (), 1),), (("left", 1),))
 
 
+@pytest.mark.full
 def test_a_wide_adder_shows_its_whole_carry_chain():
     report = synthesize(ADDER, "adder")
     # The first flip-flop, its wire and a LUT; 66 CARRY4; the last flip-flop and the clock's margin.
@@ -75,6 +76,7 @@ def test_a_cell_of_unknown_area_is_refused():
         summarize({"RAM32M16": 1}, TIMING)
 
 
+@pytest.mark.full
 def test_a_yosys_failure_is_reported():
     with pytest.raises(ToolError, match="syntax error"):
         synthesize("module broken(;", "broken")

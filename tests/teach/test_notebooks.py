@@ -22,6 +22,7 @@ from tests.teach import laptop
 
 MOST_BYTES = 500_000
 QUICK_ON_RTL = ("01", "08")
+SLOW_ON_A_LAPTOP = ("05", "06", "10")
 SOLUTION = re.compile(r"^## Exercise (\S+)$.*?^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 # What each must still show, whatever the back end and the core's timing.
@@ -146,14 +147,15 @@ def solutions_of(path):
     return (NOTEBOOKS / "solutions" / f"{path.stem}.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize(
-    "path",
-    [
-        pytest.param(path, marks=[] if path.stem[:2] in QUICK_ON_RTL else pytest.mark.full)
+def every_notebook_with_long_ones(is_long):
+    paths = [
+        pytest.param(path, marks=[pytest.mark.full] * is_long(path.stem[:2]), id=path.stem)
         for path in notebook_paths()
-    ],
-    ids=lambda path: path.stem,
-)
+    ]
+    return pytest.mark.parametrize("path", paths)
+
+
+@every_notebook_with_long_ones(lambda number: number not in QUICK_ON_RTL)
 @pytest.mark.parametrize("solved", [False, pytest.param(True, marks=pytest.mark.full)])
 def test_with_verilator(rtl, path, solved):
     notebook = run(path, solved=solved)
@@ -162,7 +164,7 @@ def test_with_verilator(rtl, path, solved):
     assert pictures(notebook) >= pictures(nbformat.read(path, 4))
 
 
-@every_notebook
+@every_notebook_with_long_ones(lambda number: number in SLOW_ON_A_LAPTOP)
 @pytest.mark.parametrize(
     "again", [quick_ones_backwards, pytest.param(all_in_any_order, marks=pytest.mark.full)]
 )

@@ -42,13 +42,21 @@ PARTS = {
     "ultra96": "xczu3eg-sbva484-1-i",
     "aup-zu3": "xczu3eg-sfvc784-2-e",
 }
+SLOW_TO_GENERATE = ("nist", "binary", "ananyi")
 BUILDS = [
     *(("fast", board, timing) for board in BOARDS for timing in ("met", "missed")),
     *((core, board, "met") for core, board in zip(CORES, cycle(BOARDS)) if core != "fast"),
 ]
 
 
-@pytest.fixture(scope="module", params=BUILDS, ids="-".join)
+@pytest.fixture(
+    scope="module",
+    params=[
+        pytest.param(each, marks=[pytest.mark.full] * (each[0] in SLOW_TO_GENERATE))
+        for each in BUILDS
+    ],
+    ids="-".join,
+)
 def build(request, tmp_path_factory):
     core, board, timing = request.param
     out = tmp_path_factory.mktemp("build") / "a directory"
