@@ -104,7 +104,10 @@ $(VENV)/.base: setup.py $(VENV)/.created
 	@"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
+# The tests import little of what they install, and compile that as they go.
+$(VENV)/.dev: PIP_OPTIONS := --no-compile
+
 $(VENV)/.bench $(VENV)/.dev $(VENV)/.notebooks: $(VENV)/.%: setup.py $(VENV)/.created
 	@echo "Installing pynq-ecc[$*] and its Python packages in $(VENV)"
-	@"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@"$(BIN)/python" -m pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) --editable ".[$*]"
 	@touch $@ $(VENV)/.base

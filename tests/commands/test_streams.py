@@ -144,6 +144,7 @@ def test_build_leaves_no_part_of_a_file(command):
     assert not list(Path().glob("b/*.v")) and not list(Path().glob("b/.*"))
 
 
+@pytest.mark.full
 def test_a_waveform_that_fills_the_disk_leaves_the_old_one(simulator_tools, command):
     Path("toy.py").write_text("from pynq_driver.cores import toy_core")
     line = "run square.s 5 --core toy.py:toy_core --waveform w.vcd"
@@ -154,7 +155,7 @@ def test_a_waveform_that_fills_the_disk_leaves_the_old_one(simulator_tools, comm
     assert (names(), Path("w.vcd").read_bytes()) == before
 
 
-@pytest.mark.parametrize("backend", ["rtl", "amaranth"])
+@pytest.mark.parametrize("backend", [pytest.param("rtl", marks=pytest.mark.full), "amaranth"])
 def test_a_device_reports_a_waveform_that_it_cannot_write(simulator_tools, backend):
     core = toy_core()
     with pytest.raises(ecc.InvalidArgument, match="cannot write the waveform: No space"):

@@ -58,6 +58,7 @@ def test_a_formula_runs_on_any_mix_of_units(core):
             assert run(device, ROUTINE, x, y)[0] == expected(x, y)
 
 
+@pytest.mark.full
 def test_rtl_and_model_agree_within_the_worst_case():
     worst = window_cycles(compile_routine(ROUTINE, DOUBLED, 1), DOUBLED, 1)
     cycles = set()
@@ -72,6 +73,7 @@ def test_rtl_and_model_agree_within_the_worst_case():
     assert not DOUBLED.constant_time
 
 
+@pytest.mark.full
 def test_activity_follows_the_data_and_the_busy_units():
     def count(*inputs):
         with device.activity() as activity:

@@ -258,6 +258,7 @@ def test_bench_partitions_leaves_out_a_curve_that_the_core_lacks(monkeypatch):
     assert [row.job for row in found.overlaps] == ["P-256 jacobian"]
 
 
+@pytest.mark.full
 def test_bench_partitions(capsys, monkeypatch):
     monkeypatch.setattr("pynq_driver.measure.bench.partitions._REPEATS", 1)
     arguments = "bench --partitions --backend model --bus-call-us 1 --bus-word-us 0 --json"
@@ -272,6 +273,7 @@ def test_bench_partitions(capsys, monkeypatch):
     assert all(row["pieces"] > 1 and 0 < row["gain"] < 0.5 for row in found["overlaps"])
 
 
+@pytest.mark.full
 def test_bench_methods(capsys, monkeypatch):
     monkeypatch.setattr("pynq_driver.measure.bench.methods._SAMPLES", 1)
     assert main(["bench", "--methods", "--backend", "model"]) == 0

@@ -28,7 +28,7 @@ def points(curve):
 @pytest.mark.parametrize(("method", "coordinates"), ADMITTED)
 @pytest.mark.parametrize(
     "curve",
-    [PRIME, EVEN, *(pytest.param(each, marks=pytest.mark.full) for each in (TWELVE, GF23))],
+    [EVEN, *(pytest.param(each, marks=pytest.mark.full) for each in (PRIME, TWELVE, GF23))],
     ids=lambda curve: f"{size(curve)} points",
 )
 def test_every_scalar_and_point(model, curve, method, coordinates):

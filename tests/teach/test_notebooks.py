@@ -22,7 +22,7 @@ from tests.teach import laptop
 
 MOST_BYTES = 500_000
 QUICK_ON_RTL = ("01", "08")
-SLOW_ON_A_LAPTOP = ("05", "06", "10")
+SLOW_ON_A_LAPTOP = ("04", "05", "06", "10")
 SOLUTION = re.compile(r"^## Exercise (\S+)$.*?^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 # What each must still show, whatever the back end and the core's timing.
