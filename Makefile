@@ -9,7 +9,7 @@ PYTEST := PYTHONDONTWRITEBYTECODE= "$(BIN)/python" -m pytest -n auto --maxproces
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
 # The long tests, by their folders. The part "rest" takes every folder that is not named here.
-PARTS := hardware proofs synthesis areas keys trust faults methods cores lessons
+PARTS := hardware proofs synthesis areas keys trust faults methods programs cores lessons
 PART_hardware := axi core
 PART_proofs := proofs
 PART_synthesis := synthesis
@@ -17,7 +17,8 @@ PART_areas := areas
 PART_keys := keys commands service
 PART_trust := trust
 PART_faults := faults
-PART_methods := methods programs custom
+PART_methods := methods
+PART_programs := programs custom
 PART_cores := cores papers ananyi
 PART_lessons := teach
 
