@@ -65,7 +65,7 @@ setup(
     package_dir={"pynq_driver.notebooks": "notebooks"},
     package_data={
         "": ["*.cpp", "*.tcl", "*.v", "*.vlt"],
-        "pynq_driver.service.server": ["*.service"],
+        "pynq_driver.server": ["*.service"],
         "pynq_driver.bitstreams": ["*.bit", "*.hwh", "*.bit.d/*"],
         "pynq_driver.notebooks": ["*.ipynb", "solutions/*.md"],
     },

@@ -6,8 +6,12 @@ from typing import TYPE_CHECKING, Any
 from pynq_driver.shadowing import refuse_shadowed_imports
 
 if TYPE_CHECKING:
-    from pynq_driver.compiler.language import Element, Word
-    from pynq_driver.curves import BinaryCurve, Curve, curve_names, get_curve
+    from pynq_driver.crypto.curves import BinaryCurve, Curve, curve_names, get_curve
+    from pynq_driver.crypto.keys import PrivateKey, PublicKey
+    from pynq_driver.crypto.keys.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+    from pynq_driver.crypto.keys.x25519 import X25519PrivateKey, X25519PublicKey, x25519
+    from pynq_driver.crypto.schemes.elgamal import ElGamal
+    from pynq_driver.crypto.schemes.sm2.exchange import Sm2Initiator, Sm2Responder
     from pynq_driver.custom.assembler import assemble
     from pynq_driver.custom.constant_time import TimingReport, check_constant_time
     from pynq_driver.custom.file import load_program
@@ -15,6 +19,8 @@ if TYPE_CHECKING:
     from pynq_driver.custom.program import Program
     from pynq_driver.device import Device, connect
     from pynq_driver.device.profile import Profile
+    from pynq_driver.engine.compiler.language import Element, Word
+    from pynq_driver.engine.supervisor import BusCost
     from pynq_driver.errors import (
         AssemblyError,
         BackendUnavailable,
@@ -33,14 +39,8 @@ if TYPE_CHECKING:
         InvalidSignature,
         ProgramFault,
     )
-    from pynq_driver.keys import PrivateKey, PublicKey
-    from pynq_driver.keys.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-    from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey, x25519
-    from pynq_driver.schemes.elgamal import ElGamal
-    from pynq_driver.schemes.sm2.exchange import Sm2Initiator, Sm2Responder
-    from pynq_driver.supervisor import BusCost
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AssemblyError",
@@ -92,8 +92,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "compiler.language": ("Element", "Word"),
-    "curves": ("BinaryCurve", "Curve", "curve_names", "get_curve"),
+    "engine.compiler.language": ("Element", "Word"),
+    "crypto.curves": ("BinaryCurve", "Curve", "curve_names", "get_curve"),
     "custom.assembler": ("assemble",),
     "custom.constant_time": ("TimingReport", "check_constant_time"),
     "custom.file": ("load_program",),
@@ -118,13 +118,13 @@ _HOMES = {
         "InvalidSignature",
         "ProgramFault",
     ),
-    "keys": ("PrivateKey", "PublicKey"),
-    "schemes.elgamal": ("ElGamal",),
-    "schemes.sm2.exchange": ("Sm2Initiator", "Sm2Responder"),
-    "keys.ed25519": ("Ed25519PrivateKey", "Ed25519PublicKey"),
-    "keys.x25519": ("X25519PrivateKey", "X25519PublicKey", "x25519"),
+    "crypto.keys": ("PrivateKey", "PublicKey"),
+    "crypto.schemes.elgamal": ("ElGamal",),
+    "crypto.schemes.sm2.exchange": ("Sm2Initiator", "Sm2Responder"),
+    "crypto.keys.ed25519": ("Ed25519PrivateKey", "Ed25519PublicKey"),
+    "crypto.keys.x25519": ("X25519PrivateKey", "X25519PublicKey", "x25519"),
     "device.profile": ("Profile",),
-    "supervisor": ("BusCost",),
+    "engine.supervisor": ("BusCost",),
 }
 """The modules that hold the public names. PYNQ imports this package for any overlay."""
 

@@ -1,7 +1,7 @@
 """The built-in routines by their plain names. Each takes a curve, and signs as its keys do."""
 
-from pynq_driver.programs.faults import Fault
-from pynq_driver.programs.routines import (
+from pynq_driver.crypto.formulas.faults import Fault
+from pynq_driver.crypto.formulas.routines import (
     add_points,
     bare_multiple,
     blinded_multiply,
@@ -10,9 +10,9 @@ from pynq_driver.programs.routines import (
     multiply,
     public_point,
 )
-from pynq_driver.schemes.ecdh.routines import blinded_exchange, exchange
-from pynq_driver.schemes.families import curve_family
-from pynq_driver.schemes.sm2.routines import mix_secrets
+from pynq_driver.crypto.schemes.ecdh.routines import blinded_exchange, exchange
+from pynq_driver.crypto.schemes.families import curve_family
+from pynq_driver.crypto.schemes.sm2.routines import mix_secrets
 
 __all__ = [
     "Fault",

@@ -4,11 +4,11 @@ import numpy as np
 
 import pynq_driver as ecc
 from hw.spec.cores import CORES, FAST, builds_of
-from pynq_driver.backends.model import ModelBus
-from pynq_driver.keys.bound import Prepared
-from pynq_driver.schemes.dsa import nonces
-from pynq_driver.supervisor import CoreDriver, Supervisor
-from pynq_driver.supervisor.jobs import pack_job, pack_result, unpack_result, unpack_values
+from pynq_driver.crypto.keys.bound import Prepared
+from pynq_driver.crypto.schemes.dsa import nonces
+from pynq_driver.engine.backends.model import ModelBus
+from pynq_driver.engine.supervisor import CoreDriver, Supervisor
+from pynq_driver.engine.supervisor.jobs import pack_job, pack_result, unpack_result, unpack_values
 
 RELEASED = [core for name in CORES for core in builds_of(name)[1:]]
 

@@ -11,10 +11,10 @@ from hw.spec.cores import FAST, SMALL
 from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.status import Status
 from pynq_driver.common.named_cores import get_core
-from pynq_driver.curves import get_curve
+from pynq_driver.crypto.curves import get_curve
 from pynq_driver.device.selection import why_not_rtl
+from pynq_driver.engine.supervisor import BusCost
 from pynq_driver.errors import BackendUnavailable, InvalidArgument
-from pynq_driver.supervisor import BusCost
 
 
 def add_parser(subparsers: Any) -> None:

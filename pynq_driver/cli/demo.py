@@ -11,12 +11,12 @@ from pynq_driver.cli.inputs import open_input
 from pynq_driver.cli.options import add_device_options, connect_from, core_from
 from pynq_driver.cli.status import Status, fail
 from pynq_driver.common import display
-from pynq_driver.curves import get_curve
-from pynq_driver.curves.served import usual_curve
+from pynq_driver.crypto.curves import get_curve
+from pynq_driver.crypto.curves.served import usual_curve
+from pynq_driver.crypto.keys import PublicKey
 from pynq_driver.device import Device
 from pynq_driver.device.selection import why_not_rtl
 from pynq_driver.errors import HardwareError, InvalidSignature
-from pynq_driver.keys import PublicKey
 
 
 def add_parser(subparsers: Any) -> None:

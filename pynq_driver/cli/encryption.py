@@ -10,8 +10,8 @@ from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status
 from pynq_driver.common.spelling import encoded
+from pynq_driver.crypto.schemes.sm2.ciphertexts import CIPHERTEXT_FORMATS
 from pynq_driver.errors import InvalidKey
-from pynq_driver.schemes.sm2.ciphertexts import CIPHERTEXT_FORMATS
 
 
 def add_parser(subparsers: Any) -> None:

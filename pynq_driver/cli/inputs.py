@@ -8,8 +8,8 @@ from typing import BinaryIO
 
 from overlay.files import descriptor_behind
 from pynq_driver.cli.streams import standard_input
+from pynq_driver.crypto.keys.formats.reading import MAX_KEY_FILE_BYTES
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.keys.formats.reading import MAX_KEY_FILE_BYTES
 
 STANDARD_STREAM = "-"
 

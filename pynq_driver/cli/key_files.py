@@ -6,13 +6,13 @@ from typing import Any
 
 from pynq_driver.cli.inputs import read_small
 from pynq_driver.cli.passwords import PasswordFile, ask_password
-from pynq_driver.curves import Curve
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.keys.formats.bare import NoKeyFound, bare_bytes
+from pynq_driver.crypto.schemes.families import family_of
+from pynq_driver.crypto.schemes.family import PrivateHalf
+from pynq_driver.crypto.schemes.weierstrass import Weierstrass
 from pynq_driver.device import Device
 from pynq_driver.errors import InvalidArgument, InvalidKey, InvalidPassword
-from pynq_driver.keys.formats.bare import NoKeyFound, bare_bytes
-from pynq_driver.schemes.families import family_of
-from pynq_driver.schemes.family import PrivateHalf
-from pynq_driver.schemes.weierstrass import Weierstrass
 
 
 def add_key_options(parser: argparse.ArgumentParser, help: str, *, either: bool = False) -> None:

@@ -9,8 +9,8 @@ from pynq_driver.cli.options import add_curve_option, add_device_options, connec
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.passwords import PasswordFile, ask_new_password
 from pynq_driver.cli.status import Status
+from pynq_driver.crypto.keys.formats.reading import read_curve
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.keys.formats.reading import read_curve
 
 _FORMATS = ("pem", "der", "openssh", "jwk")
 _ANY_KEY = "a private key, a public key or a certificate"

@@ -12,10 +12,10 @@ from hw.spec.core import Core
 from hw.spec.cores import CORES
 from overlay.boards import BOARDS, DEFAULT_BOARD
 from pynq_driver.common.named_cores import get_core
-from pynq_driver.curves import curve_names
+from pynq_driver.crypto.curves import curve_names
 from pynq_driver.device import Device, connect
 from pynq_driver.device.selection import BACKENDS, COMPLETIONS
-from pynq_driver.service.address import VARIABLE
+from pynq_driver.device.service.address import VARIABLE
 
 
 def add_curve_option(parser: argparse._ActionsContainer, *others: str) -> None:

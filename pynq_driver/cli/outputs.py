@@ -13,8 +13,8 @@ from typing import Any
 
 from overlay.files import descriptor_behind, whole_file
 from pynq_driver.cli.inputs import STANDARD_STREAM, input_status, read_small
+from pynq_driver.crypto.keys.formats.reading import holds_key
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.keys.formats.reading import holds_key
 
 
 def add_output_options(parser: argparse.ArgumentParser, *, required: bool = True) -> None:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from pynq_driver.cli.inputs import read_small
 from pynq_driver.common.text import split_mark
+from pynq_driver.crypto.keys.formats.reading import MAX_KEY_FILE_BYTES
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.keys.formats.reading import MAX_KEY_FILE_BYTES
 
 _CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 

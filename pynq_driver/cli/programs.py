@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from overlay.files import descriptor_behind, whole_path
-from pynq_driver.backends.recording import waveform_path
 from pynq_driver.cli.inputs import open_input, read_small
 from pynq_driver.cli.options import add_core_option, add_device_options, connect_from, core_from
 from pynq_driver.cli.outputs import Output, add_output_options, tidy_on_sigterm
@@ -18,6 +17,7 @@ from pynq_driver.custom.constant_time import check_constant_time
 from pynq_driver.custom.file import is_ours, is_program_file, load_program
 from pynq_driver.custom.program import CYCLE_LIMIT, Program, Result
 from pynq_driver.custom.syntax import MOST_BYTES
+from pynq_driver.engine.backends.recording import waveform_path
 from pynq_driver.errors import (
     AssemblyError,
     CycleLimitReached,

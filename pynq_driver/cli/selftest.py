@@ -6,8 +6,8 @@ from typing import Any
 
 from pynq_driver.cli.options import add_device_options, connect_from, core_from
 from pynq_driver.cli.status import Status
-from pynq_driver.curves import curve_names, get_curve
-from pynq_driver.curves.served import serves, usual_curve
+from pynq_driver.crypto.curves import curve_names, get_curve
+from pynq_driver.crypto.curves.served import serves, usual_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import Error, HardwareError, InvalidArgument, InvalidProgram
 from pynq_driver.measure.selftest import answers, timing

@@ -11,8 +11,8 @@ from typing import Any
 from hw.spec.image_core import ImageCore
 from pynq_driver.cli.options import add_device_options, connect_from, core_from
 from pynq_driver.cli.status import PROGRAM, Status
+from pynq_driver.device.service.address import NO_SERVICE, SYSTEM_SOCKET, VARIABLE, chosen_address
 from pynq_driver.errors import BackendUnavailable, InvalidArgument
-from pynq_driver.service.address import NO_SERVICE, SYSTEM_SOCKET, VARIABLE, chosen_address
 
 _CYCLE_LIMIT = 10_000_000
 _LARGEST_CYCLE_LIMIT = 1 << 40
@@ -65,10 +65,10 @@ def _serve(args: argparse.Namespace) -> int:
     import logging
     import resource
 
-    from pynq_driver.service.server.keyring import load_keys
-    from pynq_driver.service.server.loop import MOST_CONNECTIONS, log
-    from pynq_driver.service.server.server import Server
-    from pynq_driver.service.server.sockets import listening
+    from pynq_driver.server.keyring import load_keys
+    from pynq_driver.server.loop import MOST_CONNECTIONS, log
+    from pynq_driver.server.server import Server
+    from pynq_driver.server.sockets import listening
 
     paths = [_socket_path(args.socket), *map(_socket_path, filter(None, [args.ssh_agent]))]
     if len(set(paths)) < len(paths):
@@ -112,8 +112,8 @@ def _serve(args: argparse.Namespace) -> int:
 
 
 def _install(args: argparse.Namespace) -> int:
-    from pynq_driver.service.server import unit
-    from pynq_driver.service.server.sockets import group_id
+    from pynq_driver.server import unit
+    from pynq_driver.server.sockets import group_id
 
     if args.group is not None:
         group_id(args.group)

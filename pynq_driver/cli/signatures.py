@@ -15,12 +15,12 @@ from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status, fail
 from pynq_driver.common.spelling import Misspelled, encoded
+from pynq_driver.crypto.keys import PrivateKey, PublicKey
+from pynq_driver.crypto.schemes.hashes import HASH_NAMES, choose_hash
+from pynq_driver.crypto.schemes.progress import read_at_most
+from pynq_driver.crypto.schemes.signature_formats import SIGNATURE_FORMATS, choose_format
+from pynq_driver.crypto.schemes.sm2.identity import DEFAULT_ID
 from pynq_driver.errors import InvalidArgument, InvalidKey, InvalidSignature
-from pynq_driver.keys import PrivateKey, PublicKey
-from pynq_driver.schemes.hashes import HASH_NAMES, choose_hash
-from pynq_driver.schemes.progress import read_at_most
-from pynq_driver.schemes.signature_formats import SIGNATURE_FORMATS, choose_format
-from pynq_driver.schemes.sm2.identity import DEFAULT_ID
 
 
 def add_parser(subparsers: Any) -> None:
@@ -115,7 +115,7 @@ def _hint_on_hash(args: argparse.Namespace, public: PublicKey) -> str:
 
 def _whole_message(args: argparse.Namespace, public: Any, file: BinaryIO) -> bytes:
     """What a key signs that takes no digest."""
-    from pynq_driver.schemes.ed25519.encoding import MOST_FILE_BYTES
+    from pynq_driver.crypto.schemes.ed25519.encoding import MOST_FILE_BYTES
 
     if not hasattr(public, "verify"):
         raise InvalidKey(f"{args.key}: an X25519 key exchanges and encrypts, but has no signatures")

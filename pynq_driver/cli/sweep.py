@@ -10,8 +10,8 @@ from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.report import FIGURES, sized
 from pynq_driver.cli.status import Status
 from pynq_driver.common.spreadsheet import as_csv
-from pynq_driver.curves import get_curve
-from pynq_driver.curves.served import usual_curve
+from pynq_driver.crypto.curves import get_curve
+from pynq_driver.crypto.curves.served import usual_curve
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.measure.sweep import cycles, unit_of
 

@@ -10,8 +10,6 @@ from hw.spec.image_core import require_bundles
 from hw.spec.isa import LONGEST_DELAY, Bundle, Control, Op, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.common.named_cores import get_core
-from pynq_driver.compiler import program as compiled
-from pynq_driver.compiler.compile import check_fits
 from pynq_driver.custom.declarations import Declarations, suggestion
 from pynq_driver.custom.flow import check_flow
 from pynq_driver.custom.operations import CONVERSIONS, Operations
@@ -19,6 +17,8 @@ from pynq_driver.custom.program import Program
 from pynq_driver.custom.syntax import Line, Statement, Token, check_size, decode, parse
 from pynq_driver.custom.timing import Draft, signals, with_waits
 from pynq_driver.custom.unset import UnsetRead, check_set_before_read
+from pynq_driver.engine.compiler import program as compiled
+from pynq_driver.engine.compiler.compile import check_fits
 from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
 
 _MNEMONICS = (*Op.__members__, *CONVERSIONS, *Control.__members__, "DELAY")

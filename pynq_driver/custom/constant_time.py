@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from hw.spec.core import Core
 from pynq_driver.common.named_cores import get_core
-from pynq_driver.compiler.taint import Sink, findings
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.function import Function
 from pynq_driver.custom.program import Program
+from pynq_driver.engine.compiler.taint import Sink, findings
 from pynq_driver.errors import InvalidArgument
 
 

@@ -8,11 +8,11 @@ from itertools import islice
 from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.unit import Modulus
-from pynq_driver.compiler.moduli import as_first_released, setups_for
-from pynq_driver.curves import get_curve
-from pynq_driver.curves.primes import as_prime
+from pynq_driver.crypto.curves import get_curve
+from pynq_driver.crypto.curves.primes import as_prime
 from pynq_driver.custom.program import default_bits
 from pynq_driver.custom.syntax import Line, Operand, Statement, Token, operands_of
+from pynq_driver.engine.compiler.moduli import as_first_released, setups_for
 from pynq_driver.errors import InvalidArgument
 
 Kind = int | None

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from hw.spec import isa
 from hw.spec.isa import Control, Op, Slot
-from pynq_driver.compiler.moduli import as_first_released
+from pynq_driver.engine.compiler.moduli import as_first_released
 
 if TYPE_CHECKING:
     from pynq_driver.custom.program import Program

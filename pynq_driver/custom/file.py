@@ -15,13 +15,13 @@ from hw.spec.isa import Bundle
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
 from pynq_driver.common.named_cores import get_core
-from pynq_driver.compiler import program as compiled
-from pynq_driver.compiler.program import Segment
 from pynq_driver.custom.assembler import assemble
 from pynq_driver.custom.declarations import IDENTIFIER
 from pynq_driver.custom.disassembler import is_native
 from pynq_driver.custom.program import Program
 from pynq_driver.custom.syntax import LONGEST_NAME, check_size, decode
+from pynq_driver.engine.compiler import program as compiled
+from pynq_driver.engine.compiler.program import Segment
 from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
 
 _FORMAT = "pynq-ecc program"

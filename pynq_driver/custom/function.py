@@ -14,13 +14,9 @@ from hw.spec.core import Core
 from pynq_driver.common import display
 from pynq_driver.common.arguments import as_integer
 from pynq_driver.common.named_cores import get_core
-from pynq_driver.compiler import language
-from pynq_driver.compiler.cache import compile_routine
-from pynq_driver.compiler.graph import BIT_POSITIONS, Kind, Loop, Node, nodes, with_body
-from pynq_driver.compiler.language import Element, Field, Word
-from pynq_driver.compiler.routine import Routine
-from pynq_driver.curves import Curve
-from pynq_driver.curves.primes import as_prime
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.curves.primes import as_prime
+from pynq_driver.crypto.schemes.runner import RunnerOwner, runner_of
 from pynq_driver.custom.mapping import Mapper
 from pynq_driver.custom.program import (
     ZERO_DIVISOR,
@@ -30,8 +26,12 @@ from pynq_driver.custom.program import (
     default_bits,
     result_of,
 )
+from pynq_driver.engine.compiler import language
+from pynq_driver.engine.compiler.cache import compile_routine
+from pynq_driver.engine.compiler.graph import BIT_POSITIONS, Kind, Loop, Node, nodes, with_body
+from pynq_driver.engine.compiler.language import Element, Field, Word
+from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.errors import InvalidArgument, InvalidProgram
-from pynq_driver.schemes.runner import RunnerOwner, runner_of
 
 _MOST_TURNS = 1 << isa.BUNDLE.widths["argument"]
 _field: ContextVar[Field] = ContextVar("field")

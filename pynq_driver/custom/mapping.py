@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from pynq_driver.engine.supervisor import Block, Outcome, Supervisor, Tally
+from pynq_driver.engine.supervisor.jobs import Work, pack_values, pieces, unpack_result
 from pynq_driver.errors import BatchError, Error, HardwareError, InvalidArgument
-from pynq_driver.supervisor import Block, Outcome, Supervisor, Tally
-from pynq_driver.supervisor.jobs import Work, pack_values, pieces, unpack_result
 
 
 class Mapper(NamedTuple):

@@ -6,15 +6,15 @@ from dataclasses import replace
 from hw.spec import isa
 from hw.spec.isa import Op, Slot
 from hw.spec.unit import Behaviour
-from pynq_driver.compiler.graph import BIT_POSITIONS
-from pynq_driver.compiler.lower import load_format
-from pynq_driver.compiler.moduli import behaviour_of
-from pynq_driver.compiler.program import Segment
 from pynq_driver.custom.declarations import Declarations, Kind, suggestion
 from pynq_driver.custom.disassembler import OPTIONS
 from pynq_driver.custom.program import ZERO_DIVISOR
 from pynq_driver.custom.syntax import Operand, Statement, Token
 from pynq_driver.custom.timing import Draft, signals
+from pynq_driver.engine.compiler.graph import BIT_POSITIONS
+from pynq_driver.engine.compiler.lower import load_format
+from pynq_driver.engine.compiler.moduli import behaviour_of
+from pynq_driver.engine.compiler.program import Segment
 
 CONVERSIONS = ("ENTER", "LEAVE", "ISZERO")
 """The assembler's own operations, each `d, a`, between plain integers and field elements."""

@@ -12,12 +12,12 @@ from hw.spec.core import Core
 from hw.spec.cores import CORES, builds_of
 from pynq_driver.common import display
 from pynq_driver.common.arguments import as_integer
-from pynq_driver.compiler import program as compiled
+from pynq_driver.crypto.schemes.runner import RunnerOwner, runner_of
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.mapping import Mapper
+from pynq_driver.engine.compiler import program as compiled
+from pynq_driver.engine.supervisor import Executable, Outcome
 from pynq_driver.errors import DivisionByZero, InvalidArgument, ProgramFault
-from pynq_driver.schemes.runner import RunnerOwner, runner_of
-from pynq_driver.supervisor import Executable, Outcome
 
 if TYPE_CHECKING:
     from pynq_driver.custom.stepper import Stepper

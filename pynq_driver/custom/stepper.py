@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from pynq_driver.backends.model.machine import Machine, Memories
-from pynq_driver.compiler.moduli import setups_for
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.program import CYCLE_LIMIT, Program, Result, checked_limit, result_of
+from pynq_driver.engine.backends.model.machine import Machine, Memories
+from pynq_driver.engine.compiler.moduli import setups_for
+from pynq_driver.engine.supervisor import Outcome
 from pynq_driver.errors import CycleLimitReached, InvalidArgument
-from pynq_driver.supervisor import Outcome
 
 
 class Stepper:

@@ -7,8 +7,8 @@ from hw.spec import isa
 from hw.spec.core import Core, remaining, wait_for
 from hw.spec.isa import Control, Op, Slot
 from hw.spec.unit import Behaviour, Modulus
-from pynq_driver.compiler.moduli import behaviour_of
 from pynq_driver.custom.syntax import Token
+from pynq_driver.engine.compiler.moduli import behaviour_of
 
 _CONDITION = -1
 """Stands among the registers for the flag that TEST sets."""

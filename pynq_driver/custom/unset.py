@@ -11,8 +11,8 @@ from typing import NamedTuple
 from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.isa import Bundle, Control, Op, Slot
-from pynq_driver.compiler import program as compiled
-from pynq_driver.compiler.moduli import behaviour_of
+from pynq_driver.engine.compiler import program as compiled
+from pynq_driver.engine.compiler.moduli import behaviour_of
 from pynq_driver.errors import InvalidProgram
 
 _MOST_STEPS = 200_000

@@ -17,13 +17,13 @@ from overlay.tools import progress
 from pynq_driver.common import display
 from pynq_driver.common.arguments import one_of
 from pynq_driver.common.named_cores import get_core
-from pynq_driver.compiler.evaluate import evaluate
-from pynq_driver.compiler.language import Field, Word, trace
-from pynq_driver.compiler.routine import Routine
-from pynq_driver.curves import Curve, curve_names, get_curve
+from pynq_driver.crypto.curves import Curve, curve_names, get_curve
 from pynq_driver.device import Device, connect
+from pynq_driver.engine.compiler.evaluate import evaluate
+from pynq_driver.engine.compiler.language import Field, Word, trace
+from pynq_driver.engine.compiler.routine import Routine
+from pynq_driver.engine.supervisor.jobs import pack_values, pieces, unpack_result
 from pynq_driver.errors import Error, InvalidProgram
-from pynq_driver.supervisor.jobs import pack_values, pieces, unpack_result
 
 _WIDEST_FOR_AMARANTH = 64
 _TOY = Curve(p=251, a=1, b=4, generator=(0, 2), order=271, name="toy")

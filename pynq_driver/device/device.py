@@ -11,36 +11,36 @@ from hw.spec.core import Core
 from hw.spec.image_core import CYCLE_LIMIT, ImageCore
 from pynq_driver.common import display
 from pynq_driver.common.arguments import BytesLike, as_integer, in_step
-from pynq_driver.curves import Curve, get_curve
-from pynq_driver.curves.checks import Point
-from pynq_driver.curves.points import as_point
+from pynq_driver.crypto.curves import Curve, get_curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.crypto.curves.points import as_point
+from pynq_driver.crypto.keys import PrivateKey, PublicKey, private_key_of, public_key_of
+from pynq_driver.crypto.keys.batch import run_items
+from pynq_driver.crypto.schemes import arithmetic
+from pynq_driver.crypto.schemes.families import curve_family, family_of
+from pynq_driver.crypto.schemes.family import PublicLike, SignatureOptions
+from pynq_driver.crypto.schemes.hashes import Identity, as_bytes
+from pynq_driver.crypto.schemes.optional import require_cryptography
+from pynq_driver.crypto.schemes.runner import Runner, RunnerOwner
 from pynq_driver.device.selection import open_supervisor, swap_core
+from pynq_driver.engine.supervisor import BusCost, Supervisor
 from pynq_driver.errors import BackendUnavailable, InvalidArgument, InvalidKey
-from pynq_driver.keys import PrivateKey, PublicKey, private_key_of, public_key_of
-from pynq_driver.keys.batch import run_items
-from pynq_driver.schemes import arithmetic
-from pynq_driver.schemes.families import curve_family, family_of
-from pynq_driver.schemes.family import PublicLike, SignatureOptions
-from pynq_driver.schemes.hashes import Identity, as_bytes
-from pynq_driver.schemes.optional import require_cryptography
-from pynq_driver.schemes.runner import Runner, RunnerOwner
-from pynq_driver.supervisor import BusCost, Supervisor
 
 # What signing does not need is imported where it is used, as imports are slow on the board.
 if TYPE_CHECKING:
+    from pynq_driver.crypto.keys.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+    from pynq_driver.crypto.keys.x25519 import X25519PrivateKey, X25519PublicKey
     from pynq_driver.device.profile import Profile
+    from pynq_driver.device.service.client import ClientSupervisor
+    from pynq_driver.device.service.connection import Service
     from pynq_driver.device.traces import Traces
-    from pynq_driver.keys.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-    from pynq_driver.keys.x25519 import X25519PrivateKey, X25519PublicKey
+    from pynq_driver.engine.supervisor.activity import Activity
+    from pynq_driver.engine.supervisor.run import Run
     from pynq_driver.papers.ananyi import Assembly
     from pynq_driver.scheduler import Schedule
     from pynq_driver.scheduler.choice import Choice
     from pynq_driver.scheduler.field import FiniteField
     from pynq_driver.scheduler.options import Options
-    from pynq_driver.service.client import ClientSupervisor
-    from pynq_driver.service.connection import Service
-    from pynq_driver.supervisor.activity import Activity
-    from pynq_driver.supervisor.run import Run
 
 _Private: TypeAlias = "PrivateKey | X25519PrivateKey | Ed25519PrivateKey"
 _Public: TypeAlias = "PublicKey | X25519PublicKey | Ed25519PublicKey"
@@ -182,7 +182,7 @@ class Device(RunnerOwner):
         self, data: BytesLike | str | dict[str, Any], password: BytesLike | str | None = None
     ) -> Key:
         """Open the key in a file's contents, or in a JWK: private, public or a certificate's."""
-        from pynq_driver.keys.formats.reading import read_key
+        from pynq_driver.crypto.keys.formats.reading import read_key
 
         curve, private, public = read_key(data, password).parts
         if private is None:
@@ -203,7 +203,7 @@ class Device(RunnerOwner):
 
     def key(self, name: str) -> Any:
         """Give a private key that the service holds. It works there, and cannot be exported."""
-        from pynq_driver.service.named import named_key
+        from pynq_driver.device.service.named import named_key
 
         if self.backend != "service":
             raise BackendUnavailable(
@@ -218,7 +218,7 @@ class Device(RunnerOwner):
     def from_cryptography(self, key: Any) -> Key:
         """A private key, a public key or a certificate's key of pyca/cryptography, as ours."""
         require_cryptography("convert a key")
-        from pynq_driver.keys.adapter import key_file_of
+        from pynq_driver.crypto.keys.adapter import key_file_of
 
         return self.load_key(key_file_of(key))
 
@@ -227,7 +227,7 @@ class Device(RunnerOwner):
 
         Nearly any signature gives some key, so compare the result with the one that you expect.
         """
-        from pynq_driver.schemes.ecdsa.recovery import Recovery
+        from pynq_driver.crypto.schemes.ecdsa.recovery import Recovery
 
         family, digest = curve_family(get_curve(curve)), as_bytes("a digest", digest)
         point = Recovery(self._runner, family, len(digest)).one((signature, digest))
@@ -389,7 +389,7 @@ class Device(RunnerOwner):
 
     def activity(self) -> AbstractContextManager[Activity]:
         """Count switching activity in a `with` block, on `connect("rtl", activity=True)`."""
-        from pynq_driver.supervisor.activity import measure
+        from pynq_driver.engine.supervisor.activity import measure
 
         return measure(self._supervisor)
 

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from pynq_driver.compiler.language import Element, Field, Word, repeat, select
-from pynq_driver.compiler.routine import Routine
-from pynq_driver.curves import Curve, curve_names, get_curve
+from pynq_driver.crypto.curves import Curve, curve_names, get_curve
+from pynq_driver.crypto.formulas import routines
+from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.engine.compiler.language import Element, Field, Word, repeat, select
+from pynq_driver.engine.compiler.routine import Routine
+from pynq_driver.engine.supervisor import Outcome, Supervisor
+from pynq_driver.engine.supervisor.jobs import pack_job, unpack_result
 from pynq_driver.errors import HardwareError, InvalidProgram
-from pynq_driver.programs import routines
-from pynq_driver.schemes.runner import Runner
-from pynq_driver.supervisor import Outcome, Supervisor
-from pynq_driver.supervisor.jobs import pack_job, unpack_result
 
 # Between them, these take each path through the multiplier.
 _CURVES = ("P-256", "brainpoolP256r1", "P-521")
@@ -59,7 +59,7 @@ def _stirring_trial(name: str, p: int, x: int, y: int) -> _Trial:
 
 
 def _multiplying_trial(curve: Curve) -> _Trial:
-    from pynq_driver.compiler.evaluate import evaluate
+    from pynq_driver.engine.compiler.evaluate import evaluate
 
     routine, inputs = routines.multiply(curve), (_SHORT_SCALAR, *curve.generator)
     return _Trial(curve.name, routine, inputs, lambda found: found == evaluate(routine, inputs))

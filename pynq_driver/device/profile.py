@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 from hw.spec.core import Core
 from pynq_driver.common import display
-from pynq_driver.compiler.cache import compile_routine
-from pynq_driver.compiler.profile import timeline
-from pynq_driver.compiler.routine import Routine
-from pynq_driver.curves import Curve
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.formulas.routines import multiply
+from pynq_driver.crypto.schemes.ecdh.routines import exchange
+from pynq_driver.crypto.schemes.families import curve_family
+from pynq_driver.engine.compiler.cache import compile_routine
+from pynq_driver.engine.compiler.profile import timeline
+from pynq_driver.engine.compiler.routine import Routine
+from pynq_driver.engine.supervisor import Supervisor
+from pynq_driver.engine.supervisor.estimate import block_cycles, window_cycles
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.papers.assisted import needs_host
-from pynq_driver.programs.routines import multiply
-from pynq_driver.schemes.ecdh.routines import exchange
-from pynq_driver.schemes.families import curve_family
-from pynq_driver.supervisor import Supervisor
-from pynq_driver.supervisor.estimate import block_cycles, window_cycles
 
 _OPERATIONS = ("sign", "verify", "exchange", "multiply")
 

@@ -12,14 +12,14 @@ from hw.spec.cores import CORES, builds_of
 from hw.spec.image_core import ImageCore
 from overlay.errors import CacheError
 from pynq_driver.common.named_cores import get_core
+from pynq_driver.device.service.address import NO_SERVICE, Address, address_to_try, chosen_address
+from pynq_driver.engine.supervisor import CoreDriver, Supervisor
 from pynq_driver.errors import BackendUnavailable, HardwareError, InvalidArgument
-from pynq_driver.service.address import NO_SERVICE, Address, address_to_try, chosen_address
-from pynq_driver.supervisor import CoreDriver, Supervisor
 
 if TYPE_CHECKING:
     from threading import RLock
 
-    from pynq_driver.backends.bus import Bus
+    from pynq_driver.engine.backends.bus import Bus
 
 BACKENDS = ("auto", "best", "board", "virtual", "rtl", "amaranth", "model", "software", "service")
 COMPLETIONS = ("polling", "interrupt")
@@ -70,7 +70,7 @@ def open_supervisor(
             supervisor = Supervisor(falls_back=True)
             supervisor.routes.warn_once(f"pynq-ecc is computing in software: {error}")
             return supervisor
-        from pynq_driver.backends.board.linux import FPGA_MANAGER
+        from pynq_driver.engine.backends.board.linux import FPGA_MANAGER
 
         # On a PC this is no news, but a board's owner expects the board.
         tell = _log().warning if FPGA_MANAGER.exists() else _log().info
@@ -90,7 +90,7 @@ def open_supervisor(
 
 
 def _client(address: Address | None, core: Core, falls_back: bool = False) -> Supervisor:
-    from pynq_driver.service.client import ClientSupervisor
+    from pynq_driver.device.service.client import ClientSupervisor
 
     if address is None:
         raise BackendUnavailable(f"the service's address is {NO_SERVICE!r}: name its socket")
@@ -155,29 +155,29 @@ def _open_bus(
 ) -> Bus:
     interrupts = options.get("completion") == "interrupt"
     if backend == "board":
-        from pynq_driver.backends import board
+        from pynq_driver.engine.backends import board
 
         return board.open_bus(core, overlay, interrupts, replace)
     if backend == "model" and isinstance(core, ImageCore):
-        from pynq_driver.backends.model.ananyi import ImageModelBus
+        from pynq_driver.engine.backends.model.ananyi import ImageModelBus
 
         return ImageModelBus(core, activity=bool(options.get("activity")))
     if backend == "model":
-        from pynq_driver.backends.model import ModelBus
+        from pynq_driver.engine.backends.model import ModelBus
 
         return ModelBus(core, activity=bool(options.get("activity")))
     if backend == "amaranth":
         if reason := why_not_amaranth():
             raise BackendUnavailable(f"amaranth cannot run here: {reason}")
-        from pynq_driver.backends.amaranth import AmaranthBus
+        from pynq_driver.engine.backends.amaranth import AmaranthBus
 
         return AmaranthBus(core, waveform=options.get("waveform"))
     _require_simulator(backend)
     if backend == "virtual":
-        from pynq_driver.backends import virtual
+        from pynq_driver.engine.backends import virtual
 
         return virtual.open_bus(core, overlay, interrupts)
-    from pynq_driver.backends.rtl import RtlBus
+    from pynq_driver.engine.backends.rtl import RtlBus
 
     return RtlBus(core, waveform=options.get("waveform"), activity=bool(options.get("activity")))
 
@@ -206,7 +206,7 @@ def _driven(bus: Bus, core: Core, lock: RLock | None = None) -> CoreDriver:
 def _driver_of(core: Core) -> type[CoreDriver]:
     if not isinstance(core, ImageCore):
         return CoreDriver
-    from pynq_driver.supervisor.images import ImageDriver
+    from pynq_driver.engine.supervisor.images import ImageDriver
 
     return ImageDriver
 

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hw.spec.unit import READ_CYCLES
-from pynq_driver.backends.model import ModelBus
-from pynq_driver.backends.model.observed import Operation
 from pynq_driver.common.display import facts
+from pynq_driver.engine.backends.model import ModelBus
+from pynq_driver.engine.backends.model.observed import Operation
+from pynq_driver.engine.supervisor import Supervisor
+from pynq_driver.engine.supervisor.activity import COUNTED, Activity, measure
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.supervisor import Supervisor
-from pynq_driver.supervisor.activity import COUNTED, Activity, measure
 
 _Issued = list[tuple[int, Operation]]
 """Operations, each with the cycle of the trace in which its program began."""

@@ -7,10 +7,10 @@ from hw.spec.core import Core
 from hw.spec.isa import Op
 from hw.spec.polynomials import Polynomial, field_size
 from hw.spec.unit import Modulus, Unit
-from pynq_driver.compiler.moduli import behaviour_of, setups_for
-from pynq_driver.curves import Curve
-from pynq_driver.curves.number_theory import largest_prime
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.curves.number_theory import largest_prime
 from pynq_driver.device import connect
+from pynq_driver.engine.compiler.moduli import behaviour_of, setups_for
 from pynq_driver.errors import HardwareError, InvalidArgument
 
 _TIMED = {"add": Op.ADD, "multiply": Op.MUL, "invert": Op.INVERT, "divide": Op.DIVIDE}

@@ -16,22 +16,22 @@ from hw.spec.core import Core
 from hw.spec.polynomials import Polynomial
 from hw.spec.unit import Modulus
 from pynq_driver.common.named_cores import PAPERS
-from pynq_driver.compiler.cache import compile_routine
-from pynq_driver.compiler.evaluate import evaluate
-from pynq_driver.compiler.graph import Kind, nodes
-from pynq_driver.compiler.language import Element, Field, Word, graph_of, trace
-from pynq_driver.compiler.moduli import setups_for
-from pynq_driver.compiler.routine import Routine
-from pynq_driver.curves import Curve
-from pynq_driver.curves.checks import Point
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.crypto.formulas import routines
+from pynq_driver.crypto.formulas.faults import Fault, fault_error, point_of
+from pynq_driver.crypto.formulas.formula import OnCurve
+from pynq_driver.crypto.formulas.group import Group
+from pynq_driver.crypto.formulas.ladder import has_regular_order
+from pynq_driver.crypto.formulas.points import Affine, Projective
+from pynq_driver.engine.compiler.cache import compile_routine
+from pynq_driver.engine.compiler.evaluate import evaluate
+from pynq_driver.engine.compiler.graph import Kind, nodes
+from pynq_driver.engine.compiler.language import Element, Field, Word, graph_of, trace
+from pynq_driver.engine.compiler.moduli import setups_for
+from pynq_driver.engine.compiler.routine import Routine
+from pynq_driver.engine.supervisor import Outcome, Supervisor
 from pynq_driver.errors import InvalidArgument, InvalidProgram
-from pynq_driver.programs import routines
-from pynq_driver.programs.faults import Fault, fault_error, point_of
-from pynq_driver.programs.formula import OnCurve
-from pynq_driver.programs.group import Group
-from pynq_driver.programs.ladder import has_regular_order
-from pynq_driver.programs.points import Affine, Projective
-from pynq_driver.supervisor import Outcome, Supervisor
 
 ORDER_ARITHMETIC = "arithmetic modulo the order"
 POINT_CHECKS = "point checks"
@@ -199,7 +199,7 @@ class _OnCore:
         routine = routines.bare_multiple(curve)
         if not has_regular_order(curve):
             return self._checked(point_of(*supervisor.run(routine, k, *point)))
-        # As in `programs.ladder`: the core doubles in place of the ladder's exceptions.
+        # As in `formulas.ladder`: the core doubles in place of the ladder's exceptions.
         supervisor.tally.in_software |= {ORDER_ARITHMETIC}
         low = ((2 if k in (0, 1, n - 1, n - 2) else k) - (1 << n.bit_length())) % n
         found = self._checked(point_of(*supervisor.run(routine, low, *point)))

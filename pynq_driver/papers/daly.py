@@ -1,9 +1,9 @@
 """Daly et al.: affine point multiplication around a divider."""
 
-from pynq_driver.curves import Curve
-from pynq_driver.curves.checks import Point
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.engine.supervisor import Supervisor
 from pynq_driver.scheduler import Schedule, run
-from pynq_driver.supervisor import Supervisor
 
 
 def multiply(supervisor: Supervisor, curve: Curve, k: int, point: Point) -> Point | None:

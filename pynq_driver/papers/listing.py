@@ -9,14 +9,14 @@ from hw.spec.core import Core
 from hw.spec.isa import Bundle, Control, Op, Slot
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
-from pynq_driver.compiler.compile import check_fits, padded
-from pynq_driver.compiler.lower import load_format
-from pynq_driver.compiler.moduli import setups_for
-from pynq_driver.compiler.program import CompiledProgram, Segment
-from pynq_driver.curves.checks import Point
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.crypto.formulas.faults import point_of
+from pynq_driver.engine.compiler.compile import check_fits, padded
+from pynq_driver.engine.compiler.lower import load_format
+from pynq_driver.engine.compiler.moduli import setups_for
+from pynq_driver.engine.compiler.program import CompiledProgram, Segment
+from pynq_driver.engine.supervisor import Executable, Supervisor
 from pynq_driver.errors import InvalidArgument, InvalidProgram
-from pynq_driver.programs.faults import point_of
-from pynq_driver.supervisor import Executable, Supervisor
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from itertools import product
 
 from hw.spec.core import Core
 from pynq_driver.common import display
-from pynq_driver.compiler.cache import compile_routine
-from pynq_driver.curves import Curve
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.formulas import routines
+from pynq_driver.engine.compiler.cache import compile_routine
+from pynq_driver.engine.supervisor.estimate import window_cycles
 from pynq_driver.errors import InvalidProgram
-from pynq_driver.programs import routines
 from pynq_driver.scheduler.methods import METHODS
 from pynq_driver.scheduler.schedule import Schedule
 from pynq_driver.scheduler.steps import Action
-from pynq_driver.supervisor.estimate import window_cycles
 
 _WINDOWS = (3, 4, 5, 6)
 _PADDED = ("always-add", "unified", "ladder")

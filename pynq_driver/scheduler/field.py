@@ -2,14 +2,14 @@
 
 from hw.spec.polynomials import Polynomial, field_size
 from pynq_driver.common.arguments import as_integer
-from pynq_driver.compiler.graph import Kind
-from pynq_driver.curves import Curve, get_curve
-from pynq_driver.curves.primes import as_prime
+from pynq_driver.crypto.curves import Curve, get_curve
+from pynq_driver.crypto.curves.primes import as_prime
+from pynq_driver.crypto.formulas.arithmetic import field_operation
+from pynq_driver.crypto.formulas.faults import Fault, fault_error
+from pynq_driver.engine.compiler.graph import Kind
+from pynq_driver.engine.supervisor import Supervisor
 from pynq_driver.errors import DivisionByZero, InvalidArgument
-from pynq_driver.programs.arithmetic import field_operation
-from pynq_driver.programs.faults import Fault, fault_error
 from pynq_driver.scheduler.schedule import settle_inversion
-from pynq_driver.supervisor import Supervisor
 
 
 class FiniteField:

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 
 from hw.spec.ananyi.microprogram import STOP_PHASES, cycles_of
 from hw.spec.units.ananyi import longest_inversion
-from pynq_driver.compiler.images.code import ImageCode, arrange
-from pynq_driver.compiler.images.formula import formula_of
-from pynq_driver.compiler.images.program import (
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.engine.compiler.images.code import ImageCode, arrange
+from pynq_driver.engine.compiler.images.formula import formula_of
+from pynq_driver.engine.compiler.images.program import (
     ImageProgram,
     Packer,
     Passage,
     ValueArea,
     instruction_cycles,
 )
-from pynq_driver.curves import Curve
-from pynq_driver.curves.checks import Point
 from pynq_driver.errors import InvalidProgram
 from pynq_driver.scheduler.operations import PointOperation, as_job
 from pynq_driver.scheduler.steps import Action, Place, Step

@@ -10,14 +10,14 @@ from hw.spec.core import Core
 from hw.spec.isa import Op, Slot
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
-from pynq_driver.compiler.link import Fragment, Piece, check_room, link
-from pynq_driver.compiler.loops import LOOP_REGISTERS, bit_loop, built_in
-from pynq_driver.compiler.lower import load_format
-from pynq_driver.compiler.profile import timeline
-from pynq_driver.compiler.program import CompiledProgram, Segment
-from pynq_driver.compiler.subroutine import bind, compile_subroutine
-from pynq_driver.curves import Curve
-from pynq_driver.curves.checks import Point
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.engine.compiler.link import Fragment, Piece, check_room, link
+from pynq_driver.engine.compiler.loops import LOOP_REGISTERS, bit_loop, built_in
+from pynq_driver.engine.compiler.lower import load_format
+from pynq_driver.engine.compiler.profile import timeline
+from pynq_driver.engine.compiler.program import CompiledProgram, Segment
+from pynq_driver.engine.compiler.subroutine import bind, compile_subroutine
 from pynq_driver.errors import InvalidProgram
 from pynq_driver.scheduler.operations import PointOperation, as_subroutine
 from pynq_driver.scheduler.steps import Action, Place, Step

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pynq_driver.programs.coordinates import COORDINATES
+from pynq_driver.crypto.formulas.coordinates import COORDINATES
 from pynq_driver.scheduler import recoding
 from pynq_driver.scheduler.steps import Action, Place, Plan, Step
 

@@ -6,13 +6,13 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from pynq_driver.compiler.graph import pruned
-from pynq_driver.compiler.language import Element, Field, Word, fault_if, trace
-from pynq_driver.compiler.routine import Routine
-from pynq_driver.curves import Curve
-from pynq_driver.programs.arithmetic import invert
-from pynq_driver.programs.coordinates import System, Values, on_binary_curve, unified
-from pynq_driver.programs.faults import Fault
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.formulas.arithmetic import invert
+from pynq_driver.crypto.formulas.coordinates import System, Values, on_binary_curve, unified
+from pynq_driver.crypto.formulas.faults import Fault
+from pynq_driver.engine.compiler.graph import pruned
+from pynq_driver.engine.compiler.language import Element, Field, Word, fault_if, trace
+from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.scheduler.steps import Action, Step
 
 

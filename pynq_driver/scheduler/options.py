@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 from hw.spec.core import Core
 from pynq_driver.common.arguments import one_of
-from pynq_driver.curves import Curve
-from pynq_driver.curves.checks import Point
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.engine.supervisor import Supervisor
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.scheduler.choice import Choice, choose
 from pynq_driver.scheduler.layout import LOOPS, SHAPES
 from pynq_driver.scheduler.methods import METHODS
 from pynq_driver.scheduler.partitions import PARTITIONS
 from pynq_driver.scheduler.schedule import Schedule, run
-from pynq_driver.supervisor import Supervisor
 
 Terms = Sequence[tuple[int, Point | None]]
 """Scalars with their points. The result is the sum of their products."""

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from pynq_driver.compiler.evaluate import evaluate
-from pynq_driver.compiler.graph import Kind
-from pynq_driver.compiler.routine import Routine
-from pynq_driver.curves import Curve
-from pynq_driver.curves.checks import Point
-from pynq_driver.programs.arithmetic import field_operation
-from pynq_driver.programs.coordinates import AFFINE
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.crypto.formulas.arithmetic import field_operation
+from pynq_driver.crypto.formulas.coordinates import AFFINE
+from pynq_driver.engine.compiler.evaluate import evaluate
+from pynq_driver.engine.compiler.graph import Kind
+from pynq_driver.engine.compiler.routine import Routine
+from pynq_driver.engine.supervisor import Outcome, Supervisor
 from pynq_driver.scheduler.operations import PointOperation, as_job
 from pynq_driver.scheduler.steps import Action, Place, Step
-from pynq_driver.supervisor import Outcome, Supervisor
 
 PARTITIONS = ("software", "field", "point", "scalar")
 """The largest step that the host hands to the core."""

@@ -13,22 +13,22 @@ from hw.spec.image_core import ImageCore
 from hw.spec.isa import Op
 from pynq_driver.common import display
 from pynq_driver.common.arguments import one_of
-from pynq_driver.compiler.images.program import ImageProgram
-from pynq_driver.compiler.link import Piece
-from pynq_driver.curves import Curve
-from pynq_driver.curves.checks import Point
-from pynq_driver.curves.points import as_point
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.crypto.curves.points import as_point
+from pynq_driver.crypto.formulas.arithmetic import INVERSIONS
+from pynq_driver.crypto.formulas.coordinates import COORDINATES
+from pynq_driver.crypto.formulas.faults import point_of
+from pynq_driver.engine.compiler.images.program import ImageProgram
+from pynq_driver.engine.compiler.link import Piece
+from pynq_driver.engine.supervisor import Outcome, Supervisor
+from pynq_driver.engine.supervisor.images import ImageDriver
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.programs.arithmetic import INVERSIONS
-from pynq_driver.programs.coordinates import COORDINATES
-from pynq_driver.programs.faults import point_of
 from pynq_driver.scheduler.images import RESULT, ImageLayout
 from pynq_driver.scheduler.layout import LOOPS, SHAPES, Layout
 from pynq_driver.scheduler.methods import METHODS
 from pynq_driver.scheduler.partitions import Walk, job_runner
 from pynq_driver.scheduler.steps import Action, Step
-from pynq_driver.supervisor import Outcome, Supervisor
-from pynq_driver.supervisor.images import ImageDriver
 
 WINDOWS = range(2, 9)
 _DEFAULT_WINDOW = 4

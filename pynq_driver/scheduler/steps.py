@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
-from pynq_driver.programs.coordinates import AFFINE, System
+from pynq_driver.crypto.formulas.coordinates import AFFINE, System
 
 
 class Action(str, Enum):

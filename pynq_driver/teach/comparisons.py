@@ -5,11 +5,11 @@ from typing import Any
 
 from overlay.tools import progress
 from pynq_driver.common.arguments import one_of
-from pynq_driver.curves import Curve, get_curve
+from pynq_driver.crypto.curves import Curve, get_curve
+from pynq_driver.crypto.formulas.coordinates import COORDINATES
 from pynq_driver.device import Device
 from pynq_driver.errors import InvalidProgram
 from pynq_driver.measure.bench.methods import count_formula
-from pynq_driver.programs.coordinates import COORDINATES
 from pynq_driver.scheduler import METHODS
 from pynq_driver.scheduler.steps import Action
 from pynq_driver.teach.figure import BLUE, GREEN, ORANGE, Plot, drawing

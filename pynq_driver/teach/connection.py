@@ -4,7 +4,7 @@ from typing import Any
 
 from hw.spec.core import Core
 from pynq_driver import device as devices
-from pynq_driver.curves.served import usual_curve
+from pynq_driver.crypto.curves.served import usual_curve
 from pynq_driver.errors import HardwareError
 
 _opened: dict[tuple[Any, ...], devices.Device] = {}

@@ -13,7 +13,7 @@ from overlay.tools import progress
 from pynq_driver.common import display
 from pynq_driver.common.arguments import as_integer, one_of
 from pynq_driver.common.named_cores import PAPERS
-from pynq_driver.curves import get_curve
+from pynq_driver.crypto.curves import get_curve
 from pynq_driver.device import connect
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.measure.reproduce.table import Effort, Table

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from functools import cache
 
 from hw.spec.cores import CORES
-from pynq_driver.curves import Curve, curve_names, get_curve
-from pynq_driver.curves.checks import Point
+from pynq_driver.crypto.curves import Curve, curve_names, get_curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.crypto.formulas.coordinates import COORDINATES
 from pynq_driver.device import Device, connect
+from pynq_driver.engine.supervisor import BusCost
+from pynq_driver.engine.supervisor.run import Run
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.programs.coordinates import COORDINATES
 from pynq_driver.scheduler import METHODS
 from pynq_driver.scheduler.schedule import WINDOWS
-from pynq_driver.supervisor import BusCost
-from pynq_driver.supervisor.run import Run
 from pynq_driver.teach.comparisons import plot_built_in
 from pynq_driver.teach.figure import Plot
 from pynq_driver.teach.interactive import Explorer, dropdown, slider, text, whole_number

@@ -10,17 +10,17 @@ from typing import Any
 
 from overlay.areas import AREAS
 from pynq_driver.common.named_cores import PAPERS
-from pynq_driver.curves import get_curve
-from pynq_driver.curves.checks import add_points
+from pynq_driver.crypto.curves import get_curve
+from pynq_driver.crypto.curves.checks import add_points
+from pynq_driver.crypto.keys import PublicKey
+from pynq_driver.crypto.schemes.elgamal import ElGamal
 from pynq_driver.device import Device, connect
+from pynq_driver.engine.supervisor import BusCost
+from pynq_driver.engine.supervisor.run import Run
 from pynq_driver.errors import InvalidArgument, InvalidSignature
-from pynq_driver.keys import PublicKey
 from pynq_driver.measure.bench.methods import inversions_and_products
 from pynq_driver.scheduler import Schedule
 from pynq_driver.scheduler.steps import Action
-from pynq_driver.schemes.elgamal import ElGamal
-from pynq_driver.supervisor import BusCost
-from pynq_driver.supervisor.run import Run
 from pynq_driver.teach.cores import speeds
 from pynq_driver.teach.exercises import (
     Wrong,

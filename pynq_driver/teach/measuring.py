@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from pynq_driver.curves import Curve
-from pynq_driver.curves.checks import Point
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.curves.checks import Point
 from pynq_driver.device import Device
+from pynq_driver.engine.supervisor.run import Run
 from pynq_driver.errors import HardwareError, InvalidArgument
-from pynq_driver.supervisor.run import Run
 
 
 def measured(device: Device, curve: Curve, k: int, point: Point, **options: Any) -> Run:

@@ -7,12 +7,12 @@ import numpy as np
 
 from overlay.tools import progress
 from pynq_driver.common import display
-from pynq_driver.curves import Curve, get_curve
+from pynq_driver.crypto.curves import Curve, get_curve
 from pynq_driver.device import Device
+from pynq_driver.engine.supervisor import BusCost
+from pynq_driver.engine.supervisor.run import Run
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.scheduler import PARTITIONS
-from pynq_driver.supervisor import BusCost
-from pynq_driver.supervisor.run import Run
 from pynq_driver.teach.figure import BLUE, GREEN, GREY, INK, ORANGE, PALE, SKY, Plot, drawing
 from pynq_driver.teach.measuring import measured
 

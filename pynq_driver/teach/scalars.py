@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pynq_driver.common.arguments import as_integer
-from pynq_driver.curves import Curve, get_curve
+from pynq_driver.crypto.curves import Curve, get_curve
 from pynq_driver.device import Device
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.scheduler import METHODS, Schedule

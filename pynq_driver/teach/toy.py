@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from pynq_driver.common.arguments import as_integer
-from pynq_driver.curves import Curve, get_curve
-from pynq_driver.curves.checks import Point
-from pynq_driver.curves.number_theory import square_root
-from pynq_driver.curves.points import as_point
+from pynq_driver.crypto.curves import Curve, get_curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.crypto.curves.number_theory import square_root
+from pynq_driver.crypto.curves.points import as_point
 from pynq_driver.device import Device
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.scheduler import Schedule

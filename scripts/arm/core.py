@@ -10,7 +10,7 @@ from hw.spec import registers
 from hw.spec.core import Core
 from hw.spec.jobs import RunShape
 from hw.spec.registers import Command, Register, Status
-from pynq_driver.backends.model import ModelBus
+from pynq_driver.engine.backends.model import ModelBus
 
 _MEMORY_WORDS = 1 << 20
 _WRITE = struct.Struct("<II")

@@ -10,10 +10,10 @@ from cocotb.triggers import ClockCycles, First, RisingEdge
 from hw.spec import registers
 from hw.spec.cores import get_core
 from hw.spec.registers import Command, Register, Status
-from pynq_driver.backends.bus import Buffer, Bus
-from pynq_driver.backends.words import from_words, to_words
-from pynq_driver.compiler.language import Field, repeat, trace
-from pynq_driver.curves import get_curve
+from pynq_driver.crypto.curves import get_curve
+from pynq_driver.engine.backends.bus import Buffer, Bus
+from pynq_driver.engine.backends.words import from_words, to_words
+from pynq_driver.engine.compiler.language import Field, repeat, trace
 from tests.axi.bench import ROUNDS, Host, Memory, random_words, stall_at_random, start
 from tests.inside import run_rows, supervisor_on
 

@@ -24,7 +24,7 @@ from overlay.virtual.fabric import Fabric
 from overlay.virtual.mapping import MappedWords
 from overlay.virtual.metadata import read_metadata
 from overlay.virtual.registers import PsRegisters
-from pynq_driver.backends.board import linux, pynq_device
+from pynq_driver.engine.backends.board import linux, pynq_device
 from tests.board import xrt
 
 MANAGER = "/sys/class/fpga_manager/fpga0"

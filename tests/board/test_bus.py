@@ -12,10 +12,10 @@ import pynq_driver as ecc
 from hw.spec.cores import get_core
 from hw.spec.registers import Command, Register, Status
 from overlay.simulator import MemoryMode
-from pynq_driver.backends.board import open_bus
-from pynq_driver.backends.board.bus import BoardBuffer
-from pynq_driver.backends.board.linux import Linux
 from pynq_driver.device.selection import COMPLETIONS
+from pynq_driver.engine.backends.board import open_bus
+from pynq_driver.engine.backends.board.bus import BoardBuffer
+from pynq_driver.engine.backends.board.linux import Linux
 from tests.board.signing import check_signatures, check_signs, check_signs_a_batch
 from tests.programs.toys import GF23
 

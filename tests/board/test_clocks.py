@@ -12,8 +12,8 @@ from overlay.blocks import find_blocks
 from overlay.boards import BOARDS
 from overlay.design import Design
 from overlay.hwh import hwh
-from pynq_driver.backends.board import opening
 from pynq_driver.cli import main
+from pynq_driver.engine.backends.board import opening
 from pynq_driver.measure.selftest import answers, timing
 from tests.inside import RELEASED, tamper
 

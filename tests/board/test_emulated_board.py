@@ -10,7 +10,7 @@ from scripts.arm.board import EmulatedBoard
 OPEN = """
 import pynq
 from hw.spec.cores import get_core
-from pynq_driver.backends.board import open_bus
+from pynq_driver.engine.backends.board import open_bus
 bus = open_bus(get_core("fast"), None, False, True)
 bus.check_overlay()
 bus.allocate(1).flush()

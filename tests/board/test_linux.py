@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from pynq_driver.backends.board import linux
-from pynq_driver.backends.board.host import Loaded
+from pynq_driver.engine.backends.board import linux
+from pynq_driver.engine.backends.board.host import Loaded
 
 
 @pytest.fixture

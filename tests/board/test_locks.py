@@ -7,12 +7,12 @@ from contextlib import closing, contextmanager
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver.backends.board.locks import Locks
+from pynq_driver.engine.backends.board.locks import Locks
 from tests.board.signing import check_signs
 
 HOLDER = """
 import pathlib, sys
-from pynq_driver.backends.board.locks import Locks
+from pynq_driver.engine.backends.board.locks import Locks
 locks = Locks(pathlib.Path(sys.argv[1]))
 locks.share_fabric()
 locks.own_block(0x43C00000)

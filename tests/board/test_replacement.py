@@ -7,9 +7,9 @@ import pytest
 
 import pynq_driver as ecc
 from hw.spec.cores import FAST
-from pynq_driver.backends.board.bus import BoardBus
 from pynq_driver.device import known_answer
 from pynq_driver.device.selection import COMPLETIONS
+from pynq_driver.engine.backends.board.bus import BoardBus
 from tests.inside import supervisor_of
 from tests.trust.small_curves import SMALL_CURVES, Judge
 from tests.trust.sweep import Raw, read_windows

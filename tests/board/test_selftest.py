@@ -3,7 +3,7 @@
 import re
 
 from pynq_driver.cli import main
-from pynq_driver.keys import PrivateKey
+from pynq_driver.crypto.keys import PrivateKey
 
 
 def test_a_good_board_passes_and_is_timed_beside_openssl(make_bitstream, capsys):

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver.keys.formats import passwords
-from pynq_driver.schemes import progress
+from pynq_driver.crypto.keys.formats import passwords
+from pynq_driver.crypto.schemes import progress
 from tests.references.openssl import openssl, openssl_key
 
 MESSAGE = b"\x00 a file\r\n"

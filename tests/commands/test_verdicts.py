@@ -10,7 +10,7 @@ import pytest
 
 from pynq_driver.cli import options
 from pynq_driver.cli.digests import read_digest
-from pynq_driver.keys.formats import passwords
+from pynq_driver.crypto.keys.formats import passwords
 from tests.references.openssl import openssl, openssl_key
 
 DIGEST = hashlib.sha256(b"message").digest()

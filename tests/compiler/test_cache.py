@@ -10,12 +10,12 @@ import pytest
 from hw.spec.cores import CORES, FAST
 from hw.spec.units.adder import LazyAdder
 from pynq_driver import get_curve
-from pynq_driver.compiler import cache
-from pynq_driver.compiler.compile import compile_afresh
-from pynq_driver.compiler.graph import Table
-from pynq_driver.compiler.language import Field, repeat
-from pynq_driver.compiler.profile import running_cycles, timeline
-from pynq_driver.compiler.routine import Routine
+from pynq_driver.engine.compiler import cache
+from pynq_driver.engine.compiler.compile import compile_afresh
+from pynq_driver.engine.compiler.graph import Table
+from pynq_driver.engine.compiler.language import Field, repeat
+from pynq_driver.engine.compiler.profile import running_cycles, timeline
+from pynq_driver.engine.compiler.routine import Routine
 
 TABLE = Table((3, 5, 7, 9, 11, 13), width=1)
 
@@ -187,7 +187,8 @@ def test_a_second_process_signs_without_the_compiler(folder):
     first, second = (
         subprocess.check_output([sys.executable, "-c", SIGN], text=True).split() for _ in range(2)
     )
-    slow = ["compiler.lower", "compiler.schedule", "compiler.compile", "programs.windows"]
+    slow = [f"engine.compiler.{name}" for name in ("lower", "schedule", "compile")]
+    slow.append("crypto.formulas.windows")
     assert first[0] == second[0]
     for module in slow:
         assert f"pynq_driver.{module}" in set(first) - set(second)

@@ -7,10 +7,10 @@ import pytest
 import pynq_driver as ecc
 from hw.spec.cores import FAST
 from hw.spec.isa import Op
-from pynq_driver.backends.words import from_words, to_words
-from pynq_driver.compiler.cache import compile_routine
-from pynq_driver.compiler.evaluate import evaluate
-from pynq_driver.compiler.language import Field, repeat, select, trace
+from pynq_driver.engine.backends.words import from_words, to_words
+from pynq_driver.engine.compiler.cache import compile_routine
+from pynq_driver.engine.compiler.evaluate import evaluate
+from pynq_driver.engine.compiler.language import Field, repeat, select, trace
 from tests.inside import run_rows, supervisor_of
 
 PRIMES = (23, *(ecc.get_curve(name).p for name in ("P-256", "brainpoolP256r1", "P-521")))

@@ -7,12 +7,12 @@ from hw.spec.cores import FAST
 from hw.spec.isa import LANES, Bundle, Control, Op, Slot
 from hw.spec.jobs import RunShape
 from hw.spec.registers import Command
-from pynq_driver.backends.words import from_words, to_words
-from pynq_driver.compiler.compile import padded
-from pynq_driver.compiler.program import CompiledProgram
-from pynq_driver.supervisor import Tally
-from pynq_driver.supervisor.loader import Loader
-from pynq_driver.supervisor.port import Port
+from pynq_driver.engine.backends.words import from_words, to_words
+from pynq_driver.engine.compiler.compile import padded
+from pynq_driver.engine.compiler.program import CompiledProgram
+from pynq_driver.engine.supervisor import Tally
+from pynq_driver.engine.supervisor.loader import Loader
+from pynq_driver.engine.supervisor.port import Port
 
 DRAIN = 70
 """A delay after which any result has landed."""

@@ -1,8 +1,8 @@
 import pytest
 
 from hw.spec.cores import FAST
-from pynq_driver.backends.model import ModelBus
-from pynq_driver.backends.rtl import RtlBus
+from pynq_driver.engine.backends.model import ModelBus
+from pynq_driver.engine.backends.rtl import RtlBus
 from tests.core.bare import Bare
 
 

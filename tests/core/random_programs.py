@@ -18,10 +18,10 @@ from hw.spec.unit import Modulus
 from hw.spec.units.adder import LazyAdder
 from hw.spec.units.multiplier import Ring
 from pynq_driver import InvalidProgram, curve_names, get_curve
-from pynq_driver.compiler.compile import padded
-from pynq_driver.compiler.moduli import behaviour_of
-from pynq_driver.compiler.program import Segment
-from pynq_driver.compiler.taint import Sink, findings
+from pynq_driver.engine.compiler.compile import padded
+from pynq_driver.engine.compiler.moduli import behaviour_of
+from pynq_driver.engine.compiler.program import Segment
+from pynq_driver.engine.compiler.taint import Sink, findings
 from tests.core.bare import program
 
 _SMALL_FIELDS = (3, 23, 65537, 2**61 - 1, Polynomial.of(2, 1, 0), Polynomial.of(8, 4, 3, 1, 0))

@@ -12,9 +12,9 @@ from hw.spec.cores import FAST
 from hw.top import Coprocessor
 from overlay.verilog import module_name, verilog
 from overlay.wrapper import wrapped_verilog
-from pynq_driver.backends.model import ModelBus
-from pynq_driver.backends.rtl import RtlBus
 from pynq_driver.cores import toy_core
+from pynq_driver.engine.backends.model import ModelBus
+from pynq_driver.engine.backends.rtl import RtlBus
 from tests.core.bare import Bare
 from tests.core.random_programs import RandomProgram
 

@@ -10,8 +10,8 @@ from hw.spec.cores import FAST
 from hw.spec.isa import Control, Op, Slot
 from hw.spec.unit import Modulus
 from pynq_driver import HardwareError
-from pynq_driver.backends.rtl import RtlBus
-from pynq_driver.compiler.program import Segment
+from pynq_driver.engine.backends.rtl import RtlBus
+from pynq_driver.engine.compiler.program import Segment
 from pynq_driver.measure.bench.injection import RESIDENT
 from tests.core.bare import DRAIN, Bare, bundle, program, stop
 

@@ -11,10 +11,10 @@ from hw.spec.isa import BUILT_IN_LATENCY, DIGIT_IMMEDIATE, Control, Op, Slot
 from hw.spec.jobs import ASYNC_LAG
 from hw.spec.unit import Modulus
 from pynq_driver import HardwareError
-from pynq_driver.backends.model import ModelBus
-from pynq_driver.backends.model.machine import Machine
-from pynq_driver.backends.rtl import RtlBus
-from pynq_driver.compiler.moduli import behaviour_of
+from pynq_driver.engine.backends.model import ModelBus
+from pynq_driver.engine.backends.model.machine import Machine
+from pynq_driver.engine.backends.rtl import RtlBus
+from pynq_driver.engine.compiler.moduli import behaviour_of
 from tests.core.bare import DRAIN, Bare, bundle, program, stop
 from tests.core.random_programs import RandomProgram, operations_of
 

@@ -9,7 +9,7 @@ from hw.spec import registers
 from hw.spec.cores import FAST
 from hw.spec.isa import Control
 from overlay.simulator import MemoryMode
-from pynq_driver.backends.words import to_words
+from pynq_driver.engine.backends.words import to_words
 from tests import formulas as programs
 from tests.core.bare import bundle
 from tests.inside import buffers_of, bus_of, supervisor_of

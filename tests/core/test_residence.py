@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver.supervisor.residence import Residence
+from pynq_driver.engine.supervisor.residence import Residence
 from tests.trust.small_curves import Judge
 
 

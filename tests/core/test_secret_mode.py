@@ -8,8 +8,8 @@ from hw.spec import registers
 from hw.spec.cores import FAST
 from hw.spec.isa import Control, Op, Slot
 from hw.spec.registers import Command, Register, Status
-from pynq_driver.backends.rtl import RtlBus
-from pynq_driver.backends.words import from_words, to_words
+from pynq_driver.engine.backends.rtl import RtlBus
+from pynq_driver.engine.backends.words import from_words, to_words
 from tests.core.bare import bundle, program, stop
 from tests.inside import supervisor_on
 

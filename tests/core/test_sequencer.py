@@ -6,7 +6,7 @@ from hw.spec import isa
 from hw.spec.cores import FAST
 from hw.spec.isa import Control, Op, Slot
 from hw.spec.unit import Modulus
-from pynq_driver.compiler.program import Segment
+from pynq_driver.engine.compiler.program import Segment
 from tests.core.bare import DRAIN, bundle, program, stop
 
 MODULI = (Modulus(1000003, 32), Modulus(101, 32))

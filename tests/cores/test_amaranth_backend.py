@@ -10,8 +10,8 @@ from hw.spec import registers
 from hw.spec.jobs import full_wipe_cycles
 from hw.spec.registers import Command, Register, Status
 from pynq_driver import cores
-from pynq_driver.compiler.language import Field, trace
 from pynq_driver.device import selection
+from pynq_driver.engine.compiler.language import Field, trace
 from tests.cores.units import Searching, Slow
 from tests.inside import run_rows, supervisor_of
 from tests.programs.toys import GF23, multiples

@@ -6,9 +6,9 @@ import pytest
 
 import pynq_driver as ecc
 from hw.spec.cores import CORES, FAST
-from pynq_driver.backends.model import ModelBus
 from pynq_driver.device import selection
 from pynq_driver.device.known_answer import check_known_answers
+from pynq_driver.engine.backends.model import ModelBus
 from tests.cores.units import Searching, Slow, small_core
 from tests.inside import supervisor_of
 from tests.programs.toys import GF23, curves_over, multiples, points_of

@@ -22,7 +22,7 @@ from hw.spec.units.multiplier import (
     MontgomeryMultiplier,
     RingMultiplier,
 )
-from pynq_driver.curves.number_theory import largest_prime
+from pynq_driver.crypto.curves.number_theory import largest_prime
 
 SHORT_PRIMES = (2**32 - 5, 2**61 - 1, 2**64 - 2**32 + 1)
 FOLDED_PRIMES = (*SHORT_PRIMES[1:], 2**127 - 1, 2**192 - 2**64 - 1, 2**255 - 19, P256_PRIME)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver.backends import board
 from pynq_driver.device import selection
+from pynq_driver.engine.backends import board
 from tests.programs.toys import GF23
 
 SUM = ".raw\n.modulus 251\n.input r0, r1\n.output r2\nADD r2, r0, r1 | DELAY 3\nSTOP\n"

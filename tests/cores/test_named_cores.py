@@ -8,7 +8,7 @@ import pynq_driver as ecc
 from hw.spec.cores import CORES, PROCESSORS
 from pynq_driver.cli import main
 from pynq_driver.common.named_cores import PAPERS
-from pynq_driver.curves.served import usual_curve
+from pynq_driver.crypto.curves.served import usual_curve
 from pynq_driver.measure.reproduce.table import Table
 from tests.inside import bus_of
 

@@ -9,9 +9,9 @@ import pynq_driver as ecc
 from hw.spec.cores import FAST
 from hw.spec.jobs import full_wipe_cycles
 from hw.spec.units.adder import LazyAdder
-from pynq_driver.compiler.cache import compile_routine
-from pynq_driver.compiler.language import Field, trace
-from pynq_driver.supervisor.estimate import window_cycles
+from pynq_driver.engine.compiler.cache import compile_routine
+from pynq_driver.engine.compiler.language import Field, trace
+from pynq_driver.engine.supervisor.estimate import window_cycles
 from tests.cores.units import Searching, Slow, small_core
 from tests.inside import bus_of, supervisor_of
 

@@ -9,7 +9,7 @@ import pytest
 
 import pynq_driver as ecc
 from hw.spec.cores import FAST
-from pynq_driver.compiler.cache import compile_routine
+from pynq_driver.engine.compiler.cache import compile_routine
 from tests import formulas as programs
 from tests.commands.conftest import command  # noqa: F401
 

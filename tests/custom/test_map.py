@@ -8,7 +8,7 @@ import pytest
 from ecdsa.ellipticcurve import CurveFp, PointJacobi
 
 import pynq_driver as ecc
-from pynq_driver.backends.model.machine import Machine
+from pynq_driver.engine.backends.model.machine import Machine
 
 P = 65521
 

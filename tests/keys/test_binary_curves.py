@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import pynq_driver as ecc
 from hw.spec.polynomials import Polynomial
-from pynq_driver.compiler.evaluate import evaluate
-from pynq_driver.compiler.language import Field, trace
-from pynq_driver.curves.points import as_point, encode_point
+from pynq_driver.crypto.curves.points import as_point, encode_point
+from pynq_driver.engine.compiler.evaluate import evaluate
+from pynq_driver.engine.compiler.language import Field, trace
 from pynq_driver.errors import InvalidProgram
 from tests.keys.test_vectors import SUITES, passes
 from tests.references.binary import BINARY_CURVES, TOYS, times

@@ -5,7 +5,7 @@ import pytest
 from asn1crypto.keys import ECDomainParameters
 
 import pynq_driver as ecc
-from pynq_driver.curves.number_theory import is_odd_prime, square_root
+from pynq_driver.crypto.curves.number_theory import is_odd_prime, square_root
 from tests.references.binary import BINARY_CURVES
 from tests.references.openssl import openssl, openssl_name
 

@@ -12,10 +12,10 @@ from cryptography_vectors import open_vector_file
 
 import pynq_driver as ecc
 from hw.spec.cores import CORES
-from pynq_driver.compiler import taint
-from pynq_driver.compiler.cache import compile_routine
-from pynq_driver.programs.edwards import ORDER, PRIME
-from pynq_driver.schemes.ed25519 import routines
+from pynq_driver.crypto.formulas.edwards import ORDER, PRIME
+from pynq_driver.crypto.schemes.ed25519 import routines
+from pynq_driver.engine.compiler import taint
+from pynq_driver.engine.compiler.cache import compile_routine
 from tests.conftest import opened_device
 from tests.inside import tamper
 

@@ -3,9 +3,9 @@
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver.keys.formats import writing
-from pynq_driver.keys.formats.reading import read_key
-from pynq_driver.keys.formats.stored import StoredKey
+from pynq_driver.crypto.keys.formats import writing
+from pynq_driver.crypto.keys.formats.reading import read_key
+from pynq_driver.crypto.keys.formats.stored import StoredKey
 from tests.references.openssl import openssl
 
 # y^2 = x^3 + b through (1, y), by the field's bits: 2^bits - p, y, and order - 2^bits.

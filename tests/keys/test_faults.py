@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver.supervisor import Outcome
+from pynq_driver.engine.supervisor import Outcome
 from tests import formulas as programs
 from tests.inside import tamper
 from tests.programs.toys import GF23

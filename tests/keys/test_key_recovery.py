@@ -7,7 +7,7 @@ import ecdsa
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver.curves.checks import add_points, multiple
+from pynq_driver.crypto.curves.checks import add_points, multiple
 
 THEIRS = {
     "secp256k1": ecdsa.SECP256k1,

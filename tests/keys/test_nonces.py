@@ -5,9 +5,9 @@ import pytest
 from ecdsa.rfc6979 import generate_k
 
 import pynq_driver as ecc
-from pynq_driver.schemes.columns import split
-from pynq_driver.schemes.dsa import nonces
-from pynq_driver.schemes.hashes import choose_hash
+from pynq_driver.crypto.schemes.columns import split
+from pynq_driver.crypto.schemes.dsa import nonces
+from pynq_driver.crypto.schemes.hashes import choose_hash
 
 TOY = ecc.Curve(p=23, a=1, b=4, generator=(4, 7), order=29)
 

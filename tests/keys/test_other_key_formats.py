@@ -13,11 +13,11 @@ from asn1crypto import pem, pkcs12
 from jwcrypto.jwk import JWK
 
 import pynq_driver as ecc
-from pynq_driver.keys.formats import writing
-from pynq_driver.keys.formats.jwk import write_jwk
-from pynq_driver.keys.formats.openssh import write_openssh
-from pynq_driver.keys.formats.reading import holds_key, read_key
-from pynq_driver.keys.formats.stored import StoredEd25519, StoredKey
+from pynq_driver.crypto.keys.formats import writing
+from pynq_driver.crypto.keys.formats.jwk import write_jwk
+from pynq_driver.crypto.keys.formats.openssh import write_openssh
+from pynq_driver.crypto.keys.formats.reading import holds_key, read_key
+from pynq_driver.crypto.keys.formats.stored import StoredEd25519, StoredKey
 from tests.references.openssh import ssh_keygen
 from tests.references.openssl import openssl, openssl_key, openssl_public
 
@@ -305,7 +305,7 @@ def test_sound_keys_of_other_algorithms_are_named():
 def test_a_plain_key_loads_no_other_reader():
     Path("key").write_bytes(openssl_key())
     script = (
-        "import sys; from pynq_driver.keys.formats.reading import read_key; "
+        "import sys; from pynq_driver.crypto.keys.formats.reading import read_key; "
         "read_key(open('key', 'rb').read(), None); print(*sys.modules)"
     )
     root = Path(ecc.__file__).parents[1]

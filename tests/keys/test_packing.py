@@ -7,13 +7,13 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 
 import pynq_driver as ecc
-from pynq_driver.compiler.routine import Routine
-from pynq_driver.programs.faults import Fault
-from pynq_driver.schemes.columns import split, unpack_pair
-from pynq_driver.schemes.signature_formats import SIGNATURE_FORMATS
-from pynq_driver.schemes.stage import Stage
-from pynq_driver.supervisor import Outcome
-from pynq_driver.supervisor.jobs import pack_job, pack_result
+from pynq_driver.crypto.formulas.faults import Fault
+from pynq_driver.crypto.schemes.columns import split, unpack_pair
+from pynq_driver.crypto.schemes.signature_formats import SIGNATURE_FORMATS
+from pynq_driver.crypto.schemes.stage import Stage
+from pynq_driver.engine.compiler.routine import Routine
+from pynq_driver.engine.supervisor import Outcome
+from pynq_driver.engine.supervisor.jobs import pack_job, pack_result
 
 SIZES = [1, 3, 20, 32, 66]
 

@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pynq_driver as ecc
-from pynq_driver.curves.points import as_point, encode_point
-from pynq_driver.keys.formats import writing
-from pynq_driver.keys.formats.reading import holds_key, read_key
-from pynq_driver.schemes.signature_formats import choose_format
+from pynq_driver.crypto.curves.points import as_point, encode_point
+from pynq_driver.crypto.keys.formats import writing
+from pynq_driver.crypto.keys.formats.reading import holds_key, read_key
+from pynq_driver.crypto.schemes.signature_formats import choose_format
 from tests.trust.strategies import damaged
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=200)

@@ -6,7 +6,7 @@ import pytest
 from asn1crypto import keys
 
 import pynq_driver as ecc
-from pynq_driver.keys.formats import passwords
+from pynq_driver.crypto.keys.formats import passwords
 from tests.programs.toys import GF23
 from tests.references.openssl import openssl, openssl_key
 

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 import pynq_driver as ecc
-from pynq_driver.schemes.families import family_of
+from pynq_driver.crypto.schemes.families import family_of
 from tests.references.affine import multiple
 from tests.references.pyca import Twin, der_from_raw
 

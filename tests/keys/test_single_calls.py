@@ -10,7 +10,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 
 import pynq_driver as ecc
-from pynq_driver.schemes.hashes import HASH_NAMES
+from pynq_driver.crypto.schemes.hashes import HASH_NAMES
 from tests.references.pyca import Twin, der_from_raw
 
 D = 0x1234567890ABCDEF1234567890ABCDEF

@@ -10,8 +10,8 @@ import pytest
 from asn1crypto import core, parser
 
 import pynq_driver as ecc
-from pynq_driver.schemes import hashes, weierstrass
-from pynq_driver.schemes.sm3 import Sm3
+from pynq_driver.crypto.schemes import hashes, weierstrass
+from pynq_driver.crypto.schemes.sm3 import Sm3
 from tests import formulas as programs
 from tests.conftest import opened_device
 from tests.inside import fix_nonce, run_by_road, supervisor_of

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 import pynq_driver as ecc
 from hw.spec.cores import get_core
-from pynq_driver.compiler import evaluate as host
+from pynq_driver.engine.compiler import evaluate as host
 from tests.inside import auto_on_model
 from tests.keys.test_vectors import SUITES
 from tests.references.vectors import NIST_CURVES

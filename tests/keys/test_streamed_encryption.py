@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.kdf.x963kdf import X963KDF
 
 import pynq_driver as ecc
-from pynq_driver.schemes.sm2 import encryption as sm2
+from pynq_driver.crypto.schemes.sm2 import encryption as sm2
 from tests.commands.processes import ENVIRONMENT, PROGRAM
 
 MIB = 1 << 20

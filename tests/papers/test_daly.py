@@ -14,8 +14,8 @@ from hw.spec.cores.divider import divider
 from hw.spec.cores.fast import FAST
 from hw.spec.isa import Op
 from hw.spec.units.daly import Divider, divide
-from pynq_driver.curves.checks import add_points
-from pynq_driver.curves.number_theory import largest_prime
+from pynq_driver.crypto.curves.checks import add_points
+from pynq_driver.crypto.curves.number_theory import largest_prime
 from pynq_driver.measure.reproduce.daly import tables
 from pynq_driver.measure.reproduce.table import Effort
 from tests.papers.support import check_vector_sample, residues, twins

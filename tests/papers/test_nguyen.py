@@ -10,10 +10,10 @@ import pynq_driver as ecc
 from hw.spec.cores import BINARY, FAST
 from hw.spec.cores.binary import binary
 from hw.spec.polynomials import Polynomial
-from pynq_driver.compiler.cache import compile_routine
-from pynq_driver.compiler.evaluate import evaluate
-from pynq_driver.compiler.graph import Table
-from pynq_driver.compiler.language import Field, repeat, trace, when
+from pynq_driver.engine.compiler.cache import compile_routine
+from pynq_driver.engine.compiler.evaluate import evaluate
+from pynq_driver.engine.compiler.graph import Table
+from pynq_driver.engine.compiler.language import Field, repeat, trace, when
 from pynq_driver.errors import InvalidProgram
 from pynq_driver.measure.reproduce.nguyen import tables
 from pynq_driver.measure.reproduce.table import Effort

@@ -7,11 +7,11 @@ import pytest
 from ecdsa.eddsa import generator_ed25519
 
 from hw.spec.cores import FAST
-from pynq_driver.compiler.evaluate import evaluate
-from pynq_driver.compiler.language import graph_of
-from pynq_driver.compiler.routine import Routine, Target
-from pynq_driver.programs import edwards
-from pynq_driver.programs.edwards import FIELD, ORDER, PRIME, SCALARS
+from pynq_driver.crypto.formulas import edwards
+from pynq_driver.crypto.formulas.edwards import FIELD, ORDER, PRIME, SCALARS
+from pynq_driver.engine.compiler.evaluate import evaluate
+from pynq_driver.engine.compiler.language import graph_of
+from pynq_driver.engine.compiler.routine import Routine, Target
 
 EDGES = [1, 2, 3, ORDER - 1, ORDER - 2, 2**252, random.Random(0).randrange(ORDER)]
 

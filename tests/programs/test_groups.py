@@ -8,12 +8,12 @@ import pytest
 import pynq_driver as ecc
 from hw.spec.cores import FAST
 from hw.spec.isa import Op
-from pynq_driver.backends.model.machine import Machine
-from pynq_driver.backends.words import from_words, to_words
-from pynq_driver.compiler.cache import compile_routine
-from pynq_driver.compiler.evaluate import evaluate
-from pynq_driver.compiler.language import Field, trace
-from pynq_driver.compiler.profile import timeline
+from pynq_driver.engine.backends.model.machine import Machine
+from pynq_driver.engine.backends.words import from_words, to_words
+from pynq_driver.engine.compiler.cache import compile_routine
+from pynq_driver.engine.compiler.evaluate import evaluate
+from pynq_driver.engine.compiler.language import Field, trace
+from pynq_driver.engine.compiler.profile import timeline
 from tests import formulas
 from tests.formulas import Fault
 from tests.inside import run_rows, supervisor_of

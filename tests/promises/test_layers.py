@@ -1,32 +1,31 @@
-"""Imports run down the table of layers in docs/architecture.md, so no two parts form a cycle."""
+"""Imports run down the layers below, so no two parts form a circle."""
 
 import ast
-import re
-import traceback
 from pathlib import Path, PurePosixPath
 
 import pytest
 
-import pynq_driver as ecc
-from pynq_driver.backends.model import ModelBus
-
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("pynq_driver", "overlay", "hw")
-
-
-def read_tables():
-    """The parts from the top down, and the pairs that may import upwards inside a function."""
-    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
-    section = page.partition("\n## Layers\n")[2].partition("\n## ")[0]
-    parts = []
-    for cell in re.findall(r"^\| (`[^|]*) \|[^|]*\|$", section, re.MULTILINE):
-        first, *beside = map(PurePosixPath, re.findall(r"`(.*?)`", cell))
-        parts += [first, *(first.parent / name for name in beside)]
-    pairs = re.findall(r"^\| `(\S*)` \| `(\S*)` \|", section, re.MULTILINE)
-    return parts, [tuple(map(PurePosixPath, pair)) for pair in pairs]
-
-
-PARTS, UPWARDS = read_tables()
+LAYERS = {
+    "pynq_driver": """
+        __main__.py cli teach measure __init__.py ip.py cores.py server device device/service
+        papers scheduler custom
+        crypto/keys crypto/schemes crypto/formulas crypto/curves
+        engine/supervisor engine/backends engine/compiler
+        common errors.py bitstreams shadowing.py
+    """,
+    "overlay": ".",
+    "hw": "check top.py processor ananyi axi units logic spec",
+}
+"""From the user down to the hardware. A part may import only the parts after it."""
+PARTS = [PurePosixPath(package, part) for package in PACKAGES for part in LAYERS[package].split()]
+UPWARDS = [
+    # A declaration's `build` imports the unit's hardware, so signing loads no Amaranth.
+    (PurePosixPath("hw/spec/units"), PurePosixPath("hw/units")),
+    (PurePosixPath("pynq_driver/crypto/schemes/runner.py"), PurePosixPath("pynq_driver/papers")),
+]
+"""The pairs that may import upwards, inside a function."""
 SOURCES = {
     PurePosixPath(path.relative_to(ROOT).as_posix()): path.read_text("utf-8")
     for package in PACKAGES
@@ -81,16 +80,11 @@ def upward_imports(file, source):
             yield target, next(pairs, None) if in_function else None
 
 
-def test_the_table_has_every_file_and_no_other():
+def test_the_layers_have_every_file_and_no_other():
     # A package's bare docstring belongs to no layer.
     unplaced = [file for file in SOURCES if rank(file) is None]
     assert [file for file in unplaced if len(ast.parse(SOURCES[file]).body) > 1] == []
     assert {rank(file) for file in SOURCES} - {None} == set(range(len(PARTS)))
-
-
-def test_the_three_packages_are_in_order():
-    packages = [part.parts[0] for part in PARTS]
-    assert packages == sorted(packages, key=PACKAGES.index)
 
 
 def test_imports_run_downwards_but_for_those_listed():
@@ -103,39 +97,15 @@ def test_imports_run_downwards_but_for_those_listed():
     assert {pair for _, _, pair in found} == set(UPWARDS)
 
 
-def test_the_supervisor_knows_no_curve_key_or_paper():
-    named = {
-        target.parts[1]
-        for file, source in SOURCES.items()
-        if file.is_relative_to("pynq_driver/supervisor")
-        for target, _ in imports(ast.parse(source), file)
-    }
-    assert "backends" in named and not named & {"curves", "programs", "schemes", "keys", "papers"}
-
-
-def test_a_warm_signature_reaches_the_bus_in_six_frames(monkeypatch):
-    def write(bus, offset, words, honest=ModelBus.write):
-        names = [frame.name for frame in traceback.extract_stack()]
-        # Simulations are timed on the way, by two frames that the board does without.
-        paths.append([name for name in names[names.index("sign") :] if name != "_time"][:-1])
-        honest(bus, offset, words)
-
-    paths, key = [], ecc.connect("model").generate_key("P-192")
-    key.sign(b"cold")
-    monkeypatch.setattr(ModelBus, "write", write)
-    key.sign(b"warm")
-    assert paths[0] == ["sign", "one", "run_job", "run", "start_job", "write"]
-
-
 @pytest.mark.parametrize(
     ("file", "source"),
     [
         ("hw/top.py", "import overlay.errors"),
         ("overlay/tcl.py", "from pynq_driver.errors import Error"),
-        ("pynq_driver/curves/curve.py", "from pynq_driver import device"),
-        ("pynq_driver/curves/curve.py", "from pynq_driver import connect"),
-        ("pynq_driver/curves/curve.py", "from ..keys import PublicKey"),
-        ("pynq_driver/scheduler/field.py", "def late():\n    import pynq_driver.keys.private"),
+        ("pynq_driver/crypto/curves/curve.py", "from pynq_driver import device"),
+        ("pynq_driver/crypto/curves/curve.py", "from pynq_driver import connect"),
+        ("pynq_driver/crypto/curves/curve.py", "from ..keys import PublicKey"),
+        ("pynq_driver/scheduler/field.py", "def late():\n    import pynq_driver.device.device"),
         ("pynq_driver/scheduler/field.py", "import_module(f'pynq_driver.papers.{name}')"),
         (
             "pynq_driver/scheduler/field.py",

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 import pynq_driver as ecc
 from hw.spec.cores import FAST
 from hw.spec.cores.released import FIRST_FAST
-from pynq_driver.backends import rtl
+from pynq_driver.engine.backends import rtl
 
 RELEASE = "5546984"
 REPOSITORY = Path(__file__).parents[2]

@@ -11,9 +11,9 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import pynq_driver as ecc
-from pynq_driver.service import wire
-from pynq_driver.service.server.server import Server
-from pynq_driver.service.server.sockets import listening
+from pynq_driver.device.service import wire
+from pynq_driver.server.server import Server
+from pynq_driver.server.sockets import listening
 
 ROOT = Path(__file__).parents[2]
 TOY = ecc.Curve(p=23, a=1, b=4, generator=(4, 7), order=29)

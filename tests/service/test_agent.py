@@ -9,8 +9,8 @@ import subprocess
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver.service import wire
-from pynq_driver.service.server import agent
+from pynq_driver.device.service import wire
+from pynq_driver.server import agent
 from tests.references.openssh import ssh_keygen
 from tests.references.openssl import openssl, openssl_key
 from tests.service.services import PATIENCE, exchange, in_process, read_frame, wait_until

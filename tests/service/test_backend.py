@@ -11,9 +11,9 @@ from contextlib import suppress
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver.service import address, wire
-from pynq_driver.service.connection import Connection
-from pynq_driver.service.server import jobs
+from pynq_driver.device.service import address, wire
+from pynq_driver.device.service.connection import Connection
+from pynq_driver.server import jobs
 from tests.references.affine import multiple
 from tests.references.pyca import Twin
 from tests.service.services import CYCLE_LIMIT, PATIENCE, ROOT, TOY, in_thread
@@ -183,8 +183,10 @@ def test_windows_does_not_expect_the_systems_socket(monkeypatch):
 def test_a_process_without_a_service_loads_none_of_it():
     script = "import sys, pynq_driver; pynq_driver.connect(); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
-    loaded = {name for name in done.stdout.split() if name.startswith("pynq_driver.service.")}
-    assert loaded == {"pynq_driver.service.address"}
+    loaded = {
+        name for name in done.stdout.split() if name.startswith("pynq_driver.device.service.")
+    }
+    assert loaded == {"pynq_driver.device.service.address"}
 
 
 def test_another_core_is_never_given_for_the_one_that_was_named(service, client):

@@ -15,7 +15,7 @@ import pytest
 
 import pynq_driver as ecc
 from pynq_driver.cli import main
-from pynq_driver.service.server import unit
+from pynq_driver.server import unit
 from tests.commands.test_docs import examples
 from tests.references.openssl import openssl, openssl_key, openssl_public
 from tests.references.pyca import Twin

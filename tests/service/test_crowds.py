@@ -14,7 +14,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 import pynq_driver as ecc
-from pynq_driver.service import wire
+from pynq_driver.device.service import wire
 from scripts.notebook_outputs import execute, notebook_paths
 from tests.references.openssl import openssl, openssl_key, openssl_public
 from tests.service import soak_client

@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 from jwcrypto import jwk
 
 import pynq_driver as ecc
-from pynq_driver.service import wire
-from pynq_driver.service.connection import Connection
+from pynq_driver.device.service import wire
+from pynq_driver.device.service.connection import Connection
 from tests.inside import tamper
 from tests.references.pyca import Twin, der_from_raw
 from tests.service.conftest import KEYS

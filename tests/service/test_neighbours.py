@@ -10,10 +10,10 @@ from hw.spec import isa, registers
 from hw.spec.isa import Bundle, Control, Op, Slot
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
-from pynq_driver.compiler.program import CompiledProgram
-from pynq_driver.service import wire
-from pynq_driver.service.server import loop
-from pynq_driver.supervisor import Executable
+from pynq_driver.device.service import wire
+from pynq_driver.engine.compiler.program import CompiledProgram
+from pynq_driver.engine.supervisor import Executable
+from pynq_driver.server import loop
 from tests.inside import bus_of, supervisor_of
 from tests.service import services
 from tests.service.services import HELLO, TOY, exchange, in_thread, read_frame

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 import pynq_driver as ecc
 from hw.spec.cores import FAST
-from pynq_driver.compiler.program import Segment
-from pynq_driver.service import wire
-from pynq_driver.service.programs import SentProgram, digest_of, pack_program, unpack_program
-from pynq_driver.service.server import agent
+from pynq_driver.device.service import wire
+from pynq_driver.device.service.programs import SentProgram, digest_of, pack_program, unpack_program
+from pynq_driver.engine.compiler.program import Segment
+from pynq_driver.server import agent
 from tests.service.services import CYCLE_LIMIT, PATIENCE, TOY, exchange, read_frame
 from tests.service.test_backend import toy_multiple
 

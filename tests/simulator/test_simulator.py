@@ -15,7 +15,7 @@ from hw.spec.transfer import BURST_WORDS, MEMORY_LATENCY, OPEN_BURSTS, transfer_
 from overlay.errors import ToolError
 from overlay.simulator import MemoryMode, Simulator, missing_tools
 from overlay.verilog import module_name
-from pynq_driver.backends.rtl import RtlBus
+from pynq_driver.engine.backends.rtl import RtlBus
 from pynq_driver.errors import BackendUnavailable, HardwareError
 from tests.axi import copier
 

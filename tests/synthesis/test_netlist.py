@@ -14,12 +14,12 @@ import pytest
 from hw.spec.cores import get_core
 from overlay.report import netlist
 from overlay.verilog import module_name, verilog
-from pynq_driver.backends.rtl import RtlBus
-from pynq_driver.backends.words import to_words
-from pynq_driver.compiler.cache import compile_routine
-from pynq_driver.curves import get_curve
+from pynq_driver.crypto.curves import get_curve
 from pynq_driver.device.known_answer import check_known_answers
-from pynq_driver.supervisor import Supervisor
+from pynq_driver.engine.backends.rtl import RtlBus
+from pynq_driver.engine.backends.words import to_words
+from pynq_driver.engine.compiler.cache import compile_routine
+from pynq_driver.engine.supervisor import Supervisor
 from tests import formulas as routines
 from tests.inside import run_rows, supervisor_on
 

@@ -6,7 +6,7 @@ from hw.spec import registers
 from hw.spec.isa import Bundle, Control
 from hw.spec.jobs import RunShape
 from hw.spec.registers import Command, Register, Status
-from pynq_driver.backends.words import to_words
+from pynq_driver.engine.backends.words import to_words
 
 
 class Raw:

@@ -11,12 +11,12 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import x25519
 
 import pynq_driver as ecc
-from pynq_driver.compiler.evaluate import evaluate
+from pynq_driver.crypto.formulas import routines
+from pynq_driver.crypto.schemes import blinding
+from pynq_driver.crypto.schemes.ecdsa import routines as ecdsa_routines
+from pynq_driver.crypto.schemes.x25519 import routines as x25519_routines
+from pynq_driver.engine.compiler.evaluate import evaluate
 from pynq_driver.measure.bench import leakage, protections
-from pynq_driver.programs import routines
-from pynq_driver.schemes import blinding
-from pynq_driver.schemes.ecdsa import routines as ecdsa_routines
-from pynq_driver.schemes.x25519 import routines as x25519_routines
 from tests import formulas as programs
 from tests.conftest import opened_device
 from tests.inside import fix_nonce, supervisor_of, tamper
@@ -73,7 +73,9 @@ def test_sm2s_examples(blinded, monkeypatch):
     assert key.sign(b"message digest", deterministic=True, format="raw") == example.SIGNATURE
     alice, bob = (blinded.private_key("SM2", d) for d in example.EXCHANGE_KEYS)
     nonces = iter(example.EXCHANGE_NONCES)
-    monkeypatch.setattr("pynq_driver.schemes.weierstrass.random_scalar", lambda _: next(nonces))
+    monkeypatch.setattr(
+        "pynq_driver.crypto.schemes.weierstrass.random_scalar", lambda _: next(nonces)
+    )
     initiator = ecc.Sm2Initiator(alice, bob.public_key())
     responder = ecc.Sm2Responder(bob, alice.public_key(), initiator.point)
     assert initiator.finish(responder.point, responder.confirmation) == (example.AGREED, example.SA)

@@ -9,14 +9,14 @@ import pytest
 
 import pynq_driver as ecc
 from hw.spec.cores import FAST, PROCESSORS
-from pynq_driver.backends.model.machine import Machine, Memories
-from pynq_driver.compiler import taint
-from pynq_driver.compiler.cache import compile_routine
-from pynq_driver.compiler.moduli import setups_for
-from pynq_driver.compiler.routine import Routine
-from pynq_driver.programs import routines as shared
-from pynq_driver.programs.formula import Formula
-from pynq_driver.schemes.families import family_of
+from pynq_driver.crypto.formulas import routines as shared
+from pynq_driver.crypto.formulas.formula import Formula
+from pynq_driver.crypto.schemes.families import family_of
+from pynq_driver.engine.backends.model.machine import Machine, Memories
+from pynq_driver.engine.compiler import taint
+from pynq_driver.engine.compiler.cache import compile_routine
+from pynq_driver.engine.compiler.moduli import setups_for
+from pynq_driver.engine.compiler.routine import Routine
 from tests import formulas as programs
 from tests.commands.conftest import command  # noqa: F401
 from tests.core.random_programs import RandomProgram, value_below
@@ -33,9 +33,12 @@ def private_routines(curve):
         module = import_module(f"{type(family).__module__}.routines")
         routines = [each for each in vars(module).values() if isinstance(each, Routine)]
     else:
-        homes = family.signature.sign.equations.__module__, "pynq_driver.schemes.ecdh.routines"
+        homes = (
+            family.signature.sign.equations.__module__,
+            "pynq_driver.crypto.schemes.ecdh.routines",
+        )
         if curve in ("secp256k1", "P-256"):
-            homes += ("pynq_driver.schemes.ecdsa.recovery_routines",)
+            homes += ("pynq_driver.crypto.schemes.ecdsa.recovery_routines",)
         members = [
             each for home in (shared, *map(import_module, homes)) for each in vars(home).values()
         ]

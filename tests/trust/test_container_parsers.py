@@ -9,10 +9,10 @@ from asn1crypto import pem
 from hypothesis import strategies as st
 
 import pynq_driver as ecc
-from pynq_driver.keys.formats.jwk import write_jwk
-from pynq_driver.keys.formats.openssh import write_openssh
-from pynq_driver.keys.formats.reading import read_key
-from pynq_driver.keys.formats.stored import StoredEd25519, StoredKey, StoredX25519
+from pynq_driver.crypto.keys.formats.jwk import write_jwk
+from pynq_driver.crypto.keys.formats.openssh import write_openssh
+from pynq_driver.crypto.keys.formats.reading import read_key
+from pynq_driver.crypto.keys.formats.stored import StoredEd25519, StoredKey, StoredX25519
 from tests.trust.strategies import (
     BITS,
     OCTETS,

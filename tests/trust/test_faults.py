@@ -9,13 +9,13 @@ import pytest
 import pynq_driver as ecc
 from hw.spec import registers
 from hw.spec.isa import Control, Op
-from pynq_driver.backends.words import to_words
-from pynq_driver.compiler.cache import compile_routine
+from pynq_driver.crypto.schemes import signature_formats as signatures
+from pynq_driver.crypto.schemes.dsa.nonces import DeterministicNonces
+from pynq_driver.engine.backends.words import to_words
+from pynq_driver.engine.compiler.cache import compile_routine
+from pynq_driver.engine.supervisor import Outcome
 from pynq_driver.measure.bench import faults
 from pynq_driver.measure.bench.injection import RESIDENT, FaultyBus
-from pynq_driver.schemes import signature_formats as signatures
-from pynq_driver.schemes.dsa.nonces import DeterministicNonces
-from pynq_driver.supervisor import Outcome
 from tests import formulas as programs
 from tests.inside import auto_on_model, bus_of, driver_of, supervisor_of, tamper
 from tests.references import sm2 as example

@@ -18,7 +18,7 @@ import pynq_driver as ecc
 from hw.spec.core import Core
 from hw.spec.cores import FAST
 from hw.spec.registers import Register, Status
-from pynq_driver.backends.board.locks import Locks
+from pynq_driver.engine.backends.board.locks import Locks
 from tests.inside import supervisor_of
 from tests.references.pyca import Twin
 from tests.trust.small_curves import SMALL_CURVES, Judge

@@ -10,8 +10,8 @@ import pytest
 
 import pynq_driver as ecc
 from hw.spec import registers
-from pynq_driver.backends.model import ModelBus
-from pynq_driver.supervisor.jobs import unpack_values
+from pynq_driver.engine.backends.model import ModelBus
+from pynq_driver.engine.supervisor.jobs import unpack_values
 from tests.inside import auto_on_model, buffers_of, bus_of, supervisor_of
 from tests.references.pyca import Twin
 from tests.trust.cores import each_core
@@ -189,7 +189,11 @@ def test_at_every_bus_call(small_blocks, again):
 )
 def test_at_seeded_lines(small_blocks, work, sample):
     """Most lines that run are the compiler's or the model's, so the others get samples too."""
-    for where in (["supervisor"], ["keys", "schemes", "backends/board"], [""]):
+    for where in (
+        ["engine/supervisor"],
+        ["crypto/keys", "crypto/schemes", "engine/backends/board"],
+        [""],
+    ):
         work(small_blocks)
         traced(lambda: work(small_blocks), counter := Trap(), *where)
         for number in Random(8).sample(range(counter.events), min(sample, counter.events)):
@@ -206,9 +210,9 @@ def test_at_every_line_of_taking_and_leaving_the_device(software):
         with supervisor_of(software).call():
             pass
 
-    traced(empty_call, counter := Trap(), "supervisor")
+    traced(empty_call, counter := Trap(), "engine/supervisor")
     for number in range(counter.events):
-        kept = interrupted(lambda n=number: traced(empty_call, Trap(n), "supervisor"))
+        kept = interrupted(lambda n=number: traced(empty_call, Trap(n), "engine/supervisor"))
         assert kept and not supervisor_of(software)._lock._is_owned()
 
 
@@ -220,10 +224,12 @@ def test_at_every_line_of_a_warm_call():
         assert key.exchange(JUDGE.point) == JUDGE.exchange(JUDGE.point)
 
     work()
-    traced(work, counter := Trap(), "supervisor", "schemes/operation.py")
+    traced(work, counter := Trap(), "engine/supervisor", "crypto/schemes/operation.py")
     for number in range(counter.events):
         trap = Trap(number)
-        kept = interrupted(lambda t=trap: traced(work, t, "supervisor", "schemes/operation.py"))
+        kept = interrupted(
+            lambda t=trap: traced(work, t, "engine/supervisor", "crypto/schemes/operation.py")
+        )
         assert kept and not supervisor_of(device)._lock._is_owned()
         check_wiped(device)
         work()
@@ -237,9 +243,9 @@ def test_at_every_line_of_autos_redo():
         with supervisor_of(device).call() as tally:
             supervisor_of(device).after_fault(ecc.HardwareError("a flipped bit"), list, tally)
 
-    traced(redone, counter := Trap(), "supervisor/supervisor.py")
+    traced(redone, counter := Trap(), "engine/supervisor/supervisor.py")
     for number in range(counter.events):
-        interrupted(lambda n=number: traced(redone, Trap(n), "supervisor/supervisor.py"))
+        interrupted(lambda n=number: traced(redone, Trap(n), "engine/supervisor/supervisor.py"))
         check_goes_on(device)
 
 
@@ -250,7 +256,11 @@ def test_at_every_line_of_closing():
         device.add(CURVE, JUDGE.point, JUDGE.point)
         return device
 
-    where = "supervisor/supervisor.py", "supervisor/core_driver.py", "supervisor/lease.py"
+    where = (
+        "engine/supervisor/supervisor.py",
+        "engine/supervisor/core_driver.py",
+        "engine/supervisor/lease.py",
+    )
     traced(opened().close, counter := Trap(), *where)
     for number in range(counter.events):
         device = opened()
@@ -288,7 +298,7 @@ def test_an_interrupted_stream_never_slips(software):
 
     def run(trap):
         stream, signatures = key.sign_stream(MESSAGES, hash="sha256", max_delay=PATIENCE), []
-        interrupted(lambda: traced(lambda: read(stream, signatures), trap, "keys/stream.py"))
+        interrupted(lambda: traced(lambda: read(stream, signatures), trap, "crypto/keys/stream.py"))
         try:
             read(stream, signatures)
         except ecc.InvalidArgument as refusal:

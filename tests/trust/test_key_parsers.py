@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 import pynq_driver as ecc
 from hw.spec.polynomials import Polynomial
-from pynq_driver.curves import binary
-from pynq_driver.curves.points import encode_point
-from pynq_driver.keys.formats import passwords, writing
-from pynq_driver.keys.formats.reading import holds_key, read_curve, read_key
-from pynq_driver.schemes import der
-from pynq_driver.schemes.sm2 import ciphertexts
+from pynq_driver.crypto.curves import binary
+from pynq_driver.crypto.curves.points import encode_point
+from pynq_driver.crypto.keys.formats import passwords, writing
+from pynq_driver.crypto.keys.formats.reading import holds_key, read_curve, read_key
+from pynq_driver.crypto.schemes import der
+from pynq_driver.crypto.schemes.sm2 import ciphertexts
 from tests.programs.toys import GF23
 from tests.trust.small_curves import COFACTOR_CURVE
 from tests.trust.strategies import (

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, x25519
 
 import pynq_driver as ecc
-from pynq_driver.compiler import evaluate
+from pynq_driver.engine.compiler import evaluate
 from tests.references.pyca import Twin
 
 D, SCALAR, U = 3**100, bytes(range(32)), (9).to_bytes(32, "little")

@@ -16,8 +16,8 @@ from hw.spec import registers
 from hw.spec.cores import FAST, get_core
 from hw.spec.registers import Register, Status
 from overlay.simulator import MemoryMode
-from pynq_driver.backends.model import ModelBus
-from pynq_driver.backends.words import from_words
+from pynq_driver.engine.backends.model import ModelBus
+from pynq_driver.engine.backends.words import from_words
 from tests.inside import buffers_of, bus_of, supervisor_of, supervisor_on
 from tests.trust.cores import TRUSTED
 from tests.trust.small_curves import SMALL_CURVES, Judge
@@ -244,7 +244,7 @@ import threading, weakref
 from tests.trust.test_secrets import *
 from overlay.virtual import VirtualBoard
 
-from pynq_driver.supervisor import lease
+from pynq_driver.engine.supervisor import lease
 lease._PATIENCE = 0.01
 board = VirtualBoard().__enter__()
 weakref.finalize(board, lambda: print("clean" if is_clean(board) else "dirty"))  # the last to run

@@ -15,7 +15,7 @@ from random import Random
 import pytest
 
 import pynq_driver as ecc
-from pynq_driver.backends.model import machine
+from pynq_driver.engine.backends.model import machine
 from tests.trust.cores import each_core
 from tests.trust.small_curves import SMALL_CURVES, Judge
 

@@ -9,16 +9,16 @@ from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.cores import FAST
-from pynq_driver.curves import get_curve
+from pynq_driver.crypto.curves import get_curve
+from pynq_driver.crypto.schemes.columns import unpack_pair
+from pynq_driver.crypto.schemes.ecdsa.routines import sign
+from pynq_driver.crypto.schemes.optional import require_cryptography
 from pynq_driver.device import Device
+from pynq_driver.engine.supervisor import Block, CoreDriver, Supervisor, Tally
+from pynq_driver.engine.supervisor.jobs import Work, unpack_values
 from pynq_driver.errors import BatchError, Error, HardwareError, InvalidSignature
 from pynq_driver.measure.bench.injection import RESIDENT, FaultyBus
 from pynq_driver.measure.bench.text import table
-from pynq_driver.schemes.columns import unpack_pair
-from pynq_driver.schemes.ecdsa.routines import sign
-from pynq_driver.schemes.optional import require_cryptography
-from pynq_driver.supervisor import Block, CoreDriver, Supervisor, Tally
-from pynq_driver.supervisor.jobs import Work, unpack_values
 
 HARMLESS, DETECTED, WRONG, STUCK = VERDICTS = ("harmless", "detected", "released wrong", "stuck")
 OPERATIONS = (

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from pynq_driver.device import Device
+from pynq_driver.engine.supervisor import Block, Supervisor, Tally
+from pynq_driver.engine.supervisor.account import host_clock
+from pynq_driver.engine.supervisor.jobs import Work, count_jobs
 from pynq_driver.measure.bench.work import BATCH, CURVE
-from pynq_driver.supervisor import Block, Supervisor, Tally
-from pynq_driver.supervisor.account import host_clock
-from pynq_driver.supervisor.jobs import Work, count_jobs
 
 _LONG_BATCHES = (10_000, 100_000)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from hw.spec.core import Core
 from overlay.simulator.simulator import Storage
-from pynq_driver.backends.rtl import RtlBus
+from pynq_driver.engine.backends.rtl import RtlBus
 
 RESIDENT = {
     "programs": r"\.sequencer\.memory\.(word_\d+|successors)$",

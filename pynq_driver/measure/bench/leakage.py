@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from pynq_driver.curves import Curve
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.formulas.faults import Fault, fault_error
+from pynq_driver.crypto.formulas.formula import value_bits
+from pynq_driver.crypto.schemes.blinding import secret_stage
+from pynq_driver.crypto.schemes.ecdh.routines import exchange
+from pynq_driver.crypto.schemes.families import curve_family
 from pynq_driver.device import Device, connect
 from pynq_driver.measure.bench.text import table
-from pynq_driver.programs.faults import Fault, fault_error
-from pynq_driver.programs.formula import value_bits
-from pynq_driver.schemes.blinding import secret_stage
-from pynq_driver.schemes.ecdh.routines import exchange
-from pynq_driver.schemes.families import curve_family
 
 THRESHOLD = 4.5
 EXPERIMENTS = {

@@ -9,14 +9,14 @@ from statistics import mean, median
 
 from hw.spec.core import Core
 from overlay.tools import progress
-from pynq_driver.compiler.graph import Kind, nodes
-from pynq_driver.compiler.language import graph_of
-from pynq_driver.curves import Curve, get_curve
+from pynq_driver.crypto.curves import Curve, get_curve
+from pynq_driver.crypto.formulas.coordinates import COORDINATES
 from pynq_driver.device import Device
+from pynq_driver.engine.compiler.graph import Kind, nodes
+from pynq_driver.engine.compiler.language import graph_of
 from pynq_driver.errors import HardwareError, InvalidProgram
 from pynq_driver.measure.bench.text import table
 from pynq_driver.measure.bench.work import CURVE, hardware_of
-from pynq_driver.programs.coordinates import COORDINATES
 from pynq_driver.scheduler import METHODS, Schedule
 from pynq_driver.scheduler.operations import PointOperation, as_job
 from pynq_driver.scheduler.steps import Action

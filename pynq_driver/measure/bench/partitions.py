@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from overlay.tools import progress
-from pynq_driver.curves import get_curve
+from pynq_driver.crypto.curves import get_curve
 from pynq_driver.device import Device
+from pynq_driver.engine.supervisor import BusCost
+from pynq_driver.engine.supervisor.run import Breakdown, Run
 from pynq_driver.errors import HardwareError
 from pynq_driver.measure.bench.text import table
 from pynq_driver.measure.bench.work import CURVE, hardware_of
-from pynq_driver.supervisor import BusCost
-from pynq_driver.supervisor.run import Breakdown, Run
 
 _JOB = {"method": "binary-rl", "coordinates": "jacobian"}
 _SCHEMES: dict[str, tuple[str, dict[str, Any], tuple[int, ...]]] = {

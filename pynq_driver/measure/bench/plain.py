@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pynq_driver.curves.served import usual_curve
+from pynq_driver.crypto.curves.served import usual_curve
 from pynq_driver.device import Device, connect
 from pynq_driver.errors import HardwareError
 from pynq_driver.measure.bench.text import table

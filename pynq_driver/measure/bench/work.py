@@ -5,13 +5,17 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from hw.spec.core import Core
-from pynq_driver.compiler.routine import Routine
-from pynq_driver.curves import get_curve
+from pynq_driver.crypto.curves import get_curve
+from pynq_driver.crypto.schemes.ed25519.routines import (
+    ed25519_answer,
+    ed25519_point,
+    ed25519_verify,
+)
+from pynq_driver.crypto.schemes.x25519.routines import LADDER
 from pynq_driver.device import Device, connect
 from pynq_driver.device.profile import profile_routine
+from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.errors import HardwareError, InvalidArgument
-from pynq_driver.schemes.ed25519.routines import ed25519_answer, ed25519_point, ed25519_verify
-from pynq_driver.schemes.x25519.routines import LADDER
 
 BATCH = 256
 CURVE = "P-256"

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from hw.spec.core import Core
 from hw.spec.cores.lowpower import lowpower
-from pynq_driver.curves.checks import Point
-from pynq_driver.curves.number_theory import is_odd_prime
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.crypto.curves.number_theory import is_odd_prime
 from pynq_driver.device.selection import open_supervisor
+from pynq_driver.engine.supervisor.activity import measure
 from pynq_driver.measure.reproduce.table import Effort, Table
 from pynq_driver.papers.ahmadi.program import Defence, multiply_in_field
-from pynq_driver.supervisor.activity import measure
 
 PUBLISHED_CYCLES = {
     ("fermat", 168): 9_800_000,

@@ -17,9 +17,11 @@ from hw.spec.cores.nist import NIST
 from hw.spec.isa import Op
 from hw.spec.units.ananyi import adder_stages, longest_inversion, reducer_stages
 from hw.spec.units.nist_primes import PRIMES, NistPrime
-from pynq_driver.compiler.images.program import ImageProgram, instruction_cycles
-from pynq_driver.curves import Curve, get_curve
+from pynq_driver.crypto.curves import Curve, get_curve
 from pynq_driver.device.selection import open_supervisor
+from pynq_driver.engine.compiler.images.program import ImageProgram, instruction_cycles
+from pynq_driver.engine.supervisor import Supervisor
+from pynq_driver.engine.supervisor.images import ImageDriver
 from pynq_driver.measure.reproduce.table import Cell, Effort, Table
 from pynq_driver.measure.reproduce.timing import FieldOperation, step_cycles
 from pynq_driver.papers.ananyi import ADDITION, DOUBLING, assemble
@@ -27,8 +29,6 @@ from pynq_driver.papers.ananyi.loader import run_image
 from pynq_driver.scheduler import Schedule, run
 from pynq_driver.scheduler.images import ImageLayout
 from pynq_driver.scheduler.steps import Action
-from pynq_driver.supervisor import Supervisor
-from pynq_driver.supervisor.images import ImageDriver
 
 TABLE_8 = {
     "add": (11, 11, 11, 13, 13),

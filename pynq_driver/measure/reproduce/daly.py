@@ -8,9 +8,9 @@ from statistics import mean
 from hw.spec.cores.divider import DIVIDER, divider
 from hw.spec.isa import Op
 from overlay.report import report_unit
-from pynq_driver.compiler.language import Element
-from pynq_driver.curves.number_theory import largest_prime
+from pynq_driver.crypto.curves.number_theory import largest_prime
 from pynq_driver.device.selection import open_supervisor
+from pynq_driver.engine.compiler.language import Element
 from pynq_driver.measure.reproduce.table import Cell, Effort, Table
 from pynq_driver.measure.reproduce.timing import step_cycles
 

@@ -6,9 +6,10 @@ from statistics import mean
 
 from hw.spec.cores.sm2 import SM2
 from hw.spec.isa import Control, Op
-from pynq_driver.compiler.moduli import behaviour_of
-from pynq_driver.curves import get_curve
+from pynq_driver.crypto.curves import get_curve
 from pynq_driver.device.selection import open_supervisor
+from pynq_driver.engine.compiler.moduli import behaviour_of
+from pynq_driver.engine.supervisor import Executable, Supervisor
 from pynq_driver.measure.reproduce.table import Effort, Table
 from pynq_driver.papers.hu.program import (
     EXPECTED_CYCLES,
@@ -18,7 +19,6 @@ from pynq_driver.papers.hu.program import (
     multiply,
 )
 from pynq_driver.papers.hu.schedules import LATE_CYCLES, K
-from pynq_driver.supervisor import Executable, Supervisor
 
 _SCALARS_A_SAMPLE = 8
 """A kP is cheap here, and its cycles spread by about 130."""

@@ -9,14 +9,14 @@ from typing import Any
 
 from hw.spec.cores.binary import BINARY, binary
 from hw.spec.unit import READ_CYCLES
-from pynq_driver.compiler.language import Element
-from pynq_driver.curves import Curve, get_curve
+from pynq_driver.crypto.curves import Curve, get_curve
 from pynq_driver.device import Device, connect
 from pynq_driver.device.selection import open_supervisor
+from pynq_driver.engine.compiler.language import Element
+from pynq_driver.engine.supervisor.run import Run
 from pynq_driver.measure.reproduce.table import Cell, Effort, Table
 from pynq_driver.measure.reproduce.timing import step_cycles
 from pynq_driver.papers.nguyen.unrolled import multiply_unrolled
-from pynq_driver.supervisor.run import Run
 
 _ONE_SET, _BY_BYTES = binary(sets=1), binary(digit_bits=8)
 _FIELDS = ("B-163", "B-233", "B-283", "B-409", "B-571")

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from hw.spec.polynomials import field_size
-from pynq_driver.compiler.language import Element, Field, Word, select, trace
-from pynq_driver.compiler.routine import Routine
-from pynq_driver.supervisor import Supervisor
+from pynq_driver.engine.compiler.language import Element, Field, Word, select, trace
+from pynq_driver.engine.compiler.routine import Routine
+from pynq_driver.engine.supervisor import Supervisor
 
 FieldOperation = Callable[[Element, Element], Element]
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from pynq_driver.curves.served import usual_curve
+from pynq_driver.crypto.curves.served import usual_curve
 from pynq_driver.device import Device, connect
 from pynq_driver.errors import HardwareError, InvalidSignature
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from pynq_driver.curves.served import usual_curve
+from pynq_driver.crypto.curves.served import usual_curve
 from pynq_driver.device import Device
 from pynq_driver.measure.selftest import openssl
 

@@ -7,13 +7,13 @@ from hw.spec.core import Core
 from hw.spec.cores.lowpower import LOWPOWER
 from hw.spec.isa import Control, Op
 from hw.spec.unit import Modulus
-from pynq_driver.compiler.moduli import behaviour_of
-from pynq_driver.compiler.program import CompiledProgram
-from pynq_driver.curves import Curve
-from pynq_driver.curves.checks import Point
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.crypto.formulas.faults import Fault
+from pynq_driver.engine.compiler.moduli import behaviour_of
+from pynq_driver.engine.compiler.program import CompiledProgram
+from pynq_driver.engine.supervisor import Supervisor
 from pynq_driver.papers.listing import HandWritten, bit, run_multiplication
-from pynq_driver.programs.faults import Fault
-from pynq_driver.supervisor import Supervisor
 
 K, PX, PY = range(3)
 """What the paper's processor reads from its input ports."""

@@ -7,15 +7,15 @@ from hw.spec.cores.sm2 import SM2
 from hw.spec.isa import Control, Op
 from hw.spec.unit import Modulus
 from hw.spec.units.hu import FIELD_BITS, NAF_WIDTH, PRODUCT_CYCLES, SM2_PRIME
-from pynq_driver.compiler.program import CompiledProgram
-from pynq_driver.curves import Curve, get_curve
-from pynq_driver.curves.checks import Point
+from pynq_driver.crypto.curves import Curve, get_curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.crypto.formulas.faults import Fault
+from pynq_driver.engine.compiler.program import CompiledProgram
+from pynq_driver.engine.supervisor import Supervisor
 from pynq_driver.errors import InvalidProgram
 from pynq_driver.papers.hu import schedules as s
 from pynq_driver.papers.hu.schedules import T1, T2, T3, T4, T5, X, Y, Z
 from pynq_driver.papers.listing import HandWritten, bit, run_multiplication, step
-from pynq_driver.programs.faults import Fault
-from pynq_driver.supervisor import Supervisor
 
 EXPECTED_CYCLES = 15_000
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from hw.spec.isa import Op
-from pynq_driver.compiler.language import Element, Field, Word, fault_if, repeat, trace, when
-from pynq_driver.compiler.routine import Routine
-from pynq_driver.curves import Curve
-from pynq_driver.curves.checks import Point
-from pynq_driver.programs import binary
-from pynq_driver.programs.faults import Fault, point_of
-from pynq_driver.supervisor import Supervisor
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.crypto.formulas import binary
+from pynq_driver.crypto.formulas.faults import Fault, point_of
+from pynq_driver.engine.compiler.language import Element, Field, Word, fault_if, repeat, trace, when
+from pynq_driver.engine.compiler.routine import Routine
+from pynq_driver.engine.supervisor import Supervisor
 
 
 def multiply(supervisor: Supervisor, curve: Curve, k: int, point: Point) -> Point | None:

@@ -10,17 +10,17 @@ from functools import lru_cache
 from hw.spec.core import Core
 from hw.spec.isa import Op
 from hw.spec.jobs import RunShape
-from pynq_driver.compiler.language import Element, Field, fault_if, trace
-from pynq_driver.compiler.link import Fragment, link
-from pynq_driver.compiler.profile import timeline
-from pynq_driver.compiler.subroutine import compile_subroutine
-from pynq_driver.curves import Curve
-from pynq_driver.curves.checks import Point
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.crypto.formulas import binary
+from pynq_driver.crypto.formulas.faults import Fault, point_of
+from pynq_driver.engine.compiler.language import Element, Field, fault_if, trace
+from pynq_driver.engine.compiler.link import Fragment, link
+from pynq_driver.engine.compiler.profile import timeline
+from pynq_driver.engine.compiler.subroutine import compile_subroutine
+from pynq_driver.engine.supervisor import Supervisor
 from pynq_driver.errors import InvalidProgram
 from pynq_driver.papers.nguyen.scalar import multiply
-from pynq_driver.programs import binary
-from pynq_driver.programs.faults import Fault, point_of
-from pynq_driver.supervisor import Supervisor
 
 _POWER, _TOTAL = (0, 1), (2, 3)
 """The registers of S, which is doubled for each bit, and of R, which gathers the result."""

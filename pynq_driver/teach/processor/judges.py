@@ -4,8 +4,7 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any
 
-from pynq_driver.compiler.language import Element
-from pynq_driver.curves import Curve
+from pynq_driver.crypto.curves import Curve
 from pynq_driver.custom.assembler import assemble
 from pynq_driver.custom.constant_time import check_constant_time
 from pynq_driver.custom.function import program as traced
@@ -13,6 +12,7 @@ from pynq_driver.custom.program import Program
 from pynq_driver.custom.syntax import without_comments
 from pynq_driver.device import Device, connect
 from pynq_driver.device.selection import why_not_amaranth
+from pynq_driver.engine.compiler.language import Element
 from pynq_driver.errors import Error
 from pynq_driver.scheduler.steps import Action
 from pynq_driver.teach.exercises import (

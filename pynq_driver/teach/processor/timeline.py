@@ -10,19 +10,19 @@ import numpy as np
 from hw.spec.core import Core
 from hw.spec.isa import Op
 from hw.spec.unit import Modulus
-from pynq_driver.backends.model import ModelBus
-from pynq_driver.backends.model.observed import Observer, Operation
 from pynq_driver.common.arguments import one_of
 from pynq_driver.common.named_cores import get_core
-from pynq_driver.compiler.moduli import behaviour_of
-from pynq_driver.curves import Curve, get_curve
-from pynq_driver.curves.primes import as_prime
+from pynq_driver.crypto.curves import Curve, get_curve
+from pynq_driver.crypto.curves.primes import as_prime
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.program import Program, default_bits
 from pynq_driver.device import Device
+from pynq_driver.engine.backends.model import ModelBus
+from pynq_driver.engine.backends.model.observed import Observer, Operation
+from pynq_driver.engine.compiler.moduli import behaviour_of
+from pynq_driver.engine.supervisor import CoreDriver, Supervisor
 from pynq_driver.errors import DivisionByZero, InvalidArgument, ProgramFault
 from pynq_driver.scheduler.schedule import Schedule, run
-from pynq_driver.supervisor import CoreDriver, Supervisor
 from pynq_driver.teach.extra import require
 from pynq_driver.teach.figure import COLOURS, GREY, INK, PALE, PURPLE, Plot, drawing
 from pynq_driver.teach.processor.arguments import as_program, is_added, window

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from pynq_driver.engine.supervisor.activity import COUNTED, Activity
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.supervisor.activity import COUNTED, Activity
 from pynq_driver.teach.figure import BLUE, COLOURS, INK, Plot, drawing
 from pynq_driver.teach.processor.arguments import window
 

@@ -18,8 +18,8 @@ from pynq_driver.cores import toy_core
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.program import Program, checked_inputs
 from pynq_driver.device.selection import why_not_amaranth
+from pynq_driver.engine.supervisor import CoreDriver, Executable, Supervisor
 from pynq_driver.errors import CycleLimitReached, InvalidArgument
-from pynq_driver.supervisor import CoreDriver, Executable, Supervisor
 from pynq_driver.teach.figure import BLUE, GREEN, GREY, INK, ORANGE, Plot, drawing
 from pynq_driver.teach.processor.arguments import as_program, window
 from pynq_driver.teach.processor.samples import Recording, opened
@@ -86,7 +86,7 @@ class _Disposable(CoreDriver):
 
 
 def _record(program: Program, inputs: Sequence[int], cycles: int, path: Path) -> None:
-    from pynq_driver.backends.amaranth import AmaranthBus
+    from pynq_driver.engine.backends.amaranth import AmaranthBus
 
     moving = program._code.shape.group_cycles(1)
     executable = Executable(program._code, moving, limit=cycles + moving)

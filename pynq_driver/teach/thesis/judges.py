@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from pynq_driver.curves import get_curve
+from pynq_driver.crypto.curves import get_curve
 from pynq_driver.errors import Error
 from pynq_driver.papers.ananyi import assemble, step_image
 from pynq_driver.teach.exercises import Unanswered, Wrong, exercise, shown, whole

@@ -44,7 +44,7 @@ class Device:
     @cached_property
     def ecc_host(self):
         """The real host, with its files in a folder of ours."""
-        from pynq_driver.backends.board import linux
+        from pynq_driver.engine.backends.board import linux
 
         linux.FPGA_MANAGER, os.geteuid = _DIRECTORY, lambda: 0
         host = linux.Linux()

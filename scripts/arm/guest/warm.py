@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 import pynq_driver as ecc
-from pynq_driver.service.server.server import Server
-from pynq_driver.service.server.sockets import listening
+from pynq_driver.server.server import Server
+from pynq_driver.server.sockets import listening
 
 MESSAGE = bytes(range(32))
 CURVES = {

@@ -1,0 +1,52 @@
+"""Jobs on secrets: as they are, or with `blinding` in a fresh random disguise each time."""
+
+import os
+from collections.abc import Sequence
+
+from hw.spec.polynomials import field_size
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.formulas.formula import Formula
+from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.stage import Stage
+
+
+def random_below(limit: int) -> int:
+    """Draw a number from 0 to limit - 1, uniformly, from the system's randomness."""
+    # As `secrets.randbelow`, whose module is slow to import on the board.
+    bits = limit.bit_length()
+    while (drawn := int.from_bytes(os.urandom(-(-bits // 8)), "big") >> -bits % 8) >= limit:
+        pass
+    return drawn
+
+
+def random_nonzero(limit: int) -> int:
+    """Draw a number from 1 to limit - 1."""
+    return 1 + random_below(limit - 1)
+
+
+def shares(curve: Curve, scalar: int) -> tuple[int, int]:
+    """Split a scalar in two that add up to it modulo the order. Each is uniform by itself."""
+    first = random_below(curve.order)
+    return first, (scalar - first) % curve.order
+
+
+def secret_stage(
+    runner: Runner,
+    formula: Formula,
+    curve: Curve,
+    fixed: Sequence[int],
+    columns: Sequence[Sequence[int]],
+    output_size: int,
+    limit: int,
+) -> Stage:
+    """Make the `Stage` of a formula on secrets, or under blinding that of its blinded twin."""
+    if not runner.blinding:
+        return Stage(formula(curve), fixed, columns, output_size, limit)
+    assert formula.blinded
+    count, masks = formula.secrets, min(field_size(curve.p), curve.order)
+
+    def disguise(*inputs: int) -> list[int]:
+        split = (share for scalar in inputs[:count] for share in shares(curve, scalar))
+        return [random_nonzero(masks), *split, *inputs[count:]]
+
+    return Stage(formula.blinded(curve), fixed, columns, output_size, limit, disguise)

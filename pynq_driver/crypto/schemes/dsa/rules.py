@@ -1,0 +1,51 @@
+"""What a signature scheme of this shape must say of itself."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.crypto.formulas.formula import Formula
+from pynq_driver.crypto.schemes.hashes import Hash, Identity
+from pynq_driver.crypto.schemes.weierstrass import Scalar
+from pynq_driver.errors import InvalidArgument
+
+Cut = Callable[[bytes, int], bytes]
+"""Takes a column of digests, and their number, to a column of the numbers that are signed."""
+
+
+class Rules(ABC):
+    """How one such scheme differs from another."""
+
+    sign: Formula
+    """From d, k and z to r and s."""
+    check_nonce: Formula
+    """From d, k, z, r and s to nothing, with a fault unless they belong together."""
+    verify: Formula
+    """From the key's x and y, and r, s and z, to the r that it found."""
+    mismatch: str
+    """Says that a signature is not valid, and what that may be due to."""
+
+    @abstractmethod
+    def owner(self, curve: Curve, id: Identity) -> bytes | None:
+        """Check the signer's ID as a user gave it. None if digests do not depend on the signer."""
+
+    @abstractmethod
+    def hash_for(self, hash: Hash, curve: Curve, point: Point, owner: bytes) -> Hash:
+        """Give what turns a message into the digest that this owner of this key signs."""
+
+    @abstractmethod
+    def cut(self, curve: Curve, digest_size: int) -> Cut | None:
+        """Give what shortens such digests to at most the order's bytes. None if nothing need."""
+
+    @abstractmethod
+    def check_signer(self, secret: Scalar, low_s: bool) -> None:
+        """Raise if the key cannot sign so."""
+
+    def recoverable(self, curve: Curve) -> tuple[Formula, Formula]:
+        """Give `sign` and `verify` for signatures with a recovery id after s, or raise."""
+        raise InvalidArgument(
+            f"recovery belongs to ECDSA, and a key on {curve.name} does not use it"
+        )

@@ -1,0 +1,178 @@
+"""ECIES of SEC 1 version 2.0, section 5.1, around any key agreement.
+
+The KDF is X9.63's with SHA-256, the cipher AES-256 in counter mode and the MAC HMAC-SHA-256.
+SharedInfo1 is the ephemeral key as it was sent, so that no other encoding of it decrypts.
+"""
+
+import hmac
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any, BinaryIO
+
+from pynq_driver.common.spelling import advice_on_excess, advice_on_text
+from pynq_driver.crypto.schemes.family import Family, PublicHalf, Secret
+from pynq_driver.crypto.schemes.hashes import load_hash
+from pynq_driver.crypto.schemes.kdf import derive
+from pynq_driver.crypto.schemes.optional import require_cryptography
+from pynq_driver.crypto.schemes.progress import chunks
+from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.errors import InvalidArgument, InvalidCiphertext, InvalidKey
+
+_KEY_BYTES = _TAG_BYTES = 32
+_BLOCK_BYTES = 16
+_PIECE_BYTES = 1 << 20
+_START_BYTES = 256
+"""Enough to hold any ephemeral key, and to tell text from a ciphertext."""
+_MOST_EXCESS_BYTES = 4096
+"""How far from the end the tag of a refused ciphertext is looked for, to name the cause."""
+
+Exchange = Callable[[bytes], bytes]
+"""Validates an ephemeral key, and gives the secret that is shared with it."""
+
+
+def _seal(ephemeral: bytes, shared: bytes, file: BinaryIO) -> Iterator[bytes]:
+    """The ephemeral key, the enciphered rest of a file, and the tag, in pieces."""
+    cipher, mac = _keyed(ephemeral, shared)
+    # The first read comes first, so that a file which cannot be read leaves no output.
+    start = ephemeral
+    for chunk in chunks(file, progress=False):
+        body = cipher.update(chunk)
+        mac.update(body)
+        yield start + body
+        start = b""
+    yield start + mac.digest()
+
+
+def _unseal(
+    file: BinaryIO, ephemeral_length: Callable[[bytes], int], exchange: Exchange
+) -> Iterator[bytes]:
+    """The message in the rest of a file, in pieces. An empty one first marks the tag's check.
+
+    So the body is read twice, from a temporary copy if the file cannot seek. The file might change
+    in between, so each piece must bring the MAC to the state that it did the first time.
+    `ephemeral_length` tells from the ciphertext's start how long the ephemeral key is.
+    """
+    source = chunks(file, progress=False)
+    origin = file.tell() if hasattr(file, "seekable") and file.seekable() else None
+    held = bytearray()
+    while len(held) < _START_BYTES and (chunk := next(source, b"")):
+        held += chunk
+    start = bytes(held[:_START_BYTES])
+    length = ephemeral_length(start)
+    cipher, mac = _agreed(start, length, exchange)
+    del held[:length]
+    again, states = mac.copy(), []
+    with ExitStack() as cleanup:
+        body: Any = None if origin is None else file
+        for piece in _leading_pieces(held, source):
+            mac.update(piece)
+            states.append(mac.digest())
+            if origin is None:
+                body = body or cleanup.enter_context(_temporary_file())
+                body.write(piece)
+        _check_tag(mac, held, start, before=length + len(states) * _PIECE_BYTES)
+        yield b""
+
+        if states:
+            body.seek(0 if origin is None else origin + length)
+        for state in states:
+            again.update(piece := _read_piece(body))
+            if not hmac.compare_digest(again.digest(), state):
+                raise InvalidCiphertext("the ciphertext changed while it was being decrypted")
+            yield cipher.update(piece)
+        yield cipher.update(bytes(held[:-_TAG_BYTES]))
+
+
+def _agreed(start: bytes, length: int, exchange: Exchange) -> tuple[Any, hmac.HMAC]:
+    """The cipher and the MAC of the ciphertext that has this start."""
+    if len(start) < length + _TAG_BYTES:
+        raise _refusal(start, "the ciphertext is too short for this key's curve")
+    try:
+        return _keyed(start[:length], exchange(start[:length]))
+    except InvalidKey:
+        cause = "does not begin with a valid point: it is damaged, or for another curve"
+        raise _refusal(start, f"the ciphertext {cause}") from None
+
+
+def _leading_pieces(held: bytearray, source: Iterator[bytes]) -> Iterator[bytes]:
+    """Whole pieces of the body. What follows them, with the tag, is left in `held`."""
+    for chunk in source:
+        held += chunk
+        while len(held) >= _PIECE_BYTES + _MOST_EXCESS_BYTES + _TAG_BYTES:
+            yield bytes(held[:_PIECE_BYTES])
+            del held[:_PIECE_BYTES]
+
+
+def _check_tag(mac: hmac.HMAC, rest: bytearray, start: bytes, before: int) -> None:
+    """`mac` has taken the body up to `rest`, which begins `before` bytes into the ciphertext."""
+    last = len(rest) - _TAG_BYTES
+    first = max(0, last - _MOST_EXCESS_BYTES)
+    mac.update(rest[:first])
+    whole = mac.copy()
+    whole.update(rest[first:last])
+    if hmac.compare_digest(whole.digest(), rest[last:]):
+        return
+    for at in range(first, last):
+        if hmac.compare_digest(mac.digest(), rest[at : at + _TAG_BYTES]):
+            end = before + at + _TAG_BYTES
+            raise InvalidCiphertext(advice_on_excess("ciphertext", before + len(rest), end))
+        mac.update(rest[at : at + 1])
+    raise _refusal(start, "the ciphertext was altered, or is for another key")
+
+
+def _refusal(start: bytes, cause: str) -> InvalidCiphertext:
+    return InvalidCiphertext(advice_on_text("ciphertext", start) or cause)
+
+
+def _read_piece(file: BinaryIO) -> bytes:
+    piece = b""
+    while len(piece) < _PIECE_BYTES and (more := file.read(_PIECE_BYTES - len(piece))):
+        piece += more
+    return piece
+
+
+def _temporary_file() -> Any:
+    from tempfile import TemporaryFile
+
+    return TemporaryFile()
+
+
+def _keyed(ephemeral: bytes, shared: bytes) -> tuple[Any, hmac.HMAC]:
+    from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+    both = derive(load_hash("sha256"), shared, 2 * _KEY_BYTES, ephemeral)
+    # Each key serves one message, so SEC 1 starts the counter at zero.
+    cipher = Cipher(algorithms.AES(both[:_KEY_BYTES]), modes.CTR(bytes(_BLOCK_BYTES)))
+    return cipher.encryptor(), hmac.new(both[_KEY_BYTES:], digestmod="sha256")
+
+
+class Ecies:
+    """The `EncryptionScheme` of any family that has a key agreement."""
+
+    def encrypt(
+        self, runner: Runner, family: Family, public: Any, file: BinaryIO, format: str | None
+    ) -> Iterator[bytes]:
+        """Give the ephemeral key, the enciphered message and its tag."""
+        _check_usable(format)
+        k = family.random_secret(runner)
+        with runner.supervisor.call():
+            ephemeral = family.encode(k.public())
+            shared = family.agreement.agreement(k).one(PublicHalf(runner, family, public))
+        return _seal(ephemeral, shared, file)
+
+    def decrypt(self, secret: Secret, file: BinaryIO, format: str | None) -> Iterator[bytes]:
+        """Check the whole ciphertext, or raise `InvalidCiphertext`, and then give the message."""
+        _check_usable(format)
+        family = secret.family
+        pieces = _unseal(file, family.encoded_length, family.agreement.agreement(secret).one)
+        next(pieces)
+        return pieces
+
+
+def _check_usable(format: str | None) -> None:
+    if format is not None:
+        raise InvalidArgument("a ciphertext's format belongs to SM2: ECIES has only one")
+    require_cryptography("use ECIES")
+
+
+ECIES = Ecies()

@@ -1,0 +1,87 @@
+"""Ed25519's equations (RFC 8032, section 5.1). B is the base point, and L its order.
+
+A hash arrives as its `high` and `low` 256 bits. A point leaves as its y and a mark, which is
+`EVEN` or `ODD` as its x is. Neither is zero, so the zeros of a faulty job spell no point.
+"""
+
+from collections.abc import Callable, Sequence
+
+from pynq_driver.crypto.formulas import edwards
+from pynq_driver.crypto.formulas.checks import in_range
+from pynq_driver.crypto.formulas.edwards import FIELD, SCALARS, Extended
+from pynq_driver.crypto.formulas.faults import Fault
+from pynq_driver.engine.compiler.language import Element, Word, fault_unless, select
+from pynq_driver.engine.compiler.routine import Routine
+
+EVEN, ODD = 2, 3
+
+
+def _routine(outputs: int, *, private: bool) -> Callable[[Callable[..., Sequence[Word]]], Routine]:
+    return lambda equations: Routine(
+        name=equations.__name__,
+        inputs=equations.__code__.co_argcount,
+        outputs=outputs,
+        bits=256,
+        secret=private,
+        private=private,
+        gives_public=private,
+        formula=equations,
+        identity=__name__,
+    )
+
+
+@_routine(2, private=True)
+def ed25519_point(high: Word, low: Word) -> Sequence[Word]:
+    """r * B for a secret r, in constant time: a signature's R, or a public key."""
+    return _encoded(edwards.base_multiple(_scalar(high, low)))
+
+
+@_routine(2, private=True)
+def blinded_ed25519_point(mask: Word, r1: Word, r2: Word) -> Sequence[Word]:
+    """r1 * B + r2 * B, from a Z of `mask`, in constant time."""
+    point = Extended(FIELD(0), FIELD(mask), FIELD(mask), FIELD(0))
+    for share in (r1, r2):
+        point = edwards.add_base_multiple(point, SCALARS(share))
+    return _encoded(point)
+
+
+@_routine(1, private=True)
+def ed25519_answer(a: Word, r_high: Word, r_low: Word, k_high: Word, k_low: Word) -> Sequence[Word]:
+    """S = r + k * a modulo L, in constant time."""
+    return [(_scalar(k_high, k_low) * SCALARS(a) + _scalar(r_high, r_low)).residue()]
+
+
+@_routine(1, private=True)
+def blinded_ed25519_answer(
+    a1: Word, a2: Word, r1: Word, r2: Word, k_high: Word, k_low: Word
+) -> Sequence[Word]:
+    """S = (r1 + k * a1) + (r2 + k * a2), in constant time. The shares meet only in S."""
+    k = _scalar(k_high, k_low)
+    first, second = (k * SCALARS(a) + SCALARS(r) for a, r in ((a1, r1), (a2, r2)))
+    return [(first + second).residue()]
+
+
+@_routine(2, private=False)
+def ed25519_verify(
+    key: Word, r_y: Word, r_mark: Word, s: Word, k_high: Word, k_low: Word
+) -> Sequence[Word]:
+    """S * B - k * A, with a fault unless that is R, S is below L, and `key` encodes a point A."""
+    is_odd = key.bit(255)
+    y = FIELD(key) - select(is_odd, FIELD(1 << 255), FIELD(0))
+    x = edwards.x_for(y, is_odd)
+    fault_unless(edwards.is_on_curve(x, y), Fault.BAD_POINT)
+    point = edwards.multiple(_scalar(k_high, k_low).residue(), edwards.extended(-x, y))
+    point = edwards.add_base_multiple(point, in_range(SCALARS, s, Fault.BAD_SIGNATURE))
+    found_y, found_mark = _encoded(point)
+    fault_unless(found_y.equals(r_y) & found_mark.equals(r_mark), Fault.BAD_SIGNATURE)
+    return found_y, found_mark
+
+
+def _scalar(high: Word, low: Word) -> Element:
+    return SCALARS(high) * (1 << 256) + SCALARS(low)
+
+
+def _encoded(point: Extended) -> Sequence[Word]:
+    x, y = edwards.affine(point)
+    fault_unless(edwards.is_on_curve(x, y), Fault.CORRUPT)
+    return y.residue(), select(x.residue(), Word.constant(ODD), Word.constant(EVEN))

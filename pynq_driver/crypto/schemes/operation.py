@@ -1,0 +1,99 @@
+"""An operation: one kind of work, prepared once for a key and its options, and then run often."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from pynq_driver.crypto.formulas.faults import fault_error
+from pynq_driver.crypto.schemes.columns import Column
+from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.engine.compiler.routine import Routine
+from pynq_driver.engine.supervisor import Tally
+from pynq_driver.errors import Error, HardwareError
+
+Errors = dict[int, Error]
+"""By row. A `HardwareError` among them is a fault, after which the core is reset."""
+Steps = Generator[tuple[Routine, bytes], bytes, tuple[Sequence[Any], Errors]]
+"""Yields a routine and its jobs, is sent their results, and ends with each row's value or error."""
+
+
+class Operation(ABC):
+    """Takes items, such as messages, to values, such as signatures.
+
+    `row` is the host's work on one item, and `steps` the work on any number of rows. The same steps
+    serve `one`, which runs their jobs through the job window, and a batch, which runs them as
+    blocks. They hold the device only while a job runs.
+    """
+
+    calls_others = False
+    """Whether its rows or steps may run another operation, whose cost then belongs to its own."""
+
+    def __init__(self, runner: Runner, *, twice: bool = False) -> None:
+        self.runner, self.supervisor, self._twice = runner, runner.supervisor, twice
+
+    def row(self, item: Any) -> Any:
+        """Check an item, and reduce it to what the steps need."""
+        return item
+
+    def rows_of(self, items: Column) -> Sequence[Any] | None:
+        """Give the `row` of each item, or None if they must be looked at one by one."""
+        return None
+
+    @abstractmethod
+    def steps(self, rows: Sequence[Any], tally: Tally) -> Steps:
+        """Compute some rows' values. This must bear being done again."""
+
+    def checked_steps(self, rows: Sequence[Any], tally: Tally) -> Steps:
+        """`steps`, which for an operation that runs `twice` must give the same both times."""
+        return self._compared(rows, tally) if self._twice else self.steps(rows, tally)
+
+    def _compared(self, rows: Sequence[Any], tally: Tally) -> Steps:
+        values, errors = yield from self.steps(rows, tally)
+        # A flipped bit in a resident program would spoil both results alike.
+        self.supervisor.reload(tally)
+        again, errors_again = yield from self.steps(rows, tally)
+        for row, pair in enumerate(zip(values, again, strict=True)):
+            error, error_again = errors.get(row), errors_again.get(row)
+            if not isinstance(error, HardwareError) and (
+                pair[0] != pair[1] or type(error) is not type(error_again)
+            ):
+                errors[row] = disagreement()
+        return values, errors
+
+    def one(self, item: Any, is_row: bool = False) -> Any:
+        """Give one item's value, or raise its error."""
+        supervisor, runner = self.supervisor, self.runner
+        if self.calls_others and not supervisor.in_call():
+            with supervisor.batch():
+                return self.one(item, is_row)
+        tally = supervisor.begin()
+        row = item if is_row else self.row(item)
+        try:
+            steps = (self.checked_steps if self._twice else self.steps)((row,), tally)
+            try:
+                routine, job = next(steps)
+                while True:
+                    run_job = runner.roads.get(routine) or runner.road(routine)
+                    routine, job = steps.send(run_job(routine, job, tally))
+            except StopIteration as end:
+                values, errors = end.value
+            if errors:
+                raise errors[0]
+            return values[0]
+        except HardwareError as fault:
+            return supervisor.after_fault(fault, partial(self.one, row, True), tally)
+        finally:
+            supervisor.end(tally)
+
+
+def errors_of(faults: Mapping[int, int]) -> Errors:
+    """Make an error for each row's fault bits."""
+    return {row: fault_error(status) for row, status in faults.items()}
+
+
+def disagreement() -> HardwareError:
+    """Make the error for work that was done twice, with different results."""
+    return HardwareError("the same job gave two different results, and both were withheld")

@@ -1,0 +1,114 @@
+"""SM2's public-key encryption (GB/T 32918.4)."""
+
+import hmac
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from pynq_driver.common.spelling import PADDING, advice_on_excess, advice_on_text
+from pynq_driver.crypto.curves.checks import Point
+from pynq_driver.crypto.curves.points import pack_point
+from pynq_driver.crypto.schemes.der import stated_length
+from pynq_driver.crypto.schemes.hashes import load_hash
+from pynq_driver.crypto.schemes.kdf import derive
+from pynq_driver.crypto.schemes.progress import read_at_most
+from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.sm2.ciphertexts import (
+    CIPHERTEXT_FORMATS,
+    Parts,
+    choose_layout,
+    join,
+    split,
+)
+from pynq_driver.crypto.schemes.weierstrass import Scalar, Weierstrass
+from pynq_driver.errors import InvalidArgument, InvalidCiphertext
+
+MOST_MESSAGE_BYTES = 64 << 20
+"""The scheme holds the whole message in memory, and takes one hash for each 32 bytes of it."""
+MOST_CIPHERTEXT_BYTES = 1 << 30
+"""Higher, so that what was encrypted before there was a limit still opens."""
+
+_TELLING_BYTES = 256
+_MOST_PADDING_TRIED = 4
+
+
+class Sm2Encryption:
+    """The `EncryptionScheme` of SM2's curve. A ciphertext has one of three formats."""
+
+    def encrypt(
+        self, runner: Runner, family: Weierstrass, public: Point, file: BinaryIO, format: str | None
+    ) -> Iterator[bytes]:
+        """Give the ephemeral point, the masked message and its hash."""
+        curve, layout = family.curve, choose_layout(format)
+        if not (message := _read(file, MOST_MESSAGE_BYTES, "a message")):
+            raise InvalidArgument("SM2 cannot encrypt an empty message")
+        with runner.supervisor.call():
+            while True:
+                k = family.random_secret(runner)
+                shared = pack_point(curve, k.times(public))
+                if c2 := _masked(shared, message):
+                    parts = Parts(k.public(), c2, _check_value(shared, message))
+                    return iter([join(curve, parts, layout)])
+
+    def decrypt(self, secret: Scalar, file: BinaryIO, format: str | None) -> Iterator[bytes]:
+        """Give the message, or raise `InvalidCiphertext`."""
+        layout = choose_layout(format)
+        ciphertext = _read(file, MOST_CIPHERTEXT_BYTES, "a ciphertext")
+        with secret.runner.supervisor.call():
+            if message := _opened(secret, ciphertext, layout):
+                return iter([message])
+            raise InvalidCiphertext(_why_not(secret, ciphertext, layout))
+
+
+ENCRYPTION = Sm2Encryption()
+
+
+def _read(file: BinaryIO, limit: int, what: str) -> bytes:
+    if (data := read_at_most(file, limit)) is None:
+        raise InvalidArgument(
+            f"SM2 takes {what} of at most {limit >> 20:,} MiB: "
+            "split it, or use a key on another curve, whose ECIES has no limit"
+        )
+    return data
+
+
+def _why_not(secret: Scalar, ciphertext: bytes, layout: str) -> str:
+    if advice := advice_on_text("ciphertext", ciphertext[:_TELLING_BYTES]):
+        return advice
+    for other in CIPHERTEXT_FORMATS:
+        if other != layout and _opened(secret, ciphertext, other):
+            return f"the ciphertext's format is {other}, not {layout}"
+    for end in _possible_ends(ciphertext, layout):
+        if end < len(ciphertext) and _opened(secret, ciphertext[:end], layout):
+            return advice_on_excess("ciphertext", len(ciphertext), end)
+    return "the ciphertext was altered, or is for another key"
+
+
+def _possible_ends(ciphertext: bytes, layout: str) -> Iterable[int]:
+    """DER states its length. The others end where padding begins, or a few bytes into it."""
+    if layout == "der":
+        return [stated_length(ciphertext)]
+    end = len(ciphertext.rstrip(PADDING))
+    return range(end, end + _MOST_PADDING_TRIED)
+
+
+def _opened(secret: Scalar, ciphertext: bytes, layout: str) -> bytes | None:
+    if (parts := split(secret.curve, ciphertext, layout)) is None:
+        return None
+    shared = pack_point(secret.curve, secret.times(parts.c1))
+    message = _masked(shared, parts.c2)
+    if message and hmac.compare_digest(_check_value(shared, message), parts.c3):
+        return message
+    return None
+
+
+def _masked(shared: bytes, data: bytes) -> bytes | None:
+    """None if the mask is all zeros, which the standard forbids."""
+    mask = np.frombuffer(derive(load_hash("sm3"), shared, len(data)), np.uint8)
+    return (mask ^ np.frombuffer(data, np.uint8)).tobytes() if mask.any() else None
+
+
+def _check_value(shared: bytes, message: bytes) -> bytes:
+    half = len(shared) // 2
+    return load_hash("sm3").digest(shared[:half] + message + shared[half:])

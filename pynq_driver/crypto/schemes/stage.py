@@ -1,0 +1,121 @@
+"""The one packing of jobs and the one check of results, for a single call and a batch alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, pairwise
+from operator import itemgetter
+from struct import Struct
+
+import numpy as np
+
+from pynq_driver.crypto.formulas.faults import Fault
+from pynq_driver.crypto.schemes.columns import as_array, surely_between
+from pynq_driver.engine.compiler.routine import Routine
+from pynq_driver.engine.supervisor.jobs import pack_job, pack_values, pieces, unpack_values
+
+Faults = dict[int, int]
+"""The fault bits of the jobs that have any, by row."""
+Disguise = Callable[..., Sequence[int]]
+"""Turns the inputs of one job into those of the routine that stands in for it under blinding."""
+_NO_FAULT = bytes(4)
+
+
+class Stage:
+    """One routine of an operation, with the layout of its jobs worked out.
+
+    Every job begins with the `fixed` values, such as a key. Its other inputs come from columns:
+    `columns` has, for each, the sizes in bytes of the numbers in one row. Each output is a number
+    below `limit`, of `output_size` bytes.
+
+    One row is moved by slices and many by numpy, whose every call costs as much as several rows.
+    """
+
+    def __init__(
+        self,
+        routine: Routine,
+        fixed: Sequence[int],
+        columns: Sequence[Sequence[int]],
+        output_size: int,
+        limit: int,
+        disguise: Disguise | None = None,
+    ) -> None:
+        self.routine, self._disguise = routine, disguise
+        self._size = size = 4 * routine.words
+        self._fixed = pack_values(fixed, routine.words)
+        self._columns, self._first_width = columns, sum(columns[0]) if columns else 0
+        sizes = [each for column in columns for each in column]
+        self._job_words = (len(fixed) + len(sizes)) * routine.words
+        # An `s` field is padded with zeros at its end, as a little-endian number is.
+        self._pack = Struct(f"{len(self._fixed)}s" + f"{size}s" * len(sizes) + "0s0s").pack
+        self._inputs = _numbers(pairwise(accumulate(sizes, initial=0)))
+
+        self._output_size, self._result_size = output_size, 4 + routine.outputs * size
+        self._narrow = output_size != size
+        starts = range(4, self._result_size, size)
+        self._whole_outputs = _numbers([(start, start + size) for start in starts])
+        self._outputs = _numbers([(start, start + output_size) for start in starts])
+        self._largest = (limit - 1).to_bytes(size, "big")
+
+    def jobs(self, *columns: bytes) -> tuple[Routine, bytes]:
+        """Lay out a job for each row of the columns. This is what an operation's steps yield."""
+        if not columns or len(columns[0]) == self._first_width:
+            jobs = self._pack(self._fixed, *self._inputs(b"".join(columns)))
+        else:
+            jobs = self._many_jobs(columns)
+        if self._disguise:
+            routine, plain = self.routine, pieces(jobs, 4 * self._job_words)
+            inputs = (self._disguise(*unpack_values(job, routine.words)) for job in plain)
+            jobs = b"".join([pack_job(routine, each) for each in inputs])
+        return self.routine, jobs
+
+    def _many_jobs(self, columns: Sequence[bytes]) -> bytes:
+        words, count = self.routine.words, len(columns[0]) // self._first_width
+        jobs = np.empty((count, self._job_words), np.uint32)
+        at = len(self._fixed) // 4
+        jobs[:, :at] = np.frombuffer(self._fixed, np.uint32)
+        for column, sizes in zip(columns, self._columns, strict=True):
+            rows = as_array(column, sum(sizes))
+            if any(size != self._size for size in sizes):
+                rows = self._widened(rows, sizes)
+            numbers = rows.view(">u4").reshape(count, len(sizes), words)
+            for index in range(len(sizes)):
+                jobs[:, at : at + words] = numbers[:, index, ::-1]
+                at += words
+        return jobs.tobytes()
+
+    def _widened(self, rows: np.ndarray, sizes: Sequence[int]) -> np.ndarray:
+        wide = np.zeros((len(rows), len(sizes), self._size), np.uint8)
+        for index, (start, stop) in enumerate(pairwise(accumulate(sizes, initial=0))):
+            wide[:, index, start - stop :] = rows[:, start:stop]
+        return wide.reshape(len(rows), -1)
+
+    def outputs(self, results: bytes) -> tuple[bytes, Faults]:
+        """Give a column of the jobs' outputs, and their faults. A faulty job's row is zeros.
+
+        An output beyond the limit is a fault: a bit can still flip once the core has checked it.
+        """
+        if len(results) == self._result_size and results[:4] == _NO_FAULT:
+            values = self._whole_outputs(results)
+            if max(values) <= self._largest:
+                return b"".join(self._outputs(results) if self._narrow else values), {}
+        rows = np.frombuffer(results, np.uint32).reshape(-1, self._result_size // 4)
+        status, shape = rows[:, 0], (len(rows), self.routine.outputs, self.routine.words)
+        numbers = rows[:, 1:].reshape(shape)[:, :, ::-1].astype(">u4", order="C")
+        column = numbers.tobytes()
+        if not self._narrow and surely_between(column, self._largest) and not status.any():
+            return column, {}
+        too_large = (numbers.view(f"S{self._size}") > self._largest).any(axis=(1, 2))
+        failed = np.flatnonzero((status != 0) | too_large)
+        faults = {row: int(status[row]) or int(Fault.CORRUPT) for row in failed.tolist()}
+        numbers[failed] = 0
+        return numbers.view(np.uint8)[:, :, self._size - self._output_size :].tobytes(), faults
+
+
+def _numbers(spans: Iterable[tuple[int, int]]) -> Callable[[bytes], tuple[bytes, ...]]:
+    """Make what cuts these spans out of some bytes, each reversed, and adds two empty ones.
+
+    With the empty ones, `itemgetter` gives a tuple however few spans there are.
+    """
+    cuts = [slice(stop - 1, start - 1 if start else None, -1) for start, stop in spans]
+    return itemgetter(*cuts, slice(0), slice(0))

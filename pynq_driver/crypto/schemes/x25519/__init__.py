@@ -1,0 +1,133 @@
+"""X25519 (RFC 7748). Private and public values are strings of 32 bytes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from hw.spec.core import Core
+from hw.spec.unit import Modulus
+from pynq_driver.common.arguments import BytesLike
+from pynq_driver.crypto.schemes.blinding import random_below, random_nonzero
+from pynq_driver.crypto.schemes.columns import joined, reversed_rows, split
+from pynq_driver.crypto.schemes.ecies import ECIES
+from pynq_driver.crypto.schemes.family import Family, PrivateHalf, PublicHalf, Secret
+from pynq_driver.crypto.schemes.operation import Operation, Steps, errors_of
+from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.stage import Stage
+from pynq_driver.crypto.schemes.x25519.routines import BLINDED_LADDER, LADDER, PRIME, A
+from pynq_driver.engine.supervisor import Tally
+from pynq_driver.errors import InvalidKey
+
+SIZE = 32
+BASE_POINT = (9).to_bytes(SIZE, "little")
+_CURVE_POINTS = 8 * (2**252 + 27742317777372353535851937790883648493)
+_TWIST_POINTS = 2 * PRIME + 2 - _CURVE_POINTS
+_WORD = 1 << 256
+_WITHOUT_TOP_BIT = [bytes([byte & 0x7F]) for byte in range(256)]
+
+
+def as_string(name: str, value: Any) -> bytes:
+    """Check that a value is 32 bytes."""
+    if not isinstance(value, BytesLike) or len(string := bytes(value)) != SIZE:
+        raise InvalidKey(f"X25519's {name} is {SIZE} bytes")
+    return string
+
+
+class X25519Secret(Secret):
+    """32 secret bytes."""
+
+    def __init__(self, runner: Runner, string: bytes) -> None:
+        super().__init__(runner, X25519)
+        self.string = string
+
+    def derive_public(self, twice: bool) -> bytes:
+        return Ladder(self, twice=twice).one(BASE_POINT)
+
+
+class Ladder(Operation):
+    """Takes peers' keys to RFC 7748's function of them. With `refuse_zero`, to shared secrets."""
+
+    def __init__(self, secret: X25519Secret, *, twice: bool, refuse_zero: bool = False) -> None:
+        super().__init__(secret.runner, twice=twice)
+        self._string, self._refuse_zero = secret.string, refuse_zero
+        k = int.from_bytes(secret.string, "little") % 2**255 & ~7 | 2**254
+        routine, disguise = (BLINDED_LADDER, _disguise) if self.runner.blinding else (LADDER, None)
+        self._ladder = Stage(routine, [k], [[SIZE]], SIZE, PRIME, disguise)
+
+    def row(self, item: Any) -> bytes:
+        u = item if type(item) is bytes and len(item) == SIZE else _coordinate(item)
+        return u if u[-1] < 0x80 else u[:-1] + _WITHOUT_TOP_BIT[u[-1]]
+
+    def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
+        stage, errors = self._ladder, {}
+        if self.runner.takes_openssl(stage.routine, tally) and (work := _in_openssl()):
+            self.runner.note_openssl(tally)
+            shared = [work(self._string, u) for u in rows]
+        else:
+            found, faults = stage.outputs((yield stage.jobs(reversed_rows(joined(rows), SIZE))))
+            shared, errors = split(reversed_rows(found, SIZE), SIZE), errors_of(faults)
+        if self._refuse_zero:
+            # Counting looks at every byte, where a comparison would stop at the first.
+            for row, secret in enumerate(shared):
+                if secret.count(0) == SIZE and row not in errors:
+                    small = "the peer's point has small order, so the secret would be zero"
+                    errors[row] = InvalidKey(small)
+        return shared, errors
+
+
+def _in_openssl() -> Any:
+    from pynq_driver.crypto.schemes.openssl import openssl_x25519, serves_x25519
+
+    return serves_x25519() and openssl_x25519
+
+
+def _disguise(k: int, u: int) -> list[int]:
+    """With u alone, points cannot be added. So k gains a random multiple of its group's size."""
+    on_twist = pow(((u + A) * u + 1) * u, PRIME // 2, PRIME) == PRIME - 1
+    k += random_below(_WORD) * (_TWIST_POINTS if on_twist else _CURVE_POINTS)
+    return [random_nonzero(PRIME), *divmod(k, _WORD), u]
+
+
+def _coordinate(given: Any) -> bytes:
+    if isinstance(given, PrivateHalf):
+        raise InvalidKey("expected a public key, and got a private one")
+    if not isinstance(given, PublicHalf):
+        return as_string("public key", given)
+    if given._family is not X25519:
+        raise InvalidKey(f"the public key is on {given._family.name}, not on X25519")
+    return given._value
+
+
+class _Agreement:
+    def agreement(
+        self, secret: X25519Secret, *, batch: bool = False, cofactor: bool = True
+    ) -> Operation:
+        return Ladder(secret, twice=secret.runner.verify_results, refuse_zero=True)
+
+
+class _X25519(Family):
+    name = "X25519"
+    agreement, encryption = _Agreement(), ECIES
+
+    def served_by(self, core: Core) -> bool:
+        return core.serves(Modulus(PRIME, PRIME.bit_length()))
+
+    def secret(self, runner: Runner, value: Any) -> X25519Secret:
+        return X25519Secret(runner, as_string("private key", value))
+
+    def random_secret(self, runner: Runner) -> X25519Secret:
+        return X25519Secret(runner, os.urandom(SIZE))
+
+    def public_value(self, runner: Runner, given: Any) -> bytes:
+        return _coordinate(given)
+
+    def encode(self, public: bytes) -> bytes:
+        return public
+
+    def encoded_length(self, data: BytesLike) -> int:
+        return SIZE
+
+
+X25519 = _X25519()

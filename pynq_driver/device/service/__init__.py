@@ -1,0 +1,1 @@
+"""The client of the service, which shares one device among many processes."""

@@ -1,0 +1,91 @@
+"""A client's supervisor, whose core and named keys are the service's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from hw.spec.core import Core
+from hw.spec.cores import FAST, known_build
+from pynq_driver.device.service.address import Address
+from pynq_driver.device.service.connection import Connection, Service
+from pynq_driver.device.service.driver import RemoteDriver
+from pynq_driver.engine.supervisor import Supervisor
+from pynq_driver.errors import BackendUnavailable, InvalidArgument
+
+
+class ClientSupervisor(Supervisor):
+    """Sends its jobs to the service or, if that has no core, computes them in this process.
+
+    `wanted` is the core that the caller named. The default, `fast`, accepts any of the package's.
+    """
+
+    def __init__(self, address: Address, wanted: Core, *, falls_back: bool = False) -> None:
+        self.connection = connection = Connection(address)
+        core = _core_of(connection.service, wanted)
+        driver: Any = core and RemoteDriver(connection, core)
+        super().__init__(driver, falls_back=falls_back)
+        if falls_back and core is None:
+            self.routes.warn_once("pynq-ecc is computing in software: the service has no core")
+        self.backend = RemoteDriver.name
+        self._clock_is_cheap = connection.service.backend != "board"
+        self.rates = self.rates._replace(
+            backend=self.backend, served_from=connection.service.backend
+        )
+
+    def ask(self, request: bytes) -> bytes:
+        """Send a request that is not a job's, once the socket is free, and give its reply."""
+        lock = self._lock
+        nested = lock._is_owned()
+        try:
+            with lock:
+                if self._closed:
+                    self.begin()  # refuses it
+                if self.coprocessor and self.coprocessor.in_flight:
+                    self.coprocessor.collect()
+                return self.connection.ask(request)
+        except BaseException:
+            if not nested:
+                self._let_go()
+            raise
+
+    def service(self) -> Service:
+        """Ask the service to describe itself, as it may have restarted with other keys."""
+        with self._hold():
+            self.begin()  # refuses a closed device
+            if self.coprocessor:
+                self.coprocessor.collect()
+            self.connection.make_ready()
+            return self.connection.service
+
+    def swap(self, *openers: Any) -> None:
+        """Refuse, as the core is everyone's."""
+        raise InvalidArgument(
+            "the service's core is shared, and so cannot be swapped: restart the service with "
+            "--core, or connect to rtl or model"
+        )
+
+    def close(self) -> None:
+        """Leave the service, which goes on for the others."""
+        super().close()
+        self.connection.drop()
+
+    def after_fork(self) -> None:
+        """Have the child open a socket of its own."""
+        super().after_fork()
+        self.connection.drop()
+
+
+def _core_of(service: Service, wanted: Core) -> Core | None:
+    name, build = service.core_name, service.build_hash
+    if name is None or build is None:
+        return None
+    if (name, build) == (wanted.name, wanted.build_hash):
+        return wanted
+    named = known_build(wanted.name, wanted.build_hash)
+    if (found := known_build(name, build)) and named and (wanted == FAST or wanted.name == name):
+        return found
+    advice = "" if found else ": name its core file, or install the service's release of pynq-ecc"
+    raise BackendUnavailable(
+        f"the service at {service.address} has build {build:08x} of the {name} core, "
+        f"and not {wanted.build_hash:08x} of {wanted.name}{advice}"
+    )

@@ -1,0 +1,87 @@
+"""Runs a traced routine on the host's integers. This is not constant-time."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from hw.spec.polynomials import Polynomial
+from pynq_driver.engine.compiler.graph import Kind, Loop, Node
+from pynq_driver.engine.compiler.language import graph_of
+from pynq_driver.engine.compiler.routine import Routine
+
+try:
+    from gmpy2 import mpz as _integer
+except ImportError:  # as on the board
+    _integer = int
+
+Operations = dict[Kind, Callable[..., Any]]
+
+_OPERATIONS: Operations = {
+    Kind.ENTER: lambda p, a: a % p,
+    Kind.LEAVE: lambda p, a: a,
+    Kind.ADD: lambda p, a, b: (a + b) % p,
+    Kind.SUB: lambda p, a, b: (a - b) % p,
+    Kind.MUL: lambda p, a, b: a * b % p,
+    Kind.INVERT: lambda p, a: pow(a, -1, p) if a else a,
+    Kind.DIVIDE: lambda p, a, b: a * pow(b, -1, p) % p if b else b,
+    Kind.TAKE: lambda p, a: a,
+    Kind.IS_ZERO: lambda p, a: int(a == 0),
+    Kind.EQUAL: lambda p, a, b: int(a == b),
+    Kind.SELECT: lambda p, a, b, flag: a if flag & 1 else b,
+}
+_BINARY_OPERATIONS: Operations = _OPERATIONS | {
+    Kind.ENTER: lambda p, a: p.truncate(a),
+    Kind.ADD: lambda p, a, b: a ^ b,
+    Kind.SUB: lambda p, a, b: a ^ b,
+    Kind.MUL: lambda p, a, b: p.multiply(int(a), int(b)),
+    Kind.INVERT: lambda p, a: p.invert(int(a)),
+    Kind.DIVIDE: lambda p, a, b: p.multiply(int(a), p.invert(int(b))),
+}
+
+
+def evaluate(
+    routine: Routine, inputs: Sequence[int], arithmetic: Operations | None = None
+) -> tuple[int, tuple[int, ...]]:
+    """The job's fault bits and outputs, as a core would give them.
+
+    `arithmetic` stands in for some of the host's operations. Each takes the modulus first.
+    """
+    graph = graph_of(routine)
+    values = dict(zip(graph.parameters, map(_integer, inputs), strict=True))
+    faults = _run(graph.body, values, arithmetic or {}, turn=0)
+    return faults, tuple(0 if faults else int(values[result]) for result in graph.results)
+
+
+def _run(
+    body: Sequence[Node | Loop], values: dict[Node, Any], arithmetic: Operations, turn: int
+) -> int:
+    faults = 0
+    for step in body:
+        if isinstance(step, Loop):
+            faults |= _run_loop(step, values, arithmetic, turn)
+            continue
+        arguments = [values[argument] for argument in step.arguments]
+        operations = _BINARY_OPERATIONS if type(step.modulus) is Polynomial else _OPERATIONS
+        if operation := arithmetic.get(step.kind) or operations.get(step.kind):
+            values[step] = operation(step.modulus, *arguments)
+        elif step.kind is Kind.CONSTANT:
+            values[step] = _integer(step.detail)
+        elif step.kind is Kind.DIGIT:
+            values[step] = step.detail.of(arguments[0], turn)
+        elif step.kind is Kind.LOOKUP:
+            table, row = step.detail
+            index = (row + turn << table.width) + arguments[0] % (1 << table.width)
+            values[step] = _integer(table.entries[index])
+        else:
+            bits, when = step.detail
+            faults |= bits if arguments[0] & 1 == when else 0
+    return faults
+
+
+def _run_loop(loop: Loop, values: dict[Node, Any], arithmetic: Operations, turn: int) -> int:
+    faults = 0
+    values.update(zip(loop.variables, [values[node] for node in loop.initial], strict=True))
+    turns = [turn] * (values[loop.condition] & 1) if loop.condition else reversed(range(loop.count))
+    for turn in turns:
+        faults |= _run(loop.body, values, arithmetic, turn)
+        values.update(zip(loop.variables, [values[node] for node in loop.following], strict=True))
+    return faults

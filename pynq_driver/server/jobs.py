@@ -1,0 +1,220 @@
+"""Runs clients' own jobs: alone, or in one block where their owners allow it."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pynq_driver.device.service import wire
+from pynq_driver.device.service.programs import SentProgram, digest_of, unpack_program
+from pynq_driver.device.service.wire import DONE, MOST_ITEMS, RUN_HEAD, Malformed
+from pynq_driver.engine.compiler.link import Piece
+from pynq_driver.engine.supervisor import Executable, Supervisor, Tally
+from pynq_driver.engine.supervisor.jobs import check_one_job, count_jobs
+from pynq_driver.engine.supervisor.port import time_out_cycles
+from pynq_driver.errors import Error, HardwareError, InvalidArgument
+from pynq_driver.server.loop import Order
+from pynq_driver.server.parties import share_of, within_a_block
+from pynq_driver.server.tenancy import Tenancy
+
+KEPT_PROGRAMS = 64
+"""For all clients together. One that has been forgotten is sent again."""
+_KNOWN_TO_A_CLIENT = 128
+
+
+class _Program:
+    def __init__(self, sent: SentProgram) -> None:
+        self.sent = sent
+        self.executable = Executable(sent.program, 0, bits=sent.bits)
+
+
+class _Run(NamedTuple):
+    client: object
+    program: _Program
+    wide: _Program | None
+    jobs: bytes
+    number: int
+    expected: int
+    limit: int
+    as_block: bool
+    wipe: bool
+
+
+class Jobs:
+    """Keeps clients' programs by their digests, and runs their requests."""
+
+    def __init__(self, supervisor: Supervisor, tenancy: Tenancy, cycle_limit: int) -> None:
+        self._supervisor, self._tenancy, self._cycle_limit = supervisor, tenancy, cycle_limit
+        self._programs: OrderedDict[bytes, _Program] = OrderedDict()
+
+    def order_run(self, client: object, known: set[bytes], body: bytes) -> bytes | Order:
+        """Check a RUN. A client can name only the programs in `known`, which it has sent itself."""
+        digest, wide_digest, expected, limit, as_block, wipe, size = wire.unpack_head(
+            RUN_HEAD, body
+        )
+        jobs = body[RUN_HEAD.size : (end := RUN_HEAD.size + size)]
+        if not expected <= limit <= self._cycle_limit:
+            raise self._too_long()
+        if len(body) != end:
+            self._keep(wire.unpack_list(body, end, 2), known)
+        programs = self._programs
+        if digest not in known or (program := programs.get(digest)) is None:
+            return wire.frame(wire.UNKNOWN_PROGRAM)
+        programs.move_to_end(digest)
+        executable = program.executable
+        if as_block:
+            number = count_jobs(executable, jobs)
+            if number > MOST_ITEMS or 4 * number * executable.result_words > wire.MOST_PAYLOAD:
+                raise InvalidArgument(f"a request has at most {MOST_ITEMS} jobs")
+        elif size != executable.job_bytes or executable.has_spare_bits:
+            number = check_one_job(executable, jobs)
+        else:
+            number = 1
+        wide = programs.get(wide_digest) if wide_digest in known else None
+        if wide:
+            if not (wide.sent.public and size and size == number * wide.executable.job_bytes):
+                raise Malformed("the program for sharing is not public, or takes other jobs")
+            programs.move_to_end(wide_digest)
+        run = _Run(client, program, wide, jobs, number, expected, limit, as_block, wipe)
+        return Order(program, self._serve, run)
+
+    def _keep(self, packed: list[bytes], known: set[bytes]) -> None:
+        if len(known) >= _KNOWN_TO_A_CLIENT:
+            known.clear()
+        for data in packed:
+            if (digest := digest_of(data)) not in self._programs:
+                self._programs[digest] = _Program(self._unpacked(data))
+            self._programs.move_to_end(digest)
+            known.add(digest)
+        while len(self._programs) > KEPT_PROGRAMS:
+            self._programs.popitem(last=False)
+
+    def _unpacked(self, data: bytes) -> SentProgram:
+        if (core := self._supervisor.core) is None:
+            raise InvalidArgument("instructions need a core, and this service has none")
+        return unpack_program(data, core)
+
+    def _serve(self, runs: Sequence[_Run]) -> Iterator[bytes]:
+        """Serve the requests for one program, in order."""
+        if len(runs) == 1:
+            yield self._alone(runs[0], 0)
+            return
+        sharers: dict[_Program, list[_Run]] = {}
+        for run in runs:
+            if run.wide and _in_range(run.wide, run):
+                sharers.setdefault(run.wide, []).append(run)
+        shared: dict[object, bytes] = {}
+        for wide, willing in sharers.items():
+            groups = self._cycle_limit // max(1, 2 * wide.sent.cycles)
+            most = min(MOST_ITEMS, groups * wide.sent.program.shape.contexts)
+            for party in within_a_block(willing, [run.number for run in willing], most):
+                # After a failure each runs alone, so that only its cause has the error.
+                with suppress(Exception):
+                    shared |= self._together(wide, party) if len(party) > 1 else {}
+        for run in runs:
+            could_share = run.program.sent.public and not run.wide
+            yield shared.get(run.client) or self._alone(run, wire.CROWDED * could_share)
+
+    def _alone(self, run: _Run, flags: int) -> bytes:
+        executable, tally = run.program.executable, self._supervisor.begin()
+        executable.cycles, executable.limit = run.expected, -(-run.limit // run.number)
+        executable.needs_wipe = run.wipe and bool(executable.program.shape.secret)
+        try:
+            self._tenancy.admit(run.client, run.program.sent)
+            if run.as_block:
+                results = self._block(executable, run.jobs, tally)
+            else:
+                results = self._supervisor.run_job(executable, run.jobs, tally)
+        except Exception as error:
+            return self._failure(error)
+        return wire.frame(DONE, wire.pack_account(tally, flags) + results)
+
+    def _together(self, wide: _Program, runs: Sequence[_Run]) -> dict[object, bytes]:
+        executable, tally = wide.executable, self._supervisor.begin()
+        total = sum(run.number for run in runs)
+        executable.cycles = -(-total // wide.sent.program.shape.contexts) * wide.sent.cycles
+        executable.limit = min(time_out_cycles(executable.cycles), self._cycle_limit) // total
+        self._tenancy.admit(object(), wide.sent)
+        results = self._block(executable, b"".join([run.jobs for run in runs]), tally)
+        replies, start = {}, 0
+        for run in runs:
+            end = start + 4 * executable.result_words * run.number
+            account = wire.pack_account(share_of(tally, run.number, total, len(runs)))
+            replies[run.client] = wire.frame(DONE, account + results[start:end])
+            start = end
+        return replies
+
+    def _block(self, executable: Executable, jobs: bytes, tally: Tally) -> bytes:
+        return self._supervisor.finish_block(self._supervisor.start_block(executable, jobs, tally))
+
+    def order_pieces(self, client: object, body: bytes) -> Order:
+        """Check a PIECES: one job, and the programs that it runs through without a break."""
+        parts = wire.unpack_list(body, most=MOST_ITEMS)
+        if len(parts) < 2:
+            raise Malformed("the frame lacks a job and its pieces")
+        return Order(object(), self._serve_pieces, (client, parts[0], parts[1:]))
+
+    def _serve_pieces(self, details: Sequence[Any]) -> list[bytes]:
+        ((client, job, packed),) = details
+        tally, driver = self._supervisor.begin(), self._supervisor.coprocessor
+        try:
+            # Nothing says who may see a program that spells a scalar, so none is public.
+            programs = [self._unpacked(data)._replace(public=False) for data in packed]
+            if sum(sent.cycles for sent in programs) > self._cycle_limit:
+                raise self._too_long()
+            for sent in programs:
+                if sent.program.shape.inputs:
+                    check_one_job(_Program(sent).executable, job)
+            for sent in programs:
+                self._tenancy.admit(client, sent)
+            first, *rest = (Piece(sent.program, sent.cycles) for sent in programs)
+            assert driver
+            with self._supervisor.call(tally):
+                result = driver.run_pieces(first, self._until_the_limit(rest, tally), job, tally)
+        except Exception as error:
+            return [self._failure(error)]
+        return [wire.frame(DONE, wire.pack_account(tally) + result)]
+
+    def _until_the_limit(self, pieces: list[Piece], tally: Tally) -> Iterator[Piece]:
+        """Each piece has a time-out, but many could each stay just within theirs."""
+        for piece in pieces:
+            if tally.cycles > self._cycle_limit:
+                raise self._too_long()
+            yield piece
+
+    def order_reset(self) -> Order:
+        """Take a RESET. One serves all who ask for it in a round."""
+        return Order(self, self._serve_resets, None)
+
+    def _serve_resets(self, details: Sequence[None]) -> list[bytes]:
+        tally = self._supervisor.begin()
+        try:
+            self._tenancy.hand_to(None)
+            self._supervisor.reload(tally)
+        except Error as error:
+            return [self._failure(error)] * len(details)
+        return [wire.frame(DONE, wire.pack_account(tally))] * len(details)
+
+    def _too_long(self) -> InvalidArgument:
+        return InvalidArgument(f"a request has at most {self._cycle_limit:,} cycles")
+
+    def _failure(self, error: Exception) -> bytes:
+        """The driver has reset the core. A simulation may raise anything on a senseless program."""
+        if isinstance(error, HardwareError) and self._supervisor.coprocessor:
+            try:
+                self._supervisor.coprocessor.check_clock()
+            except HardwareError as cause:
+                error = cause
+        if not isinstance(error, Error):
+            error = HardwareError(f"the program stopped the core with a {type(error).__name__}")
+        return wire.failure(error)
+
+
+def _in_range(wide: _Program, run: _Run) -> bool:
+    """A value out of range could spoil the inversion that a group of jobs shares."""
+    try:
+        return count_jobs(wide.executable, run.jobs) == run.number
+    except InvalidArgument:
+        return False
