@@ -37,7 +37,7 @@ help:
 	@echo "make bench-arm         the board's instructions for each call, counted under QEMU"
 	@echo "make bitstream         with Vivado: the overlay, and wheels for the board in dist/"
 	@echo "make notebook-outputs  run notebooks/ to refresh their outputs; ARGS='03 07' for some"
-	@echo "make isa-page          write docs/isa.md from the definitions in hw/spec"
+	@echo "make isa-page          write docs/development/isa.md from the definitions in hw/spec"
 	@echo "ARGS=... is passed on to the command."
 
 demo: $(VENV)/.base simulator-tools
@@ -50,7 +50,7 @@ notebook-outputs: $(VENV)/.notebooks simulator-tools
 	"$(BIN)/python" scripts/notebook_outputs.py $(ARGS)
 
 isa-page: $(VENV)/.base
-	page=$$("$(BIN)/python" scripts/isa_page.py) && printf '%s\n' "$$page" > docs/isa.md
+	page=$$("$(BIN)/python" scripts/isa_page.py) && printf '%s\n' "$$page" > docs/development/isa.md
 
 bench: $(VENV)/.bench simulator-tools
 	"$(BIN)/pynq-ecc" bench $(ARGS)

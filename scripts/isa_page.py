@@ -1,4 +1,4 @@
-"""Prints docs/isa.md from the definitions in hw/spec. `make isa-page` refreshes the page."""
+"""Prints docs/development/isa.md from the definitions in hw/spec, for `make isa-page`."""
 
 import ast
 import inspect
@@ -74,19 +74,12 @@ def page() -> str:
         "listing, write\n`.raw` assembly or drive the hardware without the Python driver. "
         f"It describes version {isa.ISA_VERSION} of the\ninstruction set, exactly as the "
         "hardware runs it. To write a program, start with\n"
-        "[Assembly](programming.md#in-assembly), where the assembler adds the waits and "
+        "[Assembly](assembly.md), where the assembler adds the waits and "
         "conversions for you.\n"
         "`make isa-page` generates this page from `hw/spec`, and a test checks that it is current.",
-        "A *core* is one [configuration of the processor](cores.md). Its arithmetic *units*, such "
-        "as the\nmultiplier, sit in two *lanes*, and each lane can start, or *issue*, one "
-        "operation in a cycle. A\n*job* is one run of a program on one set of inputs. Several "
-        "jobs can run side by side, each in a\n*context*, which is a set of registers of its "
-        "own.",
-        "An instruction is called a *bundle*. It holds one operation for each lane, a control "
-        "action such as\na jump, and a `delay`. The core issues a bundle once for each context, "
-        "in consecutive cycles, and\nthen idles for `delay` cycles. The core never waits for an "
-        "operand. A result *lands* in its register\na fixed number of cycles after issue, called "
-        "the *latency*, and an earlier read gets the old value.",
+        "The core issues a bundle once for each context, in consecutive cycles, and then idles "
+        "for `delay`\ncycles. It never waits for an operand: a read before a result has landed "
+        "gets the old value.",
         "## Operations",
         f"The operations with codes below {int(isa.Op.ADD)} are built into the processor. They "
         f"run in the last lane, with\na latency of {isa.BUILT_IN_LATENCY} cycles. The rest run "
@@ -94,8 +87,8 @@ def page() -> str:
         "In the table, d is the register for the result, and a, b and c are the registers that "
         "are read.\n`turn` is the counter of the innermost loop, and `own` is the number of the "
         "job's own context.\nOther names, such as `width`, are fields of the bundle's "
-        "[immediate](#encoding). *Fault bits* are\nflags in a job's result that say why it "
-        "failed. A NAF is a scalar written in\n[signed digits](methods.md#methods).",
+        "[immediate](#encoding). "
+        "A NAF is a\nscalar written in [signed digits](../course/methods.md#methods).",
         table(("Code", "Operation", "Registers", "Does", "Cores"), map(operation_row, isa.Op)),
         "## Control",
         "A bundle's control action says which bundle comes next. Its *argument* is an address, or "
@@ -113,13 +106,13 @@ def page() -> str:
         "LOAD's `size` says how many 32-bit words of the table entry to keep: "
         f"{', '.join(map(str, isa.LOAD_WORDS))}, for a\n`size` from 0 up.",
         "## Address map",
-        "The *host*, the computer that runs the driver, reaches the core through an AXI4-Lite "
+        "The host reaches the core through an AXI4-Lite "
         f"slave port with\n{registers.SPAN >> 10} KB of addresses. Each region of them is called "
         "a *window*. Offsets are in bytes, and words\nhave 32 bits. A unit's *setup* is the "
         "constants that it needs for one modulus.",
         "The port answers every access. An access that is not allowed reads zero, changes nothing "
         "and sets\nthe status `REFUSED`. While the core is busy, only the window `CONTROL` is "
-        "open. A program can be\nmarked to run in [secret mode](architecture.md#the-processor), "
+        "open. A program can be\nmarked to run in [secret mode](hardware.md#the-processor), "
         "which keeps the host from reading\nthe core's working values.",
         table(("Offset", "Window", "Words", "Holds"), windows),
         "## Control registers",

@@ -13,8 +13,8 @@ import pynq_driver as ecc
 from pynq_driver.cli import main
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted(path.name for path in (ROOT / "docs").glob("*.md"))
-RUN_ELSEWHERE = {"board.md", "cores.md", "service.md"}
+PAGES = sorted(path.relative_to(ROOT / "docs").as_posix() for path in ROOT.glob("docs/**/*.md"))
+RUN_ELSEWHERE = {"board.md", "development/own-core.md", "service.md"}
 """They need a board, a service or a file beside them, and their own tests set those up."""
 
 
@@ -36,7 +36,7 @@ def test_python_examples(page):
     exec(compile(examples(page, "python"), page, "exec"), {})
 
 
-@pytest.mark.parametrize("page", ["cli.md", "programming.md"])
+@pytest.mark.parametrize("page", ["cli.md", "development/assembly.md"])
 def test_command_examples(tmp_path, page):
     script = f'pynq-ecc() {{ "{sys.executable}" -m pynq_driver "$@"; }}\n' + examples(page, "sh")
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
@@ -70,7 +70,7 @@ def test_the_manual_names_every_command_and_option(capsys):
 
 def test_the_instruction_set_page_is_current():
     page = runpy.run_path(str(ROOT / "scripts" / "isa_page.py"))["page"]
-    assert page() + "\n" == text_of("isa.md"), "run make isa-page"
+    assert page() + "\n" == text_of("development/isa.md"), "run make isa-page"
 
 
 def anchors(path):
@@ -88,5 +88,6 @@ def test_links(page):
 
 
 def test_the_readme_lists_each_page_once():
-    listed = re.findall(r"^\| \[.*\]\(docs/(.*?)\)", text_of("../README.md"), re.MULTILINE)
+    manual = text_of("../README.md").partition("\n## Manual\n")[2]
+    listed = re.findall(r"\]\(docs/(.*?)\)", manual)
     assert sorted(listed) == PAGES

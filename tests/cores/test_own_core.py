@@ -10,7 +10,7 @@ import pytest
 import pynq_driver as ecc
 from pynq_driver import cores
 from pynq_driver.cli import main
-from tests.commands.test_docs import ROOT, examples
+from tests.commands.test_docs import ROOT, examples, text_of
 from tests.programs.toys import GF23, multiples
 from tests.references.pyca import Twin
 
@@ -30,8 +30,9 @@ def narrow(tmp_path_factory):
 
 def test_the_page_runs_and_names_all_that_is_public(monkeypatch):
     monkeypatch.chdir(ROOT)
-    exec(compile(examples("cores.md", "python"), "cores.md", "exec"), {})
-    words = set(re.findall(r"\w+", Path("docs/cores.md").read_text()))
+    page = "development/own-core.md"
+    exec(compile(examples(page, "python"), page, "exec"), {})
+    words = set(re.findall(r"\w+", text_of(page) + text_of("cores.md")))
     assert {*cores.__all__, *cores.core_names()} <= words
     assert all(getattr(cores, name) for name in cores.__all__)
 

@@ -1,4 +1,4 @@
-"""The wire format: frames of plain numbers, bytes and JSON, which docs/service.md lays out.
+"""The wire format: frames of plain numbers, bytes and JSON, which the manual lays out.
 
 Whatever reads a frame here raises `Malformed` for one that breaks the format, and nothing else.
 """
