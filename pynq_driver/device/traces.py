@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from hw.spec.unit import READ_CYCLES
 from pynq_driver.common.display import facts
 from pynq_driver.engine.backends.model import ModelBus
-from pynq_driver.engine.backends.model.observed import Operation
+from pynq_driver.engine.backends.model.observed import IssuedOp
 from pynq_driver.engine.supervisor import Supervisor
 from pynq_driver.engine.supervisor.activity import COUNTED, Activity, measure
 from pynq_driver.errors import InvalidArgument
 
-_Issued = list[tuple[int, Operation]]
+_Issued = list[tuple[int, IssuedOp]]
 """Operations, each with the cycle of the trace in which its program began."""
 _COMMAND_LAG = 1
 """In an `rtl` trace, from the end of a command's write to the cycle that the model counts as 0."""

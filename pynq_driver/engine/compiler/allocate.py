@@ -3,11 +3,11 @@
 import heapq
 
 from hw.spec.core import Core
-from pynq_driver.engine.compiler.blocks import Lowered, Operation
+from pynq_driver.engine.compiler.blocks import Lowered, MachineOp
 from pynq_driver.errors import InvalidProgram
 
 
-def allocate(lowered: Lowered, core: Core) -> dict[Operation, int]:
+def allocate(lowered: Lowered, core: Core) -> dict[MachineOp, int]:
     """Inputs arrive in the first registers, and outputs leave from the last."""
     scratch = core.registers - len(lowered.outputs)
     registers = {output: scratch + index for index, output in enumerate(lowered.outputs)}
@@ -27,7 +27,7 @@ def allocate(lowered: Lowered, core: Core) -> dict[Operation, int]:
     return registers
 
 
-def lifetimes(lowered: Lowered) -> dict[Operation, list[int]]:
+def lifetimes(lowered: Lowered) -> dict[MachineOp, list[int]]:
     """Find when each value needs its register.
 
     From the issue of a value's first write to its last read, with each block counted once.

@@ -8,11 +8,11 @@ from pynq_driver.engine.compiler.program import Segment
 
 
 @dataclass(eq=False)
-class Operation:
+class MachineOp:
     """An operation and the value it makes. With op NOP: an input or a loop's variable."""
 
     op: Op = Op.NOP
-    operands: tuple["Operation", ...] = ()
+    operands: tuple["MachineOp", ...] = ()
     behaviour: Behaviour = Behaviour(0)  # noqa: RUF009 (frozen)
     bound: int = 0
     """The value is below this."""
@@ -21,9 +21,9 @@ class Operation:
     immediate: int | None = None
     segment: int | None = None
     """For LOAD, the index of the segment that the immediate's base counts from."""
-    variable: "Operation | None" = None
+    variable: "MachineOp | None" = None
     """The loop variable or output whose register this writes."""
-    after: tuple["Operation", ...] = ()
+    after: tuple["MachineOp", ...] = ()
     """Readers of that register, which must be issued first."""
     reach: int = 0
     """For PEER, the cycles by which its first operand's context may be ahead or behind."""
@@ -33,7 +33,7 @@ class Operation:
     """Where it is issued. The scheduler chooses, unless this is set before."""
 
     @property
-    def home(self) -> "Operation":
+    def home(self) -> "MachineOp":
         return self.variable or self
 
 
@@ -41,7 +41,7 @@ class Operation:
 class BasicBlock:
     """Every result has landed before another block starts, so each is scheduled by itself."""
 
-    operations: list[Operation] = field(default_factory=list)
+    operations: list[MachineOp] = field(default_factory=list)
     control: Control = Control.NEXT
     turns: int = 0
     """For LOOP, how often the loop runs."""
@@ -59,7 +59,7 @@ class Lowered:
     """A routine as blocks of a core's operations, before they have cycles or registers."""
 
     blocks: list[BasicBlock]
-    inputs: list[Operation]
-    outputs: list[Operation]
+    inputs: list[MachineOp]
+    outputs: list[MachineOp]
     moduli: list[Modulus]
     segments: list[Segment]

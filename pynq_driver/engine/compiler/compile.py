@@ -8,7 +8,7 @@ from hw.spec.core import Core
 from hw.spec.isa import Bundle, Control, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.engine.compiler.allocate import allocate
-from pynq_driver.engine.compiler.blocks import BasicBlock, Lowered, Operation
+from pynq_driver.engine.compiler.blocks import BasicBlock, Lowered, MachineOp
 from pynq_driver.engine.compiler.lower import lower
 from pynq_driver.engine.compiler.order import keep_order
 from pynq_driver.engine.compiler.program import CompiledProgram
@@ -57,7 +57,7 @@ def simplified(lowered: Lowered, core: Core) -> Lowered:
 
 
 def emit(
-    lowered: Lowered, registers: dict[Operation, int], core: Core, shape: RunShape
+    lowered: Lowered, registers: dict[MachineOp, int], core: Core, shape: RunShape
 ) -> CompiledProgram:
     """Turn scheduled blocks and their registers into bundles."""
     contexts = shape.contexts
@@ -102,9 +102,9 @@ def padded(bundle: Bundle, contexts: int = 1) -> list[Bundle]:
     return [*bundles, bundle]
 
 
-def _bundles_of(block: BasicBlock) -> list[tuple[int, list[Operation]]]:
+def _bundles_of(block: BasicBlock) -> list[tuple[int, list[MachineOp]]]:
     """The operations that share a cycle, each with the cycles until the next."""
-    by_cycle: dict[int, list[Operation]] = defaultdict(list, {0: []})
+    by_cycle: dict[int, list[MachineOp]] = defaultdict(list, {0: []})
     for operation in block.operations:
         by_cycle[operation.cycle].append(operation)
     starts = sorted(by_cycle)
@@ -112,7 +112,7 @@ def _bundles_of(block: BasicBlock) -> list[tuple[int, list[Operation]]]:
     return [(end - start, by_cycle[start]) for start, end in zip(starts, ends, strict=True)]
 
 
-def _slot(operation: Operation, registers: dict[Operation, int]) -> Slot:
+def _slot(operation: MachineOp, registers: dict[MachineOp, int]) -> Slot:
     fields = operation.op.fields
     values = [operation, *operation.operands] if "d" in fields else operation.operands
     # A constant's LOAD has no index to read.

@@ -12,7 +12,7 @@ from hw.spec.jobs import ASYNC_LAG
 from hw.spec.polynomials import Polynomial, field_size
 from hw.spec.unit import Behaviour, Modulus
 from pynq_driver.engine.compiler import substitutes
-from pynq_driver.engine.compiler.blocks import BasicBlock, Lowered, Operation
+from pynq_driver.engine.compiler.blocks import BasicBlock, Lowered, MachineOp
 from pynq_driver.engine.compiler.graph import Kind, Loop, Node, Table, nodes
 from pynq_driver.engine.compiler.language import graph_of
 from pynq_driver.engine.compiler.moduli import behaviour_of, setups_for
@@ -69,10 +69,10 @@ class _Lowering:
         self._depth = 0
         self._moduli: list[Modulus] = []
         self._tables: list[Segment] = []
-        self._constants: dict[int, Operation] = {}
+        self._constants: dict[int, MachineOp] = {}
         self._inverting: dict[Node, int | None] = {}
         """The lane of each inversion that is not yet taken, or None if it has yet to start."""
-        self._shares: dict[int, tuple[Operation, Operation]] = {}
+        self._shares: dict[int, tuple[MachineOp, MachineOp]] = {}
         """For the lane of a shared inversion: this job's operand, and the others' product."""
 
         inputs = [self._variable(node) for node in graph.parameters]
@@ -81,7 +81,7 @@ class _Lowering:
         if self._inverting:
             raise InvalidProgram("an inversion is started, but its result is never taken")
         if targets is None:
-            outputs = [Operation() for _ in graph.results]
+            outputs = [MachineOp() for _ in graph.results]
             for output, result in zip(outputs, graph.results, strict=True):
                 self._move(output, self._value(result))
         else:
@@ -98,11 +98,11 @@ class _Lowering:
             elif step.kind is not Kind.CONSTANT:
                 self._values[step] = self._node(step)
 
-    def _variable(self, node: Node) -> Operation:
+    def _variable(self, node: Node) -> MachineOp:
         bound = self._lazy_bound(self._modulus(node)) if node.modulus else 1 << self._plain_bits
-        return Operation(bound=bound)
+        return MachineOp(bound=bound)
 
-    def _value(self, node: Node) -> Operation:
+    def _value(self, node: Node) -> MachineOp:
         if node.kind is Kind.CONSTANT and node.modulus is None:
             return self._constant(node.detail)
         if node.kind is Kind.CONSTANT:
@@ -112,7 +112,7 @@ class _Lowering:
             raise InvalidProgram("a value made inside a loop is used after it: carry it out")
         return self._values[node]
 
-    def _node(self, node: Node) -> Operation:
+    def _node(self, node: Node) -> MachineOp:
         operands = [self._value(argument) for argument in node.arguments]
         if node.kind is Kind.SELECT:
             return self._built_in(Op.SELECT, operands, max(value.bound for value in operands[:2]))
@@ -132,7 +132,7 @@ class _Lowering:
             )
         return self._in_field(node, self._modulus(node), operands)
 
-    def _in_field(self, node: Node, modulus: Modulus, operands: list[Operation]) -> Operation:
+    def _in_field(self, node: Node, modulus: Modulus, operands: list[MachineOp]) -> MachineOp:
         p, radix, value = modulus.value, self._core.radix(modulus), operands[0]
         match node.kind:
             case Kind.ENTER if radix == 1 and value.bound <= self._lazy_bound(modulus):
@@ -170,7 +170,7 @@ class _Lowering:
                 return self._arithmetic(Op.MUL, modulus, [value, inverse])
         return self._arithmetic(_ARITHMETIC[node.kind], modulus, operands)
 
-    def _enter(self, modulus: Modulus, value: Operation) -> Operation:
+    def _enter(self, modulus: Modulus, value: MachineOp) -> MachineOp:
         p, radix = modulus.value, self._core.radix(modulus)
         multiply, reduce = (behaviour_of(self._core, op, modulus) for op in (Op.MUL, Op.REDUCE))
         if not (multiply and (multiply.takes_plain or value.bound <= multiply.limit)):
@@ -185,7 +185,7 @@ class _Lowering:
                 return value
         return self._emit(Op.MUL, modulus, [value, self._constant(radix * radix % p)])
 
-    def _inverse(self, modulus: Modulus, value: Operation) -> Operation:
+    def _inverse(self, modulus: Modulus, value: MachineOp) -> MachineOp:
         p = modulus.value
         if self._serves(Op.INVERT, modulus):
             return self._take(modulus, self._start(Op.INVERT, modulus, [value]))
@@ -196,7 +196,7 @@ class _Lowering:
         power = substitutes.power(p, fermat.bit_length())
         return self._inline(power, value, self._constant(fermat))[0]
 
-    def _inline(self, routine: Routine, *operands: Operation) -> list[Operation]:
+    def _inline(self, routine: Routine, *operands: MachineOp) -> list[MachineOp]:
         graph = routine.graph
         self._values.update(zip(graph.parameters, operands, strict=True))
         self._body(graph.body)
@@ -210,7 +210,7 @@ class _Lowering:
         units = self._core.units
         return self._serves(op, modulus) and units[self._core.unit_index(op)].ops <= _SIGNALLING
 
-    def _start(self, op: Op, modulus: Modulus, operands: list[Operation]) -> int:
+    def _start(self, op: Op, modulus: Modulus, operands: list[MachineOp]) -> int:
         """Start an operation that signals, and return its lane."""
         free = [lane for lane in self._core.lanes(op) if lane not in self._inverting.values()]
         if not free:
@@ -233,7 +233,7 @@ class _Lowering:
         start.behaviour = replace(start.behaviour, latency=max(start.behaviour.latency, ASYNC_LAG))
         return free[0]
 
-    def _take(self, modulus: Modulus, lane: int) -> Operation:
+    def _take(self, modulus: Modulus, lane: int) -> MachineOp:
         ops = {operation.op for operation in self._blocks[-1].operations}
         if ops != {Op.TAKE}:
             self._end_block(Control.WAIT)
@@ -244,7 +244,7 @@ class _Lowering:
             0
         ]
 
-    def _group_product(self, modulus: Modulus, value: Operation, lane: int) -> Operation:
+    def _group_product(self, modulus: Modulus, value: MachineOp, lane: int) -> MachineOp:
         # A product is in range even if a fault has put its operand out of range.
         one = self._constant(self._core.radix(modulus) % modulus.value)
         own = self._arithmetic(Op.MUL, modulus, [value, one])
@@ -252,7 +252,7 @@ class _Lowering:
         self._shares[lane] = own, others
         return total
 
-    def _peer(self, value: Operation, otherwise: Operation, **context: int) -> Operation:
+    def _peer(self, value: MachineOp, otherwise: MachineOp, **context: int) -> MachineOp:
         bound, immediate = max(value.bound, otherwise.bound), isa.PEER_IMMEDIATE.pack(**context)
         peer = self._built_in(Op.PEER, [value, otherwise], bound, immediate)
         peer.reach = self._contexts - 1
@@ -276,36 +276,36 @@ class _Lowering:
         """What a field element may reach between operations."""
         return self._behaviour(Op.ADD, modulus).limit
 
-    def _below(self, limit: int, modulus: Modulus, value: Operation) -> Operation:
+    def _below(self, limit: int, modulus: Modulus, value: MachineOp) -> MachineOp:
         return value if value.bound <= limit else self._emit(Op.REDUCE, modulus, [value])
 
-    def _arithmetic(self, op: Op, modulus: Modulus, operands: list[Operation]) -> Operation:
+    def _arithmetic(self, op: Op, modulus: Modulus, operands: list[MachineOp]) -> MachineOp:
         limit = self._behaviour(op, modulus).limit
         return self._emit(op, modulus, [self._below(limit, modulus, value) for value in operands])
 
     def _emit(
-        self, op: Op, modulus: Modulus, operands: list[Operation], lane: int | None = None
-    ) -> Operation:
+        self, op: Op, modulus: Modulus, operands: list[MachineOp], lane: int | None = None
+    ) -> MachineOp:
         behaviour = self._behaviour(op, modulus, lane)
         index = self._moduli.index(modulus)
-        operation = Operation(op, tuple(operands), behaviour, behaviour.bound, index, lane=lane)
+        operation = MachineOp(op, tuple(operands), behaviour, behaviour.bound, index, lane=lane)
         self._blocks[-1].operations.append(operation)
         return operation
 
     def _built_in(
         self,
         op: Op,
-        operands: list[Operation],
+        operands: list[MachineOp],
         bound: int,
         immediate: int | None = None,
         block: BasicBlock | None = None,
-    ) -> Operation:
+    ) -> MachineOp:
         behaviour = Behaviour(isa.BUILT_IN_LATENCY)
-        operation = Operation(op, tuple(operands), behaviour, bound, immediate=immediate)
+        operation = MachineOp(op, tuple(operands), behaviour, bound, immediate=immediate)
         (block or self._blocks[-1]).operations.append(operation)
         return operation
 
-    def _constant(self, value: int) -> Operation:
+    def _constant(self, value: int) -> MachineOp:
         """Loaded once, and outside every loop."""
         if value not in self._constants:
             immediate = isa.LOAD_IMMEDIATE.pack(base=len(self._constants), size=self._size)
@@ -314,7 +314,7 @@ class _Lowering:
             self._constants[value] = load
         return self._constants[value]
 
-    def _lookup(self, modulus: Modulus, index: Operation, table: Table, row: int) -> Operation:
+    def _lookup(self, modulus: Modulus, index: MachineOp, table: Table, row: int) -> MachineOp:
         radix = self._core.radix(modulus)
         segment = _table_segment(table, modulus.value, radix, self._segment_words)
         if segment not in self._tables:
@@ -326,7 +326,7 @@ class _Lowering:
         load.segment = 1 + self._tables.index(segment)
         return load
 
-    def _move(self, variable: Operation, value: Operation) -> Operation:
+    def _move(self, variable: MachineOp, value: MachineOp) -> MachineOp:
         move = self._built_in(Op.MOVE, [value], value.bound)
         move.variable = variable
         return move
@@ -377,7 +377,7 @@ class _Lowering:
         self._end_block(Control.NEXT)
         return self._end_block(Control.BRANCH)
 
-    def _carry(self, variables: list[Operation], following: list[Operation]) -> None:
+    def _carry(self, variables: list[MachineOp], following: list[MachineOp]) -> None:
         """Write the next turn's values: in place where no reader of the old one waits for it."""
         operations = self._blocks[-1].operations
         # A variable that feeds another is copied first, as it may be overwritten.
@@ -400,7 +400,7 @@ class _Lowering:
             value.after = tuple(readers)
 
 
-def _awaited_by(operations: list[Operation]) -> set[Operation]:
+def _awaited_by(operations: list[MachineOp]) -> set[MachineOp]:
     found, unvisited = set(operations), list(operations)
     while unvisited:
         operation = unvisited.pop()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hw.spec.core import Core, later, remaining, wait_for
 from hw.spec.isa import Control, Op
-from pynq_driver.engine.compiler.blocks import BasicBlock, Lowered, Operation
+from pynq_driver.engine.compiler.blocks import BasicBlock, Lowered, MachineOp
 from pynq_driver.engine.compiler.simplify import Fusion, fusions
 from pynq_driver.errors import InvalidProgram
 
@@ -45,11 +45,11 @@ class _Attempt(NamedTuple):
     """Until the next block, or the next turn, can start."""
     landed: int
     """Until every result has landed."""
-    places: dict[Operation, tuple[int, int]]
+    places: dict[MachineOp, tuple[int, int]]
     """Each operation's cycle and lane."""
     fused: list[Fusion]
     reserved: int
-    urgency: dict[Operation, float]
+    urgency: dict[MachineOp, float]
     patient: bool
 
 
@@ -65,7 +65,7 @@ class _BlockScheduler:
         block: BasicBlock,
         core: Core,
         contexts: int,
-        possible: Mapping[Operation, list[Fusion]],
+        possible: Mapping[MachineOp, list[Fusion]],
     ) -> None:
         self._block, self._contexts = block, contexts
         self._overlaps = contexts > 1 and block.head is block
@@ -87,7 +87,7 @@ class _BlockScheduler:
             if _same_uses(fusion, core, contexts, self._reservations[fusion.product])
         }
         # For each operation, those that wait for it, and for how many cycles.
-        self._waiters: dict[Operation, list[tuple[Operation, int]]] = {e: [] for e in operations}
+        self._waiters: dict[MachineOp, list[tuple[MachineOp, int]]] = {e: [] for e in operations}
         self._awaits = dict.fromkeys(operations, 0)
         for operation in operations:
             delays = [(operand, operand.behaviour.latency) for operand in operation.operands]
@@ -97,12 +97,12 @@ class _BlockScheduler:
                 if earlier in self._waiters:
                     self._waiters[earlier].append((operation, delay))
                     self._awaits[operation] += 1
-        self._chain: dict[Operation, int] = {}
+        self._chain: dict[MachineOp, int] = {}
         for operation in reversed(list(self._in_dependency_order())):
             chains = [delay + self._chain[waiter] for waiter, delay in self._waiters[operation]]
             self._chain[operation] = max([operation.behaviour.latency, *chains])
 
-    def _in_dependency_order(self) -> Iterator[Operation]:
+    def _in_dependency_order(self) -> Iterator[MachineOp]:
         awaits = dict(self._awaits)
         free = [operation for operation, number in awaits.items() if not number]
         for operation in free:
@@ -163,15 +163,15 @@ class _BlockScheduler:
         lanes = max((len(self._reservations[each]) for each in products), default=1)
         return self._contexts * passes // lanes
 
-    def _attempt(self, urgency: dict[Operation, float], patient: bool) -> _Attempt:
+    def _attempt(self, urgency: dict[MachineOp, float], patient: bool) -> _Attempt:
         awaits, earliest = dict(self._awaits), dict.fromkeys(self._awaits, 0)
         free = [operation for operation, number in awaits.items() if not number]
-        places: dict[Operation, tuple[int, int]] = {}
-        lands: dict[Operation, int] = {}
+        places: dict[MachineOp, tuple[int, int]] = {}
+        lands: dict[MachineOp, int] = {}
         fused: list[Fusion] = []
         now = reserved = 0
 
-        def open_lanes(operation: Operation, cycle: int) -> set[int]:
+        def open_lanes(operation: MachineOp, cycle: int) -> set[int]:
             if cycle < earliest[operation]:
                 return set()
             ahead = remaining(reserved, cycle)
@@ -179,12 +179,12 @@ class _BlockScheduler:
                 lane for lane, uses in self._reservations[operation].items() if not uses & ahead
             }
 
-        def first_fit(operation: Operation) -> int:
+        def first_fit(operation: MachineOp) -> int:
             start = max(now, earliest[operation])
             choices = self._reservations[operation].values()
             return start + min(wait_for(uses, remaining(reserved, start)) for uses in choices)
 
-        def place(operation: Operation, lane: int, fusion: Fusion | None) -> None:
+        def place(operation: MachineOp, lane: int, fusion: Fusion | None) -> None:
             latency = (fusion or operation).behaviour.latency
             places[operation], lands[operation] = (now, lane), now + latency
             for waiter, delay in self._waiters[operation]:
@@ -199,7 +199,7 @@ class _BlockScheduler:
                     refills = operation.op is Op.TAKE and not delay
                     free.insert(0 if refills else len(free), waiter)
 
-        def fusion_now(product: Operation) -> Fusion | None:
+        def fusion_now(product: MachineOp) -> Fusion | None:
             if not (fusion := self._fusions.get(product)):
                 return None
             on_product = sum(waiter is fusion.total for waiter, _ in self._waiters[product])
@@ -235,12 +235,12 @@ class _BlockScheduler:
     def _turn(
         self,
         issued: int,
-        places: Mapping[Operation, tuple[int, int]],
-        lands: Mapping[Operation, int],
+        places: Mapping[MachineOp, tuple[int, int]],
+        lands: Mapping[MachineOp, int],
         reserved: int,
     ) -> int:
         """The fewest cycles from one turn to the next, such that each variable lands in time."""
-        first_read: dict[Operation, int] = {}
+        first_read: dict[MachineOp, int] = {}
         # Operations are placed in the order of their cycles.
         for operation, (cycle, _) in places.items():
             for operand in operation.operands:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hw.spec.core import Core
 from hw.spec.isa import Op
 from hw.spec.unit import Behaviour
-from pynq_driver.engine.compiler.blocks import Lowered, Operation
+from pynq_driver.engine.compiler.blocks import Lowered, MachineOp
 from pynq_driver.engine.compiler.moduli import behaviour_of
 
 
@@ -33,9 +33,9 @@ def drop_unused(lowered: Lowered) -> None:
 class Fusion(NamedTuple):
     """A product and the sum or difference that alone reads it, which one operation could do."""
 
-    product: Operation
-    total: Operation
-    addend: Operation
+    product: MachineOp
+    total: MachineOp
+    addend: MachineOp
     op: Op
     behaviour: Behaviour
 
@@ -45,7 +45,7 @@ class Fusion(NamedTuple):
         self.total.operands = (*self.product.operands, self.addend)
 
 
-def fusions(lowered: Lowered, core: Core) -> dict[Operation, list[Fusion]]:
+def fusions(lowered: Lowered, core: Core) -> dict[MachineOp, list[Fusion]]:
     """For each sum or difference, the fusions that the core and the ranges allow."""
     readers = defaultdict(list)
     for block in lowered.blocks:
@@ -76,7 +76,7 @@ def fuse(lowered: Lowered, core: Core) -> None:
     """Turn a * b + c or a * b - c into one, if c does not hold the product up."""
     possible = fusions(lowered, core)
     for block in lowered.blocks:
-        ready: dict[Operation, int] = defaultdict(int)
+        ready: dict[MachineOp, int] = defaultdict(int)
         # These fix the order of a loop's reads and writes, which fusing would change.
         ordered = {reader for operation in block.operations for reader in operation.after}
         for operation in block.operations:
@@ -89,7 +89,7 @@ def fuse(lowered: Lowered, core: Core) -> None:
             ready[operation] = start + operation.behaviour.latency
 
 
-def _tolerated(value: Operation, bound: int, readers: list[Operation]) -> bool:
+def _tolerated(value: MachineOp, bound: int, readers: list[MachineOp]) -> bool:
     """Whether a larger bound harms none of the value's readers."""
     if bound <= value.bound:
         return True

@@ -8,7 +8,7 @@ from hw.spec.core import Core
 from hw.spec.isa import Bundle, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.engine.compiler.allocate import lifetimes
-from pynq_driver.engine.compiler.blocks import Lowered, Operation
+from pynq_driver.engine.compiler.blocks import Lowered, MachineOp
 from pynq_driver.engine.compiler.compile import emit, simplified
 from pynq_driver.engine.compiler.lower import lower
 from pynq_driver.engine.compiler.order import keep_order
@@ -64,7 +64,7 @@ def bind(subroutine: Subroutine, registers: tuple[int, ...]) -> CompiledProgram:
     return replace(subroutine.program, bundles=tuple(map(bound, subroutine.program.bundles)))
 
 
-def _allocate_around_parameters(lowered: Lowered) -> dict[Operation, int]:
+def _allocate_around_parameters(lowered: Lowered) -> dict[MachineOp, int]:
     """A target's register also serves others, from its last read until its result is written."""
     spans = lifetimes(lowered)
     registers = {parameter: number for number, parameter in enumerate(lowered.inputs)}
@@ -84,7 +84,7 @@ def _allocate_around_parameters(lowered: Lowered) -> dict[Operation, int]:
     return registers
 
 
-def _reserved(parameter: Operation, lowered: Lowered) -> list[tuple[float, float]]:
+def _reserved(parameter: MachineOp, lowered: Lowered) -> list[tuple[float, float]]:
     last_read, written, now = -1, None, 0
     for block in lowered.blocks:
         for operation in block.operations:

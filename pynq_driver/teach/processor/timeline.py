@@ -18,7 +18,7 @@ from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.program import Program, default_bits
 from pynq_driver.device import Device
 from pynq_driver.engine.backends.model import ModelBus
-from pynq_driver.engine.backends.model.observed import Observer, Operation
+from pynq_driver.engine.backends.model.observed import IssuedOp, Observer
 from pynq_driver.engine.compiler.moduli import behaviour_of
 from pynq_driver.engine.supervisor import CoreDriver, Supervisor
 from pynq_driver.errors import DivisionByZero, InvalidArgument, ProgramFault
@@ -38,10 +38,10 @@ class _Recorder(Observer):
     """Counts cycles from the first bundle of the first program."""
 
     def __init__(self) -> None:
-        self.operations: list[Operation] = []
+        self.operations: list[IssuedOp] = []
         self._origin: int | None = None
 
-    def issued(self, start: int, operation: Operation) -> None:
+    def issued(self, start: int, operation: IssuedOp) -> None:
         self._origin = start if self._origin is None else self._origin
         later = start - self._origin
         self.operations.append(
@@ -105,7 +105,7 @@ def latencies(modulus: int | str | Curve, core: str | Core = "fast") -> dict[str
 
 def _record(
     core: Core, prepare: Callable[[Device], Callable[[], Any]]
-) -> tuple[list[Operation], int | None]:
+) -> tuple[list[IssuedOp], int | None]:
     """The operations, and the cycles that `last_run` counts."""
     bus, recorder = ModelBus(core), _Recorder()
     with Device(Supervisor(CoreDriver(bus, core)), allow_variable_time=True) as device:
@@ -133,7 +133,7 @@ def _built_in(device: Device, name: str, curve: Any) -> Callable[[], Any]:
 
 def _draw(
     title: str,
-    operations: Sequence[Operation],
+    operations: Sequence[IssuedOp],
     core: Core,
     shown: range,
     length: int,
@@ -168,15 +168,15 @@ def _draw(
     return plot
 
 
-def _is_added(operation: Operation, program: Program | None) -> bool:
+def _is_added(operation: IssuedOp, program: Program | None) -> bool:
     return program is not None and is_added(program, operation.address, operation.slot)
 
 
-def _labels(operations: Sequence[Operation], program: Program | None) -> dict[int, str]:
+def _labels(operations: Sequence[IssuedOp], program: Program | None) -> dict[int, str]:
     """Registers are shown only where they have names."""
     listing = Listing(program) if program and program.registers else None
 
-    def label(operation: Operation) -> str:
+    def label(operation: IssuedOp) -> str:
         slot = operation.slot
         if listing is None or _is_added(operation, program):
             return slot.op.name
@@ -187,10 +187,10 @@ def _labels(operations: Sequence[Operation], program: Program | None) -> dict[in
 
 
 def _rows(
-    operations: Sequence[Operation], labels: dict[int, str], shown: range
-) -> list[list[Operation]]:
+    operations: Sequence[IssuedOp], labels: dict[int, str], shown: range
+) -> list[list[IssuedOp]]:
     """One unit's bars, in as few rows as keep bars and labels apart."""
-    rows: list[list[Operation]] = [[]]
+    rows: list[list[IssuedOp]] = [[]]
     ends = [0.0]
     for operation in operations:
         left = max(operation.cycle, shown.start)
@@ -207,7 +207,7 @@ def _rows(
 
 def _bars(
     axes: Any,
-    rows: dict[str, list[list[Operation]]],
+    rows: dict[str, list[list[IssuedOp]]],
     labels: dict[int, str],
     colours: dict[str, str],
     added: set[int],
@@ -237,7 +237,7 @@ def _bars(
 
 
 def _overview(
-    axes: Any, operations: Sequence[Operation], colours: dict[str, str], shown: range
+    axes: Any, operations: Sequence[IssuedOp], colours: dict[str, str], shown: range
 ) -> None:
     """The whole run: a unit's strip is as high as the share of cycles in which it has work."""
     length = max(operation.done for operation in operations)

@@ -10,7 +10,7 @@ from hw.spec.transfer import MEMORY_LATENCY
 from pynq_driver.engine.backends.bus import Buffer, Bus, Words
 from pynq_driver.engine.backends.model.engine import Activity, Engine
 from pynq_driver.engine.backends.model.memory import Memory
-from pynq_driver.engine.backends.model.observed import Observer, Operation
+from pynq_driver.engine.backends.model.observed import IssuedOp, Observer
 from pynq_driver.engine.backends.model.toggles import Toggles
 
 _SETTING_BITS = {
@@ -149,7 +149,7 @@ class ModelBus(Bus):
     def start_counting(self) -> None:
         self.observe(Toggles(self._core, self._engine.data))
 
-    def note_operations(self, operations: list[tuple[int, Operation]]) -> None:
+    def note_operations(self, operations: list[tuple[int, IssuedOp]]) -> None:
         """Until counting stops, add each operation to this list, with its program's first cycle."""
         assert isinstance(self._engine.observer, Toggles)
         self._engine.observer.operations = operations

@@ -12,7 +12,7 @@ from pynq_driver.engine.backends.model.machine import Column, Machine, _Issue
 
 
 @dataclass(frozen=True)
-class Operation:
+class IssuedOp:
     """One operation that the model issued, as an observer sees it."""
 
     cycle: int
@@ -42,7 +42,7 @@ class Observer(ABC):
         self.now += cycles
 
     @abstractmethod
-    def issued(self, start: int, operation: Operation) -> None:
+    def issued(self, start: int, operation: IssuedOp) -> None:
         """`start` is the cycle of its program's first bundle."""
 
     def loaded(self, index: int, words: int, entry: int, value: int) -> None:  # noqa: B027
@@ -53,7 +53,7 @@ class Observer(ABC):
 
 
 class _ObservedMachine(Machine):
-    def __init__(self, observe: Callable[[Operation], None], *arguments: Any) -> None:
+    def __init__(self, observe: Callable[[IssuedOp], None], *arguments: Any) -> None:
         super().__init__(*arguments)
         self._observe = observe
 
@@ -68,7 +68,7 @@ class _ObservedMachine(Machine):
             if unit is not None and issue.target is None:
                 done = self._units_free[unit]
             self._observe(
-                Operation(self.cycles, self.address, lane, slot, role, operands, result, done)
+                IssuedOp(self.cycles, self.address, lane, slot, role, operands, result, done)
             )
             return result
 

@@ -11,7 +11,7 @@ from hw.spec.core import Core
 from hw.spec.jobs import PLAN_CYCLES
 from hw.spec.unit import READ_CYCLES
 from pynq_driver.engine.backends.bus import Words
-from pynq_driver.engine.backends.model.observed import Observer, Operation
+from pynq_driver.engine.backends.model.observed import IssuedOp, Observer
 
 
 class Toggles(Observer):
@@ -31,7 +31,7 @@ class Toggles(Observer):
         self._order = count()
         self._parts: Counter[str] = Counter()
         self._trace: list[Words] = []
-        self.operations: list[tuple[int, Operation]] | None = None
+        self.operations: list[tuple[int, IssuedOp]] | None = None
         """If set to a list, it gets each operation and the cycle of its program's first bundle."""
 
     def loaded(self, index: int, words: int, entry: int, value: int) -> None:
@@ -58,7 +58,7 @@ class Toggles(Observer):
         """The changes in each part, and in each cycle."""
         return self._parts, np.concatenate([np.zeros(0, np.uint32), *self._trace])
 
-    def issued(self, start: int, operation: Operation) -> None:
+    def issued(self, start: int, operation: IssuedOp) -> None:
         if self.operations is not None:
             self.operations.append((start, operation))
         slot, registers = operation.slot, self._core.registers
