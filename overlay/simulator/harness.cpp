@@ -50,15 +50,25 @@ class Memory {
         storeWords(cycle);
     }
 
+    bool operator==(const Memory& other) const {
+        return mode == other.mode && reads == other.reads && writes == other.writes &&
+               responses == other.responses && written == other.written;
+    }
+
   private:
     struct Burst {
         uint32_t address, beats;
         uint64_t due;
         Response response;
+
+        bool operator==(const Burst& other) const {
+            return address == other.address && beats == other.beats && due == other.due &&
+                   response == other.response;
+        }
     };
 
-    uint32_t* const words;
-    const uint32_t base, size, latency;
+    uint32_t* words;
+    uint32_t base, size, latency;
     std::deque<Burst> reads, writes, responses;
     std::deque<uint32_t> written;
 
@@ -191,11 +201,26 @@ struct WaveformFile : VerilatedVcdFile {
 };
 #endif
 
+// A stored bit that is inverted once `cycle` cycles have passed since reset.
+struct Flip {
+    uint8_t* byte;
+    uint8_t mask;
+    uint64_t cycle;
+};
+
+// All that decides how a simulation goes on, but for the words in its memory.
+struct Checkpoint {
+    std::vector<uint8_t> design;
+    Memory memory;
+    uint64_t cycle;
+};
+
 struct Simulation {
     VerilatedContext context;
     Vdesign design;
     Memory memory;
     Watch watch;
+    std::vector<Flip> flips;
     uint64_t cycle = 0;
 #if VM_TRACE
     WaveformFile file;
@@ -236,8 +261,24 @@ struct Simulation {
     void step() {
         memory.serve(design, cycle++);
         clock();
+        flipWhatIsDue();
         if (watch.running) watch.count();
     }
+
+    void flipWhatIsDue() {
+        for (auto flip = flips.begin(); flip != flips.end();) {
+            if (flip->cycle > cycle) {
+                ++flip;
+                continue;
+            }
+            *flip->byte ^= flip->mask;
+            Vdesign___024root___eval_settle(design.rootp);
+            flip = flips.erase(flip);
+        }
+    }
+
+    // The design is flattened, so its root holds every register and memory.
+    uint8_t* state() { return reinterpret_cast<uint8_t*>(design.rootp); }
 };
 
 }  // namespace
@@ -364,15 +405,40 @@ const void* sim_watch_storage(void* handle, uint32_t index, uint32_t* layout) {
     return variable.now;
 }
 
-bool sim_settle(void* handle) {
+// Returns false if this version of Verilator cannot flip a bit.
+bool sim_flip(void* handle, uint8_t* entry, uint32_t bit, uint64_t after) {
     if (!Vdesign___024root___eval_settle) return false;
-    Vdesign___024root___eval_settle(static_cast<Simulation*>(handle)->design.rootp);
+    auto& sim = *static_cast<Simulation*>(handle);
+    sim.flips.push_back({entry + bit / 8, uint8_t(1 << bit % 8), sim.cycle + after});
+    sim.flipWhatIsDue();
     return true;
 }
 
-// The design is flattened, so its root holds every register and memory.
-const void* sim_state(void* handle) { return static_cast<Simulation*>(handle)->design.rootp; }
+const void* sim_state(void* handle) { return static_cast<Simulation*>(handle)->state(); }
 
 uint64_t sim_state_size(void*) { return sizeof(Vdesign___024root); }
+
+void* sim_save(void* handle) {
+    auto& sim = *static_cast<Simulation*>(handle);
+    uint8_t* state = sim.state();
+    return new Checkpoint{{state, state + sizeof(Vdesign___024root)}, sim.memory, sim.cycle};
+}
+
+// The root points into its own simulation, so no other can take its checkpoints.
+void sim_restore(void* handle, const Checkpoint* saved) {
+    auto& sim = *static_cast<Simulation*>(handle);
+    std::copy(saved->design.begin(), saved->design.end(), sim.state());
+    sim.memory = saved->memory;
+    sim.cycle = saved->cycle;
+    sim.flips.clear();
+}
+
+bool sim_is_at(void* handle, const Checkpoint* saved) {
+    auto& sim = *static_cast<Simulation*>(handle);
+    return sim.flips.empty() && sim.cycle == saved->cycle && sim.memory == saved->memory &&
+           !std::memcmp(sim.state(), saved->design.data(), saved->design.size());
+}
+
+void sim_forget(Checkpoint* saved) { delete saved; }
 }
 #pragma GCC visibility pop

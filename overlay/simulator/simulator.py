@@ -29,6 +29,7 @@ _PATIENCE = 20_000
 _SLICE = 4096
 """Cycles run between returns to Python, where Ctrl-C takes effect."""
 _NUMBERED_NAME = re.compile(r"\\(?=\S*\$\d)")
+_TOP = re.compile(r"^(TOP\.)?[^.]+\.")
 
 _ACCESS = [c_void_p, c_uint32, c_void_p, c_uint32, c_uint32]
 _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
@@ -46,9 +47,13 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "sim_watch_name": (c_char_p, [c_void_p, c_uint32]),
     "sim_watch_toggles": (c_uint64, [c_void_p, c_uint32]),
     "sim_watch_storage": (c_void_p, [c_void_p, c_uint32, c_void_p]),
-    "sim_settle": (c_bool, [c_void_p]),
+    "sim_flip": (c_bool, [c_void_p, c_void_p, c_uint32, c_uint64]),
     "sim_state": (c_void_p, [c_void_p]),
     "sim_state_size": (c_uint64, [c_void_p]),
+    "sim_save": (c_void_p, [c_void_p]),
+    "sim_restore": (None, [c_void_p, c_void_p]),
+    "sim_is_at": (c_bool, [c_void_p, c_void_p]),
+    "sim_forget": (None, [c_void_p]),
 }
 
 
@@ -65,9 +70,18 @@ class MemoryMode(IntEnum):
 class Storage(NamedTuple):
     """A register or a memory inside the design."""
 
-    path: str
+    name: str
+    """The modules that hold it, from the outermost, and its own name, joined by dots."""
     width: int
     entries: int
+
+
+class Checkpoint:
+    """A saved state of one simulator, without the words of its `memory`."""
+
+    def __init__(self, library: ctypes.CDLL, handle: int) -> None:
+        self.handle = handle
+        weakref.finalize(self, library.sim_forget, handle)
 
 
 class Simulator:
@@ -96,6 +110,8 @@ class Simulator:
         self._pages = Pages(self.memory_base, self.memory_base + self.memory.nbytes)
         self._lock = threading.RLock()
         self._watched = 0
+        self._frozen: str | None = None
+        """Says which access was left unanswered. A late answer would be taken for the next's."""
         source = source or verilog(core)
         if waveform:
             # Verilator traces no name with an underscore in front, which hides Amaranth's own.
@@ -174,11 +190,12 @@ class Simulator:
     def storage(self) -> list[Storage]:
         """What `watching.watched` has marked. `peek` and `flip` take an index into this."""
         with self._lock:
-            self.start_watching()
-            self._call("sim_watch_stop")
+            if not self._watched:
+                self.start_watching()
+                self._call("sim_watch_stop")
             paths = (self._call("sim_watch_name", index).decode() for index in range(self._watched))
             return [
-                Storage(path, self._stored(index)[0], len(self._stored(index)[1]))
+                Storage(_TOP.sub("", path), self._stored(index)[0], len(self._stored(index)[1]))
                 for index, path in enumerate(paths)
             ]
 
@@ -187,15 +204,28 @@ class Simulator:
         with self._lock:
             return self._stored(index)[1].copy()
 
-    def flip(self, index: int, entry: int, bit: int) -> None:
-        """Invert one stored bit between two clock edges, as a fault would."""
+    def flip(self, index: int, entry: int, bit: int, after: int = 0) -> None:
+        """Invert one stored bit between two clock edges, once `after` more cycles have passed."""
         with self._lock:
             width, rows = self._stored(index)
             if not 0 <= bit < width:
                 raise ValueError(f"a value of {width} bits has no bit {bit}")
-            rows[entry, bit // 8] ^= 1 << bit % 8
-            if not self._call("sim_settle"):
+            if not self._call("sim_flip", rows[entry].ctypes.data, bit, after):
                 raise ToolError("this version of Verilator cannot inject faults")
+
+    def save(self) -> Checkpoint:
+        """Save the state of the design, the transfers in progress and the count of cycles."""
+        return Checkpoint(self._library, self._call("sim_save"))
+
+    def restore(self, saved: Checkpoint) -> None:
+        """Go back to a state that this simulator saved, and drop the flips that are still due."""
+        with self._lock:
+            self._call("sim_restore", saved.handle)
+            self._frozen = None
+
+    def is_at(self, saved: Checkpoint) -> bool:
+        """Whether the state is the saved one, with no flip still due."""
+        return self._call("sim_is_at", saved.handle)
 
     def _stored(self, index: int) -> tuple[int, Any]:
         if not 0 <= index < self._watched:
@@ -231,14 +261,15 @@ class Simulator:
         if offset % 4 or not 0 <= offset <= registers.SPAN - words.nbytes:
             raise ValueError(f"the slave's map does not hold {words.size} words at {offset:#x}")
         with self._lock:
+            if self._frozen:
+                raise ToolError(self._frozen)
             answered = self._call(f"sim_{kind}", offset, words.ctypes.data, words.size, _PATIENCE)
             if answered < words.size:
-                # A late answer would be taken for the next access's.
-                self.close()
-                raise ToolError(
+                self._frozen = (
                     f"the design left a {kind} at {offset + 4 * answered:#x} unanswered for "
                     f"{_PATIENCE} cycles, which would freeze a board"
                 )
+                raise ToolError(self._frozen)
             self._flush_waveform()
 
     def _call(self, function: str, *arguments: int) -> Any:

@@ -28,12 +28,14 @@ from pynq_driver.errors import BackendUnavailable, InvalidArgument, InvalidKey
 
 # What signing does not need is imported where it is used, as imports are slow on the board.
 if TYPE_CHECKING:
+    from overlay.simulator.simulator import Storage
     from pynq_driver.crypto.keys.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
     from pynq_driver.crypto.keys.x25519 import X25519PrivateKey, X25519PublicKey
     from pynq_driver.device.profile import Profile
     from pynq_driver.device.service.client import ClientSupervisor
     from pynq_driver.device.service.connection import Service
     from pynq_driver.device.traces import Traces
+    from pynq_driver.engine.backends.rtl import RtlBus
     from pynq_driver.engine.supervisor.activity import Activity
     from pynq_driver.engine.supervisor.run import Run
     from pynq_driver.papers.ananyi import Assembly
@@ -392,6 +394,24 @@ class Device(RunnerOwner):
         from pynq_driver.engine.supervisor.activity import measure
 
         return measure(self._supervisor)
+
+    def storage(self) -> list[Storage]:
+        """List each register and memory of the Verilog, on `connect("rtl", activity=True)`."""
+        return list(self._watched_verilog().storage)
+
+    def flip(self, name: str, bit: int, entry: int = 0, after: int = 0) -> None:
+        """Invert one bit of an item of `storage()`, once, `after` cycles into the next call.
+
+        The cycles of bus transfers count. If that call ends sooner, the count goes on in the next.
+        """
+        numbers = as_integer("bit", bit), as_integer("entry", entry), as_integer("after", after)
+        self._watched_verilog().flip(name, *numbers)
+
+    def _watched_verilog(self) -> RtlBus:
+        bus: Any = self._supervisor.coprocessor and self._supervisor.coprocessor.bus
+        if self.backend != "rtl" or not bus.counts_activity:
+            raise InvalidArgument('storage and flip need connect("rtl", activity=True)')
+        return bus
 
     def traces(
         self,

@@ -42,7 +42,7 @@ def bare(rtl):
 
 def memories(bare, part):
     storage = bare.bus.simulator.storage()
-    found = [index for index, each in enumerate(storage) if re.search(RESIDENT[part], each.path)]
+    found = [index for index, each in enumerate(storage) if re.search(RESIDENT[part], each.name)]
     assert len(found) >= 5
     return [(index, storage[index]) for index in found]
 
@@ -53,15 +53,15 @@ def test_every_resident_memory_is_guarded(bare, part):
     assert all(expected.outputs[0]) and expected.faults == [0]
     for index, memory in memories(bare, part):
         # The multiplier's mode is the fourth entry of its setup, and the inverter's plan the third.
-        entry = {"modes": 3, "plans": 2}.get(re.sub(r".*\.|_\d+$", "", memory.path), 0)
+        entry = {"modes": 3, "plans": 2}.get(re.sub(r".*\.|_\d+$", "", memory.name), 0)
         bare.bus.simulator.flip(index, entry, memory.width - 1)
         with pytest.raises(HardwareError, match="parity"):
             bare.run(PROGRAM, [[3]])
         results = bare.port.read(registers.RESULTS.offset, PROGRAM.shape.result_words)
-        assert results[0] == isa.CORRUPT_FAULT and not results[1:].any(), memory.path
+        assert results[0] == isa.CORRUPT_FAULT and not results[1:].any(), memory.name
         bare.port.reset()
         bare.loader.forget()
-        assert bare.run(PROGRAM, [[3]]) == expected, memory.path
+        assert bare.run(PROGRAM, [[3]]) == expected, memory.name
 
 
 def test_damage_to_a_modulus_that_a_run_does_not_name_is_no_fault(bare):

@@ -140,7 +140,7 @@ def test_the_snapshot_shows_state_and_the_axi_logic_keeps_none(simulator):
 def test_an_unanswered_access_raises(simulator, access):
     with pytest.raises(ToolError, match="at 0x14 unanswered"):
         access(simulator)
-    with pytest.raises(ToolError, match="closed"):
+    with pytest.raises(ToolError, match="at 0x14 unanswered"):
         simulator.read(0, 1)
 
 

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,12 @@ from hw.spec.core import Core
 from hw.spec.transfer import MEMORY_LATENCY
 from overlay.errors import ToolError
 from overlay.simulator import Simulator
+from overlay.simulator.simulator import Storage
 from overlay.simulator.watching import watched
 from overlay.verilog import verilog
 from pynq_driver.engine.backends.bus import Buffer, Bus, Words
 from pynq_driver.engine.backends.recording import recording_to, waveform_path
-from pynq_driver.errors import BackendUnavailable, HardwareError
+from pynq_driver.errors import BackendUnavailable, HardwareError, InvalidArgument
 
 
 @contextmanager
@@ -110,6 +113,26 @@ class RtlBus(Bus):
         for path, count in toggles.items():
             parts[_part(path, self._core)] += count
         return parts, trace
+
+    @cached_property
+    def storage(self) -> list[Storage]:
+        """The design's registers and memories, if it `counts_activity`."""
+        with _hardware_errors():
+            return self.simulator.storage()
+
+    def flip(self, name: str, bit: int, entry: int, after: int) -> None:
+        """Invert a bit of a register or memory, once `after` more cycles have passed."""
+        names = [each.name for each in self.storage]
+        if name not in names:
+            hints = "".join(f"; try {each!r}" for each in get_close_matches(str(name), names, 1))
+            raise InvalidArgument(f"storage() lists nothing called {name!r}{hints}")
+        found = self.storage[index := names.index(name)]
+        limits = ("bit", bit, found.width), ("entry", entry, found.entries), ("after", after, 2**63)
+        for argument, value, limit in limits:
+            if not 0 <= value < limit:
+                raise InvalidArgument(f"for {name}, {argument} must be from 0 to {limit - 1}")
+        with _hardware_errors():
+            self.simulator.flip(index, entry, bit, after)
 
     def allocate(self, words: int) -> Buffer:
         with _hardware_errors():

@@ -28,9 +28,9 @@ _OTHER_PARTS = {
 
 def _part(storage: Storage, core: Core) -> str:
     for part, pattern in (RESIDENT | _OTHER_PARTS).items():
-        if re.search(pattern, storage.path):
+        if re.search(pattern, storage.name):
             return part
-    unit = re.search(r"\.unit_(\d+)\.", storage.path)
+    unit = re.search(r"\.unit_(\d+)\.", storage.name)
     return core.units[int(unit[1])].role if unit else "sequencer and built-in operations"
 
 
@@ -67,7 +67,7 @@ class FaultyBus(RtlBus):
         (entry,) = draw.choices(range(len(live[index])), live[index].tolist())
         bit = draw.randrange(live[index][entry])
         self.simulator.flip(index, entry, bit)
-        self._plan, self.struck = None, f"{self._storage[index].path}[{entry}], bit {bit}"
+        self._plan, self.struck = None, f"{self._storage[index].name}[{entry}], bit {bit}"
 
     def _live_bits(self, index: int) -> Any:
         """For each entry: all of a narrow register, and of the rest the bytes that hold a value."""
