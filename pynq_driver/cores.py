@@ -9,7 +9,7 @@ from hw.spec.isa import Op
 from hw.spec.unit import READ_CYCLES, Behaviour, Modulus, Unit
 from hw.spec.units.adder import LazyAdder
 from hw.spec.units.inverter import DivstepInverter
-from hw.spec.units.multiplier import FoldingMultiplier, MontgomeryMultiplier, RingMultiplier
+from hw.spec.units.multiplier import MontgomeryMultiplier, RingMultiplier
 from pynq_driver.common.named_cores import core_names, get_core
 from pynq_driver.errors import InvalidArgument
 
@@ -42,6 +42,8 @@ __all__ = [
     "toy_core",
 ]
 
+FoldingMultiplier = RingMultiplier
+
 _LOADED_ON_USE = {
     **dict.fromkeys(("UnitBench", "UnitMismatch", "check_unit"), "hw.check"),
     "UnitComponent": "hw.units.base",
@@ -53,8 +55,7 @@ def toy_core(*units: Unit) -> Core:
     """`fast`, narrow enough for the `amaranth` back end. Units replace those with their ops."""
     if not all(isinstance(unit, Unit) for unit in units):
         raise InvalidArgument("toy_core takes units, such as MyMultiplier(lane=0)")
-    # No modulus that fits is as wide as this sparse prime, so all take Montgomery's method.
-    usual = (RingMultiplier(lane=0, sparse_prime=2**32 - 5), LazyAdder(1), DivstepInverter(1))
+    usual = (RingMultiplier(0), LazyAdder(1), DivstepInverter(1))
     replaced = {op for unit in units for op in unit.ops}
     try:
         return Core(

@@ -3,14 +3,12 @@
 import numpy as np
 
 import pynq_driver as ecc
-from hw.spec.cores import CORES, FAST, builds_of
+from hw.spec.cores import FAST
 from pynq_driver.crypto.keys.bound import Prepared
 from pynq_driver.crypto.schemes.dsa import nonces
 from pynq_driver.engine.backends.model import ModelBus
 from pynq_driver.engine.supervisor import CoreDriver, Supervisor
 from pynq_driver.engine.supervisor.jobs import pack_job, pack_result, unpack_result, unpack_values
-
-RELEASED = [core for name in CORES for core in builds_of(name)[1:]]
 
 
 def supervisor_of(device):

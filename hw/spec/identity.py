@@ -1,8 +1,4 @@
-"""The text that a build hash is taken of. Overlays and program files hold such hashes.
-
-Nothing here may change for a description that has been released. So a parameter that came later
-is written only where it differs from its default, which must describe the released hardware.
-"""
+"""The text that a build hash is taken of. Overlays and program files hold such hashes."""
 
 import hashlib
 from collections.abc import Mapping
@@ -10,9 +6,6 @@ from dataclasses import fields
 from typing import Any
 
 from hw.spec import isa
-
-LATER = {"later": True}
-"""The `metadata` of a field that a unit gained after its release."""
 
 
 def record(kind: str, parameters: Mapping[str, str]) -> str:
@@ -36,11 +29,8 @@ def literal(value: object) -> str:
 
 def unit_record(unit: Any) -> str:
     """Write a unit as its class's name and its fields, but for those declared with `repr=False`."""
-    parameters = {}
-    for each in fields(unit):
-        value = getattr(unit, each.name)
-        if each.repr and not (each.metadata == LATER and value == each.default):
-            parameters[each.name] = literal(value)
+    shown = (each.name for each in fields(unit) if each.repr)
+    parameters = {name: literal(getattr(unit, name)) for name in shown}
     return record(type(unit).__qualname__, parameters)
 
 

@@ -10,7 +10,7 @@ from enum import IntEnum
 
 from hw.spec.fields import Layout
 
-ISA_VERSION = 1
+ISA_VERSION = 2
 LANES = 2
 STACK_DEPTH = 4
 """How deep loops nest, and calls too."""

@@ -26,8 +26,6 @@ class Modulus:
     value: int
     plain_bits: int
     """The longest plain integer that a program brings into this field."""
-    montgomery: bool = False
-    """Whether it must keep the number domain that the first release of `fast` gave it."""
 
 
 @dataclass(frozen=True)

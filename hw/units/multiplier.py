@@ -3,19 +3,19 @@
 from enum import Enum
 from functools import reduce
 from operator import or_
-from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data
 
 from hw.logic.compressor import wire
-from hw.logic.layouts import view
-from hw.logic.pipeline import Spread, WideRam, copies, delay, register, register_or_zero
+from hw.logic.pipeline import Spread, WideRam, copies, delay, register
 from hw.logic.segments import add_segments, apply_carries
 from hw.spec.core import Core
 from hw.spec.isa import Op
-from hw.spec.units.multiplier import MODE, RING_STAGES, Entry, Folding, Mode
+from hw.spec.units import fold
+from hw.spec.units.multiplier import MODE_BITS, RING_STAGES, Entry, Mode
 from hw.units.base import SLOT_BITS, UnitComponent
+from hw.units.fold import FoldReducer
 from hw.units.product import Product
 
 
@@ -35,21 +35,17 @@ class Multiplier(UnitComponent):
 
     Stage 3 decides the next pass, stage 4 fetches its operands, and stage 5 holds the finished
     sum. Whatever steers a wide multiplexer is decoded a stage early, and spread over copies.
-    `reducer` is the class of the hardware for the folds, if there are any.
     """
 
-    def __init__(
-        self, core: Core, ops: frozenset[Op], folding: Folding, reducer: Any = None
-    ) -> None:
+    def __init__(self, core: Core, ops: frozenset[Op], folds: list[fold.Fold]) -> None:
         super().__init__(core)
-        self._ops, self._folding, self._reducer = ops, folding, reducer
+        self._ops, self._folds = ops, folds
         self._half = core.width // 2
         self._note = data.StructLayout(
             {
                 "step": _Pass,
                 "second_half": 1,
-                "mode": range(Mode.SPARSE + max(1, len(self._folding.folds))),
-                "late": 1,
+                "mode": range(Mode.SPARSE + max(1, len(self._folds))),
                 "slot": SLOT_BITS,
                 "target": range(core.data_entries),
             }
@@ -82,14 +78,13 @@ class Multiplier(UnitComponent):
             s5_note.eq(s5_next),
         ]
 
-        mode = view(MODE, self.stored_setup(m, "modes", MODE.width, request.slot, Entry.MODE))
+        mode = self.stored_setup(m, "modes", MODE_BITS, request.slot, Entry.MODE)
         starts = s4_free & request.next_op.matches(*sorted(self._ops))
         with m.If(register(m, starts, "s5_starts")):
             m.d.comb += [
                 s5_note.step.eq(_Pass.PRODUCT),
                 s5_note.second_half.eq(0),
-                s5_note.mode.eq(mode.code),
-                s5_note.late.eq(mode.late),
+                s5_note.mode.eq(mode),
                 s5_note.slot.eq(request.slot),
                 s5_note.target.eq(request.target),
             ]
@@ -186,7 +181,7 @@ class Multiplier(UnitComponent):
 
     def _respond(self, m: Module, s3_note: data.View, s3_next: data.View, s5_sum: Value) -> None:
         finishes = (s3_note.step != _Pass.FREE) & (s3_next.step == _Pass.FREE)
-        modes = range(Mode.SPARSE + len(self._folding.folds))
+        modes = range(Mode.SPARSE + len(self._folds))
         s4_done = register(m, Cat(finishes & (s3_note.mode == mode) for mode in modes), "s4_done")
         s4_head = Cat(1, register(m, s3_note.target, "s4_target"))
 
@@ -196,28 +191,15 @@ class Multiplier(UnitComponent):
         }
         value = _one_of(m, sources, self.core.width, "s5")
         head = Mux(s4_done[: Mode.SPARSE], s4_head, 0)
-        if self._folding.folds:
-            m.submodules.reducer = reducer = self._reducer(self._folding.folds)
+        if self._folds:
+            m.submodules.reducer = reducer = FoldReducer(self._folds)
             m.d.comb += [reducer.value.eq(s5_sum), reducer.chosen.eq(s4_done[Mode.SPARSE :])]
-            stages, reduced = self._folding.stages, reducer.result
-            reduced_head = delay(m, Mux(reducer.chosen, s4_head, 0), stages, "reduced")
-            if self._folding.can_be_late:
-                late = delay(m, s3_note.late, 1 + stages, "late")
-                reduced_head, reduced = _held_back(m, late, reduced_head, reduced)
-            head, value = head | reduced_head, value | reduced
+            reduced_head = delay(m, Mux(reducer.chosen, s4_head, 0), fold.STAGES, "reduced")
+            head, value = head | reduced_head, value | reducer.result
         m.d.comb += [
             Cat(self.response.valid, self.response.target).eq(register(m, head, "s5_head")),
             self.response.value.eq(value),
         ]
-
-
-def _held_back(m: Module, late: Value, head: Value, value: Value) -> tuple[Value, Value]:
-    """A result's head and value, a cycle later if `late`. The value follows the other two."""
-    prompt = Spread(m, ~late, len(value), "prompt", loads=2)
-    return (
-        Mux(late, 0, head) | register_or_zero(m, head, late, "late_head"),
-        prompt.mux(value, 0) | prompt.register_unless(value, "late_value"),
-    )
 
 
 def _one_of(m: Module, sources: dict[str, tuple[Value, Value]], width: int, stage: str) -> Value:

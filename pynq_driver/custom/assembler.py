@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from hw.spec import isa
 from hw.spec.core import Core
@@ -110,7 +109,6 @@ class _Assembler:
             },
             _lines=tuple(draft.place.line for draft in drafts),
             _source=text,
-            _remake=partial(assemble, text),
         )
 
     def _unset_error(self, read: UnsetRead, draft: Draft) -> AssemblyError:

@@ -12,7 +12,7 @@ from pynq_driver.crypto.curves import get_curve
 from pynq_driver.crypto.curves.primes import as_prime
 from pynq_driver.custom.program import default_bits
 from pynq_driver.custom.syntax import Line, Operand, Statement, Token, operands_of
-from pynq_driver.engine.compiler.moduli import as_first_released, setups_for
+from pynq_driver.engine.compiler.moduli import setups_for
 from pynq_driver.errors import InvalidArgument
 
 Kind = int | None
@@ -22,7 +22,7 @@ _NUMBERED = re.compile(r"[rR]([0-9]{1,9})")
 IDENTIFIER = re.compile(r"[^\W\d]\w*")
 _MOST_COMPARED = 256
 _DIRECTIVES = (
-    *("const", "modulus", "bits", "raw", "native", "secret"),
+    *("const", "modulus", "bits", "raw", "secret"),
     *("register", "input", "output", "table"),
 )
 """They take effect in this order, wherever they stand."""
@@ -39,7 +39,7 @@ class Declarations:
 
     def __init__(self, lines: Sequence[Line], core: Core) -> None:
         self.core = core
-        self.raw = self.native = self.secret = False
+        self.raw = self.secret = False
         self.constants: dict[str, int] = {}
         self.registers: dict[str, int] = {}
         self.inputs: list[Operand] = []
@@ -66,8 +66,6 @@ class Declarations:
                 raise place.error(str(error)) from None
             if modulus.value >> self.bits:
                 raise place.error(f"this modulus is wider than the program's {self.bits} bits")
-        if self.raw and not self.native:
-            self.moduli = [as_first_released(core, modulus) for modulus in self.moduli]
 
     def kind(self, annotation: Token | None) -> Kind:
         """Without an annotation: the first modulus, if there is one."""
@@ -158,9 +156,6 @@ class Declarations:
 
     def _raw_directive(self, directive: Statement) -> None:
         self.raw = _flag(directive)
-
-    def _native_directive(self, directive: Statement) -> None:
-        self.native = _flag(directive)
 
     def _secret_directive(self, directive: Statement) -> None:
         self.secret = _flag(directive)

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from hw.spec import isa
 from hw.spec.isa import Control, Op, Slot
-from pynq_driver.engine.compiler.moduli import as_first_released
 
 if TYPE_CHECKING:
     from pynq_driver.custom.program import Program
@@ -19,12 +18,6 @@ OPTIONS = {
 }
 """For each operation with an immediate, its layout and the defaults of its options."""
 _MODULI = "pqmn"
-
-
-def is_native(program: "Program") -> bool:
-    """Whether it counts on a number domain or a latency that the first `fast` did not have."""
-    moduli = (each for each in program._code.moduli if not each.montgomery)
-    return any(as_first_released(program.core, each).montgomery for each in moduli)
 
 
 class Listing:
@@ -65,8 +58,6 @@ class Listing:
         code, shape = self._code, self._code.shape
         yield f"; For the {self._program.core.name} core. Waits and conversions are spelled out."
         yield from (".raw", f".bits {self._program.bits}", *[".secret"] * shape.secret)
-        if is_native(self._program):
-            yield ".native"
         for name, modulus in zip(_MODULI, code.moduli, strict=False):
             yield f".modulus {name} = {_number(modulus.value)}"
         for number, name in sorted(self._registers.items()):

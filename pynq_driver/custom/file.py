@@ -4,20 +4,17 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from hw.spec import isa
 from hw.spec.core import Core
-from hw.spec.cores import CORES, FAST
-from hw.spec.cores.released import FIRST_FAST
+from hw.spec.cores import CORES
 from hw.spec.isa import Bundle
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
 from pynq_driver.common.named_cores import get_core
 from pynq_driver.custom.assembler import assemble
 from pynq_driver.custom.declarations import IDENTIFIER
-from pynq_driver.custom.disassembler import is_native
 from pynq_driver.custom.program import Program
 from pynq_driver.custom.syntax import LONGEST_NAME, check_size, decode
 from pynq_driver.engine.compiler import program as compiled
@@ -40,7 +37,6 @@ def dump(program: Program) -> bytes:
         "build": _build(program.core),
         "bits": program.bits,
         "secret": bool(code.shape.secret),
-        "native": is_native(program),
         "inputs": program.inputs,
         "outputs": program.outputs,
         "first_output": code.shape.first_output,
@@ -83,8 +79,7 @@ def load_program(data: bytes | str, core: str | Core | None = None) -> Program:
         raise InvalidProgram(f"the program file has version {version}, and this reads {_VERSION}")
     _check_fields(contents, core=_is_text, build=_is_text)
     chosen = get_core(core) if core else _named_core(contents["core"])
-    builds = [chosen, FIRST_FAST] if chosen == FAST else [chosen]
-    if (contents["core"], contents["build"]) not in [(each.name, _build(each)) for each in builds]:
+    if (contents["core"], contents["build"]) != (chosen.name, _build(chosen)):
         raise InvalidProgram(
             f"the program is for build {contents['build']} of the {contents['core']} core, "
             f"not for {_build(chosen)} of {chosen.name}: assemble its source again"
@@ -104,7 +99,7 @@ def load_program(data: bytes | str, core: str | Core | None = None) -> Program:
     if program is None or [bundle.encode() for bundle in program._code.bundles] != words:
         raise InvalidProgram("the program file is damaged: an instruction is not well formed")
     names: dict[str, Any] = {"inputs": unchecked.inputs, "outputs": unchecked.outputs}
-    names |= {"labels": unchecked.labels, "_remake": partial(load_program, data)}
+    names |= {"labels": unchecked.labels}
     return replace(program, _lines=(), _source="", **names)
 
 
@@ -132,7 +127,6 @@ def _check_program(contents: dict[str, Any], core: Core) -> None:
     _check_fields(
         contents,
         bits=_is_number,
-        native=lambda value: value is None or isinstance(value, bool),
         secret=lambda value: isinstance(value, bool),
         inputs=lambda names: (
             _is_list(names, _is_name, core.registers) and len(set(names)) == len(names)
@@ -188,13 +182,13 @@ def _build(core: Core) -> str:
 
 
 def _read(contents: dict[str, Any], core: Core) -> Program:
-    bits, montgomery = contents["bits"], not contents.get("native")
+    bits = contents["bits"]
     inputs, outputs = (tuple(contents[key]) for key in ("inputs", "outputs"))
     counts = len(inputs), len(outputs), contents["first_output"]
     code = compiled.CompiledProgram(
         RunShape(0, 1, contents["secret"], *counts, words=0),
         tuple(Bundle.decode(int(word, 16)) for word in contents["instructions"]),
-        tuple(Modulus(int(value, 16), bits, montgomery) for value in contents["moduli"]),
+        tuple(Modulus(int(value, 16), bits) for value in contents["moduli"]),
         tuple(Segment(tuple(int(each, 16) for each in table), 0) for table in contents["tables"]),
         {int(address): segment for address, segment in contents["loads"].items()},
     )

@@ -106,7 +106,7 @@ class Function:
         code = compile_routine(routine, chosen, 1)
         first = code.shape.first_output
         outputs = tuple(f"r{first + index}" for index in range(routine.outputs))
-        names: dict[str, Any] = {"inputs": self.inputs, "outputs": outputs, "_remake": self.compile}
+        names: dict[str, Any] = {"inputs": self.inputs, "outputs": outputs}
         return Program(core=chosen, bits=routine.bits, registers={}, labels={}, _code=code, **names)
 
     def __repr__(self) -> str:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from hw.spec import isa
 from hw.spec.core import Core
-from hw.spec.cores import CORES, builds_of
 from pynq_driver.common import display
 from pynq_driver.common.arguments import as_integer
 from pynq_driver.crypto.schemes.runner import RunnerOwner, runner_of
@@ -84,8 +83,6 @@ class Program:
     """For a register known to hold field elements, the index of their modulus."""
     _lines: tuple[int, ...] = ()
     _source: str = ""
-    _remake: Callable[[Core], Program] | None = None
-    """Makes it again from its source, for an earlier release of its core."""
 
     def __call__(self, device: RunnerOwner, *inputs: int, cycle_limit: int = CYCLE_LIMIT) -> Result:
         """Run one job. If it has not stopped at `cycle_limit`, the core is reset."""
@@ -102,8 +99,6 @@ class Program:
         if (core := runner.supervisor.core) is None:
             raise InvalidArgument("instructions need a core, and software has none: try model")
         if core != self.core:
-            if self._remake and core in builds_of(core.name) and CORES[core.name] == self.core:
-                return self._remake(core)._on(device, name, cycle_limit)
             raise InvalidArgument(
                 f"the program is for the {self.core.name} core, and the device has "
                 f"{core.name}: assemble it for that one"

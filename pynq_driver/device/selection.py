@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from hw.spec.core import Core
-from hw.spec.cores import CORES, builds_of
+from hw.spec.cores import CORES
 from hw.spec.image_core import ImageCore
 from overlay.errors import CacheError
 from pynq_driver.common.named_cores import get_core
@@ -107,8 +107,6 @@ def swap_core(
     if supervisor.coprocessor and overlay is not None:
         _check_arguments(backend, overlay, {})
     wanted, before = get_core(core), supervisor.core
-    # An earlier release of a named core is opened by that name.
-    before = before and (CORES[before.name] if before in builds_of(before.name) else before)
 
     def opener(core: Any, overlay: Any) -> Callable[[RLock], CoreDriver]:
         return lambda lock: _driven(_open_bus(backend, core, overlay, options), core, lock)

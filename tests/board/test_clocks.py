@@ -2,7 +2,6 @@
 
 import re
 from contextlib import ExitStack
-from dataclasses import replace
 
 import pytest
 
@@ -13,9 +12,8 @@ from overlay.boards import BOARDS
 from overlay.design import Design
 from overlay.hwh import hwh
 from pynq_driver.cli import main
-from pynq_driver.engine.backends.board import opening
 from pynq_driver.measure.selftest import answers, timing
-from tests.inside import RELEASED, tamper
+from tests.inside import tamper
 
 FAST = get_core("fast")
 
@@ -129,17 +127,6 @@ def test_a_clock_that_cannot_be_read_back_is_not_trusted_silently(make_bitstream
     ecc.connect("board", overlay=behind_a_wizard(make_bitstream(clock_mhz=50), "")).close()
     [warning] = caplog.messages
     assert "cannot read back the clock of ecc" in warning and "50.0 MHz" in warning
-
-
-@pytest.mark.parametrize("released", RELEASED, ids=lambda core: core.name)
-def test_a_released_build_keeps_the_clock_that_it_was_built_for(released):
-    present = get_core(released.name)
-    assert opening._estimated_mhz(present, released.build_hash) >= released.clock_mhz
-
-
-def test_a_present_build_does_not_get_a_released_ones_clock():
-    variant = replace(FAST, table_entries=1024, clock_mhz=40.0)
-    assert opening._estimated_mhz(variant, variant.build_hash) == 40
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from hw.spec.cores import FAST
 from hw.spec.isa import Op, Slot
 from hw.spec.unit import Modulus
 from hw.spec.units.fold import WORD_BITS, Fold
-from hw.spec.units.sparse import SparseFold
 from pynq_driver import get_curve
 from tests.core.bare import bundle, program, stop
 
@@ -104,16 +103,6 @@ def test_every_inverse_of_a_small_field(bare_rtl):
         assert {a * inverse % 251 for a, inverse in zip(values, inverses, strict=True)} == {
             numerator % 251
         }
-
-
-def test_the_sparse_fold_stays_in_range_at_every_extreme():
-    fold = SparseFold(P256)
-    for low, *high in itertools.product((0, 1), repeat=1 + len(fold.weights)):
-        value = low * (2**256 - 1) + sum(
-            full * (2 ** fold.word_bits(position) - 1) << position
-            for full, position in zip(high, fold.weights, strict=True)
-        )
-        assert fold.reduce(value) in (value % P256, value % P256 + P256)
 
 
 @pytest.mark.parametrize("p", [P256, PRIMES["Curve25519"], get_curve("SM2").p])

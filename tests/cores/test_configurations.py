@@ -4,24 +4,16 @@ import random
 from collections import Counter
 from dataclasses import replace
 from functools import cache
-from itertools import product
 
 import pytest
 
 import pynq_driver as ecc
 from hw.check import check_unit
 from hw.spec.cores import CORES, FAST
-from hw.spec.cores.released import FIRST_FAST
-from hw.spec.isa import Op
 from hw.spec.polynomials import Polynomial
 from hw.spec.unit import Modulus
 from hw.spec.units.hu import SM2_PRIME
-from hw.spec.units.multiplier import (
-    P256_PRIME,
-    FoldingMultiplier,
-    MontgomeryMultiplier,
-    RingMultiplier,
-)
+from hw.spec.units.multiplier import P256_PRIME, MontgomeryMultiplier, RingMultiplier
 from pynq_driver.crypto.curves.number_theory import largest_prime
 
 SHORT_PRIMES = (2**32 - 5, 2**61 - 1, 2**64 - 2**32 + 1)
@@ -53,7 +45,7 @@ def ring_core(draw, primes, lengths):
     multiplier = draw.choice(
         [
             RingMultiplier(0, own),
-            FoldingMultiplier(0, tuple(sorted(folded))),
+            RingMultiplier(0, tuple(sorted(folded))),
             MontgomeryMultiplier(0),
         ]
     )
@@ -134,9 +126,8 @@ def test_the_papers_cores_of_any_size_are_right_in_hardware(name, p, count):
 
 
 @pytest.mark.parametrize("backend", ["model", pytest.param("rtl", marks=pytest.mark.full)])
-@pytest.mark.parametrize("core", [FAST, FIRST_FAST], ids=["fast", "first fast"])
-def test_a_sparse_prime_beyond_half_a_register_takes_montgomerys_method(backend, core):
-    with ecc.connect(backend, replace(core, **HALF_SIZE)) as device:
+def test_a_sparse_prime_beyond_half_a_register_takes_montgomerys_method(backend):
+    with ecc.connect(backend, replace(FAST, **HALF_SIZE)) as device:
         assert device.field(P256_PRIME).multiply(2**140, 1) == 2**140
 
 
@@ -157,39 +148,19 @@ def test_a_modulus_that_a_unit_cannot_hold_is_refused_with_the_reason(sizes, p, 
 @pytest.mark.parametrize("prime", [3**100, 23, -7, 2.5])
 def test_a_prime_of_no_special_form_cannot_be_folded(prime):
     with pytest.raises(ValueError, match="cannot be reduced by a few additions"):
-        FoldingMultiplier(0, (prime,))
+        RingMultiplier(0, (prime,))
 
 
-def test_programs_for_the_first_release_keep_its_domains_and_latencies():
-    core = replace(FAST, units=(FoldingMultiplier(0, (P256_PRIME, 2**255 - 19)), *FAST.units[1:]))
-    for p, bits in product([P256_PRIME, 2**255 - 19], [256, 257]):
-        first, kept = Modulus(p, bits), Modulus(p, bits, montgomery=True)
-        assert core.radix(kept) == FIRST_FAST.radix(first)
-        assert (
-            core.behaviour(Op.MADD, core.setups(kept)).latency
-            == FIRST_FAST.behaviour(Op.MADD, FIRST_FAST.setups(first)).latency
-        )
+def test_a_single_prime_is_folded_if_it_can_be():
+    assert RingMultiplier(0, P256_PRIME) == RingMultiplier(0, (P256_PRIME,))
+    assert RingMultiplier(0, sparse_prime=P256_PRIME) == RingMultiplier(0, (P256_PRIME,))
+    assert RingMultiplier(0, sparse_prime=23) == RingMultiplier(0)
 
 
 @pytest.mark.full
-def test_the_hardware_holds_a_result_back_for_those_programs():
-    multiplier = FoldingMultiplier(0, (P256_PRIME,))
-    core = replace(FAST, units=(multiplier, *FAST.units[1:]))
-    kept = Modulus(P256_PRIME, 256, montgomery=True)
-    assert check_unit(multiplier, kept, core=core, samples=2, other_moduli=[P256_PRIME])
-
-
-@pytest.mark.full
-@pytest.mark.parametrize(
-    ("multiplier", "p"),
-    [
-        (FIRST_FAST.units[0], P256_PRIME),
-        (FoldingMultiplier(0, (SM2_PRIME, SECP256K1_PRIME)), SM2_PRIME),
-        (FoldingMultiplier(0, (SM2_PRIME, SECP256K1_PRIME)), SECP256K1_PRIME),
-    ],
-    ids=["as released", "SM2", "secp256k1"],
-)
-def test_reducers_that_no_named_core_has_are_right_in_hardware(multiplier, p):
+@pytest.mark.parametrize("p", [SM2_PRIME, SECP256K1_PRIME], ids=["SM2", "secp256k1"])
+def test_reducers_that_no_named_core_has_are_right_in_hardware(p):
+    multiplier = RingMultiplier(0, (SM2_PRIME, SECP256K1_PRIME))
     core = replace(FAST, units=(multiplier, *FAST.units[1:]))
     assert core.radix(Modulus(p, 256)) == 1
     assert check_unit(multiplier, p, core=core, samples=4, other_moduli=())

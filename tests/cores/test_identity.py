@@ -1,41 +1,16 @@
 """A core's build hash and its clock belong to its description."""
 
 import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import pytest
 
-from hw.spec import identity
 from hw.spec.clock import UNMEASURED_MHZ
-from hw.spec.cores import CORES, FAST, highest_clock_mhz, known_build
+from hw.spec.cores import CORES, FAST
 from hw.spec.cores.binary import binary
 from hw.spec.cores.divider import divider
 from hw.spec.cores.lowpower import lowpower
-from hw.spec.cores.released import FIRST_FAST
 from hw.spec.cores.variants import variant
-from hw.spec.units.adder import LazyAdder
-from tests.inside import RELEASED
-
-
-@dataclass(frozen=True)
-class Grown(LazyAdder):
-    stages: int = field(default=2, metadata=identity.LATER)
-
-    def __repr__(self):
-        return "an adder"
-
-
-def test_a_later_field_counts_only_away_from_its_default():
-    assert identity.unit_record(Grown(1)) == "Grown(lane=1)"
-    assert identity.unit_record(Grown(1, 3)) == "Grown(lane=1, stages=3)"
-    assert replace(FIRST_FAST, peers=True).build_hash != FIRST_FAST.build_hash
-
-
-def test_every_build_is_known_and_its_clock_accepted():
-    for core in (*CORES.values(), *RELEASED):
-        assert known_build(core.name, core.build_hash) == core
-        assert highest_clock_mhz(CORES[core.name]) >= core.clock_mhz
-    assert known_build("nist", FIRST_FAST.build_hash) is None
 
 
 @pytest.mark.parametrize(

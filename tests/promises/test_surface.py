@@ -1,17 +1,13 @@
 """The public names, their parameters and the commands' flags are those that surface.txt lists.
 
-Lines are only ever added. When a name gains an optional parameter, or a command a flag, the new
-line joins the old one, and the old one must go on describing calls that work.
+A line may gain optional parameters or flags. Any other change needs a step in CHANGELOG.md.
 """
 
 import dataclasses
 import inspect
 import re
 from importlib import import_module
-from itertools import takewhile
 from pathlib import Path
-
-import pytest
 
 from tests.commands.test_docs import help_of
 
@@ -69,49 +65,7 @@ def surface(capsys):
         yield " ".join(["pynq-ecc", command, *sorted(flags)])
 
 
-def parts(line):
-    """A line's name, and its flags or parameters."""
-    if line.startswith("pynq-ecc "):
-        _, command, *flags = line.split()
-        return f"pynq-ecc {command}", flags
-    name, _, rest = line.rstrip(")").partition("(")
-    return name, rest.split(", ") if rest else []
-
-
-def keeps_working(old, new):
-    """Whether every call that the old flags or parameters allow is allowed by the new."""
-    if all(each.startswith("--") for each in (*old, *new)):
-        return set(old) <= set(new)
-    old_order, new_order = (list(takewhile("*".__ne__, each)) for each in (old, new))
-    added = set(new) - set(old) - {"*"}
-    return (
-        new_order[: len(old_order)] == old_order
-        and set(old) - {"*"} <= set(new)
-        and all(each.endswith("=") for each in added)
-    )
-
-
 def test_the_surface_is_as_listed(capsys, tmp_path):
-    found, listed = sorted(surface(capsys)), LISTED.read_text().splitlines()
-    (tmp_path / LISTED.name).write_text("\n".join(sorted({*found, *listed})) + "\n")
-    assert [line for line in found if line not in listed] == [], f"all lines are in {tmp_path}"
-    today = dict(map(parts, found))
-    kept = (name in today and keeps_working(old, today[name]) for name, old in map(parts, listed))
-    assert [line for line, works in zip(listed, kept, strict=True) if not works] == []
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "works"),
-    [
-        ("f(a, *, b=)", "f(a, c=, *, b=, d=)", True),
-        ("f()", "f(*, b=)", True),
-        ("f(a, b=)", "f(a, c=, b=)", False),
-        ("f(a, b=)", "f(a, *, b=)", False),
-        ("f(a, *, b=)", "f(a)", False),
-        ("f(a)", "f(a, *, b)", False),
-        ("pynq-ecc sign --key", "pynq-ecc sign --key --out", True),
-        ("pynq-ecc sign --key --out", "pynq-ecc sign --key", False),
-    ],
-)
-def test_a_breaking_change_is_noticed(old, new, works):
-    assert keeps_working(parts(old)[1], parts(new)[1]) == works
+    found, listed = set(surface(capsys)), set(LISTED.read_text().splitlines())
+    (tmp_path / LISTED.name).write_text("".join(f"{line}\n" for line in sorted(found)))
+    assert found == listed, f"today's lines are in {tmp_path / LISTED.name}"

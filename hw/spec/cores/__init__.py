@@ -9,17 +9,8 @@ from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.cores.fast import FAST
-from hw.spec.cores.released import released_builds
 
-__all__ = [
-    "CORES",
-    "FAST",
-    "PROCESSORS",
-    "builds_of",
-    "get_core",
-    "highest_clock_mhz",
-    "known_build",
-]
+__all__ = ["CORES", "FAST", "PROCESSORS", "get_core"]
 
 
 class _Named(Mapping[str, Core]):
@@ -48,21 +39,6 @@ def __getattr__(name: str) -> Any:
     if not (name.isupper() and name.lower() in CORES):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return CORES[name.lower()]
-
-
-def builds_of(name: str) -> list[Core]:
-    """Describe every build of a named core: the present one, and then those that were released."""
-    return [CORES[name], *released_builds(CORES[name])] if name in CORES else []
-
-
-def known_build(name: str, build_hash: int) -> Core | None:
-    """Find the description of a build, present or released, by its identity registers."""
-    return next((core for core in builds_of(name) if core.build_hash == build_hash), None)
-
-
-def highest_clock_mhz(core: Core) -> float:
-    """Give the fastest clock that an overlay of this core's name may have been built for."""
-    return max(each.clock_mhz for each in (core, *builds_of(core.name)[1:]))
 
 
 def get_core(name: str | Core) -> Core:

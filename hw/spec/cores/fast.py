@@ -3,7 +3,7 @@
 from hw.spec.core import Core
 from hw.spec.units.adder import LazyAdder
 from hw.spec.units.inverter import DivstepInverter
-from hw.spec.units.multiplier import P256_PRIME, FoldingMultiplier
+from hw.spec.units.multiplier import P256_PRIME, RingMultiplier
 
 FAST = Core(
     name="fast",
@@ -15,7 +15,7 @@ FAST = Core(
     instructions=2048,
     table_entries=2048,
     units=(
-        FoldingMultiplier(lane=0, primes=(P256_PRIME, 2**255 - 19)),
+        RingMultiplier(lane=0, primes=(P256_PRIME, 2**255 - 19)),
         LazyAdder(lane=1),
         DivstepInverter(lane=1),
     ),

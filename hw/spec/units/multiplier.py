@@ -1,15 +1,14 @@
 """The pipelined modular multipliers."""
 
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from enum import IntEnum
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any
 
 from hw.spec.core import Core
-from hw.spec.fields import Layout
 from hw.spec.isa import DIGIT_BITS, Op
 from hw.spec.unit import READ_CYCLES, Behaviour, Modulus, Setup, Unit
-from hw.spec.units import fold, sparse
+from hw.spec.units import fold
 
 RING_STAGES = 6
 P256_PRIME = 2**256 - 2**224 + 2**192 + 2**96 - 1
@@ -17,8 +16,6 @@ _SLACK_BITS = 4
 """Operands below 4p give a product below 2p if the radix is above 16p."""
 _LEAST_SLACK_BITS = 2
 """Operands below 2p need a radix above 4p."""
-
-AnyFold = fold.Fold | sparse.SparseFold
 
 
 class Mode(IntEnum):
@@ -41,18 +38,8 @@ class Entry(IntEnum):
     MODE = 3
 
 
-MODE = Layout(code=7, late=1)
-"""`late` holds a reduced result back for a cycle, as programs for the first release expect."""
+MODE_BITS = 7
 PASSES = {Mode.NARROW: 3, Mode.WIDE: 10, Mode.SPARSE: 1}
-
-
-@dataclass(frozen=True)
-class Folding:
-    """What follows the ring, for the primes that are reduced by additions."""
-
-    folds: list[AnyFold]
-    stages: int
-    can_be_late: bool
 
 
 @dataclass(frozen=True)
@@ -65,19 +52,10 @@ class Ring(Unit):
     """
 
     role = "multiplier"
-    _reduction_stages: ClassVar[int]
-    _can_be_late: ClassVar[bool] = False
 
-    def _own_folds(self) -> tuple[AnyFold, ...]:
-        """How each of its own primes is reduced by additions."""
-        return ()
-
-    def _wired_folds(self, core: Core) -> list[AnyFold]:
-        """Those whose operands, up to 2p, fit one pass. The other primes take Montgomery's way."""
-        return [each for each in self._own_folds() if each.bits < core.width // 2]
-
-    def _folding(self, core: Core) -> Folding:
-        return Folding(self._wired_folds(core), self._reduction_stages, self._can_be_late)
+    def _wired_folds(self, core: Core) -> list[fold.Fold]:
+        """The reductions by additions that follow the ring, one for each special prime."""
+        return []
 
     def mode(self, core: Core, modulus: Modulus) -> Mode:
         """How it multiplies for this modulus."""
@@ -88,13 +66,10 @@ class Ring(Unit):
 
     def _fold_index(self, core: Core, modulus: Modulus) -> int | None:
         for index, each in enumerate(self._wired_folds(core)):
-            if each.prime == modulus.value and self._suits(modulus):
+            # A plain value times a residue must stay within the fold's input.
+            if each.prime == modulus.value and modulus.plain_bits <= each.bits + 1:
                 return index
         return None
-
-    def _suits(self, modulus: Modulus) -> bool:
-        """Whether a program's use of one of its own primes suits plain residues."""
-        return modulus.plain_bits <= modulus.value.bit_length()
 
     def radix(self, core: Core, modulus: Modulus) -> int:
         return 1 << _radix_bits(core, self.mode(core, modulus))
@@ -110,15 +85,13 @@ class Ring(Unit):
             )
         half = 1 << core.width // 2
         high, low = divmod(modulus.value, half)
-        index = self._fold_index(core, modulus)
-        late = index is not None and modulus.montgomery and self._can_be_late
-        mode = MODE.pack(code=self.mode(core, modulus) + (index or 0), late=late)
+        mode = self.mode(core, modulus) + (self._fold_index(core, modulus) or 0)
         return low, high, -pow(low, -1, half) % half, mode
 
     def behaviour(self, core: Core, op: Op, setup: Setup) -> Behaviour | None:
         half = core.width // 2
-        stored = MODE.unpack(setup[Entry.MODE])
-        mode = Mode(min(stored["code"], Mode.SPARSE))
+        code = setup[Entry.MODE] & (1 << MODE_BITS) - 1
+        mode = Mode(min(code, Mode.SPARSE))
         p = setup[Entry.MODULUS_LOW] | setup[Entry.MODULUS_HIGH] << half
         addend_bits = min(half, max(core.addend_bits, DIGIT_BITS))
         if op is not Op.MUL and (mode is Mode.WIDE or p.bit_length() >= addend_bits):
@@ -129,16 +102,16 @@ class Ring(Unit):
         base, sign = (2 * p, -1) if op is Op.MSUB else (0, 1)
 
         if mode is Mode.SPARSE:
-            folds, index = self._wired_folds(core), stored["code"] - Mode.SPARSE
+            folds, index = self._wired_folds(core), code - Mode.SPARSE
             if index >= len(folds):
-                raise ValueError(f"the multiplier has no mode {stored['code']}")
+                raise ValueError(f"the multiplier has no mode {code}")
             reduce = folds[index].reduce
 
             def folded(a: int, b: int, c: int = 0) -> int:
                 addend = base + sign * (c & addend_mask) & half_mask
                 return reduce((a & half_mask) * (b & half_mask) + addend)
 
-            latency = READ_CYCLES + cycles + self._reduction_stages + stored["late"]
+            latency = READ_CYCLES + cycles + fold.STAGES
             return Behaviour(latency, folded, limit=2 * p, bound=2 * p)
 
         bits = _radix_bits(core, mode)
@@ -159,67 +132,40 @@ class Ring(Unit):
             occupies=tuple(range(0, cycles, RING_STAGES)),
         )
 
-
-@dataclass(frozen=True)
-class RingMultiplier(Ring):
-    """The ring with MADD, and with one prime that is reduced by additions, in five more cycles.
-
-    That prime must be a short sum of powers of 2^32, and shorter than half a register. Any other
-    takes Montgomery's method, as all other moduli do.
-    """
-
-    sparse_prime: int
-    ops = frozenset({Op.MUL, Op.MADD})
-    _reduction_stages = sparse.STAGES
-
-    def _own_folds(self) -> tuple[AnyFold, ...]:
-        return (reduction,) if (reduction := _sparse_fold(self.sparse_prime)).works else ()
-
     def build(self, core: Core) -> Any:
         """Make the hardware."""
         from hw.units.multiplier import Multiplier
-        from hw.units.sparse import SparseReducer
 
-        return Multiplier(core, self.ops, self._folding(core), SparseReducer)
+        return Multiplier(core, self.ops, self._wired_folds(core))
 
 
 @dataclass(frozen=True)
-class FoldingMultiplier(Ring):
+class RingMultiplier(Ring):
     """The ring with MADD and MSUB, and with `primes` reduced by additions, in four more cycles.
 
     Each must lie close below a power of two, as 2^255 - 19 and the primes of P-256 and SM2 do.
     """
 
     primes: tuple[int, ...] = ()
+    sparse_prime: InitVar[int | None] = None
+    """A single prime, which joins `primes` if it has that form. It may stand in their place."""
     ops = frozenset({Op.MUL, Op.MADD, Op.MSUB})
-    _reduction_stages = fold.STAGES
-    _can_be_late = True
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "primes", tuple(self.primes))
-        for prime in self.primes:
+    def __post_init__(self, sparse_prime: int | None) -> None:
+        given: Any = self.primes
+        primes, single = ((), given) if type(given) is int else (tuple(given), sparse_prime)
+        for prime in primes:
             if type(prime) is not int or not _fold(prime).works:
                 raise ValueError(
                     f"{prime!r} cannot be reduced by a few additions: "
                     "leave it out of primes, and it takes Montgomery's method"
                 )
+        joins = single is not None and _fold(single).works
+        object.__setattr__(self, "primes", (*primes, single) if joins else primes)
 
-    def _own_folds(self) -> tuple[AnyFold, ...]:
-        return tuple(map(_fold, self.primes))
-
-    def _suits(self, modulus: Modulus) -> bool:
-        bits = modulus.value.bit_length()
-        if modulus.montgomery:  # the first release had plain residues for this prime alone
-            return modulus.value == P256_PRIME and modulus.plain_bits <= bits
-        # A plain value times a residue must stay within the fold's input.
-        return modulus.plain_bits <= bits + 1
-
-    def build(self, core: Core) -> Any:
-        """Make the hardware."""
-        from hw.units.fold import FoldReducer
-        from hw.units.multiplier import Multiplier
-
-        return Multiplier(core, self.ops, self._folding(core), FoldReducer)
+    def _wired_folds(self, core: Core) -> list[fold.Fold]:
+        """Those whose operands, up to 2p, fit one pass. The other primes take Montgomery's way."""
+        return [each for each in map(_fold, self.primes) if each.bits < core.width // 2]
 
 
 @dataclass(frozen=True)
@@ -227,16 +173,9 @@ class MontgomeryMultiplier(Ring):
     """The ring alone: it has no prime of its own and no addend, and so takes the least area."""
 
     ops = frozenset({Op.MUL})
-    _reduction_stages = 0
-
-    def build(self, core: Core) -> Any:
-        """Make the hardware."""
-        from hw.units.multiplier import Multiplier
-
-        return Multiplier(core, self.ops, self._folding(core))
 
 
-_fold, _sparse_fold = cache(fold.Fold), cache(sparse.SparseFold)
+_fold = cache(fold.Fold)
 
 
 def _radix_bits(core: Core, mode: Mode) -> int:

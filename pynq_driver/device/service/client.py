@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from hw.spec.core import Core
-from hw.spec.cores import FAST, known_build
+from hw.spec.cores import CORES, FAST
 from pynq_driver.device.service.address import Address
 from pynq_driver.device.service.connection import Connection, Service
 from pynq_driver.device.service.driver import RemoteDriver
@@ -81,8 +81,8 @@ def _core_of(service: Service, wanted: Core) -> Core | None:
         return None
     if (name, build) == (wanted.name, wanted.build_hash):
         return wanted
-    named = known_build(wanted.name, wanted.build_hash)
-    if (found := known_build(name, build)) and named and (wanted == FAST or wanted.name == name):
+    found = CORES[name] if name in CORES and CORES[name].build_hash == build else None
+    if found and wanted == FAST:
         return found
     advice = "" if found else ": name its core file, or install the service's release of pynq-ecc"
     raise BackendUnavailable(

@@ -54,7 +54,7 @@ def pack_program(sent: SentProgram) -> bytes:
     description = [
         astuple(program.shape),
         [
-            [f"{int(m.value):x}", isinstance(m.value, Polynomial), m.plain_bits, bool(m.montgomery)]
+            [f"{int(m.value):x}", isinstance(m.value, Polynomial), m.plain_bits]
             for m in program.moduli
         ],
         [segment.words for segment in program.segments],
@@ -117,12 +117,12 @@ def _shape(fields: list[Any], bundles: int, core: Core) -> RunShape:
 
 def _modulus(fields: Any, core: Core) -> Modulus:
     match fields:
-        case [str(digits), bool(binary), int(bits), bool(montgomery)] if (
+        case [str(digits), bool(binary), int(bits)] if (
             len(digits) <= core.width and 0 <= bits <= 32 * core.words
         ):
             try:
                 value = int(digits, 16)
-                modulus = Modulus(Polynomial(value) if binary else value, bits, montgomery)
+                modulus = Modulus(Polynomial(value) if binary else value, bits)
                 core.setups(modulus)
             except (ValueError, ArithmeticError) as error:
                 raise InvalidProgram(f"the service refuses the program: {error}") from None

@@ -1,6 +1,5 @@
 """What a core's units do on a modulus. Loading a program needs this, but none of the passes."""
 
-from dataclasses import replace
 from functools import lru_cache
 
 from hw.spec.core import Core
@@ -23,12 +22,6 @@ def setups_for(core: Core, modulus: Modulus) -> tuple[Setup, ...]:
         raise InvalidProgram(
             f"{error}; the {other} core serves it" if other else str(error)
         ) from None
-
-
-def as_first_released(core: Core, modulus: Modulus) -> Modulus:
-    """Ask for the number domain and latencies of the first `fast`, if this core's differ."""
-    first = replace(modulus, montgomery=True)
-    return modulus if setups_for(core, first) == setups_for(core, modulus) else first
 
 
 @lru_cache(maxsize=512)

@@ -27,7 +27,7 @@ def to_bytes(program: CompiledProgram, cycles: Sequence[int]) -> bytes:
     lists = (
         [astuple(program.shape)],
         [divmod(count, 1 << 32) for count in cycles],
-        [(m.plain_bits, m.montgomery, isinstance(m.value, Polynomial)) for m in program.moduli],
+        [(m.plain_bits, isinstance(m.value, Polynomial)) for m in program.moduli],
         [(len(program.bundles),)],
         [(len(segment.values), segment.words) for segment in program.segments],
         list(program.segment_of.items()),
@@ -59,8 +59,8 @@ def from_bytes(data: bytes) -> CompiledProgram:
     shape = RunShape(*rows(len(RunShape.__dataclass_fields__))[0])
     cycles = [high << 32 | low for high, low in rows(2)]
     moduli = tuple(
-        Modulus((Polynomial if binary else int)(integer(_MODULUS_BYTES)), bits, bool(montgomery))
-        for bits, montgomery, binary in rows(3)
+        Modulus((Polynomial if binary else int)(integer(_MODULUS_BYTES)), bits)
+        for bits, binary in rows(2)
     )
     bundles = PackedBundles([integer(_BUNDLE_BYTES) for _ in range(rows(1)[0][0])], cycles)
     segments = tuple(

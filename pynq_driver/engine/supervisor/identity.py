@@ -2,19 +2,16 @@
 
 from hw.spec import isa, registers
 from hw.spec.core import Core
-from hw.spec.cores import CORES, known_build
+from hw.spec.cores import CORES
 from hw.spec.registers import Register
 from pynq_driver.engine.backends.bus import Bus
 from pynq_driver.errors import HardwareError
 
-_REBUILD = "build it again with `pynq-ecc build`"
+_REBUILD = "build the overlay again with `pynq-ecc build`"
 
 
 def identify(bus: Bus, expected: Core | None = None) -> Core:
-    """Describe the core behind a bus, by its own identity registers.
-
-    A named core may turn out to be one of its earlier releases, whose description is given then.
-    """
+    """Describe the core behind a bus, by its own identity registers."""
     magic, version, low, high, build_hash = map(int, bus.read(Register.MAGIC, 5))
     if magic != registers.MAGIC:
         raise HardwareError("no pynq-ecc coprocessor answers here: load its overlay first")
@@ -30,8 +27,6 @@ def identify(bus: Bus, expected: Core | None = None) -> Core:
         raise HardwareError(f"the loaded overlay holds the {name} core, not {wanted}")
     if build_hash == core.build_hash:
         return core
-    if core == CORES.get(name) and (released := known_build(name, build_hash)):
-        return released
     raise HardwareError(
         f"the overlay is stale: its {name} core is build {build_hash:08x}, "
         f"and this driver needs {core.build_hash:08x}: {_REBUILD}"

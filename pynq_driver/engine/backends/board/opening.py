@@ -1,5 +1,6 @@
 """From whatever the user gave as the overlay to a checked, locked bus."""
 
+import math
 import os
 import sys
 from contextlib import ExitStack, closing, suppress
@@ -9,7 +10,6 @@ from weakref import WeakSet
 
 from hw.spec import registers
 from hw.spec.core import Core
-from hw.spec.cores import builds_of, highest_clock_mhz, known_build
 from hw.spec.registers import Register
 from overlay.blocks import DesignBlock
 from overlay.forks import in_each_child
@@ -73,8 +73,10 @@ def open_bus(core: Core, overlay: Any, interrupts: bool, replace: bool) -> Board
         locks.own_block(ip.mmio.base_addr)
         clock = FabricClock(block)
         clock.correct_load()
-        clock.check(highest_clock_mhz(core))
-        limit = _estimated_mhz(core, int(ip.mmio.array[Register.BUILD_HASH // 4]))
+        clock.check(math.inf)  # Read nothing at a clock above the one that was built for.
+        # The supervisor refuses any other build, which a lower clock would not mend.
+        stale = ip.mmio.array[Register.BUILD_HASH // 4] != core.build_hash
+        limit = math.inf if stale else core.clock_mhz
         clock_mhz = clock.check(limit)
         interrupt = None
         if interrupts:
@@ -118,16 +120,3 @@ def _block_of(ip: Any, host: Host, core: Core) -> DesignBlock:
         if device.ip_dict.get(block.path, {}).get("phys_addr") == ip.mmio.base_addr:
             return block
     raise HardwareError(f"{bitstream} has no {core.name} core at {ip.mmio.base_addr:#x}")
-
-
-def _estimated_mhz(core: Core, build_hash: int) -> float:
-    """The clock of the description that the block says it was built from."""
-    if build_hash == core.build_hash:
-        known = [core]
-    elif identified := known_build(core.name, build_hash):
-        known = [identified]
-    else:
-        return highest_clock_mhz(core)  # The supervisor refuses it by its name.
-    # An estimate may have been revised since a release was built to it.
-    known += [each for each in builds_of(core.name)[1:] if each.build_hash == build_hash]
-    return max(each.clock_mhz for each in known)
