@@ -8,7 +8,7 @@ from overlay import tcl
 from overlay.blocks import find_blocks
 from overlay.design import Design
 from overlay.errors import ToolError
-from overlay.files import write_whole
+from overlay.files import holds_data, write_unless_same
 from overlay.hwh import hwh
 from overlay.verilog import module_name, verilog
 from overlay.vivado import run_vivado
@@ -19,7 +19,7 @@ def write_ip(core: Core, out: Path, force: bool) -> list[Path]:
     name = module_name(core)
     files = {out / f"{name}.v": verilog(core), out / f"{name}_ip.tcl": tcl.ip_script(core)}
     _refuse_to_lose(_changed(files), force)
-    return _write(files)
+    return _write(files, force)
 
 
 def write_overlay(design: Design, out: Path, force: bool) -> list[Path]:
@@ -39,7 +39,7 @@ def write_overlay(design: Design, out: Path, force: bool) -> list[Path]:
         # An older bitstream beside the new .hwh would be run at a clock that it was not built for.
         _refuse_to_lose([*changed, bitstream], force)
         bitstream.unlink(missing_ok=True)
-    return _write(files)
+    return _write(files, force)
 
 
 def make_bitstream(
@@ -72,13 +72,13 @@ def _changed(files: Mapping[Path, str]) -> list[Path]:
 
 
 def _refuse_to_lose(paths: Iterable[Path], force: bool) -> None:
-    existing = [str(path) for path in paths if path.exists()]
+    existing = [str(path) for path in paths if path.is_dir() or holds_data(path)]
     if existing and not force:
         raise FileExistsError(f"this would replace {', '.join(existing)}")
 
 
-def _write(files: Mapping[Path, str]) -> list[Path]:
+def _write(files: Mapping[Path, str], force: bool) -> list[Path]:
     for path, text in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, text.encode())
+        write_unless_same(path, text.encode(), replace=force)
     return list(files)

@@ -25,13 +25,21 @@ def write_whole(name: Name, data: bytes, *, replace: bool = True, mode: int = 0o
         file.write(data)
 
 
+def write_unless_same(path: Path, data: bytes, *, replace: bool) -> None:
+    """As `write_whole`, but a file that has these contents already is left alone."""
+    if not (path.is_file() and path.read_bytes() == data):
+        write_whole(path, data, replace=replace)
+
+
 @contextmanager
 def whole_file(name: Name, *, replace: bool = True, mode: int = 0o666) -> Iterator["FullWriter"]:
     """Open a binary file, which gets its name only if the block ends without an error.
 
-    Without `replace`, a file that exists raises `FileExistsError`. A pipe, a device or a descriptor
-    such as /dev/stdout must stay what it is, so it is written directly.
+    Without `replace`, a file that holds anything raises `FileExistsError`. A pipe, a device or a
+    descriptor such as /dev/stdout must stay what it is, so it is written directly.
     """
+    if not replace and holds_data(name):
+        raise _exists(name)
     if (descriptor := descriptor_behind(name)) is not None:
         with FullWriter(descriptor, name) as file:
             yield file
@@ -59,6 +67,22 @@ def whole_path(name: Name, *, replace: bool = True, mode: int = 0o666) -> Iterat
     finally:
         if os.path.lexists(draft):
             draft.unlink()
+
+
+def holds_data(name: Name) -> bool:
+    """Whether writing to this name would lose anything. A link stands for its target."""
+    try:
+        status = os.stat(name)
+    except FileNotFoundError:
+        return False
+    if not stat.S_ISREG(status.st_mode):
+        return stat.S_ISBLK(status.st_mode)
+    if (descriptor := descriptor_behind(name)) is None:
+        return status.st_size > 0
+    import fcntl  # Windows lacks it, and has no such names.
+
+    appends = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_APPEND
+    return not appends and os.lseek(descriptor, 0, os.SEEK_CUR) < status.st_size
 
 
 def descriptor_behind(name: Name) -> int | None:
@@ -109,10 +133,14 @@ def _publish(draft: Path, target: Path, replace: bool) -> None:
         try:
             # Unlike a rename, a link fails if the file has appeared meanwhile.
             return os.link(draft, target)
-        except OSError:  # FAT, as on the board's SD card, has no links.
-            if target.exists():
-                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST)) from None
+        except OSError:  # It may be empty. And FAT, as on the board's SD card, has no links.
+            if holds_data(target):
+                raise _exists(target) from None
     draft.replace(target)
+
+
+def _exists(name: Name) -> FileExistsError:
+    return FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), os.fspath(name))
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import hashlib
 import io
 import re
 import sys
+import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from importlib import metadata
@@ -12,7 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from overlay.errors import ToolError
-from overlay.files import write_whole
+from overlay.files import holds_data, write_unless_same, write_whole
 from overlay.tools import run_tool
 
 BOARD_NEEDS = ("asn1crypto", "filelock", "platformdirs", "tabulate", "tqdm")
@@ -22,10 +23,13 @@ _OVERLAYS = "pynq_driver/bitstreams"
 _WHEEL = "Wheel-Version: 1.0\nGenerator: pynq-ecc\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
-def write_wheel(directory: Path, overlay: Sequence[Path]) -> tuple[Path, list[str]]:
+def write_wheel(
+    directory: Path, overlay: Sequence[Path], force: bool = False
+) -> tuple[Path, list[str]]:
     """Write our wheel with an overlay's files in it. Give its path and its bitstreams' names.
 
     It needs no source tree and no build tool. Overlays of other cores in the last such wheel stay.
+    Without `force`, that wheel can only be added to.
     """
     try:
         ours = metadata.distribution("pynq-ecc")
@@ -47,6 +51,8 @@ def write_wheel(directory: Path, overlay: Sequence[Path]) -> tuple[Path, list[st
     files |= {f"{info}/{name}": text.encode() for name, text in texts.items()}
     for licence in (file for file in ours.files or () if file.name == "LICENSE"):
         files[f"{info}/LICENSE"] = licence.read_binary()
+    if not force and holds_data(path) and not _only_adds(path, files):
+        raise FileExistsError(f"this would replace {path}")
     record = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
     files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
 
@@ -59,11 +65,23 @@ def write_wheel(directory: Path, overlay: Sequence[Path]) -> tuple[Path, list[st
     return path, sorted(name.rpartition("/")[2] for name in files if name.endswith(".bit"))
 
 
-def download_dependencies(directory: Path) -> None:
+def download_dependencies(directory: Path, force: bool = False) -> None:
     """Fetch the wheels that any of the boards may lack, for the oldest Python among them."""
     pip = [sys.executable, "-m", "pip", "download", "--quiet", "--disable-pip-version-check"]
     target = ["--only-binary=:all:", "--platform=any", "--python-version=3.10"]
-    run_tool("pip", [*pip, *target, f"--dest={directory}", *BOARD_NEEDS])
+    # pip would replace a file of the same name.
+    with tempfile.TemporaryDirectory() as fetched:
+        run_tool("pip", [*pip, *target, f"--dest={fetched}", *BOARD_NEEDS])
+        for wheel in Path(fetched).iterdir():
+            write_unless_same(directory / wheel.name, wheel.read_bytes(), replace=force)
+
+
+def _only_adds(path: Path, files: dict[str, bytes]) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as wheel:
+        names = [name for name in wheel.namelist() if not name.endswith(".dist-info/RECORD")]
+        return all(wheel.read(name) == files.get(name) for name in names)
 
 
 def _installed_files() -> Iterator[tuple[str, bytes]]:

@@ -103,7 +103,7 @@ def _build_overlay(design: Design, out: Path, args: argparse.Namespace) -> None:
         print(f"To make {bitstream.name}, run this in that directory, with Vivado {VERSIONS}:")
         print(f"    vivado -mode batch -source {design.name}.tcl")
     if args.dist:
-        _pack(design, bitstream, args.dist)
+        _pack(design, bitstream, args.dist, args.force)
     else:
         print("Then copy the .bit and the .hwh to one directory on the board, and run there:")
         print(f"    pynq-ecc selftest --core {design.core.name} --overlay {bitstream.name}")
@@ -141,15 +141,19 @@ def _summary(design: Design, board: str, out: Path) -> str:
     return tabulate(cells, headers, "github", disable_numparse=True)
 
 
-def _pack(design: Design, bitstream: Path, directory: Path) -> None:
+def _pack(design: Design, bitstream: Path, directory: Path, force: bool) -> None:
     from overlay import wheels
 
-    wheel, overlays = wheels.write_wheel(directory, [bitstream, bitstream.with_suffix(".hwh")])
-    print(f"Wrote {wheel}, with {', '.join(overlays)}.", flush=True)
+    overlay = [bitstream, bitstream.with_suffix(".hwh")]
+    again = "The bitstream stays: try again with --no-vivado"
     try:
-        wheels.download_dependencies(directory)
+        wheel, overlays = wheels.write_wheel(directory, overlay, force)
+        print(f"Wrote {wheel}, with {', '.join(overlays)}.", flush=True)
+        wheels.download_dependencies(directory, force)
+    except FileExistsError as error:
+        raise InvalidArgument(f"{error}\n{again}, and --force or another --dist.") from None
     except ToolError as error:
-        raise ToolError(f"{error}\nThe bitstream stays: try again with --no-vivado.") from None
+        raise ToolError(f"{error}\n{again}.") from None
     print(f"Then copy {directory} to the board, and run in it as root:")
     print("    pip install --no-index --find-links . pynq-ecc")
     print(f"    pynq-ecc selftest --core {design.core.name}")

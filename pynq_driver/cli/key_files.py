@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 from pynq_driver.cli.inputs import read_small
 from pynq_driver.cli.passwords import PasswordFile, ask_password
@@ -34,21 +34,35 @@ def add_key_options(parser: argparse.ArgumentParser, help: str, *, either: bool 
         )
 
 
+class OpenedKey(NamedTuple):
+    """A key, and the password that its file needed, if any."""
+
+    key: Any
+    password: str | bytes | None = None
+
+
 def load_key(device: Device, args: argparse.Namespace, usual_half: str | None = None) -> Any:
     """Load `--key`. A bare key that could be private or public is taken for its `usual_half`."""
+    return open_key(device, args, usual_half).key
+
+
+def open_key(device: Device, args: argparse.Namespace, usual_half: str | None = None) -> OpenedKey:
+    """As `load_key`, with the password that unlocked the key."""
     if args.key_name is not None:
-        return _named(device, args)
+        return OpenedKey(_named(device, args))
     data = read_small(args.key)
     try:
         try:
-            key = _from_file(device, data, args.key, args.password_file)
+            opened = _from_file(device, data, args.key, args.password_file)
         except NoKeyFound:
             if args.curve is None or (bare := bare_bytes(data)) is None:
                 raise
-            return _from_bare(device, bare, args.curve, getattr(args, "bare", None) or usual_half)
+            half = getattr(args, "bare", None) or usual_half
+            return OpenedKey(_from_bare(device, bare, args.curve, half))
         if args.curve is not None:
-            device.public_key(args.curve, public_half(key))  # It refuses a key on another curve.
-        return key
+            # It refuses a key on another curve.
+            device.public_key(args.curve, public_half(opened.key))
+        return opened
     except InvalidKey as error:
         raise InvalidKey(f"{args.key}: {error}") from None
 
@@ -98,21 +112,23 @@ def public_half(key: Any) -> Any:
     return key.public_key() if is_private(key) else key
 
 
-def _from_file(device: Device, data: bytes, path: str, password_file: str | None) -> Any:
-    if password_file is not None:
-        return _unlock(device, data, PasswordFile.read(password_file))
+def _from_file(device: Device, data: bytes, path: str, password_file: str | None) -> OpenedKey:
+    passwords = None if password_file is None else PasswordFile.read(password_file)
     try:
-        return device.load_key(data)
+        return OpenedKey(device.load_key(data))
     except InvalidPassword as error:
-        if not sys.stdin.isatty():
+        if passwords is None and not sys.stdin.isatty():
             raise InvalidKey(f"{error} (see --password-file)") from None
-    return device.load_key(data, ask_password(path))
+    if passwords is not None:
+        return _unlock(device, data, passwords)
+    password = ask_password(path)
+    return OpenedKey(device.load_key(data, password), password)
 
 
-def _unlock(device: Device, data: bytes, passwords: PasswordFile) -> Any:
+def _unlock(device: Device, data: bytes, passwords: PasswordFile) -> OpenedKey:
     for password in passwords.for_unlocking():
         try:
-            return device.load_key(data, password)
+            return OpenedKey(device.load_key(data, password), password)
         except InvalidPassword as error:
             failure = str(error)
     raise InvalidKey("; ".join(filter(None, (failure, passwords.suspicion()))))

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from pynq_driver.cli.inputs import check_separate_inputs, read_small
-from pynq_driver.cli.key_files import add_key_options, is_private, load_key, public_half
+from pynq_driver.cli.key_files import add_key_options, is_private, load_key, open_key, public_half
 from pynq_driver.cli.options import add_curve_option, add_device_options, connect_from
 from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.passwords import PasswordFile, ask_new_password
@@ -35,17 +35,20 @@ def add_parser(subparsers: Any) -> None:
 
     convert = subparsers.add_parser("convert", help="write a key in another format")
     add_key_options(convert, _ANY_KEY, either=True)
-    _add_locking_options(convert, "--new-password-file")
+    _add_locking_options(convert, "--new-password-file").add_argument(
+        "--no-password", action="store_true", help="write an encrypted key in plain"
+    )
     _add_writing_options(convert, to_stdout=False)
     convert.set_defaults(run=_convert)
 
 
-def _add_locking_options(parser: argparse.ArgumentParser, flag: str) -> None:
+def _add_locking_options(parser: argparse.ArgumentParser, flag: str) -> Any:
     password = parser.add_mutually_exclusive_group()
     password.add_argument(
         flag, dest="new_password_file", metavar="FILE", help="encrypt with its first line"
     )
     password.add_argument("--ask-password", action="store_true", help="encrypt, asking a terminal")
+    return password
 
 
 def _add_writing_options(parser: argparse.ArgumentParser, *, to_stdout: bool) -> None:
@@ -82,11 +85,25 @@ def _convert(args: argparse.Namespace) -> int:
     check_separate_inputs(args.key, args.password_file, args.new_password_file)
     output = Output(args.out, replace=args.force)
     with connect_from(args) as device:
-        key = load_key(device, args)
+        key, old_password = open_key(device, args)
         if not is_private(key) and (args.ask_password or args.new_password_file):
             raise InvalidArgument(f"{args.key} is a public key, which takes no password")
-        output.write(_written(key, args.format, _new_password(args)), secret=is_private(key))
+        password = _new_password(args)
+        if password is None and old_password is not None and is_private(key):
+            password = _kept_password(args, old_password)
+        output.write(_written(key, args.format, password), secret=is_private(key))
     return Status.DONE
+
+
+def _kept_password(args: argparse.Namespace, password: str | bytes) -> str | bytes | None:
+    if args.no_password:
+        return None
+    if args.format == "jwk" or not password:
+        cause = "a JWK cannot be" if args.format == "jwk" else "its password is empty"
+        raise InvalidArgument(
+            f"{args.key} is encrypted, and {cause}: --no-password writes the key in plain"
+        )
+    return password
 
 
 def _new_password(args: argparse.Namespace) -> str | bytes | None:

@@ -1,4 +1,4 @@
-"""The files that commands write: whole or not at all, and never over a key unasked."""
+"""The files that commands write: whole or not at all, and over nothing without `--force`."""
 
 import argparse
 import os
@@ -11,9 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from overlay.files import descriptor_behind, whole_file
-from pynq_driver.cli.inputs import STANDARD_STREAM, input_status, read_small
-from pynq_driver.crypto.keys.formats.reading import holds_key
+from overlay.files import descriptor_behind, holds_data, whole_file, whole_path
+from pynq_driver.cli.inputs import STANDARD_STREAM, input_status
 from pynq_driver.errors import InvalidArgument
 
 
@@ -30,34 +29,22 @@ def add_output_options(parser: argparse.ArgumentParser, *, required: bool = True
 
 
 class Output:
-    """A destination, checked before the work that fills it."""
+    """A destination, checked before the work that fills it and again afterwards.
+
+    Every file that a command writes goes through here. `replace` is the command's `--force`.
+    """
 
     def __init__(self, name: str, *, replace: bool) -> None:
         self._name = name
-        self._path = Path(name)
-        self._replace = replace or (self._path.is_file() and self._path.stat().st_size == 0)
+        self._replace = replace
         self._descriptor = 1 if name == STANDARD_STREAM else descriptor_behind(name)
-        if self._descriptor is not None:
-            if self._descriptor != 1:
-                os.stat(name)  # If it is not open now, the command's own next file would take it.
-            return
-        if self._path.is_dir() or name.endswith((os.sep, f"{os.sep}.")):
-            raise InvalidArgument(f"{name} is a directory")
-        if self._path.is_file() and not self._replace:
+        if self._descriptor is None:
+            if os.path.isdir(name) or name.endswith((os.sep, f"{os.sep}.")):
+                raise InvalidArgument(f"{name} is a directory")
+        elif self._descriptor != 1:
+            os.stat(name)  # If it is not open now, the command's own next file would take it.
+        if name != STANDARD_STREAM and not replace and holds_data(name):
             raise self._refusal()
-
-    @classmethod
-    def for_signature(
-        cls, name: str, *, signed: str, password_file: str | None, force: bool
-    ) -> "Output":
-        """Signing again replaces the old signature, but never a key or a file that it reads."""
-        if name != STANDARD_STREAM and os.path.isfile(name) and not force:
-            for what, source in (("file to sign", signed), ("password file", password_file)):
-                if source is not None and _is_read_as(name, source):
-                    raise InvalidArgument(f"{name} is the {what}; --force replaces it")
-            if holds_key(read_small(name)):
-                raise InvalidArgument(f"{name} holds a key; --force replaces it")
-        return cls(name, replace=True)
 
     def check_apart_from(self, source: str) -> None:
         """Refuse to be written while `source` is read, if that would feed the input itself."""
@@ -81,13 +68,21 @@ class Output:
         if self._descriptor == 1:
             yield sys.stdout.buffer
             return
-        whole = whole_file(self._name, replace=self._replace, mode=0o600 if secret else 0o666)
+        mode = 0o600 if secret else 0o666
+        with self._writing(), whole_file(self._name, replace=self._replace, mode=mode) as file:
+            yield file
+
+    @contextmanager
+    def draft(self) -> Iterator[Path]:
+        """Give a path for a writer that needs one. It becomes the output when the block ends."""
+        with self._writing(), whole_path(self._name, replace=self._replace) as draft:
+            yield draft
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
         try:
-            with (
-                tidy_on_sigterm(),
-                whole as file,
-            ):
-                yield file
+            with tidy_on_sigterm():
+                yield
         except FileExistsError:
             raise self._refusal() from None
 
@@ -106,8 +101,3 @@ def tidy_on_sigterm() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, before)
-
-
-def _is_read_as(name: str, source: str) -> bool:
-    read = input_status(source)
-    return read is not None and os.path.samestat(os.stat(name), read)

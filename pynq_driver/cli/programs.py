@@ -1,23 +1,21 @@
 """`asm`, `disasm`, `check` and `run`."""
 
 import argparse
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from overlay.files import descriptor_behind, whole_path
-from pynq_driver.cli.inputs import open_input, read_small
+from overlay.files import descriptor_behind
+from pynq_driver.cli.inputs import STANDARD_STREAM, open_input
 from pynq_driver.cli.options import add_core_option, add_device_options, connect_from, core_from
-from pynq_driver.cli.outputs import Output, add_output_options, tidy_on_sigterm
+from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status
 from pynq_driver.custom.assembler import assemble
 from pynq_driver.custom.constant_time import check_constant_time
-from pynq_driver.custom.file import is_ours, is_program_file, load_program
+from pynq_driver.custom.file import is_program_file, load_program
 from pynq_driver.custom.program import CYCLE_LIMIT, Program, Result
 from pynq_driver.custom.syntax import MOST_BYTES
-from pynq_driver.engine.backends.recording import waveform_path
 from pynq_driver.errors import (
     AssemblyError,
     CycleLimitReached,
@@ -73,12 +71,13 @@ def add_parser(subparsers: Any) -> None:
     views = parser.add_mutually_exclusive_group()
     views.add_argument("--trace", action="store_true", help="show every step, on the model")
     views.add_argument("--waveform", metavar="FILE", help="write a VCD file, on rtl")
+    parser.add_argument("--force", action="store_true", help="replace whatever --waveform holds")
     parser.set_defaults(run=_run)
 
 
 def _asm(args: argparse.Namespace) -> int:
     data = _load(args).to_bytes()
-    Output(args.out, replace=args.force or _holds_program(args.out)).write(data)
+    Output(args.out, replace=args.force).write(data)
     return Status.DONE
 
 
@@ -104,7 +103,10 @@ def _run(args: argparse.Namespace) -> int:
         return Status.DONE
     if args.waveform and args.backend == "best":
         args.backend = "rtl"
-    with _waveform(args.waveform) as waveform, connect_from(args, waveform=waveform) as device:
+    with (
+        _waveform(args.waveform, args.force) as waveform,
+        connect_from(args, waveform=waveform) as device,
+    ):
         result = program(device, *inputs, cycle_limit=args.cycle_limit)
         assert device.last_run is not None
         cost = f"{device.last_run.cycles:,} cycles on {device.backend}"
@@ -114,16 +116,19 @@ def _run(args: argparse.Namespace) -> int:
 
 
 @contextmanager
-def _waveform(name: str | None) -> Iterator[Path | None]:
+def _waveform(name: str | None, force: bool) -> Iterator[Path | None]:
     """Where to record, so that the file appears whole. A program that goes wrong leaves one too."""
-    if name is not None and descriptor_behind(name) is not None:
+    if name is None:
+        yield None
+        return
+    if name == STANDARD_STREAM or descriptor_behind(name) is not None:
         raise InvalidArgument(f"{name} is a descriptor, and a waveform needs a file's own name")
-    path = None if name is None else waveform_path(name)
-    if path is None or path.is_char_device():
+    output, path = Output(name, replace=force), Path(name)
+    if path.exists() and not path.is_file():  # Such as /dev/null, which must stay what it is.
         yield path
         return
     failure = None
-    with tidy_on_sigterm(), whole_path(path) as draft:
+    with output.draft() as draft:
         try:
             yield draft
         except (ProgramFault, CycleLimitReached) as error:
@@ -168,11 +173,6 @@ def _load(args: argparse.Namespace) -> Program:
         raise InvalidProgram(f"{args.file}:{error.line}:{error.column}: {error.cause}") from None
     except InvalidProgram as error:
         raise InvalidProgram(f"{args.file}: {error}") from None
-
-
-def _holds_program(path: str) -> bool:
-    """Assembling again replaces a program file, and nothing else."""
-    return os.path.isfile(path) and is_ours(read_small(path))
 
 
 def _inputs(program: Program, arguments: list[str]) -> list[int]:

@@ -62,9 +62,7 @@ def _add_message_options(parser: argparse.ArgumentParser) -> None:
 
 def _sign(args: argparse.Namespace) -> int:
     check_separate_inputs(args.key, args.password_file, args.file)
-    output = Output.for_signature(
-        args.out, signed=args.file, password_file=args.password_file, force=args.force
-    )
+    output = Output(args.out, replace=args.force)
     with open_input(args.file) as message, connect_from(args) as device:
         key = load_private(device, args)
         if isinstance(key, PrivateKey):

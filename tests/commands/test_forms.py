@@ -243,4 +243,4 @@ def test_an_ed25519_key_of_ssh_keygen(command):
         finished = command(line)
         assert finished.status == 2 and said in finished.err
     os.truncate("file", (128 << 20) + 1)
-    assert "limit of 128 MiB" in command("sign --key id --out given file").err
+    assert "limit of 128 MiB" in command("sign --key id --out new file").err

@@ -53,7 +53,7 @@ def test_ecdh(command):
 
 
 def test_deterministic_raw_signatures(command):
-    line = "sign --key key.pem --deterministic --format raw file --out"
+    line = "sign --key key.pem --deterministic --format raw file --force --out"
     assert command(f"{line} file.sig").status == 0
     assert command(f"{line} -").out == Path("file.sig").read_bytes()
     assert command("verify --key key.pem --format raw --signature file.sig file").status == 0
@@ -96,7 +96,7 @@ def test_a_large_file_is_hashed_as_a_stream(command):
     os.truncate("file", 50_000_000)
     tracemalloc.start()
     try:
-        assert command("sign --key key.pem --out file.sig file").status == 0
+        assert command("sign --key key.pem --force --out file.sig file").status == 0
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
@@ -126,32 +126,13 @@ def test_a_large_file_is_hashed_as_a_stream(command):
         ("keygen --out file", 2, "--force"),
         ("keygen --out keys/", 2, "is a directory"),
         ("pubkey --key key.pem --out key.pem", 2, "--force"),
-        ("sign --key key.pem --out key.pem file", 2, "holds a key"),
-        ("sign --key key.pem --out public.pem file", 2, "holds a key"),
-        ("sign --key key.pem --out ./file file", 2, "file to sign"),
-        ("sign --key key.pem --password-file file --out file file.sig", 2, "password file"),
+        ("sign --key key.pem --out ./file file", 2, "--force"),
     ],
 )
 def test_failures_say_why_and_change_nothing(command, line, status, message):
     before = snapshot()
     finished = command(line)
     assert finished.status == status and message in finished.err and not finished.out
-    assert snapshot() == before
-
-
-@pytest.mark.parametrize(
-    "making",
-    [
-        "ec -in key.pem -outform DER",
-        "pkcs8 -topk8 -in key.pem -passout pass:sesame -outform DER",
-        "genpkey -algorithm ED25519 -outform DER",
-    ],
-)
-def test_sign_knows_other_key_files_too(command, making):
-    openssl(*making.split(), "-out", "other")
-    Path("link").symlink_to("other")
-    before = snapshot()
-    assert command("sign --key key.pem --out link file").status == 2
     assert snapshot() == before
 
 
@@ -171,7 +152,11 @@ def test_private_keys_are_private_even_when_they_replace_a_file(command):
         openssl("pkey", "-check", "-in", name)
 
 
-def test_a_key_that_appears_meanwhile_is_kept(command, monkeypatch):
+@pytest.mark.parametrize("empty_before", [False, True])
+def test_a_key_that_appears_meanwhile_is_kept(command, monkeypatch, empty_before):
+    if empty_before:
+        Path("new").touch()
+
     def connect_slowly(*arguments, **keywords):
         Path("new").write_bytes(b"another process's key")
         return ecc.connect(*arguments, **keywords)

@@ -147,7 +147,7 @@ def test_build_leaves_no_part_of_a_file(command):
 @pytest.mark.full
 def test_a_waveform_that_fills_the_disk_leaves_the_old_one(simulator_tools, command):
     Path("toy.py").write_text("from pynq_driver.cores import toy_core")
-    line = "run square.s 5 --core toy.py:toy_core --waveform w.vcd"
+    line = "run square.s 5 --core toy.py:toy_core --waveform w.vcd --force"
     assert command(line, None).status == 0
     before = names(), Path("w.vcd").read_bytes()
     finished = shell(f"ecc {line}", disk_bytes=50_000, timeout=300)

@@ -293,7 +293,7 @@ def test_stepping(model):
 def test_commands(command, tmp_path):  # noqa: F811
     (tmp_path / "power.s").write_text(POWER)
     for _ in range(2):
-        assert command("asm power.s --out power.json", None).status == 0
+        assert command("asm power.s --out power.json --force", None).status == 0
     assert command("run power.json k=3 0x2", "model").out.startswith(b"r = 8\n")
     assert command("run power.s --hex 2 4", "model").out.startswith(b"r = 0x10\n")
     assert command("run power.s 2 3 --trace", None).out.endswith(b"STOP | DELAY 2\nr = 8\n")
@@ -304,7 +304,7 @@ def test_commands(command, tmp_path):  # noqa: F811
     (tmp_path / "endless.s").write_text("a: JUMP a\n")
     for line, cause in (
         ("asm power.s --out power.s", "--force"),
-        ("asm bad.s --out power.json", "bad.s:2:3: unknown instruction"),
+        ("asm bad.s --out power.json --force", "bad.s:2:3: unknown instruction"),
         ("asm missing.s", "missing.s"),
         ("run power.s 2 --backend model", "inputs are x, k"),
         ("run power.s 2 y=1 --backend model", "no input"),
@@ -321,9 +321,9 @@ def test_commands(command, tmp_path):  # noqa: F811
 @pytest.mark.full
 def test_a_waveform_shows_the_product(rtl, command, tmp_path):  # noqa: F811
     (tmp_path / "square.s").write_text(".modulus P-256\n.input x\n.output y\nMUL y, x, x\n")
-    assert "not a waveform" in command("run square.s 5 --waveform square.s", None).err
+    assert "--force" in command("run square.s 5 --waveform square.s", None).err
     for _ in range(2):
-        assert command("run square.s 1234567 --waveform square.vcd", None).status == 0
+        assert command("run square.s 1234567 --waveform square.vcd --force", None).status == 0
     text = (tmp_path / "square.vcd").read_text()
     names = re.findall(r"\$var wire +\d+ (\S+) (\S+)", text)
     responses = {code for code, name in names if name == "response__value"}

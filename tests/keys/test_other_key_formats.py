@@ -16,7 +16,7 @@ import pynq_driver as ecc
 from pynq_driver.crypto.keys.formats import writing
 from pynq_driver.crypto.keys.formats.jwk import write_jwk
 from pynq_driver.crypto.keys.formats.openssh import write_openssh
-from pynq_driver.crypto.keys.formats.reading import holds_key, read_key
+from pynq_driver.crypto.keys.formats.reading import read_key
 from pynq_driver.crypto.keys.formats.stored import StoredEd25519, StoredKey
 from tests.references.openssh import ssh_keygen
 from tests.references.openssl import openssl, openssl_key, openssl_public
@@ -212,7 +212,7 @@ def exported(options="", password="s\xe9same"):
 )
 def test_pkcs12(curve, options):
     key, data = chain(curve), exported(options)
-    assert read_key(data, "s\xe9same") == key and holds_key(data)
+    assert read_key(data, "s\xe9same") == key
     assert re.search("PKCS#12.*wrong", refusal(data, "barley"))
     assert re.search("PKCS#12.*no password", refusal(data))
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import pynq_driver as ecc
 from pynq_driver.crypto.curves.points import as_point, encode_point
 from pynq_driver.crypto.keys.formats import writing
-from pynq_driver.crypto.keys.formats.reading import holds_key, read_key
+from pynq_driver.crypto.keys.formats.reading import read_key
 from pynq_driver.crypto.schemes.signature_formats import choose_format
 from tests.trust.strategies import damaged
 
@@ -45,7 +45,6 @@ def test_key_files(data):
         assert len(str(error)) < 400
     else:
         assert stored.point is None or stored.curve.contains(stored.point)
-        assert holds_key(data)
 
 
 @quick

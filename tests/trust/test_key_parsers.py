@@ -14,7 +14,7 @@ from hw.spec.polynomials import Polynomial
 from pynq_driver.crypto.curves import binary
 from pynq_driver.crypto.curves.points import encode_point
 from pynq_driver.crypto.keys.formats import passwords, writing
-from pynq_driver.crypto.keys.formats.reading import holds_key, read_curve, read_key
+from pynq_driver.crypto.keys.formats.reading import read_curve, read_key
 from pynq_driver.crypto.schemes import der
 from pynq_driver.crypto.schemes.sm2 import ciphertexts
 from tests.programs.toys import GF23
@@ -130,7 +130,6 @@ def load(device, data):
         patch.setattr(passwords, "_MAX_WORK", 1000)
         key = outcome(ecc.InvalidKey, device.load_key, data, PASSWORD)
     contents = data.encode(errors="replace") if isinstance(data, str) else data
-    assert holds_key(contents) or key is None
     outcome(ecc.InvalidKey, read_curve, contents)
     if isinstance(key, ecc.PublicKey):
         assert key.curve.contains(key.point)

@@ -26,14 +26,14 @@ for name in ("fchmod", "fork", "geteuid", "getuid", "register_at_fork", "uname",
 for name in ("SIGALRM", "SIGHUP", "SIGPIPE"):
     delattr(signal, name)
 import overlay.wheels
-overlay.wheels.download_dependencies = lambda directory: None
+overlay.wheels.download_dependencies = lambda *_: None
 runpy.run_module("pynq_driver", run_name="__main__")
 """
 
 
 @pytest.fixture
 def build(tmp_path, monkeypatch):
-    monkeypatch.setattr(wheels, "download_dependencies", lambda directory: None)
+    monkeypatch.setattr(wheels, "download_dependencies", lambda *_: None)
     folders = ["--out", str(tmp_path / "out"), "--dist", str(tmp_path / "dist")]
     return lambda *options: main(["build", *folders, *options])
 
@@ -87,10 +87,22 @@ def test_the_overlays_of_other_cores_stay_in_the_wheel(build, vivado, tmp_path, 
     assert "pynq_driver/bitstreams/ecc_lowpower.hwh" in wheel_in(tmp_path).namelist()
 
 
+def test_a_wheel_loses_nothing_unless_forced(build, vivado, tmp_path, capsys):
+    assert build() == 0
+    [path] = (tmp_path / "dist").iterdir()
+    (tmp_path / "out" / "ecc_fast.bit").write_bytes(b"another build")
+    for before in (path.read_bytes(), b"notes"):
+        path.write_bytes(before)
+        assert build("--no-vivado") == 2 and "--force" in capsys.readouterr().err
+        assert path.read_bytes() == before
+    assert build("--no-vivado", "--force") == 0
+    assert wheel_in(tmp_path).read("pynq_driver/bitstreams/ecc_fast.bit") == b"another build"
+
+
 def test_a_bitstream_is_packed_again_after_a_failed_download(
     build, vivado, tmp_path, monkeypatch, capsys
 ):
-    def offline(directory):
+    def offline(*_):
         raise ToolError("pip failed")
 
     monkeypatch.setenv("SETUP_SLACK", "-1")

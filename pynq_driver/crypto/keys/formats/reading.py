@@ -88,14 +88,6 @@ def _essence(key: Stored) -> object:
     return curve, private or public
 
 
-def holds_key(contents: bytes) -> bool:
-    """Whether this may be a key or a certificate of any sort, usable here or not."""
-    for block in find_blocks(contents):
-        if "KEY" in block.label or any(held.kind != Kind.PARAMETERS for held in _recognize(block)):
-            return True
-    return _other_format(contents) is not None
-
-
 def read_curve(data: bytes) -> Curve:
     """The curve of a file of parameters, or of the key that it holds."""
     for _, held in _survey(_contents(data)):
