@@ -39,6 +39,7 @@ TEST = [
     "cryptography-vectors",
     'gunicorn; sys_platform != "win32"',
     "hypothesis",
+    "imgtool",
     "ipykernel",
     "jwcrypto",
     "nbclient",

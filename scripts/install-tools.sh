@@ -16,6 +16,9 @@ have() {
         ;;
     c++) command -v c++ || command -v g++ || command -v clang++ ;;
     chromium) command -v chromium || command -v chromium-browser ;;
+    libp11) ls /usr/lib/*/engines-3/pkcs11.so ;;
+    nginx) command -v nginx || [ -x /usr/sbin/nginx ] ;;
+    p11-kit) ls /usr/lib/*/pkcs11/p11-kit-client.so ;;
     sshd) command -v sshd || [ -x /usr/sbin/sshd ] ;;
     venv) python3 -c "import ensurepip" ;;
     *) command -v "$1" ;;
@@ -30,6 +33,15 @@ find_missing() {
     [ -n "$missing" ]
 }
 
+# Installing Debian's package would open port 80, now and at every boot.
+unpack_nginx() (
+    echo "Unpacking Debian's nginx into $tools"
+    mkdir -p "$tools/bin" "$tools/nginx" && cd "$tools/nginx" &&
+        apt-get download -qq -o APT::Sandbox::User="$(id -un)" nginx &&
+        dpkg --extract nginx_*.deb . && rm nginx_*.deb &&
+        ln -sf ../nginx/usr/sbin/nginx "$tools/bin/nginx"
+)
+
 # The arguments, if any, are the command that gains root.
 from_debian() {
     command -v apt-get >/dev/null || return
@@ -39,6 +51,13 @@ from_debian() {
     for tool in $missing; do
         case $tool in
         c++) tool=g++ ;;
+        libp11) tool=libengine-pkcs11-openssl ;;
+        nginx)
+            unpack_nginx
+            continue
+            ;;
+        p11-kit) tool=p11-kit-modules ;;
+        pkcs11-tool) tool=opensc ;;
         qemu-arm) tool=qemu-user ;;
         ssh-keygen) tool=openssh-client ;;
         sshd)
@@ -47,6 +66,7 @@ from_debian() {
             "$@" sh -c 'mkdir -p /etc/ssh && touch /etc/ssh/sshd_not_to_be_run' || continue
             tool=openssh-server
             ;;
+        systemd-analyze) tool=systemd ;;
         tclsh) tool=tcl ;;
         venv) tool=python3-venv ;;
         verilator)
@@ -72,7 +92,7 @@ from_conda_forge() {
         ssh-keygen) package=openssh programs="ssh ssh-add ssh-keygen" ;;
         sshd) package=openssh ;;
         tclsh) package=tk ;;
-        chromium | qemu-arm | venv) continue ;;
+        chromium | libp11 | nginx | p11-kit | pkcs11-tool | qemu-arm | systemd-analyze | venv) continue ;;
         verilator) package="verilator>=$oldest_verilator" ;;
         esac
         echo "Installing from conda-forge into $tools: $package"

@@ -49,7 +49,11 @@ def _run(args: argparse.Namespace) -> int:
         raise BackendUnavailable("the service needs Unix sockets: on Windows, only clients run")
     if not 0 < args.cycle_limit <= _LARGEST_CYCLE_LIMIT:
         raise InvalidArgument(f"--cycle-limit must be 1 to {_LARGEST_CYCLE_LIMIT:,}")
-    return _install(args) if args.install or args.print_unit else _serve(args)
+    if args.install or args.print_unit:
+        from pynq_driver.cli import install
+
+        return install.run(args, _socket_path, _CYCLE_LIMIT)
+    return _serve(args)
 
 
 def _socket_path(given: str | None) -> str:
@@ -67,6 +71,7 @@ def _serve(args: argparse.Namespace) -> int:
 
     from pynq_driver.server.keyring import load_keys
     from pynq_driver.server.loop import MOST_CONNECTIONS, log
+    from pynq_driver.server.readiness import notify_ready
     from pynq_driver.server.server import Server
     from pynq_driver.server.sockets import listening
 
@@ -107,36 +112,6 @@ def _serve(args: argparse.Namespace) -> int:
         server = held.enter_context(closing(Server(device, keys, args.cycle_limit, *listeners)))
         what = f"the {device.core.name} core on {device.backend}" if device.core else "software"
         log.info("serving %s at %s, with the keys: %s", what, paths[0], ", ".join(keys) or "none")
+        notify_ready()
         server.run()
-    return Status.DONE
-
-
-def _install(args: argparse.Namespace) -> int:
-    from pynq_driver.server import unit
-    from pynq_driver.server.sockets import group_id
-
-    if args.group is not None:
-        group_id(args.group)
-    file, colon, name = args.core.rpartition(":")
-    values = {
-        # A fault must stop the service, and not move its keys to software.
-        "--backend": "board" if args.backend == "auto" else args.backend,
-        "--keys": os.path.abspath(args.keys or unit.KEYS),
-        "--ssh-agent": _socket_path(args.ssh_agent or unit.AGENT_SOCKET),
-        "--socket": args.socket and _socket_path(args.socket),
-        "--group": args.group,
-        "--cycle-limit": args.cycle_limit != _CYCLE_LIMIT and str(args.cycle_limit),
-        "--core": f"{os.path.abspath(file)}:{name}" if colon else name != "fast" and name,
-        "--overlay": args.overlay and os.path.abspath(args.overlay),
-        "--completion": args.completion,
-    }
-    arguments = [word for option, value in values.items() if value for word in (option, value)]
-    flags = ("allow_variable_time", "verify_results", "blinding")
-    arguments += [f"--{flag.replace('_', '-')}" for flag in flags if getattr(args, flag)]
-    text = unit.unit_text(arguments)
-    if args.print_unit:
-        print(text, end="")
-    else:
-        path = unit.install(text, replace=args.force)
-        print(f"Installed and started {path}. `journalctl -u {path.stem}` shows its messages.")
     return Status.DONE

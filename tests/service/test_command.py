@@ -1,9 +1,7 @@
-"""`pynq-ecc serve` as a process: its start, its end, its restart and its unit."""
+"""`pynq-ecc serve` as a process: its start, its end and its restart."""
 
-import configparser
 import grp
 import os
-import shlex
 import signal
 import stat
 import subprocess
@@ -15,7 +13,6 @@ import pytest
 
 import pynq_driver as ecc
 from pynq_driver.cli import main
-from pynq_driver.server import unit
 from tests.commands.test_docs import examples
 from tests.references.openssl import openssl, openssl_key, openssl_public
 from tests.references.pyca import Twin
@@ -167,38 +164,3 @@ def test_sigterm_finishes_what_runs_and_a_second_one_wipes_it(limit, signals, st
             program(device, 1, cycle_limit=limit)
         assert service.process.wait() == status
         assert not os.path.exists(service.path) and not os.path.exists(service.agent)
-
-
-def settings_of(text):
-    parser = configparser.ConfigParser(interpolation=None)
-    parser.read_string(text)
-    return parser["Service"]
-
-
-def test_the_unit_that_ships_is_the_default_one(capsys):
-    assert main(["serve", "--print-unit"]) == 0
-    printed = capsys.readouterr().out
-    shipped = Path(unit.__file__).with_name(unit.NAME).read_text()
-    python = "/usr/local/share/pynq-venv/bin/python3"
-    assert printed.replace(unit._quoted(sys.executable), python) == shipped
-    settings = settings_of(shipped)
-    assert settings["WorkingDirectory"] == f"/var/lib/{settings['StateDirectory']}"
-    assert f"/etc/{settings['ConfigurationDirectory']}" == unit.KEYS
-
-
-def test_installing_into_a_folder_with_a_mock_of_systemctl(tmp_path, monkeypatch, capsys):
-    calls = []
-    monkeypatch.setattr(unit, "DIRECTORY", tmp_path)
-    monkeypatch.setattr(unit, "run_tool", lambda _, command: calls.append(command[1]))
-    install = ["serve", "--install", "--group", GROUP, "--blinding", "--keys"]
-    assert main([*install, '/my "keys" 100% $HOME']) == 0
-    assert calls == ["daemon-reload", "enable", "restart"]
-    written = (tmp_path / unit.NAME).read_text()
-    words = shlex.split(settings_of(written)["ExecStart"])
-    assert words[words.index("--keys") + 1] == '/my "keys" 100%% $$HOME'
-    assert words[-3:] == ["--group", GROUP, "--blinding"]
-    assert main([*install, "/keys"]) == 2 and "--force" in capsys.readouterr().err
-    assert main([*install, "/a\nExecStartPre=x", "--force"]) == 2
-    assert (tmp_path / unit.NAME).read_text() == written
-    assert main([*install, "/keys", "--force"]) == 0
-    assert "--keys /keys " in (tmp_path / unit.NAME).read_text()
