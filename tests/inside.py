@@ -8,15 +8,11 @@ from pynq_driver.crypto.keys.bound import Prepared
 from pynq_driver.crypto.schemes.dsa import nonces
 from pynq_driver.engine.backends.model import ModelBus
 from pynq_driver.engine.supervisor import CoreDriver, Supervisor
-from pynq_driver.engine.supervisor.jobs import pack_job, pack_result, unpack_result, unpack_values
+from pynq_driver.engine.supervisor.jobs import pack_result, unpack_result, unpack_values
 
 
 def supervisor_of(device):
     return device._supervisor
-
-
-def runner_of(device):
-    return device._runner
 
 
 def driver_of(device):
@@ -71,7 +67,6 @@ def tamper(monkeypatch, device, change):
 
     monkeypatch.setattr(supervisor, "run_job", changed_job)
     monkeypatch.setattr(supervisor, "finish_block", changed_block)
-    monkeypatch.setattr(runner_of(device), "roads", {})
 
 
 def fix_nonce(monkeypatch, k):
@@ -84,11 +79,4 @@ def fix_nonce(monkeypatch, k):
         monkeypatch.setattr(kind, "__init__", made)
         monkeypatch.setattr(kind, "draw", lambda self, _z, count, _attempt=0: self.row * count)
     # Keys keep what they have prepared, and would keep the nonce with it.
-    monkeypatch.setattr(Prepared, "get_or_make", lambda _, make, *options: make(*options))
-
-
-def run_by_road(device, routine, *inputs):
-    """One job, with the host's help if the core needs it."""
-    with supervisor_of(device).call() as tally:
-        result = runner_of(device).road(routine)(routine, pack_job(routine, inputs), tally)
-    return unpack_result(result, routine.words)
+    monkeypatch.setattr(Prepared, "get", lambda self, make, *rest: self._make(None, make, rest))

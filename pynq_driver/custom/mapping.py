@@ -38,7 +38,7 @@ class Mapper(NamedTuple):
             raise InvalidArgument(f"map takes rows of inputs, not {type(rows).__name__}")
         outcomes: dict[int, Outcome] = {}
         errors: dict[int, Error] = {}
-        with self.supervisor.batch() as tally:
+        with self.supervisor.call(hold=False) as tally:
             running: tuple[list[int], Block] | None = None
             # Each block is packed while the core works on the one before it.
             for indices, jobs in self._blocks(rows, errors):

@@ -22,6 +22,7 @@ from pynq_driver.crypto.schemes.family import PublicLike, SignatureOptions
 from pynq_driver.crypto.schemes.hashes import Identity, as_bytes
 from pynq_driver.crypto.schemes.optional import require_cryptography
 from pynq_driver.crypto.schemes.runner import Runner, RunnerOwner
+from pynq_driver.device.assistance import assistant_for
 from pynq_driver.device.selection import open_supervisor, swap_core
 from pynq_driver.engine.supervisor import BusCost, Supervisor
 from pynq_driver.errors import BackendUnavailable, InvalidArgument, InvalidKey
@@ -104,6 +105,7 @@ class Device(RunnerOwner):
     ) -> None:
         self._supervisor, self._runner = supervisor, Runner(supervisor, **protections)
         supervisor.routes.allow_variable_time = allow_variable_time
+        supervisor.routes.assistant_for = assistant_for
         self._overlay, self._options = overlay, options or {}
 
     @property
@@ -157,7 +159,7 @@ class Device(RunnerOwner):
         """Draw a fresh private key."""
         family = family_of(curve)
         self._runner.check_private_use()
-        return private_key_of(family.random_secret(self._runner))
+        return private_key_of(self._runner, family.random_secret())
 
     @overload
     def private_key(self, curve: _X25519, d: BytesLike) -> X25519PrivateKey: ...
@@ -168,7 +170,7 @@ class Device(RunnerOwner):
     def private_key(self, curve: str | Curve, d: Any) -> _Private:
         """The key with the scalar d, in 1..order-1. X25519's and Ed25519's are 32 bytes."""
         self._runner.check_private_use()
-        return private_key_of(family_of(curve).secret(self._runner, d))
+        return private_key_of(self._runner, family_of(curve).secret(d))
 
     @overload
     def public_key(self, curve: _X25519, point: BytesLike) -> X25519PublicKey: ...  # type: ignore[overload-overlap]
@@ -383,10 +385,7 @@ class Device(RunnerOwner):
 
         If that fails, the device keeps the core that it had. In software this does nothing.
         """
-        try:
-            swap_core(self._supervisor, core, overlay, self._overlay, self._options)
-        finally:
-            self._runner.roads.clear()
+        swap_core(self._supervisor, core, overlay, self._overlay, self._options)
         self._overlay = overlay
 
     def activity(self) -> AbstractContextManager[Activity]:

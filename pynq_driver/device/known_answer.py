@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 from pynq_driver.crypto.curves import Curve, curve_names, get_curve
 from pynq_driver.crypto.formulas import routines
-from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.device.assistance import assistant_for
 from pynq_driver.engine.compiler.language import Element, Field, Word, repeat, select
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor import Outcome, Supervisor
-from pynq_driver.engine.supervisor.jobs import pack_job, unpack_result
 from pynq_driver.errors import HardwareError, InvalidProgram
 
 # Between them, these take each path through the multiplier.
@@ -76,23 +75,22 @@ def _trials() -> Iterator[list[_Trial]]:
 
 def check_known_answers(supervisor: Supervisor) -> None:
     """Raise `HardwareError` if the core gets a trial wrong."""
-    runner = Runner(supervisor)
+    supervisor.routes.assistant_for = assistant_for
     with supervisor.call():
         for trials in _trials():
-            if sum(_passes(runner, trial) for trial in trials):
+            if sum(_passes(supervisor, trial) for trial in trials):
                 return
 
 
-def _passes(runner: Runner, trial: _Trial) -> bool:
+def _passes(supervisor: Supervisor, trial: _Trial) -> bool:
     """Run a trial, and raise if it goes wrong. False if the core cannot run it."""
-    routine, job = trial.routine, pack_job(trial.routine, trial.inputs)
     try:
-        result = runner.road(routine)(routine, job, runner.supervisor.tally)
+        outcome = supervisor.run(trial.routine, *trial.inputs)
     except InvalidProgram:
         return False
     except HardwareError as error:
         raise _failure(trial, f" ({error})") from error
-    if not trial.is_right(unpack_result(result, routine.words)):
+    if not trial.is_right(outcome):
         raise _failure(trial, "")
     return True
 

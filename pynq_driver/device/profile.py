@@ -10,13 +10,13 @@ from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.formulas.routines import multiply
 from pynq_driver.crypto.schemes.ecdh.routines import exchange
 from pynq_driver.crypto.schemes.families import curve_family
+from pynq_driver.device.assistance import assistant_for
 from pynq_driver.engine.compiler.cache import compile_routine
 from pynq_driver.engine.compiler.profile import timeline
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor import Supervisor
 from pynq_driver.engine.supervisor.estimate import block_cycles, window_cycles
 from pynq_driver.errors import InvalidArgument
-from pynq_driver.papers.assisted import needs_host
 
 _OPERATIONS = ("sign", "verify", "exchange", "multiply")
 
@@ -60,7 +60,7 @@ def profile(core: Core, operation: str, curve: Curve, jobs: int | None) -> Profi
     scheme = curve_family(curve).signature
     formulas = scheme.sign, scheme.verify, exchange, multiply
     routine = formulas[_OPERATIONS.index(operation)](curve)
-    if needs_host(routine, core):
+    if assistant_for(routine, core):
         raise InvalidArgument(
             f"{operation} is not one fixed program on the {core.name} core: "
             "run it, and read last_run"

@@ -44,11 +44,11 @@ class Agent:
         self._keyring = keyring
         self._identities: dict[bytes, _Identity] = {}
         for name, key in keyring.keys.items():
-            self._offer(name, key._secret)
+            self._offer(name, key._runner, key._secret)
 
-    def _offer(self, name: str, secret: Any) -> None:
+    def _offer(self, name: str, runner: Any, secret: Any) -> None:
         family = secret.family
-        public = family.encode(secret.public())
+        public = family.encode(secret.public(runner))
         fields: tuple[bytes, ...]
         if family.name in _ECDSA and family.curve.oid:
             curve, hash = _ECDSA[family.name]
@@ -58,7 +58,7 @@ class Agent:
         else:
             log.info("the agent leaves out %r: OpenSSH has no keys on %s", name, family.name)
             return
-        identity = _Identity(name, fields[0], family.signature.signer(secret, options))
+        identity = _Identity(name, fields[0], secret.signer(runner, options))
         self._identities.setdefault(_strings(*fields), identity)
 
     def take(self, request: bytes) -> bytes | Order:

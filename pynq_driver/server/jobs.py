@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from pynq_driver.device.service import wire
@@ -14,9 +15,9 @@ from pynq_driver.engine.compiler.link import Piece
 from pynq_driver.engine.supervisor import Executable, Supervisor, Tally
 from pynq_driver.engine.supervisor.jobs import check_one_job, count_jobs
 from pynq_driver.engine.supervisor.port import time_out_cycles
+from pynq_driver.engine.supervisor.sharing import Share, run_merged
 from pynq_driver.errors import Error, HardwareError, InvalidArgument
 from pynq_driver.server.loop import Order
-from pynq_driver.server.parties import share_of, within_a_block
 from pynq_driver.server.tenancy import Tenancy
 
 KEPT_PROGRAMS = 64
@@ -109,42 +110,40 @@ class Jobs:
         for wide, willing in sharers.items():
             groups = self._cycle_limit // max(1, 2 * wide.sent.cycles)
             most = min(MOST_ITEMS, groups * wide.sent.program.shape.contexts)
-            for party in within_a_block(willing, [run.number for run in willing], most):
-                # After a failure each runs alone, so that only its cause has the error.
-                with suppress(Exception):
-                    shared |= self._together(wide, party) if len(party) > 1 else {}
+            merged = run_merged(
+                willing, [run.number for run in willing], most, partial(self._together, wide)
+            )
+            for run, (results, tally) in zip(willing, merged, strict=True):
+                if results:
+                    shared[run.client] = wire.frame(DONE, wire.pack_account(tally) + results)
         for run in runs:
             could_share = run.program.sent.public and not run.wide
             yield shared.get(run.client) or self._alone(run, wire.CROWDED * could_share)
 
     def _alone(self, run: _Run, flags: int) -> bytes:
-        executable, tally = run.program.executable, self._supervisor.begin()
+        executable = run.program.executable
         executable.cycles, executable.limit = run.expected, -(-run.limit // run.number)
         executable.needs_wipe = run.wipe and bool(executable.program.shape.secret)
         try:
             self._tenancy.admit(run.client, run.program.sent)
-            if run.as_block:
-                results = self._block(executable, run.jobs, tally)
-            else:
-                results = self._supervisor.run_job(executable, run.jobs, tally)
+            with self._supervisor.call(hold=False) as tally:
+                run_jobs = self._block if run.as_block else self._supervisor.run_job
+                results = run_jobs(executable, run.jobs, tally)
         except Exception as error:
             return self._failure(error)
         return wire.frame(DONE, wire.pack_account(tally, flags) + results)
 
-    def _together(self, wide: _Program, runs: Sequence[_Run]) -> dict[object, bytes]:
-        executable, tally = wide.executable, self._supervisor.begin()
-        total = sum(run.number for run in runs)
+    def _together(self, wide: _Program, runs: Sequence[_Run]) -> Share:
+        """Run several requests as one block. With no results, each is then run alone."""
+        executable, total = wide.executable, sum(run.number for run in runs)
         executable.cycles = -(-total // wide.sent.program.shape.contexts) * wide.sent.cycles
         executable.limit = min(time_out_cycles(executable.cycles), self._cycle_limit) // total
-        self._tenancy.admit(object(), wide.sent)
-        results = self._block(executable, b"".join([run.jobs for run in runs]), tally)
-        replies, start = {}, 0
-        for run in runs:
-            end = start + 4 * executable.result_words * run.number
-            account = wire.pack_account(share_of(tally, run.number, total, len(runs)))
-            replies[run.client] = wire.frame(DONE, account + results[start:end])
-            start = end
-        return replies
+        if len(runs) > 1:
+            # After a failure each runs alone, so that only its cause has the error.
+            with suppress(Exception), self._supervisor.call(hold=False) as tally:
+                self._tenancy.admit(object(), wide.sent)
+                return self._block(executable, b"".join([run.jobs for run in runs]), tally), tally
+        return b"", Tally()
 
     def _block(self, executable: Executable, jobs: bytes, tally: Tally) -> bytes:
         return self._supervisor.finish_block(self._supervisor.start_block(executable, jobs, tally))
@@ -158,7 +157,7 @@ class Jobs:
 
     def _serve_pieces(self, details: Sequence[Any]) -> list[bytes]:
         ((client, job, packed),) = details
-        tally, driver = self._supervisor.begin(), self._supervisor.coprocessor
+        driver = self._supervisor.coprocessor
         try:
             # Nothing says who may see a program that spells a scalar, so none is public.
             programs = [self._unpacked(data)._replace(public=False) for data in packed]
@@ -171,7 +170,7 @@ class Jobs:
                 self._tenancy.admit(client, sent)
             first, *rest = (Piece(sent.program, sent.cycles) for sent in programs)
             assert driver
-            with self._supervisor.call(tally):
+            with self._supervisor.call() as tally:
                 result = driver.run_pieces(first, self._until_the_limit(rest, tally), job, tally)
         except Exception as error:
             return [self._failure(error)]
@@ -189,7 +188,7 @@ class Jobs:
         return Order(self, self._serve_resets, None)
 
     def _serve_resets(self, details: Sequence[None]) -> list[bytes]:
-        tally = self._supervisor.begin()
+        tally = Tally()
         try:
             self._tenancy.hand_to(None)
             self._supervisor.reload(tally)

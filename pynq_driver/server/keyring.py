@@ -7,23 +7,23 @@ import stat
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from pynq_driver.crypto.curves.points import pack_point
 from pynq_driver.crypto.keys.batch import run_at_once
 from pynq_driver.crypto.keys.formats.reading import MAX_KEY_FILE_BYTES
 from pynq_driver.crypto.schemes.columns import Column
 from pynq_driver.crypto.schemes.family import PrivateHalf, SignatureOptions
-from pynq_driver.crypto.schemes.operation import Errors, Operation, Steps
+from pynq_driver.crypto.schemes.operation import Errors, Operation
 from pynq_driver.crypto.schemes.runner import Runner
-from pynq_driver.crypto.schemes.weierstrass import Scalar
+from pynq_driver.crypto.schemes.secret import LocalSecret, Secret
+from pynq_driver.crypto.schemes.weierstrass import Weierstrass
 from pynq_driver.device import Device
 from pynq_driver.device.service import wire
 from pynq_driver.device.service.programs import digest_of
 from pynq_driver.engine.supervisor import Tally
+from pynq_driver.engine.supervisor.sharing import Share, run_merged
 from pynq_driver.errors import BatchError, Error, InvalidArgument, InvalidKey
 from pynq_driver.server.loop import log
-from pynq_driver.server.parties import share_of, within_a_block
 from pynq_driver.server.tenancy import Tenancy
 
 _KEPT_OPERATIONS = 256
@@ -55,7 +55,7 @@ def _load(device: Device, path: Path) -> Any:
         key: Any = device.load_key(file.read(MAX_KEY_FILE_BYTES + 1))
     if not isinstance(key, PrivateHalf):
         raise InvalidKey("this is a public key, and the private key is needed")
-    key._secret.confirmed_public()
+    cast(LocalSecret, key._secret).confirmed_public(key._runner)
     if mode & stat.S_IROTH:
         log.warning("%r can be read by every user: run chmod 600 on it", str(path))
     return key
@@ -118,22 +118,12 @@ class Keyring:
             ):
                 if digest_of(self.public_file(name)).hex() != fingerprint:
                     raise InvalidKey(f"the service has another key named {name!r} now")
-                return _operation(self._secret(name, verify_results, blinding), work)
+                # A client may add protections to the service's own, and cannot take any away.
+                runner = self._runner.with_protections(
+                    verify_results=verify_results, blinding=blinding
+                )
+                return _operation(runner, self.keys[name]._secret, work)
         raise wire.Malformed("the frame lacks a key's name and its work")
-
-    def _secret(self, name: str, verify_results: bool, blinding: bool) -> Any:
-        """A client may add protections to the service's own, and cannot take any away."""
-        key, own = self.keys[name], self._runner
-        if own.verify_results >= verify_results and own.blinding >= blinding:
-            return key._secret
-        runner = Runner(
-            self._supervisor,
-            use_openssl=own.may_use_openssl,
-            verify_results=own.verify_results or verify_results,
-            blinding=own.blinding or blinding,
-        )
-        runner.check_private_use()
-        return key._secret.family.secret(runner, key._stored().parts[1])
 
     def serve(self, uses: Sequence[Use]) -> Iterator[Used]:
         """Run requests for one operation. Of one that would take too long, only the first items."""
@@ -148,27 +138,30 @@ class Keyring:
         uses = [
             use if len(use.items) <= most else Use(operation, [*use.items][:most]) for use in uses
         ]
-        for party in within_a_block(uses, [len(use.items) for use in uses], most):
+
+        def run(party: Sequence[Use]) -> Share:
             items = [*chain(*(use.items for use in party))] if party[1:] else party[0].items
             values, errors, tally = self._run(operation, items, contexts)
             if done := len(items) - len(errors):
                 fitting = self._cycle_limit * done // max(1, tally.cycles)
                 self._most_items[operation] = max(1, min(fitting, wire.MOST_ITEMS))
-            start = 0
-            for use in party:
-                end = start + len(use.items)
-                own = {row - start: error for row, error in errors.items() if start <= row < end}
-                yield Used(
-                    values[start:end], own, share_of(tally, end - start, len(items), len(party))
-                )
-                start = end
+            for row, error in errors.items():
+                values[row] = error
+            return values, tally
+
+        for values, tally in run_merged(uses, [len(use.items) for use in uses], most, run):
+            errors: Errors = {}
+            if {*map(type, values)} != {bytes}:
+                errors = {row: each for row, each in enumerate(values) if isinstance(each, Error)}
+                values = [None if row in errors else each for row, each in enumerate(values)]
+            yield Used(values, errors, tally)
 
     def _run(self, operation: Operation, items: Sequence[bytes], contexts: int | None) -> Used:
-        tally = self._supervisor.begin()
+        tally = Tally()
         try:
             if self._tenancy.tenant is not self:
                 self._tenancy.hand_to(self)
-            with self._supervisor.call(tally):
+            with self._supervisor.call(hold=False) as tally:
                 if len(items) == 1:
                     return Used([operation.one(items[0])], {}, tally)
                 return Used(run_at_once(operation, items, contexts), {}, tally)
@@ -178,36 +171,21 @@ class Keyring:
             return Used([None] * len(items), dict.fromkeys(range(len(items)), error), tally)
 
 
-def _operation(secret: Any, work: list[Any]) -> tuple[Operation, int | None]:
+def _operation(runner: Runner, secret: Secret, work: list[Any]) -> tuple[Operation, int | None]:
     """Give the operation, and the length that each of its items must have, if there is one."""
     family, fields = secret.family, len(SignatureOptions._fields)
     signature = getattr(family, "signature", None)
     match work:
         case ["sign", *options] if signature and len(options) == fields:
-            return signature.signer(secret, SignatureOptions(*options)), None
+            return secret.signer(runner, SignatureOptions(*options)), None
         case ["sign_digest", int(size), *options] if (
             hasattr(signature, "digest_signer") and len(options) == fields
         ):
             if not 0 < size <= _LONGEST_DIGEST_BYTES:
                 raise InvalidArgument(f"a digest has 1 to {_LONGEST_DIGEST_BYTES} bytes")
-            return family.signature.digest_signer(secret, SignatureOptions(*options), size), size
+            return secret.digest_signer(runner, SignatureOptions(*options), size), size
         case ["exchange", bool(batch), bool(cofactor)] if hasattr(family, "agreement"):
-            return family.agreement.agreement(secret, batch=batch, cofactor=cofactor), None
-        case ["multiply"] if isinstance(secret, Scalar):
-            return _Multiples(secret), None
+            return secret.agreement(runner, batch, cofactor), None
+        case ["multiply"] if isinstance(family, Weierstrass):
+            return secret.multiplier(runner), None
     raise InvalidArgument(f"the service does no such work with a key on {family.name}")
-
-
-class _Multiples(Operation):
-    """Takes points of the key's group to their multiples, x and y side by side."""
-
-    def __init__(self, secret: Scalar) -> None:
-        super().__init__(secret.runner)
-        self._secret = secret
-
-    def row(self, item: Any) -> Any:
-        return self._secret.family.public_value(self.runner, item)
-
-    def steps(self, rows: Sequence[Any], tally: Tally) -> Steps:
-        yield from ()  # `times` runs its own job.
-        return [pack_point(self._secret.curve, self._secret.times(point)) for point in rows], {}

@@ -82,7 +82,7 @@ def test_buffers_stay_allocated_while_the_master_is_stuck(fresh_rtl, monkeypatch
 def test_an_interrupted_batch_leaves_no_key_in_the_buffers(fresh):
     supervisor, routine = supervisor_of(fresh), programs.public_point(ecc.get_curve("P-256"))
 
-    with pytest.raises(KeyboardInterrupt), supervisor.batch() as tally:
+    with pytest.raises(KeyboardInterrupt), supervisor.call(hold=False) as tally:
         supervisor.start_block(
             routine, to_words([7] * FAST.contexts, routine.words).tobytes(), tally
         )

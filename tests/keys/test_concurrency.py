@@ -191,7 +191,7 @@ def waiting_together(device, calls):
         with supervisor.call():
             futures = [pool.submit(call) for call in calls]
             deadline = time.monotonic() + PATIENCE
-            while sum(len(each.jobs) for each in list(supervisor._sharing.parties.values())) < len(
+            while sum(len(each.jobs) for each in list(supervisor._waiting.queues.values())) < len(
                 calls
             ):
                 assert time.monotonic() < deadline

@@ -14,7 +14,7 @@ from pynq_driver.crypto.schemes import hashes, weierstrass
 from pynq_driver.crypto.schemes.sm3 import Sm3
 from tests import formulas as programs
 from tests.conftest import opened_device
-from tests.inside import fix_nonce, run_by_road, supervisor_of
+from tests.inside import fix_nonce, supervisor_of
 from tests.programs.toys import multiples
 from tests.references import sm2 as example
 from tests.references.openssl import openssl, openssl_key, openssl_public
@@ -159,10 +159,10 @@ def test_the_rare_values_of_a_signature(request, backend):
     x, y = SM2.generator
     with supervisor_of(device).call():
         for r in (0, n - k, k):
-            outcome = run_by_road(device, programs.sign(SM2), d, k, (r - x) % n)
+            outcome = supervisor_of(device).run(programs.sign(SM2), d, k, (r - x) % n)
             assert outcome.faults == programs.Fault.ZERO_SIGNATURE
         for r, s, digest in ((n - 1, 1, n - 1 - x), (n - 2, 1, n - 2)):
-            outcome = run_by_road(device, programs.verify(SM2), x, y, r, s, digest)
+            outcome = supervisor_of(device).run(programs.verify(SM2), x, y, r, s, digest)
             assert outcome.faults == programs.Fault.BAD_SIGNATURE
 
 

@@ -23,7 +23,6 @@ PARTS = [PurePosixPath(package, part) for package in PACKAGES for part in LAYERS
 UPWARDS = [
     # A declaration's `build` imports the unit's hardware, so signing loads no Amaranth.
     (PurePosixPath("hw/spec/units"), PurePosixPath("hw/units")),
-    (PurePosixPath("pynq_driver/crypto/schemes/runner.py"), PurePosixPath("pynq_driver/papers")),
 ]
 """The pairs that may import upwards, inside a function."""
 SOURCES = {

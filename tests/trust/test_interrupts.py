@@ -121,6 +121,20 @@ def check_goes_on(device):
     assert verdicts == [True, True]
 
 
+def is_free(device):
+    """Whether this thread has left its call, and another can take the core."""
+    supervisor, taken = supervisor_of(device), []
+
+    def take():
+        with supervisor.call():
+            taken.append(True)
+
+    thread = threading.Thread(target=take, daemon=True)
+    thread.start()
+    thread.join(PATIENCE)
+    return taken and supervisor._thread.tally is None
+
+
 def check_wiped(device):
     assert not any(buffer.array.any() for buffer in buffers_of(device))
     if isinstance(bus := bus_of(device), ModelBus):
@@ -213,7 +227,7 @@ def test_at_every_line_of_taking_and_leaving_the_device(software):
     traced(empty_call, counter := Trap(), "engine/supervisor")
     for number in range(counter.events):
         kept = interrupted(lambda n=number: traced(empty_call, Trap(n), "engine/supervisor"))
-        assert kept and not supervisor_of(software)._lock._is_owned()
+        assert kept and is_free(software)
 
 
 def test_at_every_line_of_a_warm_call():
@@ -230,7 +244,7 @@ def test_at_every_line_of_a_warm_call():
         kept = interrupted(
             lambda t=trap: traced(work, t, "engine/supervisor", "crypto/schemes/operation.py")
         )
-        assert kept and not supervisor_of(device)._lock._is_owned()
+        assert kept and is_free(device)
         check_wiped(device)
         work()
 

@@ -5,16 +5,17 @@ from typing import Any
 
 from pynq_driver.crypto.keys.private import PrivateKey
 from pynq_driver.crypto.keys.public import PublicKey
-from pynq_driver.crypto.schemes.family import Family, Secret
+from pynq_driver.crypto.schemes.family import Family
 from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import Secret
 from pynq_driver.crypto.schemes.weierstrass import Weierstrass
 
 __all__ = ["PrivateKey", "PublicKey", "private_key_of", "public_key_of"]
 
 
-def private_key_of(secret: Secret) -> Any:
+def private_key_of(runner: Runner, secret: Secret) -> Any:
     """Make the key object for a secret."""
-    return _key_class(secret.family, "PrivateKey")(secret)
+    return _key_class(secret.family, "PrivateKey")(runner, secret)
 
 
 def public_key_of(runner: Runner, family: Family, given: Any) -> Any:
@@ -23,7 +24,7 @@ def public_key_of(runner: Runner, family: Family, given: Any) -> Any:
 
 
 def _key_class(family: Family, kind: str) -> Any:
-    """A family with a curve of its own, such as X25519, has a module and classes of its name."""
+    """Find a family's key class. Those of X25519 and Ed25519 are in modules of their names."""
     if isinstance(family, Weierstrass):
         return globals()[kind]
     return getattr(

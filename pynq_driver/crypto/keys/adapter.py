@@ -15,13 +15,13 @@ class _Adapter(Immutable):
         self._key, self._exportable = key, exportable
 
     @property
-    def _exported_secret(self) -> Any:
+    def _private_value(self) -> Any:
         if not self._exportable:
             raise InvalidKey(
                 "this key was converted with exportable=False: what asks for its private value "
                 "would compute without the device"
             )
-        return self._key._secret
+        return self._key._secret.export()
 
 
 class DeviceKey(_Adapter, ec.EllipticCurvePrivateKey):
@@ -67,9 +67,7 @@ class DeviceKey(_Adapter, ec.EllipticCurvePrivateKey):
         return self._key.exchange((numbers.x, numbers.y))
 
     def private_numbers(self) -> ec.EllipticCurvePrivateNumbers:
-        return ec.EllipticCurvePrivateNumbers(
-            self._exported_secret.d, self._public.public_numbers()
-        )
+        return ec.EllipticCurvePrivateNumbers(self._private_value, self._public.public_numbers())
 
     def private_bytes(self, encoding: Any, format: Any, encryption_algorithm: Any) -> bytes:
         exported = self.private_numbers().private_key()
@@ -89,7 +87,7 @@ class DeviceX25519Key(_Adapter, x25519.X25519PrivateKey):
         return self._key.exchange(peer_public_key.public_bytes(*raw))
 
     def private_bytes_raw(self) -> bytes:
-        return self._exported_secret.string
+        return self._private_value
 
     def private_bytes(self, encoding: Any, format: Any, encryption_algorithm: Any) -> bytes:
         exported = x25519.X25519PrivateKey.from_private_bytes(self.private_bytes_raw())
@@ -118,7 +116,7 @@ class DeviceEd25519Key(_Adapter, ed25519.Ed25519PrivateKey):
         return self._key.sign(data)
 
     def private_bytes_raw(self) -> bytes:
-        return self._exported_secret.string
+        return self._private_value
 
     def private_bytes(self, encoding: Any, format: Any, encryption_algorithm: Any) -> bytes:
         exported = ed25519.Ed25519PrivateKey.from_private_bytes(self.private_bytes_raw())

@@ -25,7 +25,7 @@ class _Request(NamedTuple):
     future: asyncio.Future[Any]
 
 
-class _Counter:
+class _Queues:
     """The requests that wait, for each operation. One worker at a time serves all of one's."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class _Counter:
             _deliver([request.future for request in requests], outcomes)
 
 
-_counter = _Counter()
+_queues = _Queues()
 
 
 def _outcomes(operation: Operation, items: list[Any]) -> list[Any]:
@@ -90,10 +90,10 @@ def _deliver(futures: list[asyncio.Future[Any]], outcomes: list[Any]) -> None:
 async def one_in_background(operation: Operation, item: Any) -> Any:
     """Await `operation.one(item)`. Tasks that wait for the same operation make one batch.
 
-    If the task is cancelled, work that has begun runs to its end, unheard.
+    If the task is cancelled, work that has begun runs to its end, and its result is dropped.
     """
     future = asyncio.get_running_loop().create_future()
-    _counter.add(operation, _Request(item, future))
+    _queues.add(operation, _Request(item, future))
     return await future
 
 

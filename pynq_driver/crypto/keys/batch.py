@@ -50,7 +50,7 @@ class _Part:
     """The rows of one block, and how far their steps have come."""
 
     block: Block | None = None
-    ending: tuple[Sequence[Any], Errors] | None = None
+    outcome: tuple[Sequence[Any], Errors] | None = None
     fault: HardwareError | None = None
 
     def __init__(self, indices: Sequence[int], rows: Sequence[Any]) -> None:
@@ -61,7 +61,7 @@ class _Part:
 class Batch:
     """One call's results, in a list that grows as items are read or in a ready array.
 
-    It reads and prepares a block while the core runs the last. It holds the device only to start a
+    It reads and prepares a block while the core runs the last. It holds the core only to start a
     block and to wait for one, and so never while it waits for its source.
     """
 
@@ -87,7 +87,7 @@ class Batch:
                 try:
                     keep(row_of(item))
                 except Error as error:
-                    refused[first + len(rows) + len(refused)] = _bare(error)
+                    refused[first + len(rows) + len(refused)] = _without_traceback(error)
             indices = range(first, first + len(rows) + len(refused))
             self._results += [None] * len(indices)
             for index, refusal in refused.items():
@@ -101,7 +101,7 @@ class Batch:
 
     def run(self, parts: Iterable[_Part]) -> Any:
         """Give the results, or raise `BatchError` with them."""
-        with self._supervisor.batch() as tally:
+        with self._supervisor.call(hold=False) as tally:
             running = None
             for part in parts:
                 part.steps = self._operation.checked_steps(part.rows, tally)
@@ -122,29 +122,29 @@ class Batch:
         try:
             results = part.block and self._supervisor.finish_block(part.block)
             routine, jobs = part.steps.send(results)
-            part.block = self._operation.runner.start_block(routine, jobs, tally, self._contexts)
+            part.block = self._supervisor.start_block(routine, jobs, tally, self._contexts)
         except StopIteration as end:
-            part.ending = end.value
+            part.outcome = end.value
         except HardwareError as fault:
             part.fault = fault
 
     def _finish(self, part: _Part, tally: Tally) -> None:
-        while not (part.ending or part.fault):
+        while not (part.outcome or part.fault):
             self._advance(part, tally)
         if part.fault:
             everything = range(len(part.rows))
-            self._supervisor.after_fault(part.fault, lambda: self._redo(part, everything), tally)
+            self._operation.after_fault(part.fault, lambda: self._redo(part, everything), tally)
             return
-        assert part.ending
-        values, errors = part.ending
+        assert part.outcome
+        values, errors = part.outcome
         self._store(part.indices, values)
         for row, error in errors.items():
             self._fail(part.indices[row], error)
-        if spoiled := {row: e for row, e in errors.items() if isinstance(e, HardwareError)}:
+        if faulty := {row: e for row, e in errors.items() if isinstance(e, HardwareError)}:
             # Unless the host can redo them, they keep their errors and the batch goes on.
             with suppress(HardwareError):
-                fault = next(iter(spoiled.values()))
-                self._supervisor.after_fault(fault, lambda: self._redo(part, spoiled), tally)
+                fault = next(iter(faulty.values()))
+                self._operation.after_fault(fault, lambda: self._redo(part, faulty), tally)
 
     def _redo(self, part: _Part, rows: Iterable[int]) -> None:
         for row in rows:
@@ -171,10 +171,10 @@ class Batch:
         if self._verdicts and isinstance(error, InvalidSignature):
             self._results[index] = False
         else:
-            self._errors[index] = _bare(error)
+            self._errors[index] = _without_traceback(error)
 
 
-def _bare(error: Error) -> Error:
+def _without_traceback(error: Error) -> Error:
     # A traceback would keep the item alive, however large it is.
     error.__context__ = None
     return error.with_traceback(None)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from pynq_driver.common.arguments import BytesLike
 from pynq_driver.crypto.schemes.family import PrivateHalf, PublicHalf
 from pynq_driver.crypto.schemes.operation import Operation
 from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import Secret
 from pynq_driver.errors import InvalidArgument
 
 if TYPE_CHECKING:
     from pynq_driver.crypto.keys.formats.stored import Stored
-
-_KEPT_OPERATIONS = 32
 
 
 class _NotPicklable(InvalidArgument, TypeError):
@@ -22,7 +22,7 @@ class _NotPicklable(InvalidArgument, TypeError):
 
 
 class Immutable:
-    """Is its own copy, and explains why it cannot be pickled."""
+    """A key: copying gives the same object, and pickling is refused with the reason."""
 
     __slots__ = ()
 
@@ -39,21 +39,23 @@ class Immutable:
         )
 
 
-class Prepared(dict[Any, Operation]):
-    """A key's operations, by the options that they were prepared for."""
+class Prepared:
+    """A key's operations, each prepared once for its options and the device's present core."""
 
-    def get_or_make(self, make: Callable[..., Operation], *options: Any) -> Operation:
-        """Give what `make(*options)` gave last time. It must not refer to the key itself."""
-        key = make.__name__, options
+    def __init__(self, runner: Runner, *key: Any) -> None:
+        self._supervisor, self._make = runner.supervisor, partial(_make, (runner, *key))
+        self._cached = lru_cache(maxsize=32)(self._make)
+
+    def get(self, make: Callable[..., Operation], *options: Any) -> Any:
+        """Give `make(runner, *key, *options)`."""
         try:
-            return self[key]
-        except KeyError:
-            if len(self) >= _KEPT_OPERATIONS:
-                self.clear()
-        except TypeError:  # An option that can change, or a wrong one, which `make` refuses.
-            return make(*options)
-        self[key] = operation = make(*options)
-        return operation
+            return self._cached(self._supervisor.swaps, make, options)
+        except TypeError:  # A mutable option cannot be cached, and `make` refuses a wrong one.
+            return self._make(None, make, options)
+
+
+def _make(bound: tuple[Any, ...], _swaps: object, make: Callable[..., Any], options: Any) -> Any:
+    return make(*bound, *options)
 
 
 class _Exported:
@@ -68,7 +70,7 @@ class _Exported:
         return write_jwk(self._stored())
 
     def _stored(self) -> Stored:
-        """The key's plain values. A private key's include its public part."""
+        """Give the key's plain values. A private key's include its public part."""
         raise NotImplementedError
 
     def _openssh(self, password: BytesLike | str | None) -> bytes:
@@ -82,9 +84,9 @@ class BoundPrivateKey(Immutable, _Exported, PrivateHalf):
 
     __slots__ = ("_prepared", "_public")
 
-    def __init__(self, secret: Any) -> None:
-        super().__init__(secret)
-        self._prepared = Prepared()
+    def __init__(self, runner: Runner, secret: Secret) -> None:
+        super().__init__(runner, secret)
+        self._prepared = Prepared(runner, secret)
         self._public: Any = None
 
     def to_openssh(self, *, password: BytesLike | str | None = None) -> bytes:
@@ -93,10 +95,16 @@ class BoundPrivateKey(Immutable, _Exported, PrivateHalf):
 
     def _public_key(self, kind: type[BoundPublicKey]) -> Any:
         secret = self._secret
-        value, known = secret.public(), self._public
+        value, known = secret.public(self._runner), self._public
         if known is None or known._value != value:
-            known = self._public = kind(secret.runner, secret.family, value)
+            known = self._public = kind(self._runner, secret.family, value)
         return known
+
+    def __repr__(self) -> str:
+        kind, name, family = type(self).__name__, self._secret.name, self._secret.family.name
+        if name is not None:
+            return f"<{kind} {name!r} on {family}, in the service>"
+        return f"<{kind} on {family}>" if kind == "PrivateKey" else f"<{kind}>"
 
 
 class BoundPublicKey(Immutable, _Exported, PublicHalf):
@@ -106,7 +114,7 @@ class BoundPublicKey(Immutable, _Exported, PublicHalf):
 
     def __init__(self, runner: Runner, family: Any, value: Any) -> None:
         super().__init__(runner, family, value)
-        self._prepared = Prepared()
+        self._prepared = Prepared(runner, family, value)
 
     def to_openssh(self) -> bytes:
         """Write the key as a line of OpenSSH's `authorized_keys`."""

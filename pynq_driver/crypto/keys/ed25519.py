@@ -61,11 +61,11 @@ class Ed25519PrivateKey(Signs):
 
     def to_der(self, *, password: BytesLike | str | None = None) -> bytes:
         """Write the key as PKCS#8, encrypted if there is a password."""
-        return writing.ed25519_private_file(self._secret.string).locked(password).der
+        return writing.ed25519_private_file(self._secret.export()).locked(password).der
 
     def to_pem(self, *, password: BytesLike | str | None = None) -> bytes:
         """`to_der` in PEM."""
-        return writing.ed25519_private_file(self._secret.string).locked(password).pem
+        return writing.ed25519_private_file(self._secret.export()).locked(password).pem
 
     def to_cryptography(self, *, exportable: bool = True) -> Any:
         """Give an `Ed25519PrivateKey` of pyca/cryptography that signs on this key's device.
@@ -78,7 +78,4 @@ class Ed25519PrivateKey(Signs):
         return DeviceEd25519Key(self, exportable)
 
     def _stored(self) -> StoredEd25519:
-        return StoredEd25519(self._secret.string, self._secret.public())
-
-    def __repr__(self) -> str:
-        return "<Ed25519PrivateKey>"
+        return StoredEd25519(self._secret.export(), self._secret.public(self._runner))

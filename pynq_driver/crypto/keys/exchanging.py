@@ -12,6 +12,8 @@ from pynq_driver.crypto.keys.bound import BoundPrivateKey, BoundPublicKey, for_a
 from pynq_driver.crypto.schemes.family import PublicLike
 from pynq_driver.crypto.schemes.hashes import as_bytes
 from pynq_driver.crypto.schemes.operation import Operation
+from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import Secret
 
 
 class Exchanges(BoundPrivateKey):
@@ -25,16 +27,16 @@ class Exchanges(BoundPrivateKey):
         On binary curves this is cofactor ECDH, or without `cofactor` the plain form, which is
         OpenSSL's default. On other curves it is always the plain form.
         """
-        return self._prepared.get_or_make(self._agreement, False, cofactor).one(public)
+        return self._prepared.get(_agreement, False, cofactor).one(public)
 
     def exchange_many(self, publics: Iterable[PublicLike], *, cofactor: bool = True) -> list[bytes]:
         """Find a secret for each peer. If some fail, `BatchError` carries the others."""
-        agreement = self._prepared.get_or_make(self._agreement, True, cofactor)
+        agreement = self._prepared.get(_agreement, True, cofactor)
         return run_items(agreement, iterate("publics", publics))
 
     async def exchange_async(self, public: PublicLike, *, cofactor: bool = True) -> bytes:
         """`exchange`, without blocking the event loop. Tasks that exchange at once share blocks."""
-        agreement = self._prepared.get_or_make(self._agreement, False, cofactor)
+        agreement = self._prepared.get(_agreement, False, cofactor)
         return await for_asyncio().one_in_background(agreement, public)
 
     async def exchange_many_async(
@@ -55,10 +57,7 @@ class Exchanges(BoundPrivateKey):
 
         The whole ciphertext is checked before this returns. The file must stay open to the end.
         """
-        return self._secret.family.encryption.decrypt(self._secret, file, format)
-
-    def _agreement(self, batch: bool, cofactor: bool) -> Operation:
-        return self._secret.family.agreement.agreement(self._secret, batch=batch, cofactor=cofactor)
+        return self._secret.family.encryption.decrypt(self._runner, self._secret, file, format)
 
 
 class Encrypts(BoundPublicKey):
@@ -76,8 +75,12 @@ class Encrypts(BoundPublicKey):
         return family.encryption.encrypt(self._runner, family, self._value, file, format)
 
 
+def _agreement(runner: Runner, secret: Secret, batch: bool, cofactor: bool) -> Operation:
+    return secret.agreement(runner, batch, cofactor)
+
+
 def _joined(pieces: Iterator[bytes]) -> bytes:
-    """Unlike `join`, this does not hold all the pieces beside their copy."""
+    """Join pieces without holding them all in memory beside the whole, as `bytes.join` does."""
     whole = BytesIO()
     whole.writelines(pieces)
     return whole.getvalue()

@@ -17,6 +17,8 @@ from pynq_driver.crypto.schemes.family import SignatureOptions
 from pynq_driver.crypto.schemes.hashes import as_bytes
 from pynq_driver.crypto.schemes.operation import Operation
 from pynq_driver.crypto.schemes.optional import require_cryptography
+from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import Secret
 
 if TYPE_CHECKING:
     from pynq_driver.crypto.keys.formats.stored import Stored
@@ -31,7 +33,7 @@ class PrivateKey(Signs, Exchanges):
     @property
     def curve(self) -> Curve:
         """The curve that the key is on."""
-        return self._secret.curve
+        return self._secret.family.curve
 
     def public_key(self) -> PublicKey:
         """Give the public key, which the device computes on first use."""
@@ -49,7 +51,7 @@ class PrivateKey(Signs, Exchanges):
         """`sign` for a ready-made digest. Without `hash`, its length tells which hash made it."""
         digest = as_bytes("a digest", digest)
         options = hash, format, None, deterministic, low_s
-        return self._prepared.get_or_make(self._digest_signer, len(digest), *options).one(digest)
+        return self._prepared.get(_digest_signer, len(digest), *options).one(digest)
 
     def sign_array(
         self,
@@ -62,7 +64,7 @@ class PrivateKey(Signs, Exchanges):
         """Take a uint8 array with a digest in each row to one with a raw signature in each row."""
         count, size = checked_array("digests", digests).shape
         options = hash, "raw", None, deterministic, low_s
-        signer = self._prepared.get_or_make(self._digest_signer, size, *options)
+        signer = self._prepared.get(_digest_signer, size, *options)
         signatures = np.zeros((count, 2 * self.curve.order_bytes), np.uint8)
         # A copy: if the caller's array changed meanwhile, two digests could share a nonce.
         return run_array(signer, lambda span: Column(digests[span].tobytes(), size), signatures)
@@ -88,17 +90,14 @@ class PrivateKey(Signs, Exchanges):
     def _stored(self) -> Stored:
         from pynq_driver.crypto.keys.formats.stored import StoredKey
 
-        return StoredKey(self.curve, self._secret.d, self._secret.public())
+        return StoredKey(self.curve, self._secret.export(), self._secret.public(self._runner))
 
     def _file(self, format: str, password: BytesLike | str | None) -> KeyFile:
         from pynq_driver.crypto.keys.formats import writing
 
-        secret = self._secret
-        return writing.private_file(self.curve, secret.d, secret.public(), format, password)
+        d, public = self._secret.export(), self._secret.public(self._runner)
+        return writing.private_file(self.curve, d, public, format, password)
 
-    def _digest_signer(self, size: int, *options: Any) -> Operation:
-        scheme = self._secret.family.signature
-        return scheme.digest_signer(self._secret, SignatureOptions(*options), size)
 
-    def __repr__(self) -> str:
-        return f"<PrivateKey on {self.curve.name}>"
+def _digest_signer(runner: Runner, secret: Secret, size: int, *options: Any) -> Operation:
+    return secret.digest_signer(runner, SignatureOptions(*options), size)

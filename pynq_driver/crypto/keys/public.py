@@ -18,6 +18,7 @@ from pynq_driver.crypto.schemes.columns import Octets, checked_array
 from pynq_driver.crypto.schemes.family import SignatureOptions
 from pynq_driver.crypto.schemes.hashes import Identity, as_bytes
 from pynq_driver.crypto.schemes.optional import require_cryptography
+from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.errors import InvalidArgument, InvalidCurve
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class PublicKey(Verifies, Encrypts):
     ) -> None:
         """`verify` for a ready-made digest. If `hash` is given, its length must match."""
         digest = as_bytes("a digest", digest)
-        verifier = self._prepared.get_or_make(self._digest_verifier, len(digest), hash, format)
+        verifier = self._prepared.get(_digest_verifier, len(digest), hash, format)
         verifier.one((signature, digest))
 
     def digest_file(
@@ -75,7 +76,7 @@ class PublicKey(Verifies, Encrypts):
         """Give a bool array, from uint8 arrays with a raw signature and a digest in each row."""
         signatures = checked_array("signatures", signatures)
         count, size = checked_array("digests", digests).shape
-        verifier: Any = self._prepared.get_or_make(self._digest_verifier, size, hash, "raw")
+        verifier = self._prepared.get(_digest_verifier, size, hash, "raw")
         if signatures.shape != (shape := (count, 2 * self.curve.order_bytes)):
             raise InvalidArgument(f"signatures must have shape {shape}, not {signatures.shape}")
         verdicts = np.zeros(count, bool)
@@ -114,10 +115,6 @@ class PublicKey(Verifies, Encrypts):
 
         return writing.public_file(self.curve, self.point)
 
-    def _digest_verifier(self, size: int, *options: Any) -> Any:
-        family, chosen = self._family, SignatureOptions(*options)
-        return family.signature.digest_verifier(self._runner, family, self.point, chosen, size)
-
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, PublicKey):
             return NotImplemented
@@ -132,3 +129,8 @@ class PublicKey(Verifies, Encrypts):
     def _repr_html_(self) -> str:
         x, y = self.point
         return display.facts(f"Public key on {self.curve.name}", {"x": x, "y": y})
+
+
+def _digest_verifier(runner: Runner, family: Any, point: Point, size: int, *options: Any) -> Any:
+    chosen = SignatureOptions(*options)
+    return family.signature.digest_verifier(runner, family, point, chosen, size)

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 from pynq_driver.common.arguments import BytesLike, in_step, iterate
 from pynq_driver.crypto.keys.batch import run_items, run_rows
 from pynq_driver.crypto.keys.bound import BoundPrivateKey, BoundPublicKey, for_asyncio
-from pynq_driver.crypto.schemes.family import SignatureOptions
+from pynq_driver.crypto.schemes.family import Family, SignatureOptions
 from pynq_driver.crypto.schemes.hashes import Identity
 from pynq_driver.crypto.schemes.operation import Operation
+from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import Secret
 from pynq_driver.errors import InvalidArgument
 
 if TYPE_CHECKING:
@@ -41,7 +43,7 @@ class Signs(BoundPrivateKey):
         RFC 6979's instead, and verifies the signature before returning it. `low_s` gives the
         smaller of ECDSA's two values of s. `id` is the signer's, for SM2.
         """
-        signer = self._prepared.get_or_make(self._signer, hash, format, id, deterministic, low_s)
+        signer = self._prepared.get(_signer, hash, format, id, deterministic, low_s)
         return signer.one(message)
 
     def sign_many(
@@ -55,7 +57,7 @@ class Signs(BoundPrivateKey):
         id: Identity = None,
     ) -> list[bytes]:
         """Sign each message. If some fail, `BatchError` carries the others."""
-        signer = self._prepared.get_or_make(self._signer, hash, format, id, deterministic, low_s)
+        signer = self._prepared.get(_signer, hash, format, id, deterministic, low_s)
         return run_items(signer, iterate("messages", messages))
 
     def sign_stream(
@@ -77,9 +79,14 @@ class Signs(BoundPrivateKey):
 
         if not isinstance(max_delay, int | float) or not 0 <= max_delay <= _LONGEST_DELAY_SECONDS:
             raise InvalidArgument(f"max_delay must be 0 to {_LONGEST_DELAY_SECONDS} seconds")
-        signer = self._prepared.get_or_make(self._signer, hash, format, id, deterministic, low_s)
-        source, block_jobs = iterate("messages", messages), signer.supervisor.BLOCK_JOBS
-        return SignatureStream(source, signer.row, partial(run_rows, signer), block_jobs, max_delay)
+        signer = partial(self._prepared.get, _signer, hash, format, id, deterministic, low_s)
+        row_of, source = signer().row, iterate("messages", messages)
+
+        def sign(rows: list[Any]) -> list[bytes]:
+            # Looked up for each block, as the core may be swapped while the stream lasts.
+            return run_rows(signer(), rows)
+
+        return SignatureStream(source, row_of, sign, self._runner.supervisor.BLOCK_JOBS, max_delay)
 
     async def sign_async(
         self,
@@ -92,7 +99,7 @@ class Signs(BoundPrivateKey):
         id: Identity = None,
     ) -> bytes:
         """`sign`, without blocking the event loop. Tasks that sign at once share blocks."""
-        signer = self._prepared.get_or_make(self._signer, hash, format, id, deterministic, low_s)
+        signer = self._prepared.get(_signer, hash, format, id, deterministic, low_s)
         return await for_asyncio().one_in_background(signer, message)
 
     async def sign_many_async(
@@ -108,9 +115,6 @@ class Signs(BoundPrivateKey):
         """`sign_many`, without blocking the event loop."""
         options = SignatureOptions(hash, format, id, deterministic, low_s)._asdict()
         return await for_asyncio().batch_in_background(self.sign_many, messages, **options)
-
-    def _signer(self, *options: Any) -> Operation:
-        return self._secret.family.signature.signer(self._secret, SignatureOptions(*options))
 
 
 class Verifies(BoundPublicKey):
@@ -128,7 +132,7 @@ class Verifies(BoundPublicKey):
         id: Identity = None,
     ) -> None:
         """Return if the signature is this key's over the message, else raise `InvalidSignature`."""
-        self._prepared.get_or_make(self._verifier, hash, format, id).one((signature, message))
+        self._prepared.get(_verifier, hash, format, id).one((signature, message))
 
     def verify_many(
         self,
@@ -140,7 +144,7 @@ class Verifies(BoundPublicKey):
         id: Identity = None,
     ) -> list[bool]:
         """Say whether each signature is valid. A malformed one is False, like any other bad one."""
-        verifier = self._prepared.get_or_make(self._verifier, hash, format, id)
+        verifier = self._prepared.get(_verifier, hash, format, id)
         return run_items(verifier, in_step(signatures=signatures, messages=messages), verdicts=True)
 
     async def verify_async(
@@ -153,7 +157,7 @@ class Verifies(BoundPublicKey):
         id: Identity = None,
     ) -> None:
         """`verify`, without blocking the event loop. Tasks that verify at once share blocks."""
-        verifier = self._prepared.get_or_make(self._verifier, hash, format, id)
+        verifier = self._prepared.get(_verifier, hash, format, id)
         await for_asyncio().one_in_background(verifier, (signature, message))
 
     async def verify_many_async(
@@ -170,6 +174,10 @@ class Verifies(BoundPublicKey):
             self.verify_many, signatures, messages, hash=hash, format=format, id=id
         )
 
-    def _verifier(self, *options: Any) -> Operation:
-        family, chosen = self._family, SignatureOptions(*options)
-        return family.signature.verifier(self._runner, family, self._value, chosen)
+
+def _signer(runner: Runner, secret: Secret, *options: Any) -> Operation:
+    return secret.signer(runner, SignatureOptions(*options))
+
+
+def _verifier(runner: Runner, family: Family, public: Any, *options: Any) -> Operation:
+    return family.signature.verifier(runner, family, public, SignatureOptions(*options))

@@ -10,7 +10,7 @@ from pynq_driver.crypto.keys.formats import writing
 from pynq_driver.crypto.keys.formats.stored import StoredX25519
 from pynq_driver.crypto.schemes.optional import require_cryptography
 from pynq_driver.crypto.schemes.runner import Runner, RunnerOwner, runner_of
-from pynq_driver.crypto.schemes.x25519 import BASE_POINT, Ladder, X25519Secret, as_string
+from pynq_driver.crypto.schemes.x25519 import BASE_POINT, X25519, Ladder, as_string
 
 
 class X25519PublicKey(Encrypts):
@@ -61,11 +61,11 @@ class X25519PrivateKey(Exchanges):
 
     def to_der(self, *, password: BytesLike | str | None = None) -> bytes:
         """Write the key as PKCS#8, encrypted if there is a password."""
-        return writing.x25519_private_file(self._secret.string).locked(password).der
+        return writing.x25519_private_file(self._secret.export()).locked(password).der
 
     def to_pem(self, *, password: BytesLike | str | None = None) -> bytes:
         """`to_der` in PEM."""
-        return writing.x25519_private_file(self._secret.string).locked(password).pem
+        return writing.x25519_private_file(self._secret.export()).locked(password).pem
 
     def to_cryptography(self, *, exportable: bool = True) -> Any:
         """Give an `X25519PrivateKey` of pyca/cryptography that exchanges on this key's device.
@@ -78,10 +78,7 @@ class X25519PrivateKey(Exchanges):
         return DeviceX25519Key(self, exportable)
 
     def _stored(self) -> StoredX25519:
-        return StoredX25519(self._secret.string, self._secret.public())
-
-    def __repr__(self) -> str:
-        return "<X25519PrivateKey>"
+        return StoredX25519(self._secret.export(), self._secret.public(self._runner))
 
 
 def x25519(device: RunnerOwner, scalar: bytes, u: bytes = BASE_POINT) -> bytes:
@@ -91,5 +88,5 @@ def x25519(device: RunnerOwner, scalar: bytes, u: bytes = BASE_POINT) -> bytes:
     user's own program, this runs as it stands: unblinded, unchecked and never in OpenSSL.
     """
     runner = Runner(runner_of(device, "x25519", secret=True).supervisor)
-    secret = X25519Secret(runner, as_string("scalar", scalar))
-    return Ladder(secret, twice=False).one(as_string("u", u))
+    secret = X25519.secret(as_string("scalar", scalar))
+    return Ladder(runner, secret, twice=False).one(as_string("u", u))

@@ -24,24 +24,24 @@ def point_routines() -> Any:
     return routines
 
 
-class PointJob(Operation):
-    """One job whose result is a point of the curve, or infinity unless it must be `finite`."""
+class _PointJob(Operation):
+    """One job whose result is a point of the curve, or infinity."""
 
-    def __init__(
-        self, runner: Runner, curve: Curve, stage: Stage, *, finite: bool, twice: bool = False
-    ) -> None:
-        super().__init__(runner, twice=twice or runner.verify_results)
-        self._curve, self._stage, self._finite = curve, stage, finite
+    def __init__(self, runner: Runner, curve: Curve, stage: Stage) -> None:
+        super().__init__(runner, twice=runner.verify_results)
+        self._curve, self._stage = curve, stage
 
     def steps(self, rows: Sequence[Any], tally: Tally) -> Steps:
-        packed, faults = self._stage.outputs((yield self._stage.jobs(*filter(None, rows))))
+        packed, faults = self._stage.outputs((yield self._stage.jobs()))
         point = point_of(faults.get(0, 0), unpack_pair(packed))
-        if self._finite if point is None else not self._curve.contains(point):
+        if point is not None and not self._curve.contains(point):
             raise fault_error(faults.get(0, Fault.CORRUPT))
         return [point], {}
 
 
 class _ScalarJob(Operation):
+    """One job whose result is a number."""
+
     def __init__(self, runner: Runner, stage: Stage) -> None:
         super().__init__(runner, twice=runner.verify_results)
         self._stage = stage
@@ -94,11 +94,11 @@ def _fold(runner: Runner, curve: Curve, k: int) -> int:
 
 def _point_from(runner: Runner, curve: Curve, routine: Routine, *inputs: int) -> Point | None:
     stage = Stage(routine, inputs, [], curve.field_bytes, field_size(curve.p))
-    return PointJob(runner, curve, stage, finite=False).one(b"")
+    return _PointJob(runner, curve, stage).one(b"")
 
 
 def checked_point(runner: Runner, curve: Curve, work: Callable[[], Point | None]) -> Point | None:
-    """Check a point that comes from jobs of another's making, as those of this module are."""
+    """Run `work`, such as a scheduled multiplication, under the checks that `multiply` has."""
 
     def checked() -> Point | None:
         point = work()

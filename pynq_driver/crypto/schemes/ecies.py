@@ -10,12 +10,13 @@ from contextlib import ExitStack
 from typing import Any, BinaryIO
 
 from pynq_driver.common.spelling import advice_on_excess, advice_on_text
-from pynq_driver.crypto.schemes.family import Family, PublicHalf, Secret
+from pynq_driver.crypto.schemes.family import Family, PublicHalf
 from pynq_driver.crypto.schemes.hashes import load_hash
 from pynq_driver.crypto.schemes.kdf import derive
 from pynq_driver.crypto.schemes.optional import require_cryptography
 from pynq_driver.crypto.schemes.progress import chunks
 from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import Secret
 from pynq_driver.errors import InvalidArgument, InvalidCiphertext, InvalidKey
 
 _KEY_BYTES = _TAG_BYTES = 32
@@ -154,17 +155,18 @@ class Ecies:
     ) -> Iterator[bytes]:
         """Give the ephemeral key, the enciphered message and its tag."""
         _check_usable(format)
-        k = family.random_secret(runner)
+        k = family.random_secret()
         with runner.supervisor.call():
-            ephemeral = family.encode(k.public())
-            shared = family.agreement.agreement(k).one(PublicHalf(runner, family, public))
+            ephemeral = family.encode(k.public(runner))
+            shared = k.agreement(runner).one(PublicHalf(runner, family, public))
         return _seal(ephemeral, shared, file)
 
-    def decrypt(self, secret: Secret, file: BinaryIO, format: str | None) -> Iterator[bytes]:
+    def decrypt(
+        self, runner: Runner, secret: Secret, file: BinaryIO, format: str | None
+    ) -> Iterator[bytes]:
         """Check the whole ciphertext, or raise `InvalidCiphertext`, and then give the message."""
         _check_usable(format)
-        family = secret.family
-        pieces = _unseal(file, family.encoded_length, family.agreement.agreement(secret).one)
+        pieces = _unseal(file, secret.family.encoded_length, secret.agreement(runner).one)
         next(pieces)
         return pieces
 

@@ -10,9 +10,11 @@ from pynq_driver.crypto.curves import Curve, get_curve
 from pynq_driver.crypto.curves.checks import Point
 from pynq_driver.crypto.curves.points import as_point
 from pynq_driver.crypto.schemes import arithmetic
+from pynq_driver.crypto.schemes.columns import unpack_pair
 from pynq_driver.crypto.schemes.family import PrivateHalf, PublicHalf
 from pynq_driver.crypto.schemes.hashes import BytesLike, as_bytes
-from pynq_driver.crypto.schemes.weierstrass import Scalar, Weierstrass, random_scalar, scalar_of
+from pynq_driver.crypto.schemes.secret import LocalSecret
+from pynq_driver.crypto.schemes.weierstrass import Weierstrass, random_scalar, secret_on_curve
 from pynq_driver.errors import InvalidArgument, InvalidCiphertext, InvalidKey
 
 Pair: TypeAlias = tuple[Point, Point | None]
@@ -54,15 +56,15 @@ class ElGamal:
         k = random_scalar(curve) if k is None else as_integer("k", k)
         if not 0 < k < curve.order:
             raise InvalidArgument("k must lie in 1..order-1")
-        secret = Scalar(runner, public._family, k)
+        secret = LocalSecret(public._family, k)
         with runner.supervisor.call():
-            mask = secret.times(public._value)
-            return secret.public(), arithmetic.add(runner, curve, point, mask)
+            mask = unpack_pair(secret.multiplier(runner).one(public))
+            return secret.public(runner), arithmetic.add(runner, curve, point, mask)
 
     def decrypt_point(self, key: PrivateHalf, pair: Pair) -> Point:
         """The second point, less d times the first."""
-        secret = self._checked_secret(key)
-        runner, curve = secret.runner, self._curve
+        self._check_private(key)
+        runner, secret, curve = key._runner, key._secret, self._curve
         with runner.supervisor.call():
             try:
                 first, second = pair
@@ -70,7 +72,8 @@ class ElGamal:
                 second = None if second is None else as_point(curve, second)
             except (TypeError, ValueError):
                 raise InvalidCiphertext(f"a ciphertext is two points on {curve.name}") from None
-            mask = secret.times(curve.negate(first))
+            negated = PublicHalf(runner, secret.family, curve.negate(first))
+            mask = unpack_pair(secret.multiplier(runner).one(negated))
             point = mask if second is None else arithmetic.add(runner, curve, second, mask)
         if point is None:
             raise InvalidCiphertext("the ciphertext decrypts to infinity, which is no message")
@@ -87,7 +90,8 @@ class ElGamal:
 
     def decrypt(self, key: PrivateHalf, pairs: Iterable[Pair]) -> bytes:
         """The message that `encrypt` was given."""
-        with self._checked_secret(key).runner.supervisor.call():
+        self._check_private(key)
+        with key._runner.supervisor.call():
             points = [self.decrypt_point(key, pair) for pair in iterate("pairs", pairs)]
         size = self._curve.field_bytes
         blocks = [self.to_number(point).to_bytes(size, "big").lstrip(b"\0") for point in points]
@@ -105,11 +109,10 @@ class ElGamal:
             raise InvalidKey(f"a PublicKey is needed, not {type(key).__name__}")
         self._check_curve(key._family.curve)
 
-    def _checked_secret(self, key: object) -> Scalar:
-        if (secret := scalar_of(key)) is None:
+    def _check_private(self, key: object) -> None:
+        if (secret := secret_on_curve(key)) is None:
             raise InvalidKey(f"a PrivateKey is needed, not {type(key).__name__}")
-        self._check_curve(secret.curve)
-        return secret
+        self._check_curve(secret.family.curve)
 
     def _check_curve(self, curve: Curve) -> None:
         if curve != self._curve:

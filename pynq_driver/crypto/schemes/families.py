@@ -10,11 +10,9 @@ from pynq_driver.crypto.curves.named import normalized
 from pynq_driver.crypto.schemes.family import Family
 from pynq_driver.crypto.schemes.weierstrass import Weierstrass
 
-_ON_CURVES = {
-    None: ("ecdsa.ECDSA", "ecdh.ECDH", "ecies.ECIES"),
-    SM2_OID: ("sm2.signature.SIGNATURE", "ecdh.ECDH", "sm2.encryption.ENCRYPTION"),
-}
-"""A Weierstrass curve's signature, agreement and encryption, by its OID. None is any other."""
+_USUAL = {"signature": "ecdsa.ECDSA", "agreement": "ecdh.ECDH", "encryption": "ecies.ECIES"}
+"""The schemes of every Weierstrass curve but SM2's."""
+_SM2 = _USUAL | {"signature": "sm2.signature.SIGNATURE", "encryption": "sm2.encryption.ENCRYPTION"}
 _BY_NAME = {
     "ed25519": "ed25519.ED25519",
     "x25519": "x25519.X25519",
@@ -38,7 +36,7 @@ def curve_family(curve: Curve) -> Weierstrass:
 
 @lru_cache(maxsize=64)
 def _curve_family(curve: Curve, _name: str) -> Weierstrass:
-    names = _ON_CURVES.get(curve.oid, _ON_CURVES[None])
+    names = _SM2 if curve.oid == SM2_OID else _USUAL
     return Weierstrass(curve, lambda kind: _scheme(names[kind]))
 
 

@@ -11,6 +11,7 @@ from pynq_driver.common.arguments import BytesLike
 from pynq_driver.crypto.schemes.hashes import Identity
 from pynq_driver.crypto.schemes.operation import Operation
 from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import LocalSecret, Secret
 
 
 class SignatureOptions(NamedTuple):
@@ -26,7 +27,7 @@ class SignatureOptions(NamedTuple):
 class SignatureScheme(Protocol):
     """Makes and checks signatures. Preparing an operation checks its options."""
 
-    def signer(self, secret: Any, options: SignatureOptions) -> Operation:
+    def signer(self, runner: Runner, secret: LocalSecret, options: SignatureOptions) -> Operation:
         """Prepare to take messages to signatures."""
 
     def verifier(
@@ -41,7 +42,9 @@ class SignatureScheme(Protocol):
 class AgreementScheme(Protocol):
     """Finds the secret that a private key shares with a peer."""
 
-    def agreement(self, secret: Any, *, batch: bool = False, cofactor: bool = True) -> Operation:
+    def agreement(
+        self, runner: Runner, secret: LocalSecret, batch: bool, cofactor: bool
+    ) -> Operation:
         """Prepare to take peers' keys, in any form that users give, to shared secrets."""
 
 
@@ -53,7 +56,9 @@ class EncryptionScheme(Protocol):
     ) -> Iterator[bytes]:
         """Give the ciphertext of the rest of a file, in pieces."""
 
-    def decrypt(self, secret: Any, file: BinaryIO, format: str | None) -> Iterator[bytes]:
+    def decrypt(
+        self, runner: Runner, secret: Secret, file: BinaryIO, format: str | None
+    ) -> Iterator[bytes]:
         """Check the whole ciphertext, or raise `InvalidCiphertext`, and then give the message."""
 
 
@@ -73,12 +78,16 @@ class Family(ABC):
         """Whether a core has the curve's field."""
 
     @abstractmethod
-    def secret(self, runner: Runner, value: Any) -> Secret:
+    def secret(self, value: Any) -> LocalSecret:
         """Check a private value that a user gave."""
 
     @abstractmethod
-    def random_secret(self, runner: Runner) -> Secret:
+    def random_secret(self) -> LocalSecret:
         """Draw a fresh private value."""
+
+    @abstractmethod
+    def derive_public(self, runner: Runner, secret: LocalSecret, twice: bool) -> Any:
+        """Compute a secret's public value on the device, and if asked compare it with a second."""
 
     @abstractmethod
     def public_value(self, runner: Runner, given: Any) -> Any:
@@ -93,38 +102,8 @@ class Family(ABC):
         """Say how long the public value at the start of some bytes is."""
 
 
-class Secret(ABC):
-    """A private value, long-lived or ephemeral, bound to the device that uses it."""
-
-    def __init__(self, runner: Runner, family: Family) -> None:
-        self.runner, self.family = runner, family
-        self._public: Any = None
-        self._confirmed: Any = None
-
-    @abstractmethod
-    def derive_public(self, twice: bool) -> Any:
-        """Compute the public value on the device."""
-
-    def public(self) -> Any:
-        """Give the public value, which is computed on first use."""
-        # Another thread may doubt it at any moment.
-        if (public := self._public) is None:
-            public = self._public = self.derive_public(self.runner.verify_results)
-        return public
-
-    def confirmed_public(self) -> Any:
-        """`public`, computed twice."""
-        if self._confirmed is None:
-            self._confirmed = self._public = self.derive_public(True)
-        return self._confirmed
-
-    def doubt_public(self) -> None:
-        """Have it computed anew: a fault in the scalar gives a wrong point that is on the curve."""
-        self._public = None
-
-
 class PublicHalf:
-    """What a public key holds, so that schemes can take one wherever they take a bare value."""
+    """The base of public keys, by which schemes accept one wherever they take a bare value."""
 
     __slots__ = ("_family", "_runner", "_value")
 
@@ -137,9 +116,9 @@ PublicLike: TypeAlias = PublicHalf | tuple[int, int] | BytesLike
 
 
 class PrivateHalf:
-    """What a private key holds."""
+    """The base of private keys: a secret, and the runner of the device that it is bound to."""
 
-    __slots__ = ("_secret",)
+    __slots__ = ("_runner", "_secret")
 
-    def __init__(self, secret: Any) -> None:
-        self._secret = secret
+    def __init__(self, runner: Runner, secret: Secret) -> None:
+        self._runner, self._secret = runner, secret

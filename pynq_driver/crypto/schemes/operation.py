@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -25,11 +25,8 @@ class Operation(ABC):
 
     `row` is the host's work on one item, and `steps` the work on any number of rows. The same steps
     serve `one`, which runs their jobs through the job window, and a batch, which runs them as
-    blocks. They hold the device only while a job runs.
+    blocks. They hold the core only while a job runs.
     """
-
-    calls_others = False
-    """Whether its rows or steps may run another operation, whose cost then belongs to its own."""
 
     def __init__(self, runner: Runner, *, twice: bool = False) -> None:
         self.runner, self.supervisor, self._twice = runner, runner.supervisor, twice
@@ -44,10 +41,10 @@ class Operation(ABC):
 
     @abstractmethod
     def steps(self, rows: Sequence[Any], tally: Tally) -> Steps:
-        """Compute some rows' values. This must bear being done again."""
+        """Compute some rows' values. Must be idempotent: it is retried after a fault."""
 
     def checked_steps(self, rows: Sequence[Any], tally: Tally) -> Steps:
-        """`steps`, which for an operation that runs `twice` must give the same both times."""
+        """Run `steps` or, for an operation that runs `twice`, run them twice and compare."""
         return self._compared(rows, tally) if self._twice else self.steps(rows, tally)
 
     def _compared(self, rows: Sequence[Any], tally: Tally) -> Steps:
@@ -65,28 +62,27 @@ class Operation(ABC):
 
     def one(self, item: Any, is_row: bool = False) -> Any:
         """Give one item's value, or raise its error."""
-        supervisor, runner = self.supervisor, self.runner
-        if self.calls_others and not supervisor.in_call():
-            with supervisor.batch():
-                return self.one(item, is_row)
-        tally = supervisor.begin()
-        row = item if is_row else self.row(item)
-        try:
-            steps = (self.checked_steps if self._twice else self.steps)((row,), tally)
+        supervisor = self.supervisor
+        with supervisor.call(hold=False) as tally:
+            row = item if is_row else self.row(item)
             try:
+                steps = self.checked_steps((row,), tally)
                 routine, job = next(steps)
                 while True:
-                    run_job = runner.roads.get(routine) or runner.road(routine)
-                    routine, job = steps.send(run_job(routine, job, tally))
+                    routine, job = steps.send(supervisor.run_job(routine, job, tally))
             except StopIteration as end:
                 values, errors = end.value
-            if errors:
-                raise errors[0]
-            return values[0]
-        except HardwareError as fault:
-            return supervisor.after_fault(fault, partial(self.one, row, True), tally)
-        finally:
-            supervisor.end(tally)
+            except HardwareError as fault:
+                errors = {0: fault}
+            if not errors:
+                return values[0]
+            if isinstance(errors[0], HardwareError):
+                return self.after_fault(errors[0], partial(self.one, row, True), tally)
+            raise errors[0]
+
+    def after_fault(self, fault: HardwareError, redo: Callable[[], Any], tally: Tally) -> Any:
+        """Reset the core, and `redo` the work on the host if the device falls back. Else raise."""
+        return self.supervisor.after_fault(fault, redo, tally)
 
 
 def errors_of(faults: Mapping[int, int]) -> Errors:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 from hw.spec.core import Core
 from hw.spec.polynomials import field_size
@@ -12,11 +13,15 @@ from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.curves.checks import Point
 from pynq_driver.crypto.curves.points import as_point, encode_point, encoded_length, pack_point
 from pynq_driver.crypto.curves.served import serves
+from pynq_driver.crypto.formulas.faults import Fault
+from pynq_driver.crypto.formulas.formula import Formula
 from pynq_driver.crypto.schemes import arithmetic
 from pynq_driver.crypto.schemes.blinding import random_nonzero, secret_stage
-from pynq_driver.crypto.schemes.family import Family, PrivateHalf, PublicHalf, Secret
-from pynq_driver.crypto.schemes.operation import Steps
+from pynq_driver.crypto.schemes.columns import joined, split, unpack_pair
+from pynq_driver.crypto.schemes.family import Family, PrivateHalf, PublicHalf
+from pynq_driver.crypto.schemes.operation import Errors, Operation, Steps, errors_of
 from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import LocalSecret, Secret
 from pynq_driver.crypto.schemes.stage import Stage
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor import Tally
@@ -24,25 +29,32 @@ from pynq_driver.errors import InvalidKey
 
 
 class Weierstrass(Family):
-    """The keys of one curve. `scheme` gives its signature, agreement and encryption, by number."""
+    """The keys of one curve. `scheme` loads its "signature", "agreement" or "encryption"."""
 
-    def __init__(self, curve: Curve, scheme: Callable[[int], Any]) -> None:
+    def __init__(self, curve: Curve, scheme: Callable[[str], Any]) -> None:
         self.curve, self.name, self._scheme = curve, curve.name, scheme
 
-    signature: Any = property(lambda self: self._scheme(0))
-    agreement: Any = property(lambda self: self._scheme(1))
-    encryption: Any = property(lambda self: self._scheme(2))
+    signature: Any = property(lambda self: self._scheme("signature"))
+    agreement: Any = property(lambda self: self._scheme("agreement"))
+    encryption: Any = property(lambda self: self._scheme("encryption"))
 
     def served_by(self, core: Core) -> bool:
         return serves(core, self.curve)
 
-    def secret(self, runner: Runner, value: Any) -> Scalar:
+    def secret(self, value: Any) -> LocalSecret:
         if not 0 < (d := as_integer("d", value, InvalidKey)) < self.curve.order:
             raise InvalidKey(f"a private key on {self.name} must lie in 1..order-1")
-        return Scalar(runner, self, d)
+        return LocalSecret(self, d)
 
-    def random_secret(self, runner: Runner) -> Scalar:
-        return Scalar(runner, self, random_scalar(self.curve))
+    def random_secret(self) -> LocalSecret:
+        return LocalSecret(self, random_scalar(self.curve))
+
+    def derive_public(self, runner: Runner, secret: LocalSecret, twice: bool) -> Point:
+        return unpack_pair(_PublicPoint(runner, secret, twice).one(None))
+
+    def multiplier(self, runner: Runner, secret: LocalSecret) -> Operation:
+        """Prepare to multiply points by a key."""
+        return _Multiplier(runner, secret)
 
     def public_value(self, runner: Runner, given: Any) -> Point:
         curve = self.curve
@@ -67,57 +79,71 @@ def random_scalar(curve: Curve) -> int:
     return random_nonzero(curve.order)
 
 
-class Scalar(Secret):
-    """A secret d in 1..order-1."""
+def secret_on_curve(key: object) -> Secret | None:
+    """Give the secret of a private key on a Weierstrass curve, or None for anything else."""
+    is_one = isinstance(key, PrivateHalf) and isinstance(key._secret.family, Weierstrass)
+    return cast(PrivateHalf, key)._secret if is_one else None
 
-    family: Weierstrass
 
-    def __init__(self, runner: Runner, family: Weierstrass, d: int) -> None:
-        super().__init__(runner, family)
-        self.curve, self.d = family.curve, d
-        self._in_openssl: Any = None
+class ScalarOperation(Operation):
+    """An operation on a private scalar that is in this process."""
 
-    def derive_public(self, twice: bool) -> Point:
-        return _PublicPoint(self, twice).one(b"")
+    def __init__(self, runner: Runner, secret: LocalSecret, *, twice: bool = False) -> None:
+        super().__init__(runner, twice=twice)
+        self._secret = secret
+        self._curve: Curve = secret.family.curve
 
-    def times(self, point: Point) -> Point:
-        """Multiply a point of the generator's group by d."""
-        curve = self.curve
-        stage = self.stage(arithmetic.point_routines().multiply_by_key, [[curve.field_bytes] * 2])
-        job = arithmetic.PointJob(self.runner, curve, stage, finite=True)
-        return job.one(pack_point(curve, point))
-
-    def stage(self, formula: Any, columns: Sequence[Sequence[int]], d: int | None = None) -> Stage:
+    def _point_stage(self, formula: Formula, d: int, columns: Sequence[Sequence[int]]) -> Stage:
         """Prepare a formula that takes d first, and gives coordinates."""
-        curve = self.curve
-        sizes = curve.field_bytes, field_size(curve.p)
-        return secret_stage(self.runner, formula, curve, [d or self.d], columns, *sizes)
+        sizes = self._curve.field_bytes, field_size(self._curve.p)
+        return secret_stage(self.runner, formula, self._curve, [d], columns, *sizes)
 
-    def in_openssl(self, routine: Routine, tally: Tally) -> Any:
+    def _checked_points(self, stage: Stage, results: bytes) -> tuple[list[bytes], Errors]:
+        """Give each job's x and y, and an error for each that is not a point of the curve."""
+        column, faults = stage.outputs(results)
+        points = split(column, 2 * self._curve.field_bytes)
+        for row, point in enumerate(points):
+            if not self._curve.contains(unpack_pair(point)):
+                faults.setdefault(row, Fault.CORRUPT)
+        return points, errors_of(faults)
+
+    def _in_openssl(self, routine: Routine, tally: Tally) -> Any:
         """Give the key as an `OpenSslKey` if that is to do this routine's work, and else None."""
-        if not self.runner.takes_openssl(routine, tally):
+        if not (self.runner.takes_openssl(routine, tally) and self._openssl_key):
             return None
+        self.runner.note_openssl(tally)
+        return self._openssl_key
+
+    @cached_property
+    def _openssl_key(self) -> Any:
         from pynq_driver.crypto.schemes.openssl import OpenSslKey, pyca_curve
 
-        if not pyca_curve(self.curve):
-            return None
-        self._in_openssl = self._in_openssl or OpenSslKey(self.curve, self.d)
-        self.runner.note_openssl(tally)
-        return self._in_openssl
+        return OpenSslKey(self._curve, self._secret.value) if pyca_curve(self._curve) else None
 
 
-def scalar_of(key: object) -> Scalar | None:
-    """Give the secret of a private key on a Weierstrass curve, or None for anything else."""
-    return key._secret if isinstance(key, PrivateHalf) and isinstance(key._secret, Scalar) else None
+class _PublicPoint(ScalarOperation):
+    """Computes the key's multiple of the generator, as x and y."""
+
+    def __init__(self, runner: Runner, secret: LocalSecret, twice: bool) -> None:
+        super().__init__(runner, secret, twice=twice)
+        self._stage = self._point_stage(arithmetic.point_routines().public_point, secret.value, [])
+
+    def steps(self, rows: Sequence[None], tally: Tally) -> Steps:
+        if key := self._in_openssl(self._stage.routine, tally):
+            return [pack_point(self._curve, key.point())], {}
+        return self._checked_points(self._stage, (yield self._stage.jobs()))
 
 
-class _PublicPoint(arithmetic.PointJob):
-    def __init__(self, secret: Scalar, twice: bool) -> None:
-        stage = secret.stage(arithmetic.point_routines().public_point, [])
-        super().__init__(secret.runner, secret.curve, stage, finite=True, twice=twice)
-        self._secret = secret
+class _Multiplier(ScalarOperation):
+    """Takes points of the generator's group to their multiples by the key, as x and y."""
 
-    def steps(self, rows: Sequence[Any], tally: Tally) -> Steps:
-        if key := self._secret.in_openssl(self._stage.routine, tally):
-            return [key.point()], {}
-        return (yield from super().steps(rows, tally))
+    def __init__(self, runner: Runner, secret: LocalSecret) -> None:
+        super().__init__(runner, secret, twice=runner.verify_results)
+        formula = arithmetic.point_routines().multiply_by_key
+        self._stage = self._point_stage(formula, secret.value, [[self._curve.field_bytes] * 2])
+
+    def row(self, item: Any) -> bytes:
+        return pack_point(self._curve, self._secret.family.public_value(self.runner, item))
+
+    def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
+        return self._checked_points(self._stage, (yield self._stage.jobs(joined(rows))))

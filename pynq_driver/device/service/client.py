@@ -34,24 +34,14 @@ class ClientSupervisor(Supervisor):
 
     def ask(self, request: bytes) -> bytes:
         """Send a request that is not a job's, once the socket is free, and give its reply."""
-        lock = self._lock
-        nested = lock._is_owned()
-        try:
-            with lock:
-                if self._closed:
-                    self.begin()  # refuses it
-                if self.coprocessor and self.coprocessor.in_flight:
-                    self.coprocessor.collect()
-                return self.connection.ask(request)
-        except BaseException:
-            if not nested:
-                self._let_go()
-            raise
+        with self.call():
+            if self.coprocessor and self.coprocessor.in_flight:
+                self.coprocessor.collect()
+            return self.connection.ask(request)
 
     def service(self) -> Service:
         """Ask the service to describe itself, as it may have restarted with other keys."""
-        with self._hold():
-            self.begin()  # refuses a closed device
+        with self.call():
             if self.coprocessor:
                 self.coprocessor.collect()
             self.connection.make_ready()

@@ -7,21 +7,20 @@ decrypted, and only digests and points are sent.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import partial
 from typing import Any, NoReturn
 
-from pynq_driver.crypto.curves.checks import Point
 from pynq_driver.crypto.keys import private_key_of
-from pynq_driver.crypto.schemes.columns import unpack_pair
-from pynq_driver.crypto.schemes.family import Secret, SignatureOptions
+from pynq_driver.crypto.schemes.family import Family, PublicHalf, SignatureOptions
 from pynq_driver.crypto.schemes.hashes import as_bytes, hash_of_digest
 from pynq_driver.crypto.schemes.operation import Errors, Operation, Steps
 from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import Secret
 from pynq_driver.device.service import wire
 from pynq_driver.device.service.client import ClientSupervisor
 from pynq_driver.device.service.programs import digest_of
 from pynq_driver.engine.supervisor import Tally
-from pynq_driver.errors import Error, InvalidArgument, InvalidKey
+from pynq_driver.errors import HardwareError, InvalidArgument, InvalidKey
 
 _LONGEST_POINT_BYTES = 256
 
@@ -33,89 +32,52 @@ def named_key(runner: Runner, name: str, load_key: Callable[[bytes], Any]) -> An
         raise InvalidArgument("a key's name is a string of at most 255 characters")
     file = runner.supervisor.ask(wire.frame(wire.KEY, wire.pack_json([name])))
     public = load_key(file)
-    secret = _NamedSecret(runner, public, name, digest_of(file).hex())
-    kind: Any = type(private_key_of(secret))
-    key = _named(kind)(secret)
-    secret.family, key._public = _Family(public._family), public
-    return key
+    return private_key_of(runner, ServiceSecret(public, name, digest_of(file).hex()))
 
 
-@cache
-def _named(kind: type) -> type:
-    def shown(key: Any) -> str:
-        return (
-            f"<{kind.__name__} {key._secret.name!r} on {key._secret.family.name}, in the service>"
-        )
+class ServiceSecret(Secret):
+    """A private key that the service holds by name. Its operations are requests to the service.
 
-    return type(f"Named{kind.__name__}", (kind,), {"__slots__": (), "__repr__": shown})
+    The fingerprint keeps the name from meaning another key once the service has restarted.
+    """
 
+    def __init__(self, public: PublicHalf, name: str, fingerprint: str) -> None:
+        self.family, self._public = public._family, public._value
+        self.name, self.fingerprint = name, fingerprint
 
-class _NamedSecret(Secret):
-    """The fingerprint keeps a name from meaning another key once the service has restarted."""
+    def public(self, runner: Runner) -> Any:
+        return self._public
 
-    family: Any
-
-    def __init__(self, runner: Runner, public: Any, name: str, fingerprint: str) -> None:
-        super().__init__(runner, public._family)
-        self.name, self.fingerprint, self.public_half = name, fingerprint, public
-        self.curve: Any = getattr(public, "curve", None)
-
-    def derive_public(self, twice: bool) -> Any:
-        return self.public_half._value
-
-    def times(self, point: Point) -> Point:
-        """Multiply a point by the key, as SM2's decryption does."""
-        return unpack_pair(_Use(self, self.family.encode, "multiply").one(point))
-
-    def _refuse(self) -> NoReturn:
-        raise InvalidKey(f"the service holds the key {self.name!r}, and it cannot be exported")
-
-    # Each family's private value, which is what every way of exporting reads.
-    d = string = property(_refuse)
-
-
-class _Family:
-    """A family whose schemes leave the work on a secret to the service."""
-
-    def __init__(self, family: Any) -> None:
-        self._family = family
-        self.signature, self.agreement = _Signatures(), _Agreements()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._family, name)
-
-
-class _Signatures:
-    def signer(self, secret: _NamedSecret, options: SignatureOptions) -> Operation:
-        family, public = secret.public_half._family, secret.public()
-        if not hasattr(family.signature, "digest_signer"):
+    def signer(self, runner: Runner, options: SignatureOptions) -> Operation:
+        scheme = self.family.signature
+        if not hasattr(scheme, "digest_signer"):
             # The scheme hashes the message with a part of the secret.
             identity = None if options.id is None else repr(options.id)[:64]
-            return _Use(secret, _whole_message, "sign", *options._replace(id=identity))
-        hash = family.signature.message_hash(family, public, options.hash, options.id)
+            return _Use(runner, self, _whole_message, "sign", *options._replace(id=identity))
+        hash = scheme.message_hash(self.family, self._public, options.hash, options.id)
         chosen = options._replace(hash=hash.name, id=None)
-        return _Use(secret, hash.digest, "sign_digest", hash.size, *chosen)
+        return _Use(runner, self, hash.digest, "sign_digest", hash.size, *chosen)
 
-    def digest_signer(
-        self, secret: _NamedSecret, options: SignatureOptions, size: int
-    ) -> Operation:
-        hash_of_digest(options.hash, size, secret.curve)
-        return _Use(secret, bytes, "sign_digest", size, *options)
+    def digest_signer(self, runner: Runner, options: SignatureOptions, size: int) -> Operation:
+        hash_of_digest(options.hash, size, self.family.curve)
+        return _Use(runner, self, bytes, "sign_digest", size, *options)
+
+    def agreement(self, runner: Runner, batch: bool = False, cofactor: bool = True) -> Operation:
+        encoded = partial(_encoded_point, runner, self.family)
+        return _Use(runner, self, encoded, "exchange", batch, bool(cofactor))
+
+    def multiplier(self, runner: Runner) -> Operation:
+        return _Use(runner, self, partial(_encoded_point, runner, self.family), "multiply")
+
+    def export(self) -> NoReturn:
+        raise InvalidKey(f"the service holds the key {self.name!r}, and it cannot be exported")
 
 
-class _Agreements:
-    def agreement(
-        self, secret: _NamedSecret, *, batch: bool = False, cofactor: bool = True
-    ) -> Operation:
-        runner, family = secret.runner, secret.public_half._family
-
-        def encoded(peer: Any) -> bytes:
-            """The service checks every point, so bytes need no check here."""
-            if type(peer) is bytes and len(peer) <= _LONGEST_POINT_BYTES:
-                return peer
-            return family.encode(family.public_value(runner, peer))
-
-        return _Use(secret, encoded, "exchange", batch, bool(cofactor))
+def _encoded_point(runner: Runner, family: Family, point: Any) -> bytes:
+    # The service checks every point, so bytes need no check here.
+    if type(point) is bytes and len(point) <= _LONGEST_POINT_BYTES:
+        return point
+    return family.encode(family.public_value(runner, point))
 
 
 def _whole_message(message: Any) -> bytes:
@@ -127,44 +89,24 @@ def _whole_message(message: Any) -> bytes:
     return message
 
 
-class _NoRedoing:
-    """A supervisor, but for faults: the service has dealt with those, and the host has no key."""
-
-    def __init__(self, supervisor: Any) -> None:
-        self._supervisor = supervisor
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._supervisor, name)
-
-    def after_fault(self, fault: Error, *_: Any) -> NoReturn:
-        raise fault
-
-
 class _Use(Operation):
     """One kind of work on a named key. The service prepares it from a description."""
 
-    def __init__(self, secret: _NamedSecret, row: Callable[[Any], bytes], *work: Any) -> None:
-        super().__init__(runner := secret.runner)
+    def __init__(
+        self, runner: Runner, secret: ServiceSecret, row: Callable[[Any], bytes], *work: Any
+    ) -> None:
+        super().__init__(runner)
         if not all(isinstance(each, str | int | None) for each in work):
             raise InvalidArgument("an option for a named key must be a string, a bool or None")
         self._client: Any = runner.supervisor
         self._any_length = row is _whole_message
-        self.supervisor = _NoRedoing(self._client)  # type: ignore[assignment]
         self.row = row  # type: ignore[method-assign, assignment]
         protections = runner.verify_results, runner.blinding
         self._description = wire.pack_json([secret.name, secret.fingerprint, *protections, *work])
 
-    def one(self, item: Any, is_row: bool = False) -> Any:
-        client = self._client
-        tally = client.begin()
-        row = item if is_row else self.row(item)
-        try:
-            values, errors = self._ask((row,), tally)
-            if errors:
-                raise errors[0]
-            return values[0]
-        finally:
-            client.end(tally)
+    def after_fault(self, fault: HardwareError, redo: Callable[[], Any], tally: Tally) -> NoReturn:
+        """Raise the fault: the service has dealt with it, and this process has no key to redo."""
+        raise fault
 
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
         yield from ()  # The jobs are the service's.

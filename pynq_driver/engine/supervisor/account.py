@@ -1,10 +1,11 @@
-"""The account of one call, as it is tallied while the call runs."""
+"""The cost of one call, as it is counted while the call runs."""
 
 from __future__ import annotations
 
 import math
 import sys
 import time
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,6 +14,10 @@ from pynq_driver.errors import InvalidArgument
 STATUS_WORDS = 3
 host_clock = time.perf_counter if sys.platform == "win32" else time.thread_time
 """CPU time leaves out what other processes take, but Windows counts it too coarsely."""
+_COUNTS = (
+    *("cycles", "reads", "word_reads", "polls", "words_read"),
+    *("writes", "word_writes", "words_written", "loads", "loaded_words"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,9 +58,10 @@ class Tally:
     loads = loaded_words = 0
     """Those of the `writes` that loaded programs, tables and moduli."""
     shared_by = 1
+    """The most calls that shared a block with this one, itself included."""
 
     began = ended = 0.0
-    """On the host's clock, if that was read."""
+    """The call's start and end on `host_clock`, or zero if that was not read."""
     timed = False
     """Whether the host's time on the bus is measured, in the next three."""
     reading = writing = pausing = 0.0
@@ -63,6 +69,7 @@ class Tally:
 
     used_software = used_openssl = evaluated_secrets = False
     gave_secret = False
+    """Whether a job has returned a secret, which later jobs of the call may take as an input."""
     in_software: frozenset[str] = frozenset()
     fault: str | None = None
     """The last fault for which work was done again in software."""
@@ -78,3 +85,17 @@ class Tally:
     def bus_calls(self) -> int:
         """The reads and the writes."""
         return self.reads + self.word_reads + self.polls + self.writes + self.word_writes
+
+    def share(self, jobs: int, total: int, calls: int) -> Tally:
+        """Give the cost of `jobs` of the `total` jobs in a block that so many `calls` shared."""
+        share = copy(self)
+        for name in _COUNTS:
+            setattr(share, name, getattr(self, name) * jobs // total)
+        share.shared_by = calls
+        return share
+
+    def add(self, share: Tally) -> None:
+        """Count a `share` of a block as a part of this call."""
+        for name in _COUNTS:
+            setattr(self, name, getattr(self, name) + getattr(share, name))
+        self.shared_by = max(self.shared_by, share.shared_by)

@@ -1,6 +1,10 @@
-"""Where each routine runs: compiled for the core, or evaluated on the host."""
+"""Where each routine runs: on the core, on the core with the host's help, or on the host."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.image_core import ImageCore
@@ -18,7 +22,10 @@ from pynq_driver.engine.supervisor.jobs import (
 )
 from pynq_driver.errors import HardwareError, InvalidArgument, InvalidProgram
 
-_KEPT = 256
+Assistant = Callable[[Any, Routine, bytes], bytes]
+"""Takes the supervisor, a routine and a job to its result, with only a part of it on the core."""
+Route = Executable | Assistant | None
+"""A program for the core, the host's help for the core, or None for the host alone."""
 
 
 def warn(message: str) -> None:
@@ -29,74 +36,47 @@ def warn(message: str) -> None:
 
 
 class Routes:
-    """Finds a routine's program for one core, having checked that the routine may run there."""
+    """The table from a routine to its `Route`, on one core."""
 
     def __init__(self, falls_back: bool, allow_variable_time: bool) -> None:
         self.allow_variable_time = allow_variable_time
+        self.assistant_for: Callable[[Routine, Core], Assistant | None] = lambda *_: None
+        """Finds the host's help for a routine that the core cannot run whole. `Device` sets it."""
         self._falls_back, self._closed = falls_back, False
         self._warned: set[str] = set()
         self.change_core(None)
 
     def change_core(self, core: Core | None) -> None:
-        """Forget what was found for the last core."""
+        """Begin an empty table, for this core."""
         self._core = core
-        self._variable_time = bool(core and not core.constant_time)
-        self.single: dict[Work, Executable] = {}
-        """What `find` has given for one job, so that a warm call need not ask again."""
-        self._for_blocks: dict[tuple[Work, int], Executable] = {}
-        self._unserved: set[Routine] = set()
+        self._table = lru_cache(maxsize=256)(partial(self._choose, core))
 
     def close(self) -> None:
         """Refuse everything from now on."""
-        self._closed, self.single = True, {}
+        self._closed = True
 
-    def find(self, work: Work, jobs: int = 1) -> Executable | None:
-        """Give what runs so many jobs side by side, or None if they fall to the host."""
-        # Without the device's lock, a swap may come at any moment.
-        single, for_blocks, unserved, core = (
-            self.single,
-            self._for_blocks,
-            self._unserved,
-            self._core,
-        )
+    def find(self, work: Work, contexts: int = 1) -> Route:
+        """Give the route for jobs that run in so many of the core's contexts at once."""
         if self._closed:
             raise HardwareError("the device is closed")
-        if isinstance(work, Executable):
-            return work
-        if work.private:
-            self.check_constant_time()
-        if core is None or work in unserved:
+        return work if isinstance(work, Executable) else self._table(work, contexts)
+
+    def _choose(self, core: Core | None, routine: Routine, contexts: int) -> Route:
+        if core is None:
             return None
-        contexts = min(jobs, core.contexts)
-        if executable := for_blocks.get((work, contexts)):
-            return executable
-        if len(single) + len(for_blocks) + len(unserved) >= _KEPT:
-            for kept in (single, for_blocks, unserved):
-                kept.clear()
+        if routine.private:
+            self.check_constant_time()
         try:
-            executable = _compiled(work, core, contexts)
+            return self.assistant_for(routine, core) or _compiled(routine, core, contexts)
         except InvalidProgram as error:
             if not self._falls_back:
                 raise
             self.warn_once(f"pynq-ecc is computing in software: the curve is not served: {error}")
-            unserved.add(work)
             return None
-        if jobs == 1:
-            single[work] = executable
-        if contexts > 1:
-            for_blocks[work, contexts] = executable
-        return executable
-
-    def fits(self, routine: Routine) -> bool:
-        """Whether the core can run all of a routine."""
-        try:
-            return bool(self._core and compile_routine(routine, self._core, 1))
-        except InvalidProgram:
-            return False
 
     def check_constant_time(self) -> None:
         """Refuse private values on a core whose timing would show them, unless that is allowed."""
-        if self._core and self._variable_time and not self.allow_variable_time:
+        if self._core and not self._core.constant_time and not self.allow_variable_time:
             raise InvalidArgument(
                 f"the {self._core.name} core's timing depends on secrets, so it refuses private "
                 "keys; allow_variable_time (--allow-variable-time) overrides this"
@@ -111,9 +91,8 @@ class Routes:
 
 def _compiled(routine: Routine, core: Core, contexts: int) -> Executable:
     if isinstance(core, ImageCore):
-        from pynq_driver.engine.supervisor.images import (
-            ImageExecutable,  # with a compiler of its own
-        )
+        # Imported late, as it brings a compiler of its own.
+        from pynq_driver.engine.supervisor.images import ImageExecutable
 
         return ImageExecutable(routine)
     try:
@@ -121,7 +100,7 @@ def _compiled(routine: Routine, core: Core, contexts: int) -> Executable:
     except InvalidProgram:
         if contexts == 1:
             raise
-        # One that branches, or is too large for so many, runs its jobs one after the other.
+        # A routine that branches, or is too large for so many contexts, runs its jobs in turn.
         program = compile_routine(routine, core, 1)
     cycles = window_cycles(program, core, 1)
     executable = Executable(program, cycles, gives_public=routine.gives_public, bits=routine.bits)
@@ -131,7 +110,7 @@ def _compiled(routine: Routine, core: Core, contexts: int) -> Executable:
 
 def evaluate_jobs(work: Work, jobs: bytes, count: int, tally: Tally) -> bytes:
     """Compute jobs on the host's integers, and lay out their results as the core would."""
-    from pynq_driver.engine.compiler import evaluate  # with gmpy2, which a core's user never needs
+    from pynq_driver.engine.compiler import evaluate  # Imported late, as it loads gmpy2.
 
     if isinstance(work, Executable):
         if tally.fault:

@@ -1,76 +1,88 @@
-"""Letting threads that wait for the core share a block."""
+"""Merging jobs that wait for the core into shared blocks: those of threads, and of clients."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from typing import Any, TypeVar
 
 from pynq_driver.engine.supervisor.account import Tally
-from pynq_driver.engine.supervisor.jobs import Work, pieces
+from pynq_driver.engine.supervisor.jobs import Work
+
+_Request = TypeVar("_Request")
+Share = tuple[Any, Tally]
+"""Some jobs' results, and what they cost."""
 
 
-class _Party:
+def run_merged(
+    requests: Sequence[_Request],
+    sizes: Sequence[int],
+    most: int,
+    run: Callable[[Sequence[_Request]], Share],
+) -> Iterator[Share]:
+    """Run requests in shared blocks, and give each one's results and share of the cost, in order.
+
+    `sizes` has each request's number of jobs. A block has at most `most`, unless one request alone
+    has more. `run` runs the requests of one block. Its results, bytes or a list, must have the same
+    length for each job.
+    """
+    first = 0
+    while first < len(requests):
+        last, total = first + 1, sizes[first]
+        while last < len(requests) and total + sizes[last] <= most:
+            last, total = last + 1, total + sizes[last]
+        results, tally = run(requests[first:last])
+        start = 0
+        for size in sizes[first:last]:
+            stop = start + len(results) * size // total
+            yield results[start:stop], tally.share(size, total, last - first)
+            start = stop
+        first = last
+
+
+class _Queue:
     """Jobs that wait for the core. The thread that brought the first one runs them all."""
 
     def __init__(self, job: bytes) -> None:
         self.jobs = [job]
-        self.results: list[bytes] = []
-        self.cycles_each = 0
-        self.under_way = threading.Lock()
+        self.shares: list[Share] = []
+        self.unfinished = threading.Lock()
+        """Held by the first thread until it has the results, or has failed."""
 
 
-class Sharing:
-    """The party that can still be joined, for each program. Nobody waits for others to come."""
+class WaitingJobs:
+    """The queue that threads can still join, for each routine. None waits for others to come."""
 
     def __init__(self) -> None:
-        self.parties: dict[Work, _Party] = {}
-        self._door = threading.Lock()
+        self.queues: dict[Work, _Queue] = {}
+        self._lock = threading.Lock()
 
     def run(
         self,
         work: Work,
         job: bytes,
-        tally: Tally,
         most: int,
-        turn: Callable[[], AbstractContextManager[object]],
-        run_all: Callable[[list[bytes]], bytes],
-    ) -> bytes | None:
-        """Run a job with up to `most` - 1 others. None if it must be run alone after all.
+        hold_core: Callable[[], AbstractContextManager[object]],
+        run: Callable[[Sequence[bytes]], Share],
+    ) -> Share | None:
+        """Run a job with the others that arrive before the core is free, as `run_merged` does.
 
-        `turn` waits for the device and holds it, and `run_all` then gives the jobs' results.
+        The result is None if the thread that was to run them failed, or was interrupted.
         """
-        own = _Party(job)
-        with own.under_way:
-            with self._door:
-                party = self.parties.get(work)
-                if party and party.under_way.locked() and len(party.jobs) < most:
-                    party.jobs.append(job)
+        own = _Queue(job)
+        with own.unfinished:
+            with self._lock:
+                queue = self.queues.get(work)
+                if queue and queue.unfinished.locked():
+                    queue.jobs.append(job)
                 else:
-                    party = self.parties[work] = own
-                place = len(party.jobs) - 1
-            if party is own:
-                self._lead(work, own, tally, turn, run_all)
-        with party.under_way:
-            if not party.results:
-                return None  # its leader failed, or was interrupted
-        tally.cycles += party.cycles_each
-        tally.shared_by = max(tally.shared_by, len(party.results))
-        return party.results[place]
-
-    def _lead(
-        self,
-        work: Work,
-        party: _Party,
-        tally: Tally,
-        turn: Callable[[], AbstractContextManager[object]],
-        run_all: Callable[[list[bytes]], bytes],
-    ) -> None:
-        with turn():
-            with self._door:
-                if self.parties.get(work) is party:
-                    del self.parties[work]
-            before = tally.cycles
-            results = run_all(party.jobs)
-        party.cycles_each, tally.cycles = (tally.cycles - before) // len(party.jobs), before
-        party.results = pieces(results, len(results) // len(party.jobs))
+                    queue = self.queues[work] = own
+                place = len(queue.jobs) - 1
+            if queue is own:
+                with hold_core():
+                    with self._lock:
+                        del self.queues[work]
+                    own.shares = list(run_merged(own.jobs, [1] * len(own.jobs), most, run))
+        with queue.unfinished:
+            return queue.shares[place] if queue.shares else None

@@ -1,12 +1,12 @@
-"""The way in for every job: who holds the device, where a job runs, and what a fault leads to."""
+"""Runs every job: it takes the core for it, finds its route, and recovers from a fault."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from threading import get_ident
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from hw.spec.core import Core
 from overlay.forks import watch_forks
@@ -15,17 +15,19 @@ from pynq_driver.engine.supervisor.account import BusCost, Rates, Tally, host_cl
 from pynq_driver.engine.supervisor.core_driver import CoreDriver
 from pynq_driver.engine.supervisor.jobs import (
     Block,
+    Executable,
     Outcome,
     Work,
     check_one_job,
     count_jobs,
     pack_job,
     pack_values,
+    pieces,
     unpack_result,
 )
 from pynq_driver.engine.supervisor.routes import Routes, evaluate_jobs, warn
 from pynq_driver.engine.supervisor.safe_context import SafeContext
-from pynq_driver.engine.supervisor.sharing import Sharing
+from pynq_driver.engine.supervisor.sharing import Share, WaitingJobs
 from pynq_driver.errors import HardwareError, InvalidArgument
 
 if TYPE_CHECKING:
@@ -35,17 +37,19 @@ if TYPE_CHECKING:
 _Result = TypeVar("_Result")
 
 
+class _Thread(threading.local):
+    tally: Tally | None = None
+    """That of the call which this thread is in."""
+
+
 class Supervisor:
     """Runs jobs on a coprocessor or, without one, on the host. Threads may share it.
 
     If it `falls_back`, the host also takes what the core cannot run, and redoes work after a fault.
-
-    Each call has a tally. `call` holds the device and makes one. A caller that would rather hold
-    the device only while its jobs run takes a tally from `begin`, and hands it to `end`.
     """
 
     BLOCK_JOBS = 768
-    """The most that the core takes unattended. A multiple of its contexts wastes none."""
+    """The most jobs in a block. It is a multiple of the core's contexts, so that none idles."""
 
     def __init__(
         self,
@@ -57,15 +61,17 @@ class Supervisor:
         self.falls_back = falls_back
         self.fallbacks = 0
         """The calls that ran in software, if it falls back."""
-        self.tally = Tally()
-        """That of the last `call`, which may still be going on."""
+        self.swaps = 0
+        """How often the core has been swapped. What was prepared for an earlier one is stale."""
         self.routes = Routes(falls_back, allow_variable_time)
-        self._lock: Any = coprocessor.lock if coprocessor else threading.RLock()
-        self._busy = self._closed = self._watched = False
+        self._lock = coprocessor.lock if coprocessor else threading.RLock()
+        self._holder: int | None = None
+        """The thread that holds the core."""
+        self._thread = _Thread()
+        self._waiting = WaitingJobs()
+        self._closed = False
         self._last: Tally | None = None
-        self._sharing = Sharing()
-        self._batches: dict[int, Tally] = {}
-        """By thread. Whatever a batch or its source does in that thread joins its account."""
+        self._last_run_is_read = False
         self._attach(coprocessor, BusCost())
         watch_forks(self)
 
@@ -75,190 +81,161 @@ class Supervisor:
         self.backend = coprocessor.name if coprocessor else "software"
         self.clock_mhz = coprocessor.clock_mhz if coprocessor else None
         self.rates = Rates(self.backend, self.clock_mhz, bus_cost)
-        # On a Zynq-7000 it is a system call, which costs more than most transfers.
+        # On a Zynq-7000, reading the host's clock is a system call, dearer than most transfers.
         self._clock_is_cheap = self.backend != "board"
         self.routes.change_core(self.core)
 
     @property
     def last_run(self) -> Run | None:
-        """The cost of the last call that ended, in any thread."""
+        """The cost of the last call that computed anything, in any thread."""
         from pynq_driver.engine.supervisor.run import run_from
 
-        self._watched = True
+        self._last_run_is_read = True
         if (tally := self._last) is None:
             return None
         tally.run = tally.run or run_from(tally)
         return tally.run
 
+    @property
+    def tally(self) -> Tally:
+        """The tally of this thread's call or, outside one, of the last call."""
+        return self._thread.tally or self._last or Tally()
+
     # Calls
 
-    def begin(self) -> Tally:
-        """Open the account of a call that holds nothing yet. Inside another, give that one's."""
+    def call(self, hold: bool = True) -> AbstractContextManager[Tally]:
+        """Count the jobs of a `with` block as one call, whose cost becomes `last_run`.
+
+        Inside another call of this thread, it is a part of that one. With `hold`, the block has the
+        core to itself. Without, each job takes the core, and other threads' jobs run in between.
+        """
         if self._closed:
             raise HardwareError("the device is closed")
-        if self._lock._is_owned():
-            return self.tally
-        if self._batches and (tally := self._batches.get(threading.get_ident())):
-            return tally
-        tally = Tally()
-        if self._clock_is_cheap:
-            tally.timed = True
-        if self._clock_is_cheap or self._watched:
-            tally.began = host_clock()
-        return tally
+        if self._holder == get_ident():
+            return nullcontext(self.tally)
+        return SafeContext(self._call(hold))
 
-    def end(self, tally: Tally) -> None:
-        """Close the account that `begin` gave, and make it `last_run`."""
-        if not (self._lock._is_owned() or (self._batches and self.in_call())):
-            if tally.began:
-                tally.ended = host_clock()
-            tally.rates = self.rates
-            self._last = tally
-            if tally.used_software and self.falls_back:
-                self.fallbacks += 1
-
-    def in_call(self) -> bool:
-        """Whether this thread is inside a `call` or a `batch`."""
-        return self._lock._is_owned() or threading.get_ident() in self._batches
-
-    def call(self, tally: Tally | None = None) -> AbstractContextManager[Tally]:
-        """Hold the device: for a call of its own, or for a part of the call that has `tally`."""
-        if self._lock._is_owned():
-            return nullcontext(self.begin())
-        return SafeContext(self._called(tally))
-
-    def _called(self, tally: Tally | None) -> Generator[Tally, None, None]:
-        own = None
+    def _call(self, hold: bool) -> Generator[Tally, None, None]:
+        thread = self._thread
+        tally = outer = thread.tally
+        if tally is None:
+            tally = Tally()
+            tally.timed = hold or self._clock_is_cheap
+            if tally.timed or self._last_run_is_read:
+                tally.began = host_clock()
         try:
-            with self._hold():
-                self.begin()  # refuses a closed device
-                if (tally := tally or self._batches.get(threading.get_ident())) is None:
-                    tally = own = Tally()
-                    own.timed, own.began = True, host_clock()
-                self.tally = tally
-                yield tally
-        finally:
-            if own:
-                self.end(own)
-
-    def batch(self) -> AbstractContextManager[Tally]:
-        """Open a call that starts blocks, and holds the device only to start and finish each."""
-        return SafeContext(self._batched())
-
-    def _batched(self) -> Generator[Tally, None, None]:
-        tally, thread = self.begin(), threading.get_ident()
-        outermost = thread not in self._batches
-        tally.timed |= self._watched
-        try:
-            self._batches.setdefault(thread, tally)
-            yield tally
-        finally:
-            if outermost:
-                self._batches.pop(thread, None)
-            running = self.coprocessor and self.coprocessor.in_flight
-            if running and running.tally is tally:
-                with self._hold():
-                    assert self.coprocessor
-                    self.coprocessor.give_up(tally)
-            self.end(tally)
-
-    def _hold(self) -> AbstractContextManager[None]:
-        return nullcontext() if self._lock._is_owned() else SafeContext(self._held())
-
-    def _held(self) -> Generator[None, None, None]:
-        with SafeContext(self._locked()):
             try:
-                self._busy = True
-                yield
-            finally:
-                if self.coprocessor and not self._closed:
-                    self.coprocessor.clean_up()
-                self._busy = False
+                thread.tally = tally
+                if hold:
+                    self._lock.acquire()
+                    self._holder = get_ident()
+                yield tally
+            except GeneratorExit:  # The `with` block has ended, with or without an error.
+                self._end_call(tally, hold, outer)
+        except BaseException:
+            self._end_call(tally, hold, outer)
+            raise
 
-    def _locked(self) -> Generator[None, None, None]:
+    def _end_call(self, tally: Tally, hold: bool, outer: Tally | None) -> None:
+        """Leave nothing of a call in the core. Must be idempotent: it is repeated after Ctrl-C."""
+        driver = self.coprocessor
+        if outer is None and driver and (block := driver.in_flight) and block.tally is tally:
+            with self.call():
+                driver.give_up(tally)
         try:
-            with self._lock:
-                yield
+            if self._holder == get_ident() and driver and not self._closed:
+                driver.clean_up()
         finally:
-            self._let_go()
+            if hold:
+                self._release()
+            self._thread.tally = outer
+        computed = tally.cycles or tally.used_software or tally.bus_calls
+        if computed and outer is None and self._last is not tally:
+            tally.ended, tally.rates = tally.began and host_clock(), self.rates
+            self._last = tally
+            self.fallbacks += tally.used_software and self.falls_back
 
-    def _let_go(self) -> None:
-        """Under a debugger or a profiler, an interrupt can come just before `with` releases."""
-        if self._lock._is_owned():
+    def _release(self) -> None:
+        if self._holder == get_ident():
+            self._holder = None
+        try:  # noqa: SIM105 (`suppress` would cost a board 3% of a signature)
             self._lock.release()
+        except RuntimeError:
+            pass  # It was released already, or Ctrl-C came while this thread waited for it.
 
     # Jobs
 
     def run_job(self, work: Work, job: bytes, tally: Tally) -> bytes:
         """Run one job, and give its result. If the core is busy, the job may join others."""
-        lock = self._lock
-        nested = lock._is_owned()
-        must_wait = not nested and (self._busy or self._sharing.parties)
-        if must_wait and (result := self._run_shared(work, job, tally)):
-            return result
-        # This is `_hold`, without the generators that would cost a tenth of a signature.
-        try:
-            with lock:
-                self._busy = True
-                executable = self.routes.single.get(work) or self.routes.find(work)
-                if executable is None or tally.redoing:
-                    result = evaluate_jobs(work, job, check_one_job(work, job), tally)
-                else:
-                    if len(job) != executable.job_bytes or executable.has_spare_bits:
-                        check_one_job(work, job)
-                    driver: Any = self.coprocessor
-                    if nested:
-                        # What a call computes from a secret result must not outlast it either.
-                        driver.holds_secret |= tally.gave_secret and not executable.needs_wipe
-                        tally.gave_secret |= executable.needs_wipe
-                    result = driver.run(executable, job, tally)
-                self._busy = nested
-                return result
-        except BaseException:
-            if not nested:
-                self._let_go()
-                with self._hold():
-                    pass  # Leaving it finishes a clean-up that was interrupted.
-            raise
+        if (self._holder or self._waiting.queues) and (share := self._run_with_others(work, job)):
+            tally.add(share[1])
+            return share[0]
+        with self.call():
+            route = self.routes.find(work)
+            if route is None or tally.redoing:
+                return evaluate_jobs(work, job, check_one_job(work, job), tally)
+            if not isinstance(route, Executable):
+                return route(self, cast(Routine, work), job)
+            if len(job) != route.job_bytes or route.has_spare_bits:
+                check_one_job(work, job)
+            driver: Any = self.coprocessor
+            if route.needs_wipe:
+                tally.gave_secret = True
+            elif tally.gave_secret:
+                # What a call computes from a secret result must not outlast the call either.
+                driver.holds_secret = True
+            return driver.run(route, job, tally)
 
-    def _run_shared(self, work: Work, job: bytes, tally: Tally) -> bytes | None:
+    def _run_with_others(self, work: Work, job: bytes) -> Share | None:
+        """Run a job in a block with those of other threads. None if it must run alone."""
         core = self.core
-        if not (core and core.contexts > 1 and job and work in self.routes.single):
+        if self._holder == get_ident() or not (core and core.contexts > 1 and job):
+            return None
+        if not (isinstance(work, Routine) and isinstance(self.routes.find(work), Executable)):
             return None
         check_one_job(work, job)
 
-        def run_all(jobs: list[bytes]) -> bytes:
+        def run(jobs: Sequence[bytes]) -> Share:
+            cost = Tally()
             if len(jobs) == 1:
-                return self.run_job(work, job, tally)
-            # One program serves parties of every size, and so stays resident.
-            return self.finish_block(self.start_block(work, b"".join(jobs), tally, core.contexts))
+                return self.run_job(work, jobs[0], cost), cost
+            try:
+                # One program serves blocks of every size, and so stays resident.
+                block = self.start_block(work, b"".join(jobs), cost, core.contexts)
+                return self.finish_block(block), cost
+            finally:
+                cast(CoreDriver, self.coprocessor).give_up(cost)
 
-        turn = partial(self.call, tally)
-        return self._sharing.run(work, job, tally, self.BLOCK_JOBS, turn, run_all)
+        return self._waiting.run(work, job, self.BLOCK_JOBS, self.call, run)
 
     def start_block(
         self, work: Work, jobs: bytes, tally: Tally, contexts: int | None = None
     ) -> Block:
-        """Set the core to work on some jobs, and return while it runs. Use it in a `batch`."""
+        """Start a block of jobs inside a `call`, and return while the core runs it."""
         block = Block(work, jobs, count_jobs(work, jobs), tally)
-        with self.call(tally):
-            executable = self.routes.find(work, contexts or block.count)
-            if self.coprocessor is None or executable is None or tally.redoing:
+        tally.timed |= self._last_run_is_read
+        with self.call():
+            contexts = min(contexts or block.count, self.core.contexts) if self.core else 1
+            route = self.routes.find(work, contexts)
+            if self.coprocessor is None or route is None or tally.redoing:
                 block.results = evaluate_jobs(work, jobs, block.count, tally)
+            elif isinstance(route, Executable):
+                self.coprocessor.start(route, block, self.BLOCK_JOBS)
             else:
-                self.coprocessor.start(executable, block, self.BLOCK_JOBS)
+                each = pieces(jobs, len(jobs) // block.count)
+                block.results = b"".join([self.run_job(work, job, tally) for job in each])
         return block
 
     def finish_block(self, block: Block) -> bytes:
         """Wait for a block, and give its jobs' results."""
         while block.results is None:
-            with self.call(block.tally):
+            with self.call():
                 if self.coprocessor and self.coprocessor.in_flight is block:
                     self.coprocessor.collect()
                 if block.error:
                     raise block.error
                 if block.results is None:
-                    # It was lost to another call's interruption, and nothing of it came out.
+                    # Another call was interrupted, and reset the core before this block ended.
                     block = self.start_block(block.work, block.jobs, block.tally)
         return block.results
 
@@ -270,7 +247,7 @@ class Supervisor:
 
     def run_block(self, work: Work, jobs: bytes) -> bytes:
         """Start a block and wait for it, as a call of its own or within the present one."""
-        with self.batch() as tally:
+        with self.call(hold=False) as tally:
             return self.finish_block(self.start_block(work, jobs, tally))
 
     def run_pieces(self, pieces: Iterable[Piece], inputs: Sequence[int]) -> Outcome:
@@ -284,12 +261,12 @@ class Supervisor:
 
     def on_host(self, routine: Routine, tally: Tally) -> bool:
         """Whether this call's jobs of a routine would be computed on the host."""
-        return tally.redoing or not (routine in self.routes.single or self.routes.find(routine))
+        return tally.redoing or self.routes.find(routine) is None
 
     # Faults
 
     def guarded(self, work: Callable[[], _Result]) -> _Result:
-        """Make a `call` whose faults go to `after_fault`. `work` must bear being done again."""
+        """Run `work` in a `call`. It must be idempotent: `after_fault` may repeat it."""
         with self.call() as tally:
             try:
                 return work()
@@ -300,7 +277,7 @@ class Supervisor:
         self, fault: HardwareError, redo: Callable[[], _Result], tally: Tally
     ) -> _Result:
         """Reset the core. Then `redo` the work on the host if it falls back, or raise the fault."""
-        with self.call(tally):
+        with self.call():
             if self.coprocessor is None or tally.redoing:
                 raise fault
             with suppress(HardwareError):
@@ -321,27 +298,27 @@ class Supervisor:
 
     def reload(self, tally: Tally | None = None) -> None:
         """Reset the core, so that no damage to a resident program or table reaches the next job."""
-        with self._hold():
+        with self.call():
             if self.coprocessor and not (tally and tally.redoing):
                 self.coprocessor.reload(tally or Tally())
 
-    # The device's life
+    # Swapping, closing and forking
 
     def swap(self, *openers: Callable[[threading.RLock], CoreDriver]) -> None:
         """Go on with the coprocessor that the first opener gives.
 
         If that fails, its error is raised once the second has brought the present one back.
         """
-        if self.in_call():
+        if self._thread.tally:
             raise InvalidArgument("the core cannot be swapped from inside a batch")
-        with self._hold():
-            self.begin()  # refuses a closed device
+        with self.call():
             if self.coprocessor is None:
                 return
             self.coprocessor.collect()
             # A board's fabric can be loaded only once nothing holds it.
             self.coprocessor.close()
             wanted, present = openers
+            self.swaps += 1
             try:
                 self._attach(wanted(self._lock), self.rates.bus_cost)
             except BaseException:
@@ -353,20 +330,19 @@ class Supervisor:
 
     def close(self) -> None:
         """Give the coprocessor back. Closing again finishes a close that was interrupted."""
-        with self._hold():
+        with SafeContext(self._call(hold=True)):
             self._closed = True
             self.routes.close()
             if self.coprocessor:
                 self.coprocessor.close()
 
     def after_fork(self) -> None:
-        """Let the child go on, though a thread that it does not have may have held the device."""
+        """In the child of a fork, free the core if one of the parent's other threads held it."""
         if free := self._lock.acquire(blocking=False):
             self._lock.release()
         else:
-            self._lock, self._busy = threading.RLock(), False
-        self._sharing, me = Sharing(), threading.get_ident()
-        self._batches = {me: self._batches[me]} if me in self._batches else {}
+            self._lock, self._holder = threading.RLock(), None
+        self._waiting = WaitingJobs()
         if self.coprocessor:
             self.coprocessor.lock = self._lock
             self.coprocessor.after_fork(in_use=not free)

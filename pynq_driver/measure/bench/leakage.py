@@ -69,7 +69,7 @@ def measure_leakage(device: Device, curve: Curve, experiment: str, traces: int) 
         stage = secret_stage(runner, formula, curve, inputs, [], 0, 1 << value_bits(curve))
         routine, job = stage.jobs()
         with device.activity() as activity, runner.supervisor.call() as tally:
-            _, faults = stage.outputs(runner.road(routine)(routine, job, tally))
+            _, faults = stage.outputs(runner.supervisor.run_job(routine, job, tally))
         if status := faults.get(0, 0) & ~Fault.ZERO_SIGNATURE:
             raise fault_error(status)
         return activity.trace

@@ -9,7 +9,7 @@ from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.curves.checks import Point
 from pynq_driver.crypto.formulas.formula import Formula
 from pynq_driver.crypto.schemes.hashes import Hash, Identity
-from pynq_driver.crypto.schemes.weierstrass import Scalar
+from pynq_driver.crypto.schemes.secret import LocalSecret
 from pynq_driver.errors import InvalidArgument
 
 Cut = Callable[[bytes, int], bytes]
@@ -41,7 +41,7 @@ class Rules(ABC):
         """Give what shortens such digests to at most the order's bytes. None if nothing need."""
 
     @abstractmethod
-    def check_signer(self, secret: Scalar, low_s: bool) -> None:
+    def check_signer(self, secret: LocalSecret, low_s: bool) -> None:
         """Raise if the key cannot sign so."""
 
     def recoverable(self, curve: Curve) -> tuple[Formula, Formula]:

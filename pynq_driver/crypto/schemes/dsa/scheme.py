@@ -9,20 +9,23 @@ from pynq_driver.crypto.schemes.dsa.verifying import DigestVerifier, ManyKeyVeri
 from pynq_driver.crypto.schemes.family import SignatureOptions
 from pynq_driver.crypto.schemes.hashes import Hash, Identity, choose_hash, hash_of_digest
 from pynq_driver.crypto.schemes.runner import Runner
-from pynq_driver.crypto.schemes.weierstrass import Scalar, Weierstrass
+from pynq_driver.crypto.schemes.secret import LocalSecret
+from pynq_driver.crypto.schemes.weierstrass import Weierstrass
 
 
 class DsaScheme(Rules):
     """A `SignatureScheme` that can also sign and verify ready-made digests."""
 
-    def signer(self, secret: Scalar, options: SignatureOptions) -> Signer:
+    def signer(self, runner: Runner, secret: LocalSecret, options: SignatureOptions) -> Signer:
         """Prepare to sign messages."""
-        return Signer(self, secret, options, choose_hash(options.hash, secret.curve))
+        return Signer(self, runner, secret, options, choose_hash(options.hash, secret.family.curve))
 
-    def digest_signer(self, secret: Scalar, options: SignatureOptions, size: int) -> DigestSigner:
+    def digest_signer(
+        self, runner: Runner, secret: LocalSecret, options: SignatureOptions, size: int
+    ) -> DigestSigner:
         """Prepare to sign digests of one size."""
-        hash = hash_of_digest(options.hash, size, secret.curve)
-        return DigestSigner(self, secret, options, hash, size)
+        hash = hash_of_digest(options.hash, size, secret.family.curve)
+        return DigestSigner(self, runner, secret, options, hash, size)
 
     def verifier(
         self, runner: Runner, family: Weierstrass, public: Point | None, options: SignatureOptions

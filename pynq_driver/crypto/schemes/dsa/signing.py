@@ -15,10 +15,12 @@ from pynq_driver.crypto.schemes.dsa.rules import Rules
 from pynq_driver.crypto.schemes.dsa.verifying import DigestVerifier
 from pynq_driver.crypto.schemes.family import SignatureOptions
 from pynq_driver.crypto.schemes.hashes import Hash
-from pynq_driver.crypto.schemes.operation import Errors, Operation, Steps, errors_of
+from pynq_driver.crypto.schemes.operation import Errors, Steps, errors_of
+from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import LocalSecret
 from pynq_driver.crypto.schemes.signature_formats import RECOVERY_IDS, choose_format, pack_signature
 from pynq_driver.crypto.schemes.stage import Faults
-from pynq_driver.crypto.schemes.weierstrass import Scalar
+from pynq_driver.crypto.schemes.weierstrass import ScalarOperation
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor import Tally
 from pynq_driver.errors import HardwareError, InvalidSignature
@@ -29,7 +31,7 @@ _ZERO_IS_A_FAULT = 1 << 128
 """From this order up, a flipped bit is by far the likelier cause."""
 
 
-class DigestSigner(Operation):
+class DigestSigner(ScalarOperation):
     """Takes digests of one size to signatures, with one key and one set of options.
 
     Deterministic signatures are always checked before they are released: a faulty one and a good
@@ -37,30 +39,35 @@ class DigestSigner(Operation):
     """
 
     def __init__(
-        self, rules: Rules, secret: Scalar, options: SignatureOptions, hash: Hash, digest_size: int
+        self,
+        rules: Rules,
+        runner: Runner,
+        secret: LocalSecret,
+        options: SignatureOptions,
+        hash: Hash,
+        digest_size: int,
     ) -> None:
-        super().__init__(secret.runner)
+        super().__init__(runner, secret)
         self._format = choose_format(options.format)
         rules.check_signer(secret, options.low_s)
-        runner, curve, size = secret.runner, secret.curve, secret.curve.order_bytes
-        self._rules, self._secret, self._curve, self._hash = rules, secret, curve, hash
+        curve, size = self._curve, self._curve.order_bytes
+        self._rules, self._hash = rules, hash
         self._deterministic, self._low_s = options.deterministic, options.low_s
         self._cut, self._z_size = rules.cut(curve, digest_size), min(digest_size, size)
         self._recoverable = recoverable = self._format.recoverable
         self._raw_size = (2 + recoverable) * size
         sign = rules.recoverable(curve)[0] if recoverable else rules.sign
         self._nonces = (
-            DeterministicNonces(curve, secret.d, hash)
+            DeterministicNonces(curve, secret.value, hash)
             if options.deterministic
-            else HedgedNonces(curve, secret.d)
+            else HedgedNonces(curve, secret.value)
         )
         inputs, outputs = [[size], [self._z_size]], (size, curve.order)
-        self._sign = secret_stage(runner, sign, curve, [secret.d], inputs, *outputs)
+        self._sign = secret_stage(runner, sign, curve, [secret.value], inputs, *outputs)
         self._checks = options.deterministic or runner.verify_results
         if self._checks:
-            self.calls_others = True  # for the public key
             self._check_nonce = secret_stage(
-                runner, rules.check_nonce, curve, [secret.d], [*inputs, [size, size]], *outputs
+                runner, rules.check_nonce, curve, [secret.value], [*inputs, [size, size]], *outputs
             )
         if self._checks or recoverable:
             format = "recoverable" if recoverable else "raw"
@@ -78,28 +85,30 @@ class DigestSigner(Operation):
             k = self._nonces.draw(z, count)
             raw, faults = self._sign.outputs((yield self._sign.jobs(k, z)))
             if faults:
-                k, raw, errors = yield from self._mended(k, z, raw, faults)
+                k, raw, errors = yield from self._retry_zero_signatures(k, z, raw, faults)
             if self._checks:
-                # A signature that was made with a spoiled nonce still verifies.
+                # A signature that was made with a corrupted nonce still verifies.
                 pairs = part_of(raw, self._raw_size, 0, 2 * self._curve.order_bytes)
                 _, faults = self._check_nonce.outputs((yield self._check_nonce.jobs(k, z, pairs)))
                 errors = errors_of(faults) | errors
         elif self._recoverable:
             raw = yield from self._with_recovery_ids(rows, raw, tally)
         if self._low_s:
-            raw = b"".join(map(self._lowered, split(raw, self._raw_size)))
+            raw = b"".join(map(self._normalize_s, split(raw, self._raw_size)))
         signatures = self._format.encode_column(raw, self._raw_size)
         if self._checks:
-            errors = (yield from self._refuted(rows, signatures, errors, tally)) | errors
+            errors = (
+                yield from self._verify_before_release(rows, signatures, errors, tally)
+            ) | errors
         return signatures, errors
 
     def _by_openssl(self, digests: Sequence[bytes], tally: Tally) -> bytes | None:
-        if (key := self._secret.in_openssl(self._sign.routine, tally)) is None:
+        if (key := self._in_openssl(self._sign.routine, tally)) is None:
             return None
         pairs = [key.sign(each, self._hash, deterministic=self._deterministic) for each in digests]
         return None if None in pairs else b"".join(pack_signature(self._curve, *p) for p in pairs)
 
-    def _mended(
+    def _retry_zero_signatures(
         self, k: bytes, z: bytes, raw: bytes, faults: Faults
     ) -> Generator[tuple[Routine, bytes], bytes, tuple[bytes, bytes, Errors]]:
         """Sign again, with other nonces, where r or s was zero. Other faults are errors."""
@@ -124,7 +133,7 @@ class DigestSigner(Operation):
                 errors[row] = errors_of(again)[0]
         return k, raw, errors
 
-    def _lowered(self, raw: bytes) -> bytes:
+    def _normalize_s(self, raw: bytes) -> bytes:
         """Take the smaller of s and order - s. s is public by now, so the host may look at it."""
         curve, end = self._curve, 2 * self._curve.order_bytes
         r, s = unpack_pair(raw[:end])
@@ -138,7 +147,7 @@ class DigestSigner(Operation):
         self, digests: Sequence[bytes], pairs: bytes, tally: Tally
     ) -> Generator[tuple[Routine, bytes], bytes, bytes]:
         """OpenSSL does not tell its R, so try each recovery id until the signature verifies."""
-        point, size, raw = self._secret.public(), self._curve.order_bytes, b""
+        point, size, raw = self._secret.public(self.runner), self._curve.order_bytes, b""
         for pair, digest in zip(split(pairs, 2 * size), digests, strict=True):
             for v in RECOVERY_IDS:
                 row = self._verifier.row_with_key(point, pair + bytes([v]), digest)
@@ -151,25 +160,25 @@ class DigestSigner(Operation):
             raw += pair + v.to_bytes(size, "big")
         return raw
 
-    def _refuted(
+    def _verify_before_release(
         self, digests: Sequence[bytes], signatures: Sequence[bytes], failed: Errors, tally: Tally
     ) -> Generator[tuple[Routine, bytes], bytes, Errors]:
         """Verify the very bytes that are to be returned, and give an error for each that fails."""
         if len(failed) == len(digests):
             return {}
-        point = self._secret.public()
+        point = self._secret.public(self.runner)
         rows = [
             self._verifier.row_with_key(point, self._read_back(signature), digest)
             for signature, digest in zip(signatures, digests, strict=True)
         ]
-        _, refuted = yield from self._verifier.steps(rows, tally)
-        if refuted.keys() - failed.keys():
-            self._secret.doubt_public()
+        _, invalid = yield from self._verifier.steps(rows, tally)
+        if invalid.keys() - failed.keys():
+            self._secret.forget_public()
         withheld = "the core made a signature that does not verify; it was withheld"
-        return {row: HardwareError(withheld) for row in refuted}
+        return {row: HardwareError(withheld) for row in invalid}
 
     def _read_back(self, signature: bytes) -> bytes:
-        """The signature as the verifier takes it, or zeros if it is malformed."""
+        """Give the signature as the verifier takes it, or zeros if it is malformed."""
         with suppress(InvalidSignature):
             raw = self._format.decode(signature, self._curve)
             return signature if self._recoverable else raw
@@ -179,17 +188,28 @@ class DigestSigner(Operation):
 class Signer(DigestSigner):
     """Takes messages to signatures."""
 
-    def __init__(self, rules: Rules, secret: Scalar, options: SignatureOptions, hash: Hash) -> None:
-        super().__init__(rules, secret, options, hash, hash.size)
-        self._owner = rules.owner(secret.curve, options.id)
+    def __init__(
+        self,
+        rules: Rules,
+        runner: Runner,
+        secret: LocalSecret,
+        options: SignatureOptions,
+        hash: Hash,
+    ) -> None:
+        super().__init__(rules, runner, secret, options, hash, hash.size)
+        self._owner = rules.owner(self._curve, options.id)
         self._owners_hash: tuple[Point | None, Hash] = None, hash
         if self._owner is None:
             self.row = hash.digest  # type: ignore[method-assign, assignment]
 
     def row(self, item: Any) -> bytes:
-        # A signature is checked against its digest, which cannot show a wrong point hashed into it.
+        # SM2 hashes the public key too, and verifying against the digest would miss a wrong one.
         secret, (hashed, hash) = self._secret, self._owners_hash
-        point = secret.confirmed_public() if self._deterministic else secret.public()
+        point = (
+            secret.confirmed_public(self.runner)
+            if self._deterministic
+            else secret.public(self.runner)
+        )
         if point is not hashed:
             assert self._owner is not None
             hash = self._rules.hash_for(self._hash, self._curve, point, self._owner)

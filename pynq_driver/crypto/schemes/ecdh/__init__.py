@@ -9,28 +9,31 @@ from pynq_driver.crypto.curves.points import as_point, pack_point
 from pynq_driver.crypto.schemes.columns import Column, joined, part_of, split, unpack_pair
 from pynq_driver.crypto.schemes.ecdh import routines
 from pynq_driver.crypto.schemes.operation import Errors, Operation, Steps, errors_of
-from pynq_driver.crypto.schemes.weierstrass import Scalar
+from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import LocalSecret
+from pynq_driver.crypto.schemes.weierstrass import ScalarOperation
 from pynq_driver.engine.supervisor import Tally
 from pynq_driver.errors import InvalidKey
 
 _UNCOMPRESSED = 4
 
 
-class _Exchange(Operation):
+class _Exchange(ScalarOperation):
     """Takes peers' keys to shared secrets. A row is the peer's x and y.
 
     Every job checks its point against the curve. The host does so too, before the key meets the
     point, unless the check is `left_to_core`: there it would cost more than all the rest.
     """
 
-    def __init__(self, secret: Scalar, left_to_core: bool, cofactor: bool) -> None:
-        super().__init__(secret.runner, twice=secret.runner.verify_results)
-        self._secret, self._curve = secret, secret.curve
-        curve, self._size = secret.curve, secret.curve.field_bytes
-        # Peers are known to lie in the generator's group, so the cofactor can join the scalar.
-        d = secret.d * curve.cofactor % curve.order if curve.binary and cofactor else secret.d
-        self._exchange = secret.stage(routines.exchange, [[self._size] * 2], d)
-        self.calls_others = curve.cofactor > 1  # to check a peer's subgroup
+    def __init__(
+        self, runner: Runner, secret: LocalSecret, left_to_core: bool, cofactor: bool
+    ) -> None:
+        super().__init__(runner, secret, twice=runner.verify_results)
+        curve, d, self._size = self._curve, secret.value, self._curve.field_bytes
+        if curve.binary and cofactor:
+            # Peers are known to lie in the generator's group, so the cofactor can join the scalar.
+            d = d * curve.cofactor % curve.order
+        self._exchange = self._point_stage(routines.exchange, d, [[self._size] * 2])
         self._unchecked_length = 1 + 2 * self._size if left_to_core else -1
 
     def row(self, item: Any) -> bytes:
@@ -46,7 +49,7 @@ class _Exchange(Operation):
 
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
         stage = self._exchange
-        if self.runner.may_use_openssl and (key := self._secret.in_openssl(stage.routine, tally)):
+        if self.runner.may_use_openssl and (key := self._in_openssl(stage.routine, tally)):
             errors = self._off_curve(rows, range(len(rows)))
             peers = enumerate(map(unpack_pair, rows))
             return [None if row in errors else key.exchange(peer) for row, peer in peers], errors
@@ -67,10 +70,12 @@ class _Exchange(Operation):
 class Ecdh:
     """The `AgreementScheme` of Weierstrass curves."""
 
-    def agreement(self, secret: Scalar, *, batch: bool = False, cofactor: bool = True) -> Operation:
+    def agreement(
+        self, runner: Runner, secret: LocalSecret, batch: bool, cofactor: bool
+    ) -> Operation:
         """Prepare to take peers' keys to shared secrets."""
-        trusting = batch and secret.curve.cofactor == 1 and not secret.runner.verify_results
-        return _Exchange(secret, left_to_core=trusting, cofactor=cofactor)
+        left_to_core = batch and secret.family.curve.cofactor == 1 and not runner.verify_results
+        return _Exchange(runner, secret, left_to_core, cofactor)
 
 
 ECDH = Ecdh()

@@ -10,7 +10,7 @@ from pynq_driver.crypto.schemes.dsa.rules import Cut
 from pynq_driver.crypto.schemes.dsa.scheme import DsaScheme
 from pynq_driver.crypto.schemes.ecdsa import routines
 from pynq_driver.crypto.schemes.hashes import Hash, Identity, leftmost_bits
-from pynq_driver.crypto.schemes.weierstrass import Scalar
+from pynq_driver.crypto.schemes.secret import LocalSecret
 from pynq_driver.errors import InvalidArgument
 
 
@@ -41,7 +41,7 @@ class Ecdsa(DsaScheme):
 
         return leftmost if 8 * digest_size > curve.order.bit_length() else None
 
-    def check_signer(self, secret: Scalar, low_s: bool) -> None:
+    def check_signer(self, secret: LocalSecret, low_s: bool) -> None:
         """Every key can."""
 
     def recoverable(self, curve: Curve) -> tuple[Formula, Formula]:

@@ -10,18 +10,19 @@ from hw.spec.unit import Modulus
 from pynq_driver.common.arguments import BytesLike
 from pynq_driver.crypto.formulas.edwards import ORDER, PRIME
 from pynq_driver.crypto.schemes.ed25519.encoding import SIZE, as_string, check_options
-from pynq_driver.crypto.schemes.ed25519.signing import Ed25519Secret, EdwardsSigner
+from pynq_driver.crypto.schemes.ed25519.signing import EdwardsSigner, PublicPoint
 from pynq_driver.crypto.schemes.ed25519.verifying import EdwardsVerifier
 from pynq_driver.crypto.schemes.family import Family, PrivateHalf, PublicHalf, SignatureOptions
 from pynq_driver.crypto.schemes.operation import Operation
 from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import LocalSecret
 from pynq_driver.errors import InvalidKey
 
 
 class _EdDsa:
-    def signer(self, secret: Ed25519Secret, options: SignatureOptions) -> Operation:
+    def signer(self, runner: Runner, secret: LocalSecret, options: SignatureOptions) -> Operation:
         check_options(options)
-        return EdwardsSigner(secret)
+        return EdwardsSigner(runner, secret)
 
     def verifier(
         self, runner: Runner, family: Family, public: bytes | None, options: SignatureOptions
@@ -37,11 +38,14 @@ class _Ed25519(Family):
     def served_by(self, core: Core) -> bool:
         return all(core.serves(Modulus(modulus, 8 * SIZE)) for modulus in (PRIME, ORDER))
 
-    def secret(self, runner: Runner, value: Any) -> Ed25519Secret:
-        return Ed25519Secret(runner, self, as_string("private key", value))
+    def secret(self, value: Any) -> LocalSecret:
+        return LocalSecret(self, as_string("private key", value))
 
-    def random_secret(self, runner: Runner) -> Ed25519Secret:
-        return Ed25519Secret(runner, self, os.urandom(SIZE))
+    def random_secret(self) -> LocalSecret:
+        return LocalSecret(self, os.urandom(SIZE))
+
+    def derive_public(self, runner: Runner, secret: LocalSecret, twice: bool) -> bytes:
+        return PublicPoint(runner, secret, twice=twice).one(None)
 
     def public_value(self, runner: Runner, given: Any) -> bytes:
         if isinstance(given, PrivateHalf):

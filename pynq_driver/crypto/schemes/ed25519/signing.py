@@ -12,10 +12,10 @@ from pynq_driver.crypto.schemes.columns import split
 from pynq_driver.crypto.schemes.ed25519 import routines
 from pynq_driver.crypto.schemes.ed25519.encoding import SIZE, encoded_point, hashed
 from pynq_driver.crypto.schemes.ed25519.verifying import EdwardsVerifier, row_of
-from pynq_driver.crypto.schemes.family import Family, Secret
 from pynq_driver.crypto.schemes.hashes import as_bytes
 from pynq_driver.crypto.schemes.operation import Errors, Operation, Steps, errors_of
 from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import LocalSecret
 from pynq_driver.crypto.schemes.stage import Stage
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor import Tally
@@ -25,25 +25,14 @@ _HASH = [SIZE, SIZE]
 _WITHHELD = "a signature was made that does not verify; it was withheld"
 
 
-class Ed25519Secret(Secret):
-    """32 secret bytes. Their hash gives the scalar, and the prefix that nonces are hashed from."""
-
-    def __init__(self, runner: Runner, family: Family, string: bytes) -> None:
-        super().__init__(runner, family)
-        expanded = sha512(string).digest()
-        self.string, self.prefix = string, expanded[SIZE:]
-        self.scalar = int.from_bytes(expanded[:SIZE], "little") & (1 << 254) - 8 | 1 << 254
-
-    def derive_public(self, twice: bool) -> bytes:
-        return _PublicPoint(self, twice=twice).one(self.scalar.to_bytes(2 * SIZE, "big"))
-
-
 class _OnSecret(Operation):
-    """Work on a private key, which begins with multiples of the base point."""
+    """Work on a private key. Its hash gives the scalar, and the prefix that nonces come from."""
 
-    def __init__(self, secret: Ed25519Secret, *, twice: bool = False) -> None:
-        super().__init__(secret.runner, twice=twice)
-        self._secret = secret
+    def __init__(self, runner: Runner, secret: LocalSecret, *, twice: bool = False) -> None:
+        super().__init__(runner, twice=twice)
+        expanded = sha512(secret.value).digest()
+        self._secret, self._prefix = secret, expanded[SIZE:]
+        self._scalar = int.from_bytes(expanded[:SIZE], "little") & (1 << 254) - 8 | 1 << 254
         if self.runner.blinding:
             routine, disguise = routines.blinded_ed25519_point, _disguised_point
             self._point = Stage(routine, [], [_HASH], SIZE, PRIME, disguise)
@@ -57,7 +46,7 @@ class _OnSecret(Operation):
         return [encoded_point(row) for row in split(found, 2 * SIZE)], errors_of(faults)
 
     def _in_openssl(self, tally: Tally) -> Any:
-        """The key as OpenSSL's, if this work falls to the host and OpenSSL can take it."""
+        """Give the key as OpenSSL's, if this work falls to the host and OpenSSL can take it."""
         if not self.runner.takes_openssl(self._point.routine, tally):
             return None
         from pynq_driver.crypto.schemes.openssl import OpenSslEd25519, serves_ed25519
@@ -65,14 +54,16 @@ class _OnSecret(Operation):
         if not serves_ed25519():
             return None
         self.runner.note_openssl(tally)
-        return OpenSslEd25519(self._secret.string)
+        return OpenSslEd25519(self._secret.value)
 
 
-class _PublicPoint(_OnSecret):
-    def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
+class PublicPoint(_OnSecret):
+    """Computes the encoded public key."""
+
+    def steps(self, rows: Sequence[None], tally: Tally) -> Steps:
         if key := self._in_openssl(tally):
             return [key.point()], {}
-        return (yield from self._points(rows[0]))
+        return (yield from self._points(self._scalar.to_bytes(2 * SIZE, "big")))
 
 
 class EdwardsSigner(_OnSecret):
@@ -81,13 +72,13 @@ class EdwardsSigner(_OnSecret):
     A message always has the same nonce, so a faulty signature and a good one would reveal the key.
     """
 
-    def __init__(self, secret: Ed25519Secret) -> None:
-        super().__init__(secret)
+    def __init__(self, runner: Runner, secret: LocalSecret) -> None:
+        super().__init__(runner, secret)
         blinded = self.runner.blinding
         routine = routines.blinded_ed25519_answer if blinded else routines.ed25519_answer
         disguise = _disguised_answer if blinded else None
-        self._answer = Stage(routine, [secret.scalar], [_HASH, _HASH], SIZE, ORDER, disguise)
-        self._verifier = EdwardsVerifier(secret.runner, secret.family, None, twice=False)
+        self._answer = Stage(routine, [self._scalar], [_HASH, _HASH], SIZE, ORDER, disguise)
+        self._verifier = EdwardsVerifier(runner, secret.family, None, twice=False)
 
     def row(self, item: Any) -> bytes:
         # A copy: a message that changed between its two hashes would reveal the key too.
@@ -97,18 +88,18 @@ class EdwardsSigner(_OnSecret):
         if key := self._in_openssl(tally):
             signed = [key.checked_signature(message) for message in rows]
             return signed, {at: HardwareError(_WITHHELD) for at, s in enumerate(signed) if not s}
-        secret, public = self._secret, self._secret.public()
-        nonces = b"".join([hashed(secret.prefix, message) for message in rows])
+        public = self._secret.public(self.runner)
+        nonces = b"".join([hashed(self._prefix, message) for message in rows])
         points, errors = yield from self._points(nonces)
         ks = [hashed(r + public, message) for r, message in zip(points, rows, strict=True)]
         answers, faults = self._answer.outputs((yield self._answer.jobs(nonces, b"".join(ks))))
         errors = errors_of(faults) | errors
         signatures = [r + s[::-1] for r, s in zip(points, split(answers, SIZE), strict=True)]
         checks = [row_of(public, *pair) for pair in zip(signatures, ks, strict=True)]
-        _, refuted = yield from self._verifier.steps(checks, tally)
-        if refuted.keys() - errors.keys():
-            secret.doubt_public()
-        return signatures, {row: HardwareError(_WITHHELD) for row in refuted} | errors
+        _, invalid = yield from self._verifier.steps(checks, tally)
+        if invalid.keys() - errors.keys():
+            self._secret.forget_public()
+        return signatures, {row: HardwareError(_WITHHELD) for row in invalid} | errors
 
 
 def _shares(scalar: int) -> tuple[int, int]:

@@ -1,19 +1,20 @@
 """SM2's public-key encryption (GB/T 32918.4)."""
 
 import hmac
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 
 from pynq_driver.common.spelling import PADDING, advice_on_excess, advice_on_text
 from pynq_driver.crypto.curves.checks import Point
-from pynq_driver.crypto.curves.points import pack_point
 from pynq_driver.crypto.schemes.der import stated_length
 from pynq_driver.crypto.schemes.hashes import load_hash
 from pynq_driver.crypto.schemes.kdf import derive
 from pynq_driver.crypto.schemes.progress import read_at_most
 from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import Secret
 from pynq_driver.crypto.schemes.sm2.ciphertexts import (
     CIPHERTEXT_FORMATS,
     Parts,
@@ -21,13 +22,13 @@ from pynq_driver.crypto.schemes.sm2.ciphertexts import (
     join,
     split,
 )
-from pynq_driver.crypto.schemes.weierstrass import Scalar, Weierstrass
+from pynq_driver.crypto.schemes.weierstrass import Weierstrass
 from pynq_driver.errors import InvalidArgument, InvalidCiphertext
 
 MOST_MESSAGE_BYTES = 64 << 20
 """The scheme holds the whole message in memory, and takes one hash for each 32 bytes of it."""
 MOST_CIPHERTEXT_BYTES = 1 << 30
-"""Higher, so that what was encrypted before there was a limit still opens."""
+"""Higher than a message's limit, so that longer ciphertexts from elsewhere still open."""
 
 _TELLING_BYTES = 256
 _MOST_PADDING_TRIED = 4
@@ -45,20 +46,23 @@ class Sm2Encryption:
             raise InvalidArgument("SM2 cannot encrypt an empty message")
         with runner.supervisor.call():
             while True:
-                k = family.random_secret(runner)
-                shared = pack_point(curve, k.times(public))
+                k = family.random_secret()
+                shared = k.multiplier(runner).one(public)
                 if c2 := _masked(shared, message):
-                    parts = Parts(k.public(), c2, _check_value(shared, message))
+                    parts = Parts(k.public(runner), c2, _check_value(shared, message))
                     return iter([join(curve, parts, layout)])
 
-    def decrypt(self, secret: Scalar, file: BinaryIO, format: str | None) -> Iterator[bytes]:
+    def decrypt(
+        self, runner: Runner, secret: Secret, file: BinaryIO, format: str | None
+    ) -> Iterator[bytes]:
         """Give the message, or raise `InvalidCiphertext`."""
         layout = choose_layout(format)
         ciphertext = _read(file, MOST_CIPHERTEXT_BYTES, "a ciphertext")
-        with secret.runner.supervisor.call():
-            if message := _opened(secret, ciphertext, layout):
+        opened = partial(_opened, runner, secret)
+        with runner.supervisor.call():
+            if message := opened(ciphertext, layout):
                 return iter([message])
-            raise InvalidCiphertext(_why_not(secret, ciphertext, layout))
+            raise InvalidCiphertext(_why_refused(opened, ciphertext, layout))
 
 
 ENCRYPTION = Sm2Encryption()
@@ -73,14 +77,16 @@ def _read(file: BinaryIO, limit: int, what: str) -> bytes:
     return data
 
 
-def _why_not(secret: Scalar, ciphertext: bytes, layout: str) -> str:
+def _why_refused(
+    opened: Callable[[bytes, str], bytes | None], ciphertext: bytes, layout: str
+) -> str:
     if advice := advice_on_text("ciphertext", ciphertext[:_TELLING_BYTES]):
         return advice
     for other in CIPHERTEXT_FORMATS:
-        if other != layout and _opened(secret, ciphertext, other):
+        if other != layout and opened(ciphertext, other):
             return f"the ciphertext's format is {other}, not {layout}"
     for end in _possible_ends(ciphertext, layout):
-        if end < len(ciphertext) and _opened(secret, ciphertext[:end], layout):
+        if end < len(ciphertext) and opened(ciphertext[:end], layout):
             return advice_on_excess("ciphertext", len(ciphertext), end)
     return "the ciphertext was altered, or is for another key"
 
@@ -93,10 +99,10 @@ def _possible_ends(ciphertext: bytes, layout: str) -> Iterable[int]:
     return range(end, end + _MOST_PADDING_TRIED)
 
 
-def _opened(secret: Scalar, ciphertext: bytes, layout: str) -> bytes | None:
-    if (parts := split(secret.curve, ciphertext, layout)) is None:
+def _opened(runner: Runner, secret: Secret, ciphertext: bytes, layout: str) -> bytes | None:
+    if (parts := split(secret.family.curve, ciphertext, layout)) is None:
         return None
-    shared = pack_point(secret.curve, secret.times(parts.c1))
+    shared = secret.multiplier(runner).one(parts.c1)
     message = _masked(shared, parts.c2)
     if message and hmac.compare_digest(_check_value(shared, message), parts.c3):
         return message
@@ -104,7 +110,7 @@ def _opened(secret: Scalar, ciphertext: bytes, layout: str) -> bytes | None:
 
 
 def _masked(shared: bytes, data: bytes) -> bytes | None:
-    """None if the mask is all zeros, which the standard forbids."""
+    """XOR data with the KDF's output. None if that is all zeros, which the standard forbids."""
     mask = np.frombuffer(derive(load_hash("sm3"), shared, len(data)), np.uint8)
     return (mask ^ np.frombuffer(data, np.uint8)).tobytes() if mask.any() else None
 

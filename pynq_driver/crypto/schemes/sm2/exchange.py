@@ -3,6 +3,7 @@
 import hmac
 from typing import NamedTuple
 
+from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.curves.checks import Point
 from pynq_driver.crypto.curves.curve import SM2_OID
 from pynq_driver.crypto.curves.points import encode_point, pack_point
@@ -11,9 +12,11 @@ from pynq_driver.crypto.schemes.blinding import shares
 from pynq_driver.crypto.schemes.family import PrivateHalf, PublicLike
 from pynq_driver.crypto.schemes.hashes import BytesLike, Identity, as_bytes, load_hash
 from pynq_driver.crypto.schemes.kdf import derive
+from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import LocalSecret
 from pynq_driver.crypto.schemes.sm2.identity import choose_id, owner_digest
 from pynq_driver.crypto.schemes.sm2.routines import mix_secrets
-from pynq_driver.crypto.schemes.weierstrass import Scalar, scalar_of
+from pynq_driver.crypto.schemes.weierstrass import secret_on_curve
 from pynq_driver.errors import InvalidArgument, InvalidConfirmation, InvalidKey
 
 _LONGEST_KEY_BYTES = 1 << 20
@@ -31,31 +34,33 @@ class _Side:
     def __init__(
         self, key: PrivateHalf, peer: PublicLike, length: int, id: Identity, peer_id: Identity
     ) -> None:
-        if (secret := scalar_of(key)) is None or secret.curve.oid != SM2_OID:
-            what = f"one on {secret.curve.name}" if secret else type(key).__name__
+        if (secret := secret_on_curve(key)) is None or secret.family.curve.oid != SM2_OID:
+            what = f"one on {secret.family.name}" if secret else type(key).__name__
             raise InvalidKey(f"SM2's key exchange needs a private key on SM2, not {what}")
         if not isinstance(length, int) or not 0 < length <= _LONGEST_KEY_BYTES:
             raise InvalidArgument(f"length must be 1 to {_LONGEST_KEY_BYTES} bytes")
-        self._secret, self._length = secret, length
-        runner, family, curve = secret.runner, secret.family, secret.curve
+        runner, family, curve = key._runner, secret.family, secret.family.curve
+        self._runner, self._family, self._length = runner, family, length
+        self._d = secret.export()
         self._peer = family.public_value(runner, peer)
         ids = [choose_id(each) for each in (id, peer_id)]
-        self._ephemeral = family.random_secret(runner)
+        self._ephemeral = family.random_secret()
         with runner.supervisor.call():
             self._owners = [
                 owner_digest(load_hash("sm3"), curve, point, each)
-                for point, each in zip((secret.public(), self._peer), ids, strict=True)
+                for point, each in zip((secret.public(runner), self._peer), ids, strict=True)
             ]
-            self.point = encode_point(curve, self._ephemeral.public())
+            self.point = encode_point(curve, self._ephemeral.public(runner))
 
     def agree(self, peer_point: PublicLike, *, initiator: bool) -> _Agreed:
-        curve, sm3 = self._secret.curve, load_hash("sm3")
-        theirs = self._secret.family.public_value(self._secret.runner, peer_point)
-        shared = pack_point(curve, self._shared_point(theirs))
+        runner, curve, sm3 = self._runner, self._family.curve, load_hash("sm3")
+        theirs = self._family.public_value(runner, peer_point)
+        shared = self._shared_point(theirs)
         x, y = shared[: curve.field_bytes], shared[curve.field_bytes :]
         order = 1 if initiator else -1
         owners = b"".join(self._owners[::order])
-        points = [pack_point(curve, point) for point in (self._ephemeral.public(), theirs)[::order]]
+        ours = self._ephemeral.public(runner)
+        points = [pack_point(curve, point) for point in (ours, theirs)[::order]]
         transcript = sm3.digest(x + owners + b"".join(points))
         return _Agreed(
             derive(sm3, shared + owners, self._length),
@@ -63,33 +68,29 @@ class _Side:
             sm3.digest(b"\x03" + y + transcript),
         )
 
-    def _shared_point(self, theirs: Point) -> Point:
-        runner, curve, ours = self._secret.runner, self._secret.curve, self._ephemeral
+    def _shared_point(self, theirs: Point) -> bytes:
+        runner, curve, ours = self._runner, self._family.curve, self._ephemeral
         top = 1 << (curve.order.bit_length() + 1) // 2 - 1
-        our_weight, their_weight = (top + x % top for x, _ in (ours.public(), theirs))
+        our_weight, their_weight = (top + x % top for x, _ in (ours.public(runner), theirs))
         with runner.supervisor.call():
-            mixed = _mixed(self._secret, our_weight, ours)
+            mixed = _mixed(runner, curve, self._d, our_weight, ours.value)
             weighted = arithmetic.multiply(runner, curve, their_weight, theirs)
             base = weighted and arithmetic.add(runner, curve, self._peer, weighted)
-            shared = mixed.times(base) if mixed and base else None
-        if shared is None:
-            raise InvalidKey("the keys and points cancel out to infinity: begin a new exchange")
-        return shared
+            if not (mixed and base):
+                raise InvalidKey("the keys and points cancel out to infinity: begin a new exchange")
+            return LocalSecret(self._family, mixed).multiplier(runner).one(base)
 
 
-def _mixed(own: Scalar, weight: int, ephemeral: Scalar) -> Scalar | None:
-    """Give own + weight * ephemeral, or None if that is zero."""
-    runner, curve = own.runner, own.curve
+def _mixed(runner: Runner, curve: Curve, own: int, weight: int, ephemeral: int) -> int:
+    """Give own + weight * ephemeral, modulo the order."""
 
     def mix(first: int, second: int) -> int:
         return arithmetic.scalar_from(runner, curve, mix_secrets(curve), first, weight, second)
 
     if runner.blinding:
         # The sum is linear, so it can be taken share by share.
-        d = sum(map(mix, shares(curve, own.d), shares(curve, ephemeral.d))) % curve.order
-    else:
-        d = mix(own.d, ephemeral.d)
-    return Scalar(runner, own.family, d) if d else None
+        return sum(map(mix, shares(curve, own), shares(curve, ephemeral))) % curve.order
+    return mix(own, ephemeral)
 
 
 class Sm2Initiator:

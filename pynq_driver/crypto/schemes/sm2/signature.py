@@ -6,9 +6,9 @@ from pynq_driver.crypto.schemes.columns import split
 from pynq_driver.crypto.schemes.dsa.rules import Cut
 from pynq_driver.crypto.schemes.dsa.scheme import DsaScheme
 from pynq_driver.crypto.schemes.hashes import Hash, Identity
+from pynq_driver.crypto.schemes.secret import LocalSecret
 from pynq_driver.crypto.schemes.sm2 import routines
 from pynq_driver.crypto.schemes.sm2.identity import choose_id, owner_digest
-from pynq_driver.crypto.schemes.weierstrass import Scalar
 from pynq_driver.errors import InvalidArgument, InvalidKey
 
 
@@ -34,10 +34,10 @@ class Sm2Signature(DsaScheme):
 
         return reduced if digest_size > curve.order_bytes else None
 
-    def check_signer(self, secret: Scalar, low_s: bool) -> None:
+    def check_signer(self, secret: LocalSecret, low_s: bool) -> None:
         if low_s:
             raise InvalidArgument("low_s belongs to ECDSA: an SM2 signature has only one s")
-        if secret.d == secret.curve.order - 1:
+        if secret.value == secret.family.curve.order - 1:
             raise InvalidKey("SM2 divides by d + 1, so it cannot sign with the key order-1")
 
 

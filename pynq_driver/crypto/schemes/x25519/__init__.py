@@ -12,9 +12,10 @@ from pynq_driver.common.arguments import BytesLike
 from pynq_driver.crypto.schemes.blinding import random_below, random_nonzero
 from pynq_driver.crypto.schemes.columns import joined, reversed_rows, split
 from pynq_driver.crypto.schemes.ecies import ECIES
-from pynq_driver.crypto.schemes.family import Family, PrivateHalf, PublicHalf, Secret
+from pynq_driver.crypto.schemes.family import Family, PrivateHalf, PublicHalf
 from pynq_driver.crypto.schemes.operation import Operation, Steps, errors_of
 from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import LocalSecret
 from pynq_driver.crypto.schemes.stage import Stage
 from pynq_driver.crypto.schemes.x25519.routines import BLINDED_LADDER, LADDER, PRIME, A
 from pynq_driver.engine.supervisor import Tally
@@ -35,24 +36,15 @@ def as_string(name: str, value: Any) -> bytes:
     return string
 
 
-class X25519Secret(Secret):
-    """32 secret bytes."""
-
-    def __init__(self, runner: Runner, string: bytes) -> None:
-        super().__init__(runner, X25519)
-        self.string = string
-
-    def derive_public(self, twice: bool) -> bytes:
-        return Ladder(self, twice=twice).one(BASE_POINT)
-
-
 class Ladder(Operation):
     """Takes peers' keys to RFC 7748's function of them. With `refuse_zero`, to shared secrets."""
 
-    def __init__(self, secret: X25519Secret, *, twice: bool, refuse_zero: bool = False) -> None:
-        super().__init__(secret.runner, twice=twice)
-        self._string, self._refuse_zero = secret.string, refuse_zero
-        k = int.from_bytes(secret.string, "little") % 2**255 & ~7 | 2**254
+    def __init__(
+        self, runner: Runner, secret: LocalSecret, *, twice: bool, refuse_zero: bool = False
+    ) -> None:
+        super().__init__(runner, twice=twice)
+        self._string, self._refuse_zero = secret.value, refuse_zero
+        k = int.from_bytes(secret.value, "little") % 2**255 & ~7 | 2**254
         routine, disguise = (BLINDED_LADDER, _disguise) if self.runner.blinding else (LADDER, None)
         self._ladder = Stage(routine, [k], [[SIZE]], SIZE, PRIME, disguise)
 
@@ -102,9 +94,9 @@ def _coordinate(given: Any) -> bytes:
 
 class _Agreement:
     def agreement(
-        self, secret: X25519Secret, *, batch: bool = False, cofactor: bool = True
+        self, runner: Runner, secret: LocalSecret, batch: bool, cofactor: bool
     ) -> Operation:
-        return Ladder(secret, twice=secret.runner.verify_results, refuse_zero=True)
+        return Ladder(runner, secret, twice=runner.verify_results, refuse_zero=True)
 
 
 class _X25519(Family):
@@ -114,11 +106,14 @@ class _X25519(Family):
     def served_by(self, core: Core) -> bool:
         return core.serves(Modulus(PRIME, PRIME.bit_length()))
 
-    def secret(self, runner: Runner, value: Any) -> X25519Secret:
-        return X25519Secret(runner, as_string("private key", value))
+    def secret(self, value: Any) -> LocalSecret:
+        return LocalSecret(self, as_string("private key", value))
 
-    def random_secret(self, runner: Runner) -> X25519Secret:
-        return X25519Secret(runner, os.urandom(SIZE))
+    def random_secret(self) -> LocalSecret:
+        return LocalSecret(self, os.urandom(SIZE))
+
+    def derive_public(self, runner: Runner, secret: LocalSecret, twice: bool) -> bytes:
+        return Ladder(runner, secret, twice=twice).one(BASE_POINT)
 
     def public_value(self, runner: Runner, given: Any) -> bytes:
         return _coordinate(given)

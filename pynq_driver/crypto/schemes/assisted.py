@@ -7,15 +7,13 @@ it has one, and the host evaluates the same equations before and after that.
 from __future__ import annotations
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from importlib import import_module
 from typing import NamedTuple
 
 from hw.spec.core import Core
 from hw.spec.polynomials import Polynomial
 from hw.spec.unit import Modulus
-from pynq_driver.common.named_cores import PAPERS
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.curves.checks import Point
 from pynq_driver.crypto.formulas import routines
@@ -31,6 +29,7 @@ from pynq_driver.engine.compiler.language import Element, Field, Word, graph_of,
 from pynq_driver.engine.compiler.moduli import setups_for
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor import Outcome, Supervisor
+from pynq_driver.engine.supervisor.jobs import pack_result, unpack_values
 from pynq_driver.errors import InvalidArgument, InvalidProgram
 
 ORDER_ARITHMETIC = "arithmetic modulo the order"
@@ -39,12 +38,16 @@ POINT_ADDITION = "point addition"
 _ARITHMETIC = (Kind.ADD, Kind.SUB, Kind.MUL, Kind.INVERT)
 
 
+class Multiplication(NamedTuple):
+    """A core's own programs for multiplying points. None stands for infinity."""
+
+    multiply: Callable[[Supervisor, Curve, int, Point], Point | None]
+    combine: Callable[[Supervisor, Curve, int, Point, int, Point], Point | None] | None
+    """The sum of two multiples, if the core has a program for that."""
+
+
 def needs_host(routine: Routine, core: Core) -> bool:
     """Whether the host must help. Raises InvalidProgram if even that is not enough."""
-    if core.scalar_method not in (None, *PAPERS):
-        raise InvalidProgram(
-            f"scalar_method is {core.scalar_method!r}: choose None, or from {', '.join(PAPERS)}"
-        )
     curve = _formula(routine).curve
     setups_for(core, Modulus(curve.p, curve.p.bit_length()))
     if core.scalar_method and _halves(routine).before:
@@ -58,8 +61,17 @@ def needs_host(routine: Routine, core: Core) -> bool:
     return False
 
 
-def run_assisted(supervisor: Supervisor, routine: Routine, *inputs: int) -> Outcome:
-    """Give the outcome that the whole routine would, with only its multiplication on the core."""
+def run_assisted(
+    own: Multiplication | None, supervisor: Supervisor, routine: Routine, job: bytes
+) -> bytes:
+    """Give the result that the whole routine would, with only its multiplication on the core."""
+    outcome = _outcome(own, supervisor, routine, unpack_values(job, routine.words))
+    return pack_result(outcome, routine.words)
+
+
+def _outcome(
+    own: Multiplication | None, supervisor: Supervisor, routine: Routine, inputs: tuple[int, ...]
+) -> Outcome:
     core, halves = supervisor.core, _halves(routine)
     assert core and supervisor.coprocessor
     if routine.private and not supervisor.routes.allow_variable_time:
@@ -77,14 +89,14 @@ def run_assisted(supervisor: Supervisor, routine: Routine, *inputs: int) -> Outc
                 return Outcome(faults, (0,) * routine.outputs)
             # A paper's programs need not run in secret mode, which would wipe by itself.
             supervisor.coprocessor.holds_secret |= routine.secret and bool(core.scalar_method)
-            found = _OnCore(supervisor, _formula(routine).curve).sum_of_multiples(terms)
+            found = _OnCore(supervisor, _formula(routine).curve, own).sum_of_multiples(terms)
             inputs += (*found, 1) if found else (0, 1, 0)
         tally.in_software |= halves.host_work
         return Outcome(*evaluate(halves.after, inputs, _BLINDED_INVERSION))
 
 
 def _inverse(modulus: int, value: int) -> int:
-    """The host's inversion takes a time that depends on its operand, so hide that in a product."""
+    """Invert a value under a random factor, as the host's time depends on the operand."""
     if isinstance(modulus, Polynomial):
         return modulus.invert(int(value))
     blind = 1 + secrets.randbelow(modulus - 1)
@@ -167,11 +179,8 @@ def _halves(routine: Routine) -> _Halves:
 class _OnCore:
     """Point multiplication on a core that can do no more than that. None stands for infinity."""
 
-    def __init__(self, supervisor: Supervisor, curve: Curve) -> None:
-        assert supervisor.core
-        self._supervisor, self._core, self._curve = supervisor, supervisor.core, curve
-        method = self._core.scalar_method
-        self._paper = import_module(f"pynq_driver.papers.{method}") if method else None
+    def __init__(self, supervisor: Supervisor, curve: Curve, own: Multiplication | None) -> None:
+        self._supervisor, self._curve, self._own = supervisor, curve, own
 
     def sum_of_multiples(self, terms: Sequence[int]) -> Point | None:
         """k * (x, y), for one k, x and y, or summed over two."""
@@ -179,14 +188,12 @@ class _OnCore:
         if not rest:
             return self._multiple(k, point)
         other = rest[0], (rest[1], rest[2])
-        if combine := getattr(self._paper, "combine", None):
+        if self._own and (combine := self._own.combine):
             return self._checked(combine(self._supervisor, self._curve, k, point, *other))
         first, second = self._multiple(k, point), self._multiple(*other)
         if first is None or second is None:
             return first or second
         addition = routines.add_points(self._curve)
-        if needs_host(addition, self._core):
-            return point_of(*run_assisted(self._supervisor, addition, *first, *second))
         return point_of(*self._supervisor.run(addition, *first, *second))
 
     def _multiple(self, k: int, point: Point) -> Point | None:
@@ -194,8 +201,8 @@ class _OnCore:
         if curve.cofactor == 1 and k >= n:
             supervisor.tally.in_software |= {ORDER_ARITHMETIC}
             k %= n
-        if self._paper:
-            return self._checked(self._paper.multiply(supervisor, curve, k, point))
+        if self._own:
+            return self._checked(self._own.multiply(supervisor, curve, k, point))
         routine = routines.bare_multiple(curve)
         if not has_regular_order(curve):
             return self._checked(point_of(*supervisor.run(routine, k, *point)))
