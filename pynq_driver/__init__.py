@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from pynq_driver.crypto.schemes.sm2.exchange import Sm2Initiator, Sm2Responder
     from pynq_driver.custom.assembler import assemble
     from pynq_driver.custom.constant_time import TimingReport, check_constant_time
-    from pynq_driver.custom.file import load_program
     from pynq_driver.custom.function import Function, fault_if, program, repeat, select
+    from pynq_driver.custom.loading import load_program
     from pynq_driver.custom.program import Program
     from pynq_driver.device import Device, connect
     from pynq_driver.device.profile import Profile
@@ -96,7 +96,7 @@ _HOMES = {
     "crypto.curves": ("BinaryCurve", "Curve", "curve_names", "get_curve"),
     "custom.assembler": ("assemble",),
     "custom.constant_time": ("TimingReport", "check_constant_time"),
-    "custom.file": ("load_program",),
+    "custom.loading": ("load_program",),
     "custom.function": ("Function", "fault_if", "program", "repeat", "select"),
     "custom.program": ("Program",),
     "device": ("Device", "connect"),

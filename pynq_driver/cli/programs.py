@@ -13,9 +13,11 @@ from pynq_driver.cli.outputs import Output, add_output_options
 from pynq_driver.cli.status import Status
 from pynq_driver.custom.assembler import assemble
 from pynq_driver.custom.constant_time import check_constant_time
-from pynq_driver.custom.file import is_program_file, load_program
-from pynq_driver.custom.program import CYCLE_LIMIT, Program, Result
+from pynq_driver.custom.file import is_program_file
+from pynq_driver.custom.loading import load_program
+from pynq_driver.custom.program import Program
 from pynq_driver.custom.syntax import MOST_BYTES
+from pynq_driver.custom.values import CYCLE_LIMIT, Result
 from pynq_driver.errors import (
     AssemblyError,
     CycleLimitReached,

@@ -6,15 +6,16 @@ from dataclasses import replace
 from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.image_core import require_bundles
-from hw.spec.isa import LONGEST_DELAY, Bundle, Control, Op, Slot
+from hw.spec.isa import LONGEST_DELAY, Control, Op, Slot
 from hw.spec.jobs import RunShape
 from pynq_driver.common.named_cores import get_core
 from pynq_driver.custom.declarations import Declarations, suggestion
+from pynq_driver.custom.drafts import Draft, Layout
 from pynq_driver.custom.flow import check_flow
 from pynq_driver.custom.operations import CONVERSIONS, Operations
 from pynq_driver.custom.program import Program
 from pynq_driver.custom.syntax import Line, Statement, Token, check_size, decode, parse
-from pynq_driver.custom.timing import Draft, signals, with_waits
+from pynq_driver.custom.timing import signals, with_waits
 from pynq_driver.custom.unset import UnsetRead, check_set_before_read
 from pynq_driver.engine.compiler import program as compiled
 from pynq_driver.engine.compiler.compile import check_fits
@@ -76,9 +77,8 @@ class _Assembler:
         operations.check_reads()
         if not declared.raw:
             drafts = with_waits([*operations.constants(), *drafts], self._core, declared.moduli)
-        drafts = [part for draft in drafts for part in _split_delay(draft)]
-        labels = _addresses(drafts)
-        bundles = tuple(self._bundle(draft, labels) for draft in drafts)
+        layout = Layout(drafts, self._core)
+        drafts, bundles = layout.drafts, layout.bundles
         check_flow(bundles, [draft.place for draft in drafts])
 
         counts = len(declared.inputs), len(declared.outputs)
@@ -87,7 +87,7 @@ class _Assembler:
             bundles,
             tuple(declared.moduli),
             tuple(operations.segments()),
-            {at: draft.segment for at, draft in enumerate(drafts) if draft.segment is not None},
+            layout.segment_of,
         )
         check_fits("the program", code, self._core)
         try:
@@ -100,7 +100,7 @@ class _Assembler:
             inputs=tuple(str(operand.name) for operand in declared.inputs),
             outputs=tuple(str(operand.name) for operand in declared.outputs),
             registers=dict(declared.registers),
-            labels={name: address for name, address in labels.items() if name.isidentifier()},
+            labels=layout.labels,
             _code=code,
             _kinds={
                 number: kinds[-1]
@@ -248,31 +248,3 @@ class _Assembler:
                 self._check_length(bundles := bundles + len(copies))
                 yield from copies
             yield draft
-
-    def _bundle(self, draft: Draft, labels: dict[str, int]) -> Bundle:
-        slots, target = [Slot()] * isa.LANES, draft.target
-        for slot in draft.slots:
-            slots[self._core.lane(slot.op)] = slot
-        if target and target.text not in labels:
-            raise target.error(f"no label is named {target.text}{suggestion(target.text, labels)}")
-        argument = labels[target.text] if target else draft.argument
-        return Bundle(tuple(slots), draft.immediate, draft.control, argument, draft.delay)
-
-
-def _split_delay(draft: Draft) -> Iterator[Draft]:
-    """Empty bundles carry what the delay's field cannot, and the last of them the control."""
-    while draft.delay > LONGEST_DELAY:
-        yield replace(draft, control=Control.NEXT, argument=0, target=None, delay=LONGEST_DELAY)
-        left = draft.delay - LONGEST_DELAY - 1
-        draft = replace(draft, slots=[], immediate=0, segment=None, labels=[], delay=left)
-    yield draft
-
-
-def _addresses(drafts: Sequence[Draft]) -> dict[str, int]:
-    addresses: dict[str, int] = {}
-    for address, draft in enumerate(drafts):
-        for label in draft.labels:
-            if label.text in addresses:
-                raise label.error(f"the label {label.text} is already defined")
-            addresses[label.text] = address
-    return addresses

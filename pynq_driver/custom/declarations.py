@@ -10,8 +10,8 @@ from hw.spec.core import Core
 from hw.spec.unit import Modulus
 from pynq_driver.crypto.curves import get_curve
 from pynq_driver.crypto.curves.primes import as_prime
-from pynq_driver.custom.program import default_bits
 from pynq_driver.custom.syntax import Line, Operand, Statement, Token, operands_of
+from pynq_driver.custom.values import default_bits
 from pynq_driver.engine.compiler.moduli import setups_for
 from pynq_driver.errors import InvalidArgument
 
@@ -47,6 +47,7 @@ class Declarations:
         self.tables: dict[str, tuple[Kind, list[Operand]]] = {}
         self.primes: dict[str, int] = {}
         self._prime_places: list[Token] = []
+        self._plain_bits: dict[str, int] = {}
         self._bits: int | None = None
 
         statements = [statement for line in lines for statement in line.statements]
@@ -58,7 +59,10 @@ class Declarations:
         for directive in sorted(directives, key=_rank):
             getattr(self, f"_{directive.head.text[1:].lower()}_directive")(directive)
         self.bits = self._bits or min(default_bits(self.primes.values()), core.width)
-        self.moduli = [Modulus(prime, self.bits) for prime in self.primes.values()]
+        self.moduli = [
+            Modulus(prime, self._plain_bits.get(name, self.bits))
+            for name, prime in self.primes.items()
+        ]
         for modulus, place in zip(self.moduli, self._prime_places, strict=True):
             try:
                 setups_for(core, modulus)
@@ -66,6 +70,8 @@ class Declarations:
                 raise place.error(str(error)) from None
             if modulus.value >> self.bits:
                 raise place.error(f"this modulus is wider than the program's {self.bits} bits")
+            if modulus.plain_bits != self.bits and not self.raw:
+                raise place.error("only in .raw assembly may a modulus have bits of its own")
 
     def kind(self, annotation: Token | None) -> Kind:
         """Without an annotation: the first modulus, if there is one."""
@@ -134,8 +140,12 @@ class Declarations:
             self.registers[name] = self.register(operand)
 
     def _modulus_directive(self, directive: Statement) -> None:
-        operand = _only(directive)
+        operands = directive.operands
+        has_bits = len(operands) == 2 and operands[1].key and operands[1].key.text == "bits"
+        operand = operands[0] if has_bits else _only(directive)
         name = operand.key.shown if operand.key else "p"
+        if has_bits:
+            self._plain_bits[name] = self._bit_count(operands[1])
         if name in self.primes or name.lower() == "word" or not IDENTIFIER.fullmatch(name):
             raise directive.head.error(f"this modulus cannot be named {name}: write NAME = VALUE")
         if len(self.primes) == isa.MODULUS_SLOTS:
@@ -152,7 +162,10 @@ class Declarations:
         self._prime_places.append(operand.value[0])
 
     def _bits_directive(self, directive: Statement) -> None:
-        self._bits = self.ranged(_only(directive), "the bits", range(1, self.core.width + 1))
+        self._bits = self._bit_count(_only(directive))
+
+    def _bit_count(self, operand: Operand) -> int:
+        return self.ranged(operand, "the bits", range(1, self.core.width + 1))
 
     def _raw_directive(self, directive: Statement) -> None:
         self.raw = _flag(directive)

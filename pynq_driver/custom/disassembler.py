@@ -1,13 +1,10 @@
 """From a program to `.raw` assembly, which assembles to the same instructions."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from hw.spec import isa
 from hw.spec.isa import Control, Op, Slot
-
-if TYPE_CHECKING:
-    from pynq_driver.custom.program import Program
+from pynq_driver.custom.object_code import ObjectCode
 
 OPTIONS = {
     Op.BITS: (isa.DIGIT_IMMEDIATE, {"width": 1, "step": 0, "offset": 0}),
@@ -23,7 +20,7 @@ _MODULI = "pqmn"
 class Listing:
     """A program written out as assembly."""
 
-    def __init__(self, program: "Program") -> None:
+    def __init__(self, program: ObjectCode) -> None:
         self._program, code = program, program._code
         self._code = code
         self._registers = {number: name for name, number in program.registers.items()}
@@ -59,7 +56,8 @@ class Listing:
         yield f"; For the {self._program.core.name} core. Waits and conversions are spelled out."
         yield from (".raw", f".bits {self._program.bits}", *[".secret"] * shape.secret)
         for name, modulus in zip(_MODULI, code.moduli, strict=False):
-            yield f".modulus {name} = {_number(modulus.value)}"
+            bits = f", bits={modulus.plain_bits}" * (modulus.plain_bits != self._program.bits)
+            yield f".modulus {name} = {_number(modulus.value)}{bits}"
         for number, name in sorted(self._registers.items()):
             yield f".register {name} = r{number}"
         outputs = range(shape.first_output, shape.first_output + shape.outputs)

@@ -18,9 +18,9 @@ from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.curves.primes import as_prime
 from pynq_driver.crypto.schemes.runner import RunnerOwner, runner_of
 from pynq_driver.custom.mapping import Mapper
-from pynq_driver.custom.program import (
+from pynq_driver.custom.program import Program
+from pynq_driver.custom.values import (
     ZERO_DIVISOR,
-    Program,
     Result,
     checked_inputs,
     default_bits,

@@ -8,9 +8,10 @@ from hw.spec.isa import Op, Slot
 from hw.spec.unit import Behaviour
 from pynq_driver.custom.declarations import Declarations, Kind, suggestion
 from pynq_driver.custom.disassembler import OPTIONS
-from pynq_driver.custom.program import ZERO_DIVISOR
+from pynq_driver.custom.drafts import Draft
 from pynq_driver.custom.syntax import Operand, Statement, Token
-from pynq_driver.custom.timing import Draft, signals
+from pynq_driver.custom.timing import signals
+from pynq_driver.custom.values import ZERO_DIVISOR
 from pynq_driver.engine.compiler.graph import BIT_POSITIONS
 from pynq_driver.engine.compiler.lower import load_format
 from pynq_driver.engine.compiler.moduli import behaviour_of

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from pynq_driver.custom.disassembler import Listing
-from pynq_driver.custom.program import CYCLE_LIMIT, Program, Result, checked_limit, result_of
+from pynq_driver.custom.object_code import ObjectCode
+from pynq_driver.custom.values import CYCLE_LIMIT, Result, checked_limit, result_of
 from pynq_driver.engine.backends.model.machine import Machine, Memories
 from pynq_driver.engine.compiler.moduli import setups_for
 from pynq_driver.engine.supervisor import Outcome
@@ -13,7 +14,7 @@ from pynq_driver.errors import CycleLimitReached, InvalidArgument
 class Stepper:
     """Made by `Program.stepper`. Printing it shows the next instruction and the registers."""
 
-    def __init__(self, program: Program, inputs: Sequence[int]) -> None:
+    def __init__(self, program: ObjectCode, inputs: Sequence[int]) -> None:
         self._program, self._listing = program, Listing(program)
         code, core = program._code, program.core
         self._table = [value for segment in code.segments for value in segment.values]

@@ -1,33 +1,16 @@
 """Puts in the waits that make assembly behave as if each line finished before the next."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from hw.spec import isa
 from hw.spec.core import Core, remaining, wait_for
 from hw.spec.isa import Control, Op, Slot
 from hw.spec.unit import Behaviour, Modulus
-from pynq_driver.custom.syntax import Token
+from pynq_driver.custom.drafts import Draft
 from pynq_driver.engine.compiler.moduli import behaviour_of
 
-_CONDITION = -1
+CONDITION = -1
 """Stands among the registers for the flag that TEST sets."""
-
-
-@dataclass
-class Draft:
-    """A bundle whose address, and maybe whose delay, is still open."""
-
-    place: Token
-    slots: list[Slot] = field(default_factory=list)
-    immediate: int = 0
-    segment: int | None = None
-    control: Control = Control.NEXT
-    argument: int = 0
-    target: Token | None = None
-    """The label that the argument will be the address of."""
-    delay: int = 0
-    labels: list[Token] = field(default_factory=list)
 
 
 def signals(op: Op) -> bool:
@@ -92,7 +75,7 @@ class _Clock:
     def issue(self, draft: Draft) -> None:
         timed = [(slot, self._behaviour(slot)) for slot in draft.slots]
         landings, reservation = self._landings, 0
-        earliest = [self._now, landings.get(_CONDITION, 0) * (draft.control is Control.BRANCH)]
+        earliest = [self._now, landings.get(CONDITION, 0) * (draft.control is Control.BRANCH)]
         for slot, behaviour in timed:
             reservation |= self._core.reservation(slot.op, behaviour, 1)
             for name in slot.op.fields:
@@ -107,7 +90,7 @@ class _Clock:
             landing = cycle + behaviour.latency
             self._settled = max(self._settled, landing, cycle + max(behaviour.occupies) + 1)
             if "d" in slot.op.fields or slot.op is Op.TEST:
-                landings[_CONDITION if slot.op is Op.TEST else slot.d] = landing
+                landings[CONDITION if slot.op is Op.TEST else slot.d] = landing
         self.issued.append(draft)
         self._now += 1 + draft.delay
 

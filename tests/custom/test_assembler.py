@@ -234,13 +234,13 @@ def test_an_endless_loop_ends_at_the_limit(request, backend):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"format": "other"}, "not a program file"),
         ({"build": "0"}, "assemble its source again"),
         ({"instructions": ["zz"]}, "damaged"),
         ({"instructions": ["0"], "labels": {}}, "past its end"),
         ({"loads": {}}, "damaged"),
-        ({"moduli": []}, "needs a modulus"),
+        ({"moduli": [], "plain_bits": []}, "needs a modulus"),
         ({"bits": None}, "damaged"),
         ({"first_output": 64}, "r0 to r63"),
     ],

@@ -1,6 +1,7 @@
 """Imports run down the layers below, so no two parts form a circle."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path, PurePosixPath
 
 import pytest
@@ -94,6 +95,13 @@ def test_imports_run_downwards_but_for_those_listed():
     ]
     assert [f"{file} imports {target}" for file, target, pair in found if pair is None] == []
     assert {pair for _, _, pair in found} == set(UPWARDS)
+
+
+@pytest.mark.parametrize("folder", ["pynq_driver/custom"])
+def test_no_modules_of_a_folder_form_a_circle(folder):
+    files = [file for file in SOURCES if file.is_relative_to(folder)]
+    needs = {file: {each for each, _ in imports(ast.parse(SOURCES[file]), file)} for file in files}
+    assert set(TopologicalSorter(needs).static_order()) >= set(files)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ from pynq_driver.common.named_cores import get_core
 from pynq_driver.crypto.curves import Curve, get_curve
 from pynq_driver.crypto.curves.primes import as_prime
 from pynq_driver.custom.disassembler import Listing
-from pynq_driver.custom.program import Program, default_bits
+from pynq_driver.custom.program import Program
+from pynq_driver.custom.values import default_bits
 from pynq_driver.device import Device
 from pynq_driver.engine.backends.model import ModelBus
 from pynq_driver.engine.backends.model.observed import IssuedOp, Observer

@@ -16,7 +16,8 @@ from hw.spec.core import Core
 from hw.spec.isa import Op
 from pynq_driver.cores import toy_core
 from pynq_driver.custom.disassembler import Listing
-from pynq_driver.custom.program import Program, checked_inputs
+from pynq_driver.custom.program import Program
+from pynq_driver.custom.values import checked_inputs
 from pynq_driver.device.selection import why_not_amaranth
 from pynq_driver.engine.supervisor import CoreDriver, Executable, Supervisor
 from pynq_driver.errors import CycleLimitReached, InvalidArgument

@@ -1,0 +1,265 @@
+"""Makes a program file of version 1 give the same results on today's hardware.
+
+Its instructions mean what they did. But unless the file is marked `native`, they count on two
+things that the multiplier no longer does:
+
+- Of the primes that it reduces by additions, all but P-256's were held in Montgomery form. The
+  multiplier still uses that form for values too long for its reducer, so these moduli are
+  declared to meet such values.
+- A product modulo P-256's prime landed a cycle later. Such a program is given new waits.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from hashlib import sha256
+from itertools import product
+from typing import Any, NamedTuple
+
+from hw.spec import isa
+from hw.spec.core import Core
+from hw.spec.identity import literal, record, sequence, unit_record
+from hw.spec.isa import Control, Op, Slot
+from hw.spec.unit import Modulus
+from hw.spec.units.multiplier import P256_PRIME, Mode, RingMultiplier
+from pynq_driver.custom.drafts import Draft, Layout
+from pynq_driver.custom.file import build_of
+from pynq_driver.custom.object_code import ObjectCode
+from pynq_driver.custom.syntax import Token
+from pynq_driver.custom.timing import CONDITION, with_waits
+from pynq_driver.engine.compiler.moduli import behaviour_of
+from pynq_driver.errors import InvalidProgram
+
+_SIZES = (
+    *("width", "modulus_bits", "addend_bits", "registers"),
+    *("contexts", "instructions", "table_entries"),
+)
+_TOY_PRIME = 2**32 - 5
+_MOST_STATES = 100_000
+_NOWHERE = Token("name", "", 0, 0)
+
+
+def upgraded(contents: dict[str, Any], core: Core) -> dict[str, Any]:
+    """Give a file's fields as today's version has them. Any other build's are left as they are."""
+    if contents["version"] != 1 or contents["build"] not in _old_builds(core):
+        return contents
+    plain_bits = None
+    with suppress(LookupError, TypeError, ValueError):  # The loader names a malformed field.
+        moduli = [Modulus(int(digits, 16), contents["bits"]) for digits in contents["moduli"]]
+        plain_bits = [
+            each.value.bit_length() + 2
+            if _is_folded(each, core) and not (contents.get("native") or _was_late(each))
+            else each.plain_bits
+            for each in moduli
+        ]
+    return contents | {"build": build_of(core), "plain_bits": plain_bits}
+
+
+def retimed(program: ObjectCode, contents: dict[str, Any]) -> ObjectCode:
+    """Give the program of a file with today's timing: itself, unless a latency has changed."""
+    moduli, core = program._code.moduli, program.core
+    late = {slot for slot, each in enumerate(moduli) if _is_folded(each, core) and _was_late(each)}
+    if contents["version"] != 1 or contents.get("native") or not late:
+        return program
+    layout = Layout(with_waits(_Sequential(program, late).drafts(), core, moduli), core)
+    code = replace(program._code, bundles=layout.bundles, segment_of=layout.segment_of)
+    return replace(program, _code=code, labels=layout.labels)
+
+
+def _is_folded(modulus: Modulus, core: Core) -> bool:
+    rings = (unit for unit in core.units if isinstance(unit, RingMultiplier))
+    return any(ring.mode(core, modulus) is Mode.SPARSE for ring in rings)
+
+
+def _was_late(modulus: Modulus) -> bool:
+    return modulus.value == P256_PRIME and modulus.plain_bits <= P256_PRIME.bit_length()
+
+
+def _old_builds(core: Core) -> Iterator[str]:
+    """The hashes that this core had, for each way in which its description was spelled."""
+    sizes = {name: literal(getattr(core, name)) for name in ("name", *_SIZES)}
+    spellings = product(*(_old_spellings(unit, core) for unit in core.units))
+    for units, peers in product(spellings, ({}, {"peers": "True"})):
+        text = record("Core", sizes | {"units": sequence(list(units))} | peers)
+        yield sha256(f"1 {text}".encode()).digest()[3::-1].hex()
+
+
+def _old_spellings(unit: Any, core: Core) -> Iterator[str]:
+    if type(unit) is not RingMultiplier:
+        yield unit_record(unit)
+        return
+    yield f"FoldingMultiplier(lane={unit.lane}, primes={literal(unit.primes)})"
+    if P256_PRIME in unit.primes:
+        yield f"RingMultiplier(lane={unit.lane}, sparse_prime={P256_PRIME})"
+    if core.modulus_bits < _TOY_PRIME.bit_length():
+        yield f"RingMultiplier(lane={unit.lane}, sparse_prime={_TOY_PRIME})"
+
+
+class _Flight(NamedTuple):
+    """A result on its way to a register."""
+
+    cycles: int
+    """Until it lands."""
+    target: int
+    origin: tuple[int, int]
+    """The address and the lane of its operation."""
+    spare: int
+    """The register that holds it meanwhile, in the new program."""
+
+
+class _State(NamedTuple):
+    """A bundle about to issue."""
+
+    returns: tuple[int, ...]
+    address: int
+    flights: tuple[_Flight, ...]
+
+
+class _Sequential:
+    """Rewrites a program so that it means the same if each bundle finishes before the next.
+
+    Most programs already do. But one timed by hand may use a register while a result is still on
+    its way there. Such a result goes to a spare register, and is copied where it used to land.
+    That place may depend on the path, so a bundle is repeated for each state that reaches it.
+    """
+
+    def __init__(self, program: ObjectCode, late: set[int]) -> None:
+        self._program, self._bundles, self._late = program, program._code.bundles, late
+        shape, slots = program._code.shape, [s for each in self._bundles for s in each.slots]
+        named = {getattr(slot, name) for slot in slots for name in slot.op.fields}
+        outputs = range(shape.first_output, shape.first_output + shape.outputs)
+        self._spares = set(range(shape.inputs, program.core.registers)) - {*named, *outputs}
+        self._deferred: set[tuple[int, int]] | None = None
+        self._deferred = {origin for state in self._states() for origin in self._overtaken(state)}
+
+    def drafts(self) -> list[Draft]:
+        """The new program, without its waits."""
+        states = sorted(self._states())
+        blocks = {state: list(self._block(state)) for state in states}
+
+        def label(state: _State) -> Token:
+            first = blocks[state][0]
+            first.labels = first.labels or [replace(_NOWHERE, text=f"at {id(first)}")]
+            return first.labels[0]
+
+        for state, following in zip(states, [*states[1:], None], strict=True):
+            onward, target = self._successors(state)
+            blocks[state][-1].target = target and label(target)
+            if onward not in (None, following):
+                blocks[state].append(Draft(_NOWHERE, control=Control.JUMP, target=label(onward)))
+        firsts = {state.address: blocks[state][0] for state in reversed(states)}
+        for name, address in self._program.labels.items():
+            if address in firsts:
+                firsts[address].labels.append(replace(_NOWHERE, text=name))
+        return [draft for state in states for draft in blocks[state]]
+
+    def _states(self) -> set[_State]:
+        unvisited, seen = [_State((), 0, ())], set()
+        while unvisited:
+            if (state := unvisited.pop()) not in seen:
+                seen.add(state)
+                unvisited += filter(None, self._successors(state))
+            if len(seen) > _MOST_STATES:
+                raise _not_migrated("it has too many paths")
+        return seen
+
+    def _overtaken(self, state: _State) -> Iterator[tuple[int, int]]:
+        """The operations whose register this bundle reads or writes before they have landed."""
+        bundle = self._bundles[state.address]
+        reads = {getattr(each, name) for each in bundle.slots for name in each.op.fields.strip("d")}
+        flights = self._issued(state)
+        for flight in flights:
+            is_read = flight.target in reads and flight in state.flights
+            is_tested = flight.target == CONDITION and bundle.control is Control.BRANCH
+            if is_read or is_tested or sum(each.target == flight.target for each in flights) > 1:
+                yield flight.origin
+
+    def _issued(self, state: _State) -> list[_Flight]:
+        """What is in flight once a bundle has issued. At first that is all, later the deferred."""
+        flights = [each for each in state.flights if each.cycles > 0]
+        for lane, slot in enumerate(self._bundles[state.address].slots):
+            origin, spare = (state.address, lane), 0
+            if "d" not in slot.op.fields and slot.op is not Op.TEST:
+                continue
+            if self._deferred is not None:
+                if origin not in self._deferred:
+                    continue
+                if not (free := self._spares - {each.spare for each in flights}):
+                    raise _not_migrated("it leaves too few registers unused")
+                spare = min(free)
+            target = CONDITION if slot.op is Op.TEST else slot.d
+            flights.append(_Flight(self._old_latency(slot), target, origin, spare))
+        return flights
+
+    def _old_latency(self, slot: Slot) -> int:
+        if slot.op.built_in:
+            return isa.BUILT_IN_LATENCY
+        modulus = self._program._code.moduli[slot.modulus]
+        behaviour = behaviour_of(self._program.core, slot.op, modulus)
+        assert behaviour is not None
+        return behaviour.latency + (slot.op in RingMultiplier.ops and slot.modulus in self._late)
+
+    @property
+    def _inlines_calls(self) -> bool:
+        return self._deferred != set()
+
+    def _successors(self, state: _State) -> tuple[_State | None, _State | None]:
+        """The states after a bundle: if it goes on to the next, and if it jumps."""
+        bundle, flights = self._bundles[state.address], sorted(self._issued(state))
+        cycles = 1 + bundle.delay
+        if bundle.control is Control.WAIT:
+            cycles = max([cycles, *(each.cycles for each in flights)])
+        later = tuple(each._replace(cycles=max(0, each.cycles - cycles)) for each in flights)
+        onward = _State(state.returns, state.address + 1, later)
+        target = onward._replace(address=bundle.argument)
+        match bundle.control:
+            case Control.CALL if self._inlines_calls:
+                return target._replace(returns=(*state.returns, onward.address)), None
+            case Control.RETURN if self._inlines_calls:
+                return _State(state.returns[:-1], state.returns[-1], later), None
+            case Control.STOP | Control.RETURN:
+                return None, None
+            case Control.JUMP:
+                return None, target
+        return onward, target if bundle.control.takes_address else None
+
+    def _block(self, state: _State) -> Iterator[Draft]:
+        """The copies of what has just landed, and then the bundle itself."""
+        bundle = self._bundles[state.address]
+        yield from (_copy(each) for each in state.flights if not each.cycles)
+        slots, flights = list(bundle.slots), self._issued(state)
+        for flight in flights:
+            if flight not in state.flights:
+                slot = slots[flight.origin[1]]
+                moved = Slot(Op.MOVE, a=slot.c) if slot.op is Op.TEST else slot
+                slots[flight.origin[1]] = replace(moved, d=flight.spare)
+        control = bundle.control
+        if self._inlines_calls and control in (Control.CALL, Control.RETURN):
+            control = Control.NEXT
+        draft = Draft(
+            _NOWHERE,
+            [slot for slot in slots if slot.op is not Op.NOP],
+            bundle.immediate,
+            self._program._code.segment_of.get(state.address),
+            control,
+            bundle.argument if control is Control.LOOP else 0,
+            delay=bundle.delay,
+        )
+        if control is Control.STOP and flights:
+            yield replace(draft, control=Control.NEXT)
+            yield from map(_copy, sorted(flights))
+            draft = Draft(_NOWHERE, control=control)
+        yield draft
+
+
+def _copy(flight: _Flight) -> Draft:
+    if flight.target == CONDITION:
+        return Draft(_NOWHERE, [Slot(Op.TEST, c=flight.spare)])
+    return Draft(_NOWHERE, [Slot(Op.MOVE, flight.target, flight.spare)])
+
+
+def _not_migrated(cause: str) -> InvalidProgram:
+    return InvalidProgram(
+        f"this program file of version 1 cannot be given today's timing, since {cause}: "
+        "assemble its source again"
+    )
