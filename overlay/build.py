@@ -28,7 +28,7 @@ def write_overlay(design: Design, out: Path, force: bool) -> list[Path]:
     files = {
         stem.with_suffix(".v"): verilog(design.core),
         stem.with_suffix(".hwh"): hwh(design),
-        stem.with_suffix(".xdc"): tcl.CONSTRAINTS,
+        stem.with_suffix(".xdc"): tcl.constraints(design),
         stem.with_suffix(".tcl"): tcl.build_script(design),
     }
     bitstream = stem.with_suffix(".bit")

@@ -29,6 +29,10 @@ class Family:
     port_clocks: tuple[str, ...]
     clock_pin: str
     """With {} for the clock's number, here and in the parameters below."""
+    timed_clock: str
+    """The name of the first clock in the constraints that the PS's block brings."""
+    timed_pin: str | None
+    """That clock's source, if the block may constrain it to a period that the board lacks."""
     reset_pin: str
     interrupt_pin: str
     external_ports: Mapping[str, str]
@@ -60,6 +64,8 @@ ZYNQ_7000 = Family(
     memory_block="S_AXI_HP0/HP0_DDR_LOWOCM",
     port_clocks=("M_AXI_GP0_ACLK", "S_AXI_HP0_ACLK"),
     clock_pin="FCLK_CLK{}",
+    timed_clock="clk_fpga_0",
+    timed_pin=None,
     reset_pin="FCLK_RESET0_N",
     interrupt_pin="IRQ_F2P",
     external_ports={
@@ -104,6 +110,8 @@ ULTRASCALE_PLUS = Family(
     memory_block="SAXIGP2/HP0_DDR_LOW",
     port_clocks=("maxihpm0_fpd_aclk", "saxihp0_fpd_aclk"),
     clock_pin="pl_clk{}",
+    timed_clock="clk_pl_0",
+    timed_pin="PS8_i/PLCLK[0]",
     reset_pin="pl_resetn0",
     interrupt_pin="pl_ps_irq0",
     external_ports={},

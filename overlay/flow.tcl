@@ -87,14 +87,6 @@ populate_block_design
 validate_bd_design
 save_bd_design
 
-# The board divides its own PLL, whatever Vivado assumed. The slack below allows for a small gap.
-set asked_mhz [expr {double($pll_mhz) / $divisor}]
-set timed_mhz [get_property CONFIG.$actual_parameter [get_bd_cells $ps]]
-if {$timed_mhz < 0.8 * $asked_mhz} {
-    fail [format "Vivado would time the design at %.1f MHz, but the board runs it at %.1f MHz." \
-        $timed_mhz $asked_mhz]
-}
-
 set block_design [get_files $system.bd]
 set_property synth_checkpoint_mode None $block_design
 generate_target all $block_design
@@ -115,7 +107,8 @@ if {$hold < 0} {
     fail "A hold time is missed, which no clock mends (see $project/timing.rpt)."
 }
 # The design has one clock, so it is right at any period that holds its longest path.
-set longest_ns [expr {1000.0 / $timed_mhz - [worst_slack -setup]}]
+set longest_ns [expr {[get_property PERIOD [get_clocks $clock]] - [worst_slack -setup]}]
+set asked_mhz [expr {double($pll_mhz) / $divisor}]
 set divisors [divisors_for [expr {min($asked_mhz, 1000.0 / $longest_ns)}]]
 set clock_mhz [expr {double($pll_mhz) / [lindex $divisors 0] / [lindex $divisors 1]}]
 if {$clock_mhz < $asked_mhz - 0.001} {

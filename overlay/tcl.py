@@ -1,5 +1,6 @@
 """Writes the Vivado scripts and constraints."""
 
+import math
 import re
 from importlib import resources
 
@@ -8,10 +9,18 @@ from overlay.clocks import MAX_DIVISOR, SLOWEST_MHZ
 from overlay.design import COPROCESSOR, Design, module_vlnv
 from overlay.verilog import module_name
 
-CONSTRAINTS = """\
-# The design uses no fabric pins. The block of the PS constrains its one clock.
-set_property BITSTREAM.GENERAL.COMPRESS TRUE [current_design]
-"""
+
+def constraints(design: Design) -> str:
+    """The `.xdc`. The design uses no fabric pins, and has one clock."""
+    family, lines = design.family, ["set_property BITSTREAM.GENERAL.COMPRESS TRUE [current_design]"]
+    if family.timed_pin:
+        pin = f"[get_pins -hierarchical -filter {{NAME =~ */{family.timed_pin}}}]"
+        period = math.floor(1e6 / design.clock_mhz + 1e-6) / 1000  # Vivado counts in picoseconds.
+        lines += [
+            "# The PS's block constrains this clock by the PLL that Vivado chose, not the board's.",
+            f"create_clock -name {family.timed_clock} -period {period:.3f} {pin}",
+        ]
+    return "\n".join(lines) + "\n"
 
 
 def word(text: str) -> str:
@@ -35,7 +44,7 @@ def build_script(design: Design) -> str:
         "name": design.name,
         "project": project_directory(design),
         "part": design.board.part,
-        "ps": family.ps,
+        "clock": family.timed_clock,
         "pll_mhz": family.pll_mhz,
         "divisor": design.divisor,
         "max_divisor": MAX_DIVISOR,

@@ -1,13 +1,19 @@
 """The operating system of a virtual board. Its time is the simulation's."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, Protocol
 
-if TYPE_CHECKING:
-    from overlay.virtual.board import VirtualBoard
+from overlay.virtual.fabric import Fabric
+
+
+class Chip(Protocol):
+    """What the host needs of its board."""
+
+    fabric: Fabric
+
+    @property
+    def clock_mhz(self) -> float: ...
 
 
 class VirtualHost:
@@ -16,7 +22,7 @@ class VirtualHost:
     name = "virtual"
     shortest_sleep = 0.0
 
-    def __init__(self, board: VirtualBoard, directory: Path) -> None:
+    def __init__(self, board: Chip, directory: Path) -> None:
         self.lock_directory = directory / "locks"
         self.downloaded: tuple[Path, str] | None = None
         self._board = board
@@ -44,17 +50,30 @@ class VirtualHost:
         # The simulator stops once its irq is high. The core is then idle, so the rest is skipped.
         self._seconds = max(self.now(), deadline)
 
-    def open_interrupt(self, irq: int) -> VirtualLine:
+    def open_interrupt(self, irq: int) -> "VirtualLine":
         return VirtualLine(self, irq)
 
     def last_download(self) -> tuple[Path, str] | None:
         return self.downloaded
 
+    def recorded_digest(self) -> str | None:
+        return self.downloaded[1] if self.downloaded else None
+
+    def forget_download(self) -> None:
+        self.downloaded = None
+
     def download_stamp(self) -> object:
         return self.downloaded
 
+    def fabric_configured(self) -> bool:
+        return self.downloaded is not None
+
     def fabric_in_use(self) -> bool:
         return False
+
+    def start_guard(self, address: int, lock: IO[str]) -> None:
+        """The simulated core and its memory end with this process, so they need no guard."""
+        lock.close()
 
 
 class VirtualLine:

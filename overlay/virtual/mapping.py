@@ -1,15 +1,11 @@
 """What `mmio.array` is on a virtual board."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from overlay.errors import ToolError
-
-if TYPE_CHECKING:
-    from overlay.virtual.board import VirtualBoard
+from overlay.virtual.host import Chip
 
 
 class MappedWords:
@@ -18,7 +14,7 @@ class MappedWords:
     Slices are refused: on a board numpy copies them with memcpy, which need not keep to words.
     """
 
-    def __init__(self, board: VirtualBoard, address: int, words: int) -> None:
+    def __init__(self, board: Chip, address: int, words: int) -> None:
         self._board, self._address, self._words = board, address, words
 
     def __len__(self) -> int:

@@ -28,6 +28,19 @@ def board(pynq):
 
 
 @pytest.fixture
+def embedded(request, pynq, tmp_path, monkeypatch):
+    """PYNQ's own device class on a board that has just booted, by default an Ultra96."""
+    from tests.board.embedded import EmbeddedBoard
+
+    name, pll_mhz = getattr(request, "param", ("ultra96", 1500))
+    if name == "pynq-z2" and not pynq.__version__.startswith("3."):
+        pytest.skip("PYNQ 4 has no Zynq-7000")
+    board = EmbeddedBoard(name, pll_mhz, tmp_path, monkeypatch)
+    yield board
+    board.close()
+
+
+@pytest.fixture
 def make_bitstream(board, tmp_path):
     """Copy the overlay to a new name, with pieces of its .hwh replaced."""
 

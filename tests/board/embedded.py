@@ -7,6 +7,7 @@ manager, for the payload of each bitstream here is the text of its own `.hwh`.
 import ctypes
 import io
 import os
+import shutil
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -62,8 +63,12 @@ class EmbeddedBoard:
         path.write_bytes(token_bitstream(design.name, self.board.part, hwh(design).encode()))
         return str(path)
 
-    def reboot(self):
-        for name, text in (("state", "unknown"), ("flags", "0"), ("firmware", "")):
+    def reboot(self, state="operating"):
+        """BOOT.BIN loads a design without our core, /run is emptied, and PYNQ's record stays."""
+        self.fabric.close()
+        self.fabric = Fabric(SimpleNamespace(ip_dict={}))
+        shutil.rmtree(self.directory / "run", ignore_errors=True)
+        for name, text in (("state", f"{state}\n"), ("flags", "0"), ("firmware", "")):
             (self._manager / name).write_text(text)
 
     def start_process(self):
@@ -97,6 +102,7 @@ class EmbeddedBoard:
         patch.setattr(embedded_device.EmbeddedDevice, "mmap", lambda _, *span: self._map(*span))
         patch.setattr(linux, "FPGA_MANAGER", self._manager)
         patch.setattr(linux, "PROCESSES", self.directory / "proc")
+        patch.setattr(linux, "DEVICE_MEMORY", self.directory / "mem")
         patch.setattr(linux.Linux, "lock_directory", self.directory / "run")
         patch.setattr(os, "geteuid", lambda: 0)
         # Not for everyone: the simulator is built for the real one.

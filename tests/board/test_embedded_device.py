@@ -9,19 +9,12 @@ from hw.spec.cores import get_core
 from tests.board.signing import check_signs, check_signs_a_batch
 
 FAST = get_core("fast")
-pytestmark = pytest.mark.filterwarnings("ignore:The `.*` method is deprecated")
-
-
-@pytest.fixture(params=[("pynq-z2", 1000), ("kv260", 1000), ("zcu104", 1500)], ids=str)
-def embedded(request, pynq, tmp_path, monkeypatch):
-    from tests.board.embedded import EmbeddedBoard
-
-    name, pll_mhz = request.param
-    if name == "pynq-z2" and not pynq.__version__.startswith("3."):
-        pytest.skip("PYNQ 4 has no Zynq-7000")
-    board = EmbeddedBoard(name, pll_mhz, tmp_path, monkeypatch)
-    yield board
-    board.close()
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:The `.*` method is deprecated"),
+    pytest.mark.parametrize(
+        "embedded", [("pynq-z2", 1000), ("kv260", 1000), ("zcu104", 1500)], ids=str, indirect=True
+    ),
+]
 
 
 def test_a_load_sets_the_clock_and_the_ports_and_a_later_process_needs_none(pynq, embedded):
@@ -64,15 +57,6 @@ def test_a_plain_overlay_of_a_rebuilt_bitstream_never_runs_too_fast(pynq, embedd
         overlay = pynq.Overlay(overlay.bitfile_name)
     with overlay.ecc.connect():
         assert embedded.registers.clock_mhz == 25
-
-
-def test_the_record_of_a_load_before_a_reboot_is_not_believed(embedded):
-    path = embedded.build(FAST)
-    ecc.connect("board", overlay=path).close()
-    embedded.reboot()
-    embedded.start_process()
-    ecc.connect("board", overlay=path).close()
-    assert embedded.loads == 2
 
 
 def test_a_truncated_bitstream_never_reaches_the_fabric(embedded):

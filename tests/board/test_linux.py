@@ -12,7 +12,10 @@ from pynq_driver.engine.backends.board.host import Loaded
 
 
 @pytest.fixture
-def host(monkeypatch):
+def host(monkeypatch, tmp_path):
+    (tmp_path / "state").write_text("operating\n")
+    monkeypatch.setattr(linux, "FPGA_MANAGER", tmp_path)
+    monkeypatch.setattr(linux.Linux, "lock_directory", tmp_path / "run")
     monkeypatch.setattr(linux, "check_system", lambda: None)
     return linux.Linux()
 

@@ -97,6 +97,16 @@ def test_a_clock_that_was_asked_for_fails_if_missed_and_the_one_offered_then_wor
     assert built_mhz(tmp_path) == pytest.approx(1000 / 22)
 
 
+@pytest.mark.parametrize("divisor", [7, 11, 14])
+def test_ultrascale_is_timed_at_the_boards_period(build, vivado, tmp_path, monkeypatch, divisor):
+    monkeypatch.setenv("SETUP_SLACK", "0")
+    assert build("--board", "zcu104", "--clock", str(1500 / divisor)) == 0
+    [(name, period, pins)] = vivado.calls("create_clock")
+    assert name == "clk_pl_0" and "PS8_i/PLCLK[0]" in pins
+    assert float(period) == pytest.approx(divisor / 1.5, abs=0.001)
+    assert built_mhz(tmp_path) == pytest.approx(1500 / divisor)
+
+
 def test_a_slow_clock_takes_both_divisors_on_ultrascale(build, vivado, tmp_path, monkeypatch):
     monkeypatch.setenv("SETUP_SLACK", str(1000 / Design(FAST, BOARDS["kv260"]).clock_mhz - 50.1))
     assert build("--board", "kv260") == 0
@@ -127,7 +137,6 @@ def test_the_routed_figures_stand_beside_the_estimate(build, vivado, capsys, boa
     [
         ("HOLD_SLACK", "-0.01", "hold time"),
         ("SETUP_SLACK", "-90", "No clock is slow enough"),
-        ("TIMED_MHZ", "20", "would time the design at 20.0 MHz"),
         ("SYNTHESIS_LOG", 'WARNING: [Synth 8-6430] The Block RAM "ring" may collide', '"ring"'),
         ("IP_VERSIONS", "", "has no xilinx.com:ip:processing_system7"),
         ("FAILING_RUN", "synth_1", "synth_1 did not finish"),

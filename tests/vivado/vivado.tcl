@@ -25,7 +25,7 @@ foreach command {
 
 foreach command {
     get_bd_cells get_bd_pins get_bd_intf_pins get_bd_intf_ports get_bd_addr_spaces
-    get_bd_addr_segs get_files get_runs
+    get_bd_addr_segs get_files get_runs get_clocks
 } {
     proc $command {name} {return $name}
 }
@@ -69,10 +69,33 @@ proc create_project {args} {
     file mkdir [lindex $args 2]
 }
 
+proc read_constraints {path} {
+    set file [open $path]
+    set text [read $file]
+    close $file
+    if {[regexp -line {^create_clock -name (\S+) -period (\S+) (.*)} $text _ name period pins]} {
+        record create_clock $name $period $pins
+        set ::periods($name) $period
+    }
+}
+
+# The period that the PS's block gives its clock, unless the constraints give another.
+proc period {clock} {
+    if {[info exists ::env(TIMED_MHZ)]} {return [expr {1000.0 / $::env(TIMED_MHZ)}]}
+    if {[info exists ::periods($clock)]} {return $::periods($clock)}
+    set asked [dict get {
+        clk_fpga_0 ps7,CONFIG.PCW_FPGA0_PERIPHERAL_FREQMHZ
+        clk_pl_0 ps8,CONFIG.PSU__CRL_APB__PL0_REF_CTRL__FREQMHZ
+    } $clock]
+    # Vivado's own PLL has 1000 MHz.
+    expr {ceil(1000.0 / $::properties($asked) - 1e-4)}
+}
+
 proc add_files {args} {
     foreach path [lindex $args end] {
         if {![file exists $path]} {error "$path does not exist"}
         record add_files [file tail $path]
+        if {[file extension $path] eq ".xdc"} {read_constraints $path}
     }
 }
 
@@ -90,14 +113,7 @@ proc get_property {name object} {
         SLACK,-hold {setting HOLD_SLACK 0.02}
         PROGRESS,* {expr {$object eq [setting FAILING_RUN ""] ? "40%" : "100%"}}
         DIRECTORY,* {return $::project/$object}
-        CONFIG.PSU__CRL_APB__PL0_REF_CTRL__ACT_FREQMHZ,* {
-            # Vivado's crystal has 33.333 MHz.
-            set asked $::properties($object,CONFIG.PSU__CRL_APB__PL0_REF_CTRL__FREQMHZ)
-            setting TIMED_MHZ [expr {$asked * 0.99999}]
-        }
-        CONFIG.PCW_ACT_FPGA0_PERIPHERAL_FREQMHZ,* {
-            setting TIMED_MHZ $::properties($object,CONFIG.PCW_FPGA0_PERIPHERAL_FREQMHZ)
-        }
+        PERIOD,* {period $object}
         default {error "no property $name on $object"}
     }
 }

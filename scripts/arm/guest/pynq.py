@@ -47,7 +47,9 @@ class Device:
         from pynq_driver.engine.backends.board import linux
 
         linux.FPGA_MANAGER, os.geteuid = _DIRECTORY, lambda: 0
+        (_DIRECTORY / "state").write_text("operating")
         host = linux.Linux()
+        host.start_guard = lambda address, lock: lock.close()  # The guest cannot start a Python.
         host.lock_directory = _DIRECTORY / "locks"
         return host
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from hw.spec.registers import Register, Status
-from pynq_driver.engine.backends.board.host import Host, Loaded
+from pynq_driver.engine.backends.board.guard import Guard
+from pynq_driver.engine.backends.board.host import Host
 from pynq_driver.engine.backends.board.interrupt import Interrupt
 from pynq_driver.engine.backends.board.pynq_device import hardware_errors
 from pynq_driver.engine.backends.bus import REPLACED, Buffer, Bus, Words
@@ -20,11 +21,14 @@ _SMALLEST_BUFFER_WORDS = 2048
 
 
 class BoardBuffer(Buffer):
-    """Contiguous memory from PYNQ, all of it at the addresses in `reach`."""
+    """Contiguous memory from PYNQ, all of it at the addresses in `reach`, which `guard` keeps."""
 
-    def __init__(self, device: Any, words: int, reach: range = _MASTER_REACH) -> None:
+    def __init__(
+        self, device: Any, words: int, reach: range = _MASTER_REACH, guard: Guard | None = None
+    ) -> None:
         from pynq import allocate
 
+        self._guard = guard
         words = max(words, _SMALLEST_BUFFER_WORDS)
         with hardware_errors(f"allocate {4 * words} bytes of contiguous memory"):
             self._buffer = allocate((words,), np.uint32, target=device)
@@ -38,6 +42,9 @@ class BoardBuffer(Buffer):
             )
         # A PynqBuffer runs Python code for each slice taken of it.
         self.array = self._buffer.view(np.ndarray)
+        if guard:
+            with hardware_errors("guard a buffer"):
+                guard.hold(address, self.array.ctypes.data)
 
     def flush(self) -> None:
         _maintain(self._buffer.flush, "flush a buffer")
@@ -47,6 +54,8 @@ class BoardBuffer(Buffer):
 
     def free(self) -> None:
         self.array = np.empty(0, np.uint32)  # the memory is about to be unmapped
+        if self._guard:
+            self._guard.forget(self.address)
         self._buffer.freebuffer()
 
     def leak(self) -> None:
@@ -104,6 +113,7 @@ class BoardBus(Bus):
         interrupt: Interrupt | None,
         resources: ExitStack,
         *,
+        guard: Guard | None = None,
         memory: range = _MASTER_REACH,
         check_clock: Callable[[], None] = lambda: None,
     ) -> None:
@@ -112,11 +122,11 @@ class BoardBus(Bus):
         self.device = ip.device
         self.resources = resources
         self._words = ip.mmio.array
-        self._host, self._interrupt = host, interrupt
+        self._host, self._interrupt, self._guard = host, interrupt, guard
         self._memory, self._check_clock = memory, check_clock
         self.polled_cycles = int(host.shortest_sleep * clock_mhz * 1e6)
         self._download = getattr(self.device, "timestamp", None)
-        self._stamp, self._loaded = host.download_stamp(), Loaded.on(host)
+        self._stamp, self._digest = host.download_stamp(), host.recorded_digest()
         self._lost = False
 
     @property
@@ -126,10 +136,10 @@ class BoardBus(Bus):
 
     def check_overlay(self) -> None:
         if (stamp := self._host.download_stamp()) != self._stamp:
-            # A record that is being written cannot be read yet, and the download comes after it.
-            with suppress(OSError, ValueError):
-                if loaded := Loaded.on(self._host):
-                    self._lost |= self._loaded is None or loaded.digest != self._loaded.digest
+            # A record that is being written cannot be read yet, and its stamp will change again.
+            with suppress(OSError):
+                if digest := self._host.recorded_digest():
+                    self._lost |= digest != self._digest
                 self._stamp = stamp
         if self._lost or getattr(self.device, "timestamp", None) != self._download:
             self.lose_overlay()
@@ -176,11 +186,13 @@ class BoardBus(Bus):
         self.check_overlay()
 
     def allocate(self, words: int) -> Buffer:
-        return BoardBuffer(self.device, words, self._memory)
+        return BoardBuffer(self.device, words, self._memory, self._guard)
 
     def close(self) -> None:
         # Without the lock, the block may be someone else's, or gone.
         self._words = _Unreachable(REPLACED if self.replaced else "the device is closed")
+        if self._guard and self.replaced:
+            self._guard.dismiss()
         self.resources.close()
 
     def _done(self) -> bool:

@@ -3,7 +3,9 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import IO, Protocol
+
+from pynq_driver.engine.backends.board.guard import Guard
 
 
 class InterruptLine(Protocol):
@@ -30,13 +32,25 @@ class Host(Protocol):
     def open_interrupt(self, irq: int) -> InterruptLine: ...
 
     def last_download(self) -> tuple[Path, str] | None:
-        """The path and SHA-1 of the bitstream in the fabric, if any is on record."""
+        """The path and SHA-1 of the bitstream in the fabric, if a record of this boot has them."""
+
+    def recorded_digest(self) -> str | None:
+        """The SHA-1 on record, even if that is of an earlier boot, or of a load under way."""
+
+    def forget_download(self) -> None:
+        """Delete the record, of whichever boot."""
 
     def download_stamp(self) -> object:
         """Something cheap to get, that changes whenever that record does."""
 
+    def fabric_configured(self) -> bool:
+        """Whether the fabric holds a design, be it on record or not."""
+
     def fabric_in_use(self) -> bool:
         """Whether another live process has the fabric mapped."""
+
+    def start_guard(self, address: int, lock: IO[str]) -> Guard | None:
+        """Guard the core at an address, if it outlives this process. This takes over `lock`."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +62,8 @@ class Loaded:
 
     @classmethod
     def on(cls, host: Host) -> "Loaded | None":
-        record = host.last_download()
+        # PYNQ writes its record before the load, which may then fail.
+        record = host.last_download() if host.fabric_configured() else None
         return None if record is None else cls(*record)
 
     def matches(self, bitstream: Path) -> bool:

@@ -1,16 +1,21 @@
 """The host on a real board."""
 
-import json
 import os
 import select
 import sys
 import time
 from pathlib import Path
+from typing import IO
 
+from hw.spec import registers
+from hw.spec.registers import Command, Register, Status
+from pynq_driver.engine.backends.board.guard import Guard
+from pynq_driver.engine.backends.board.record import is_of_this_boot, read_record, record_paths
 from pynq_driver.errors import BackendUnavailable, HardwareError
 
 FPGA_MANAGER = Path("/sys/class/fpga_manager/fpga0")
 PROCESSES = Path("/proc")
+DEVICE_MEMORY = Path("/dev/mem")
 
 
 def check_system() -> None:
@@ -21,8 +26,8 @@ def check_system() -> None:
         raise BackendUnavailable("not root, which PYNQ needs: use `sudo -i`")
     if not os.environ.get("XILINX_XRT"):
         raise BackendUnavailable(
-            "XILINX_XRT is unset, so PYNQ finds no device: set it to /usr before Python starts, "
-            "or use `sudo -i`"
+            "XILINX_XRT is unset, so PYNQ finds no device: use `sudo -i`, "
+            "which reads the image's /etc/profile.d"
         )
 
 
@@ -46,11 +51,6 @@ class Uio:
 
     def close(self) -> None:
         self._file.close()
-
-
-def _records(directory: str) -> tuple[str, ...]:
-    """Where PYNQ 3.1 and later, and 3.0, note a bitstream, before they load it."""
-    return f"{directory}/global_pl_state_.json", f"{directory}/global_pl_state.json"
 
 
 class Linux:
@@ -86,23 +86,43 @@ class Linux:
     def last_download(self) -> tuple[Path, str] | None:
         from pynq.pl_server import global_state
 
-        # PYNQ's record outlives a reboot, until this check removes it.
+        # This removes the record only if the fabric is blank, which it seldom is after a boot.
         global_state.initial_global_state_file_boot_check()
-        # Read directly, as PYNQ 3.0 replaces the recorded hash with that of the file as it is now.
-        for record in map(Path, _records(global_state.STATE_DIR)):
-            if record.exists():
-                state = json.loads(record.read_text())
-                return Path(state["bitfile_name"]), state["bitfile_hash"]
-        return None
+        record = read_record()
+        if record is None or not is_of_this_boot(record, self.lock_directory):
+            return None
+        return record.bitstream, record.digest
+
+    def recorded_digest(self) -> str | None:
+        return record.digest if (record := read_record()) else None
+
+    def forget_download(self) -> None:
+        for record in record_paths():
+            Path(record).unlink(missing_ok=True)
 
     def download_stamp(self) -> object:
         try:
             status = os.stat(self._record)
         except FileNotFoundError:
-            records = _records(sys.modules["pynq.pl_server.global_state"].STATE_DIR)
-            self._record = os.fsencode(next(filter(os.path.exists, records), ""))
+            self._record = os.fsencode(next(filter(os.path.exists, record_paths()), ""))
             return self.download_stamp() if self._record else None
         return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def fabric_configured(self) -> bool:
+        return (FPGA_MANAGER / "state").read_text().strip() == "operating"
+
+    def start_guard(self, address: int, lock: IO[str]) -> Guard:
+        settings = {
+            "memory": str(DEVICE_MEMORY),
+            "address": address,
+            "command": Register.COMMAND,
+            "reset": registers.COMMAND.pack(command=Command.RESET),
+            "status": Register.STATUS,
+            "busy": Status.BUSY,
+            "records": record_paths(),
+            "digest": self.recorded_digest(),
+        }
+        return Guard(settings, lock)
 
     def fabric_in_use(self) -> bool:
         for maps in PROCESSES.glob("[0-9]*/maps"):

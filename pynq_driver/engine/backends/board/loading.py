@@ -61,11 +61,13 @@ def load(device: Any, host: Host, locks: Locks, core: Core, path: str | None, re
             _refuse_to_replace(device, host, loaded, bitstream)
         locks.own_fabric()
     with hardware_errors(f"load {bitstream}"):
-        if download and loaded and not intact:
-            # PYNQ 3.0 would serve a rebuilt bitstream its old metadata, clock included.
-            pynq.PL.reset()
+        if download and not intact:
+            # PYNQ would write to the blocks that a stale record names, and might not renew it.
+            # And 3.0 would serve a rebuilt bitstream its old metadata, clock included.
+            host.forget_download()
         overlay = pynq.Overlay(str(bitstream), download=download, device=device)
     locks.share_fabric()
+    host.last_download()  # A new record is judged now, before the clock can jump.
     return overlay
 
 
@@ -117,10 +119,15 @@ def _find(device: Any, core: Core, path: str | None) -> Path:
 def _refuse_to_replace(device: Any, host: Host, loaded: Loaded | None, wanted: Path) -> None:
     # The image loads its base overlay at every boot, from a script that then ends.
     from_boot = Path(import_pynq().__file__).parent / "overlays" / "base" / "base.bit"
-    unclaimed = loaded is None or loaded.path.resolve() in (from_boot.resolve(), wanted.resolve())
+    if loaded is None:
+        # BOOT.BIN loads without a record, and the image deletes the record of boot.py's load.
+        unclaimed = not host.fabric_configured()
+        held = "the fabric holds a design that PYNQ has no record of"
+    else:
+        unclaimed = loaded.path.resolve() in (from_boot.resolve(), wanted.resolve())
+        held = f"{loaded.path} is loaded"
     downloaded_here = hasattr(device, "timestamp")
     if not unclaimed or downloaded_here or host.fabric_in_use():
-        held = f"{loaded.path} is loaded" if loaded else "the fabric is in use"
         raise BackendUnavailable(
             f"wrong overlay: {held}, and only the board back end would replace it with {wanted}"
         )

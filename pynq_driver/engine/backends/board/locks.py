@@ -1,11 +1,15 @@
 """Keeps two users off one coprocessor, which PYNQ does not. A lock ends with its process."""
 
 import os
+import time
 from pathlib import Path
 from typing import IO
 
 from overlay.forks import watch_forks
 from pynq_driver.errors import BackendUnavailable
+
+_GUARD_SECONDS = 10
+"""For a killed owner's guard to stop the core."""
 
 
 class Locks:
@@ -26,6 +30,8 @@ class Locks:
             raise BackendUnavailable(
                 "loading an overlay would replace a coprocessor that is in use: close its device"
             )
+        for path in self._directory.glob("*.guard"):
+            _lock_after_guard(path).close()
 
     def own_block(self, address: int) -> None:
         name = f"{address:08x}"
@@ -43,6 +49,10 @@ class Locks:
         file.truncate(0)
         print(os.getpid(), end="", file=file, flush=True)
 
+    def guard_lock(self, address: int) -> IO[str]:
+        """Take the lock for a new guard of our block, once the last owner's guard has finished."""
+        return _lock_after_guard(self._directory / f"{address:08x}.guard")
+
     def close(self) -> None:
         import fcntl
 
@@ -57,13 +67,28 @@ class Locks:
             self._files.popitem()[1].close()
 
     def _take(self, name: str, exclusive: bool) -> bool:
-        import fcntl  # Windows lacks it, and `auto` imports this module there too
-
         if name not in self._files:
             self._files[name] = (self._directory / f"{name}.lock").open("a+")
-        mode = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
-        try:
-            fcntl.flock(self._files[name], mode | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
+        return _try_lock(self._files[name], exclusive)
+
+
+def _try_lock(file: IO[str], exclusive: bool) -> bool:
+    import fcntl  # Windows lacks it, and `auto` imports this module there too
+
+    try:
+        fcntl.flock(file, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _lock_after_guard(path: Path) -> IO[str]:
+    file, deadline = path.open("a"), time.monotonic() + _GUARD_SECONDS
+    while not _try_lock(file, exclusive=True):
+        if time.monotonic() > deadline:
+            file.close()
+            raise BackendUnavailable(
+                "the coprocessor's last owner has ended, but its pynq-ecc-guard process has not"
+            )
+        time.sleep(0.005)
+    return file

@@ -71,6 +71,8 @@ def open_bus(core: Core, overlay: Any, interrupts: bool, replace: bool) -> Board
                 f"{registers.SPAN >> 10}K in Vivado's address editor"
             )
         locks.own_block(ip.mmio.base_addr)
+        if guard := host.start_guard(ip.mmio.base_addr, locks.guard_lock(ip.mmio.base_addr)):
+            held.callback(guard.close)
         clock = FabricClock(block)
         clock.correct_load()
         clock.check(math.inf)  # Read nothing at a clock above the one that was built for.
@@ -91,6 +93,7 @@ def open_bus(core: Core, overlay: Any, interrupts: bool, replace: bool) -> Board
             clock_mhz,
             interrupt,
             held.pop_all(),
+            guard=guard,
             memory=block.memory,
             check_clock=check_clock,
         )
