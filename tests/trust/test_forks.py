@@ -198,7 +198,7 @@ del bus.write, bus.write_word, allocation.free, allocation.flush
 def test_a_child_that_exits_leaves_the_parents_core_buffers_and_locks(virtual):
     command, root = [sys.executable, "-c", FORK_AND_EXIT], Path(__file__).parents[2]
     run = subprocess.run(command, cwd=root, capture_output=True, text=True)
-    assert run.stdout == "['43c00000.lock', 'fabric.lock']\n", run.stderr
+    assert run.stdout == "['43c00000.guard', '43c00000.lock', 'fabric.lock']\n", run.stderr
 
 
 def test_a_lock_ends_with_its_owner_though_its_child_lives(tmp_path):
