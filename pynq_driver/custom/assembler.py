@@ -15,7 +15,7 @@ from pynq_driver.custom.flow import check_flow
 from pynq_driver.custom.operations import CONVERSIONS, Operations
 from pynq_driver.custom.program import Program
 from pynq_driver.custom.syntax import Line, Statement, Token, check_size, decode, parse
-from pynq_driver.custom.timing import signals, with_waits
+from pynq_driver.custom.timing import behaviour_for, signals, with_waits
 from pynq_driver.custom.unset import UnsetRead, check_set_before_read
 from pynq_driver.engine.compiler import program as compiled
 from pynq_driver.engine.compiler.compile import check_fits
@@ -165,6 +165,10 @@ class _Assembler:
         self._add(*self._operations_of(others) or [Draft(statements[0].head)])
         for control in controls:
             self._control(control)
+        if self._declared.serial:
+            moduli, slots = self._declared.moduli, self._drafts[-1].slots
+            latencies = (behaviour_for(slot, self._core, moduli).latency for slot in slots)
+            self._drafts[-1].delay = max(latencies, default=1) - 1
         for delay in delays:
             if len(operands := delay.operands) != 1:
                 raise delay.head.error("DELAY takes a number of cycles")
@@ -179,6 +183,8 @@ class _Assembler:
         for part, *more in expansions:
             if more:
                 raise part.place.error(f"{part.place.text} takes several bundles: give it a line")
+            if part.take_lane is not None:
+                bundle.take_lane = part.take_lane
             for slot in part.slots:
                 self._check_shares(slot, bundle, part.place)
             bundle.slots += part.slots
@@ -188,7 +194,7 @@ class _Assembler:
 
     def _check_shares(self, slot: Slot, bundle: Draft, place: Token) -> None:
         for other in bundle.slots:
-            if (lane := self._core.lane(slot.op)) == self._core.lane(other.op):
+            if (lane := bundle.lane(slot.op, self._core)) == bundle.lane(other.op, self._core):
                 raise place.error(f"{slot.op.name} and {other.op.name} both need lane {lane}")
             if "d" in slot.op.fields and "d" in other.op.fields and slot.d == other.d:
                 raise place.error("two operations of this bundle write the same register")

@@ -22,7 +22,7 @@ _NUMBERED = re.compile(r"[rR]([0-9]{1,9})")
 IDENTIFIER = re.compile(r"[^\W\d]\w*")
 _MOST_COMPARED = 256
 _DIRECTIVES = (
-    *("const", "modulus", "bits", "raw", "secret"),
+    *("const", "modulus", "bits", "raw", "serial", "secret"),
     *("register", "input", "output", "table"),
 )
 """They take effect in this order, wherever they stand."""
@@ -39,7 +39,7 @@ class Declarations:
 
     def __init__(self, lines: Sequence[Line], core: Core) -> None:
         self.core = core
-        self.raw = self.secret = False
+        self.raw = self.serial = self.secret = False
         self.constants: dict[str, int] = {}
         self.registers: dict[str, int] = {}
         self.inputs: list[Operand] = []
@@ -169,6 +169,9 @@ class Declarations:
 
     def _raw_directive(self, directive: Statement) -> None:
         self.raw = _flag(directive)
+
+    def _serial_directive(self, directive: Statement) -> None:
+        self.raw = self.serial = _flag(directive)
 
     def _secret_directive(self, directive: Statement) -> None:
         self.secret = _flag(directive)

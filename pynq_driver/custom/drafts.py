@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from hw.spec import isa
 from hw.spec.core import Core
-from hw.spec.isa import LONGEST_DELAY, Bundle, Control, Slot
+from hw.spec.isa import LONGEST_DELAY, Bundle, Control, Op, Slot
 from pynq_driver.custom.declarations import suggestion
 from pynq_driver.custom.syntax import Token
 
@@ -24,6 +24,12 @@ class Draft:
     """The label that the argument will be the address of."""
     delay: int = 0
     labels: list[Token] = field(default_factory=list)
+    take_lane: int | None = None
+    """The lane of its TAKE, if that may be another than the core's first."""
+
+    def lane(self, op: Op, core: Core) -> int:
+        """Give the lane that issues one of its operations."""
+        return self.take_lane if op is Op.TAKE and self.take_lane is not None else core.lane(op)
 
 
 class Layout:
@@ -41,7 +47,7 @@ class Layout:
     def _bundle(self, draft: Draft, core: Core) -> Bundle:
         slots, target, labels = [Slot()] * isa.LANES, draft.target, self._addresses
         for slot in draft.slots:
-            slots[core.lane(slot.op)] = slot
+            slots[draft.lane(slot.op, core)] = slot
         if target and target.text not in labels:
             raise target.error(f"no label is named {target.text}{suggestion(target.text, labels)}")
         argument = labels[target.text] if target else draft.argument

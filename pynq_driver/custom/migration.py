@@ -16,7 +16,6 @@ from hashlib import sha256
 from itertools import product
 from typing import Any, NamedTuple
 
-from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.identity import literal, record, sequence, unit_record
 from hw.spec.isa import Control, Op, Slot
@@ -26,8 +25,7 @@ from pynq_driver.custom.drafts import Draft, Layout
 from pynq_driver.custom.file import build_of
 from pynq_driver.custom.object_code import ObjectCode
 from pynq_driver.custom.syntax import Token
-from pynq_driver.custom.timing import CONDITION, with_waits
-from pynq_driver.engine.compiler.moduli import behaviour_of
+from pynq_driver.custom.timing import CONDITION, behaviour_for, with_waits
 from pynq_driver.errors import InvalidProgram
 
 _SIZES = (
@@ -192,11 +190,7 @@ class _Sequential:
         return flights
 
     def _old_latency(self, slot: Slot) -> int:
-        if slot.op.built_in:
-            return isa.BUILT_IN_LATENCY
-        modulus = self._program._code.moduli[slot.modulus]
-        behaviour = behaviour_of(self._program.core, slot.op, modulus)
-        assert behaviour is not None
+        behaviour = behaviour_for(slot, self._program.core, self._program._code.moduli)
         return behaviour.latency + (slot.op in RingMultiplier.ops and slot.modulus in self._late)
 
     @property

@@ -39,6 +39,7 @@ class Operations:
         self._scratch: list[int] = []
         self._kept: list[int] = []
         self._drafts: list[Draft] = []
+        self._started_lane: int | None = None
         self._place = Token("name", "", 1, 1)
         self._size, self._words = load_format(-(-declared.bits // 32), self._core)
 
@@ -120,6 +121,10 @@ class Operations:
             self._behaviour(op, modulus)
         slot = Slot(op, modulus=modulus, **dict(zip(op.fields, registers, strict=True)))
         self._drafts.append(Draft(self._place, [] if op is Op.NOP else [slot]))
+        if signals(op) and self._declared.raw:
+            self._started_lane = self._core.lane(op)
+        elif op is Op.TAKE:
+            self._drafts[-1].take_lane = self._started_lane
         return self._drafts[-1]
 
     def _behaviour(self, op: Op, modulus: int) -> Behaviour:

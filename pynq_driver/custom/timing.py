@@ -18,6 +18,15 @@ def signals(op: Op) -> bool:
     return not op.built_in and "d" not in op.fields
 
 
+def behaviour_for(slot: Slot, core: Core, moduli: Sequence[Modulus]) -> Behaviour:
+    """Give the timing of an operation that the core is known to have."""
+    if slot.op.built_in:
+        return Behaviour(isa.BUILT_IN_LATENCY)
+    behaviour = behaviour_of(core, slot.op, moduli[slot.modulus])
+    assert behaviour is not None
+    return behaviour
+
+
 def with_waits(drafts: Sequence[Draft], core: Core, moduli: Sequence[Modulus]) -> list[Draft]:
     """Nothing is in flight where control can go or come from elsewhere."""
     clock = _Clock(core, moduli)
@@ -73,7 +82,7 @@ class _Clock:
         """Counted from now."""
 
     def issue(self, draft: Draft) -> None:
-        timed = [(slot, self._behaviour(slot)) for slot in draft.slots]
+        timed = [(slot, behaviour_for(slot, self._core, self._moduli)) for slot in draft.slots]
         landings, reservation = self._landings, 0
         earliest = [self._now, landings.get(CONDITION, 0) * (draft.control is Control.BRANCH)]
         for slot, behaviour in timed:
@@ -111,10 +120,3 @@ class _Clock:
             self.issued[-1].delay += cycle - self._now
             self._reserved = remaining(self._reserved, cycle - self._now)
             self._now = cycle
-
-    def _behaviour(self, slot: Slot) -> Behaviour:
-        if slot.op.built_in:
-            return Behaviour(isa.BUILT_IN_LATENCY)
-        behaviour = behaviour_of(self._core, slot.op, self._moduli[slot.modulus])
-        assert behaviour is not None
-        return behaviour

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.isa import Bundle, Control, Op, Slot
+from pynq_driver.custom.timing import behaviour_for
 from pynq_driver.engine.compiler import program as compiled
-from pynq_driver.engine.compiler.moduli import behaviour_of
 from pynq_driver.errors import InvalidProgram
 
 _MOST_STEPS = 200_000
@@ -80,14 +80,14 @@ class _Paths:
                 f"the program has too many paths to check in {_MOST_STEPS:,} steps"
             )
         flights = {register: left for left, register in moment.in_flight}
-        for slot in bundle.slots:
+        for lane, slot in enumerate(bundle.slots):
             for register in _registers_read(slot, bundle.immediate):
                 if not mask >> register & 1:
                     raise UnsetRead(moment.address, register, register in flights)
-            if slot.op is Op.TAKE and not mask & self._result_bit(slot.op):
+            if slot.op is Op.TAKE and not mask & self._result_bit(slot.op, lane):
                 raise UnsetRead(moment.address, None)
-        for slot in bundle.slots:
-            mask |= self._start(slot, mask, flights)
+        for lane, slot in enumerate(bundle.slots):
+            mask |= self._start(slot, lane, mask, flights)
 
         cycles = 1 + bundle.delay
         # How long a WAIT holds may depend on the operands, so all may have landed by then.
@@ -103,21 +103,18 @@ class _Paths:
                     raise UnsetRead(moment.address, register)
         return moment._replace(in_flight=tuple(flying)), mask
 
-    def _start(self, slot: Slot, mask: int, flights: dict[int, int]) -> int:
+    def _start(self, slot: Slot, lane: int, mask: int, flights: dict[int, int]) -> int:
         """Put an operation's result in flight, and give the bits that it sets at once."""
-        latency, bits = isa.BUILT_IN_LATENCY, 0
-        if not slot.op.built_in:
-            behaviour = behaviour_of(self._core, slot.op, self._program.moduli[slot.modulus])
-            assert behaviour is not None
-            latency = behaviour.latency
-            if behaviour.duration or behaviour.replaces_result:
-                bits = self._result_bit(slot.op) | (self._busy if behaviour.duration else 0)
+        behaviour, bits = behaviour_for(slot, self._core, self._program.moduli), 0
+        latency = behaviour.latency
+        if behaviour.duration or behaviour.replaces_result:
+            bits = self._result_bit(slot.op, lane) | (self._busy if behaviour.duration else 0)
         if "d" in slot.op.fields and not mask >> slot.d & 1:
             flights[slot.d] = min(latency, flights.get(slot.d, latency))
         return bits
 
-    def _result_bit(self, op: Op) -> int:
-        return 1 << self._core.registers + self._core.unit_index(op)
+    def _result_bit(self, op: Op, lane: int) -> int:
+        return 1 << self._core.registers + self._core.unit_index(op, lane)
 
     def _routes(self, bundle: Bundle, after: _Moment, mask: int) -> Iterator[tuple[_Moment, int]]:
         onward = after._replace(address=after.address + 1)

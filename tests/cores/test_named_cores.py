@@ -38,10 +38,10 @@ def test_a_papers_core_takes_private_keys_only_when_allowed(name, software):
 @pytest.mark.parametrize(
     ("name", "changes", "cause"),
     [
-        ("lowpower", {"registers": 4}, "kP needs 8 registers; the lowpower core has 4"),
-        ("lowpower", {"instructions": 16}, "instructions; the lowpower core holds 16"),
+        ("lowpower", {"registers": 4}, "the lowpower core's registers are r0 to r3"),
+        ("lowpower", {"instructions": 16}, "the lowpower core holds 16"),
         ("lowpower", {"units": CORES["divider"].units}, "needs a SerialArithmetic"),
-        ("sm2", {"registers": 8}, "registers; the sm2 core has 8"),
+        ("sm2", {"registers": 8}, "more than the sm2 core's 8 registers"),
         ("sm2", {"instructions": 64}, "instructions; the sm2 core holds 64"),
         ("fast", {"scalar_method": "gauss"}, "scalar_method is 'gauss'"),
     ],

@@ -329,3 +329,17 @@ def test_a_waveform_shows_the_product(rtl, command, tmp_path):  # noqa: F811
     responses = {code for code, name in names if name == "response__value"}
     assert responses & set(re.findall(rf"^b0*{1234567**2:b} (\S+)$", text, re.MULTILINE))
     assert not [name for _, name in names if re.search(r"\$\d", name)]
+
+
+def test_serial_lines_last_until_their_results_arrive(model):
+    source = ".serial\n.modulus P-256\n.input x\n.output x\nMUL x, x, x\nREDUCE x, x | STOP"
+    assert ecc.assemble(source)(model, 7) == 49
+    assert "MUL x, x, x | DELAY 11" in ecc.assemble(source).disassemble()
+
+
+def test_a_modulus_has_bits_of_its_own_only_in_raw_assembly(model):
+    source = ".modulus 2^255 - 19, bits=257\n.input x\n.output x\nMUL x, x, x\nREDUCE x, x | STOP"
+    p = 2**255 - 19
+    assert ecc.assemble(f".serial\n{source}")(model, 7) == 49 * pow(2, -264, p) % p
+    with pytest.raises(ecc.AssemblyError, match=r"only in \.raw"):
+        ecc.assemble(source)

@@ -12,7 +12,7 @@ from hw.spec.isa import Op
 from hw.spec.unit import Modulus
 from pynq_driver.measure.reproduce.ahmadi import PUBLISHED_CYCLES, mean_cycles, problems
 from pynq_driver.measure.reproduce.table import Effort
-from pynq_driver.papers.ahmadi.program import T3, Defence, multiplication, multiply_in_field
+from pynq_driver.papers.ahmadi.program import Defence, multiplication, multiply_in_field
 from tests.inside import supervisor_of
 from tests.papers.support import check_vector_sample, residues, twins
 from tests.references.affine import multiple
@@ -73,7 +73,7 @@ def test_the_program_keeps_to_the_papers_registers(defence):
     program = multiplication(LOWPOWER, P256.p, P256.a, defence)
     slots = [slot for bundle in program.bundles for slot in bundle.slots]
     # Three inputs and five of the seven: the other two are the multiplier's.
-    assert max(max(slot.d, slot.a, slot.b, slot.c) for slot in slots) == T3 == 3 + 5 - 1
+    assert max(max(slot.d, slot.a, slot.b, slot.c) for slot in slots) == 3 + 5 - 1
 
 
 @pytest.mark.parametrize("defence", Defence)

@@ -88,7 +88,7 @@ def test_recoding(k):
     ],
 )
 def test_the_multiplier_never_idles(schedule, cycles):
-    starts = [cycle for cycle, step in schedule if step.slot.op in MULTIPLIER.ops]
+    starts = [cycle for cycle, step in schedule if Op[step.split()[0]] in MULTIPLIER.ops]
     assert starts == list(range(0, cycles, 5))
 
 

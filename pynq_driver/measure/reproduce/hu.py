@@ -1,24 +1,17 @@
 """Hu's Tables 1 and 5, beside the `sm2` core's figures."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from statistics import mean
 
 from hw.spec.cores.sm2 import SM2
-from hw.spec.isa import Control, Op
+from hw.spec.isa import Op
 from pynq_driver.crypto.curves import get_curve
 from pynq_driver.device.selection import open_supervisor
 from pynq_driver.engine.compiler.moduli import behaviour_of
 from pynq_driver.engine.supervisor import Executable, Supervisor
 from pynq_driver.measure.reproduce.table import Effort, Table
-from pynq_driver.papers.hu.program import (
-    EXPECTED_CYCLES,
-    Sm2Listing,
-    make_table,
-    multiplication,
-    multiply,
-)
-from pynq_driver.papers.hu.schedules import LATE_CYCLES, K
+from pynq_driver.papers.hu import program
 
 _SCALARS_A_SAMPLE = 8
 """A kP is cheap here, and its cycles spread by about 130."""
@@ -70,35 +63,34 @@ def mean_cycles(supervisor: Supervisor, scalars: int) -> dict[str, float]:
 def _cycles(supervisor: Supervisor, k: int) -> dict[str, int]:
     curve = get_curve("SM2")
 
-    def job(write: Callable[[Sm2Listing], object]) -> int:
-        code = Sm2Listing(SM2)
-        code.idle(1)
-        write(code)
-        code.idle(LATE_CYCLES)
-        code.then(Control.STOP)
+    start = program.copy("x y z x2 y2", "x1 y1 k x1 y1")
+
+    def job(part: str) -> int:
+        code = program.job(SM2, f"{start}\n{part}\n{program.SETTLE}\nSTOP")
         with supervisor.call():
-            supervisor.run(Executable(code.job(), EXPECTED_CYCLES), k, *curve.generator)
+            supervisor.run(Executable(code, program.EXPECTED_CYCLES), k, *curve.generator)
         return supervisor.tally.cycles
 
     def interval(op: Op) -> int:
-        behaviour = behaviour_of(SM2, op, *multiplication(SM2).moduli)
+        behaviour = behaviour_of(SM2, op, *program.multiplication(SM2).moduli)
         assert behaviour is not None
         return len(behaviour.occupies)
 
-    multiply(supervisor, curve, k, curve.generator)
+    program.multiply(supervisor, curve, k, curve.generator)
     whole = supervisor.tally.cycles
-    empty = job(lambda code: None)
-    table = job(make_table) - empty
-    inversion = job(lambda code: code.wait_for(Op.INVERT, K, K)) - empty
+    empty = job("")
+    moving = empty - (job(start) - empty)
+    table = job(program.make_table()) - empty
+    inversion = job("INVERT k | WAIT\n TAKE k") - empty
     return {
         "add or subtract": interval(Op.ADD),
         "multiply": interval(Op.MUL),
-        "point addition": job(Sm2Listing.add) - empty,
-        "point doubling": job(Sm2Listing.double) - empty,
-        "recode": job(lambda code: code.wait_for(Op.RECODE, K, K)) - empty,
+        "point addition": job(program.ADD) - empty,
+        "point doubling": job(program.DOUBLE) - empty,
+        "recode": job("RECODE k | WAIT\n TAKE k") - empty,
         "invert": inversion,
         # Ours inverts once at the end, and once for the table.
-        "kP, as the paper counts": whole - empty - table + inversion,
+        "kP, as the paper counts": whole - moving - table + inversion,
         "table of multiples": table,
         "kP, the whole job": whole,
     }

@@ -5,20 +5,14 @@ from functools import lru_cache
 
 from hw.spec.core import Core
 from hw.spec.cores.lowpower import LOWPOWER
-from hw.spec.isa import Control, Op
+from hw.spec.isa import Op
 from hw.spec.unit import Modulus
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.curves.checks import Point
-from pynq_driver.crypto.formulas.faults import Fault
 from pynq_driver.engine.compiler.moduli import behaviour_of
 from pynq_driver.engine.compiler.program import CompiledProgram
 from pynq_driver.engine.supervisor import Supervisor
-from pynq_driver.papers.listing import HandWritten, bit, run_multiplication
-
-K, PX, PY = range(3)
-"""What the paper's processor reads from its input ports."""
-X, Y, T1, T2, T3 = range(3, 8)
-"""Its result and its three temporaries. With the multiplier's B and M, they make seven."""
+from pynq_driver.papers.assembly import INFINITY, assembled, run_multiplication
 
 
 class Defence(Enum):
@@ -56,118 +50,99 @@ def multiply_in_field(
 @lru_cache(maxsize=32)
 def multiplication(core: Core, p: int, a: int, defence: Defence) -> CompiledProgram:
     """Write the paper's program for k * P."""
-    code = _Multiplication(core, p, a, defence)
-    return code.program(inputs=3, outputs=range(X, T1), bits=core.width)
+    radix = core.radix(Modulus(p, p.bit_length()))
+    unified, always = defence is Defence.UNIFIED, defence is Defence.ALWAYS_ADD
+    # The point at infinity has no coordinates: it is a place in the program.
+    source = f"""
+        .serial
+        .secret
+        .bits {core.width}
+        .modulus {p}, bits={p.bit_length()}
+        .input k, px, py            ; what the paper's processor reads from its ports
+        .register x = r3, y = r4    ; with t1, t2, t3 and the multiplier's B and M, its seven
+        .output x, y
+        .table constants = 0, 1, {radix * radix % p}, {a * radix % p}
+
+        LOAD t1, constants, base=2
+        MUL px, px, t1
+        MUL py, py, t1 | LOOP {core.width}
+    infinity:
+        {_branch_on_bit("first")}
+    stays_at_infinity:
+        AGAIN infinity
+        {INFINITY}
+    first:
+        MOVE x, px
+        MOVE y, py | JUMP next
+
+    turn:
+        {_double(unified, of_order_two="infinity")}
+        {"" if always else _branch_on_bit("add", otherwise="next")}
+    add:
+        SUB t1, px, x
+        {_invert_unless_zero("same_x")}
+        {_TANGENT_RISE * unified}
+        SUB t2, py, y
+        {_third_point("px")}
+        {_KEEP_IF_BIT if always else _KEEP}
+    next:
+        AGAIN turn
+        LOAD t1, constants, base=1
+        MUL x, x, t1
+        REDUCE x, x
+        MUL y, y, t1
+        REDUCE y, y | STOP
+
+    same_x:                         ; an addition has met P or -P
+        {_branch_on_bit("wanted", otherwise="next")}
+    wanted:
+        ADD t1, py, y
+        {_branch_if_zero("stays_at_infinity")}
+        {_double(unified, of_order_two="stays_at_infinity")} | JUMP next
+    """
+    return assembled(source, core, written_for=LOWPOWER)
 
 
-class _Multiplication(HandWritten):
-    """The point at infinity has no coordinates: it is a place in the program."""
+_TANGENT_RISE = """
+    MUL t2, x, x
+    ADD t3, t2, t2
+    ADD t2, t2, t3
+    LOAD t3, constants, base=3
+    ADD t2, t2, t3              ; 3 x^2 + a"""
+_KEEP = "MOVE x, t2\n MOVE y, t3"
+_KEEP_IF_BIT = "BITS t1, k, step=1\n SELECT x, t2, x, t1\n SELECT y, t3, y, t1"
 
-    def __init__(self, core: Core, p: int, a: int, defence: Defence) -> None:
-        modulus = Modulus(p, p.bit_length())
-        super().__init__(core, modulus, written_for=LOWPOWER)
-        radix = core.radix(modulus)
-        self._a, self._defence = a * radix % p, defence
 
-        self.load(T1, radix * radix % p)
-        for coordinate in (PX, PY):
-            self.do(Op.MUL, coordinate, coordinate, T1)
-        self.then(Control.LOOP, argument=core.width - 1)
-        self._from_infinity()
-        self._turn()
-        self.load(T1, 1)
-        for coordinate in (X, Y):
-            self.do(Op.MUL, coordinate, coordinate, T1)
-            self.do(Op.REDUCE, coordinate, coordinate)
-        self.then(Control.STOP)
-        self._same_x()
+def _double(unified: bool, of_order_two: str) -> str:
+    return f"""
+        ADD t1, y, y
+        {_invert_unless_zero(of_order_two)}
+        {_TANGENT_RISE}
+        {"SUB t3, py, y" * unified}
+        {_third_point("x")}
+        {_KEEP}"""
 
-    def _from_infinity(self) -> None:
-        self.label("infinity")
-        self._branch_on_bit("first")
-        self.label("stays at infinity")
-        self.then(Control.AGAIN, "infinity")
-        self.fault(Fault.INFINITY, T1)
-        self.label("first")
-        self.do(Op.MOVE, X, PX)
-        self.do(Op.MOVE, Y, PY)
-        self.then(Control.JUMP, "next")
 
-    def _turn(self) -> None:
-        self.label("turn")
-        self._double(of_order_two="infinity")
-        if self._defence is not Defence.ALWAYS_ADD:
-            self._branch_on_bit("add")
-            self.then(Control.JUMP, "next")
-        self.label("add")
-        self.do(Op.SUB, T1, PX, X)
-        self._invert_unless_zero("same x")
-        if self._defence is Defence.UNIFIED:
-            self._tangent_rise()
-        self.do(Op.SUB, T2, PY, Y)
-        self._third_point(PX)
-        if self._defence is Defence.ALWAYS_ADD:
-            self.finish(bit(T1, K))
-            self.do(Op.SELECT, X, T2, X, T1)
-            self.do(Op.SELECT, Y, T3, Y, T1)
-        else:
-            self._keep()
-        self.label("next")
-        self.then(Control.AGAIN, "turn")
+def _third_point(other_x: str) -> str:
+    """From 1 / run in t1 and the rise in t2, to the new x in t2 and the new y in t3."""
+    return f"""
+        MUL t1, t1, t2
+        MUL t2, t1, t1
+        SUB t2, t2, x
+        SUB t2, t2, {other_x}
+        SUB t3, x, t2
+        MUL t3, t1, t3
+        SUB t3, t3, y"""
 
-    def _same_x(self) -> None:
-        """An addition has met P or -P."""
-        self.label("same x")
-        self._branch_on_bit("wanted")
-        self.then(Control.JUMP, "next")
-        self.label("wanted")
-        self.do(Op.ADD, T1, PY, Y)
-        self._branch_if_zero("stays at infinity")
-        self._double(of_order_two="stays at infinity")
-        self.then(Control.JUMP, "next")
 
-    def _double(self, of_order_two: str) -> None:
-        self.do(Op.ADD, T1, Y, Y)
-        self._invert_unless_zero(of_order_two)
-        self._tangent_rise()
-        if self._defence is Defence.UNIFIED:
-            self.do(Op.SUB, T3, PY, Y)
-        self._third_point(X)
-        self._keep()
+def _invert_unless_zero(label: str) -> str:
+    return f"{_branch_if_zero(label)}\n INVERT t1 | WAIT\n TAKE t1"
 
-    def _tangent_rise(self) -> None:
-        """T2 = 3 x^2 + a."""
-        self.do(Op.MUL, T2, X, X)
-        self.do(Op.ADD, T3, T2, T2)
-        self.do(Op.ADD, T2, T2, T3)
-        self.load(T3, self._a)
-        self.do(Op.ADD, T2, T2, T3)
 
-    def _third_point(self, other_x: int) -> None:
-        """From 1 / run in T1 and the rise in T2, to the new x in T2 and the new y in T3."""
-        self.do(Op.MUL, T1, T1, T2)
-        self.do(Op.MUL, T2, T1, T1)
-        self.do(Op.SUB, T2, T2, X)
-        self.do(Op.SUB, T2, T2, other_x)
-        self.do(Op.SUB, T3, X, T2)
-        self.do(Op.MUL, T3, T1, T3)
-        self.do(Op.SUB, T3, T3, Y)
+def _branch_if_zero(label: str) -> str:
+    """On t1, which this reduces."""
+    return f"REDUCE t1, t1\n LOAD t3, constants\n EQUAL t3, t1, t3\n TEST t3\n BRANCH {label}"
 
-    def _keep(self) -> None:
-        self.do(Op.MOVE, X, T2)
-        self.do(Op.MOVE, Y, T3)
 
-    def _invert_unless_zero(self, label: str) -> None:
-        self._branch_if_zero(label)
-        self.wait_for(Op.INVERT, T1, T1)
-
-    def _branch_if_zero(self, label: str) -> None:
-        """On T1, which this reduces."""
-        self.do(Op.REDUCE, T1, T1)
-        self.load(T3, 0)
-        self.do(Op.EQUAL, T3, T1, T3)
-        self.branch_if(T3, label)
-
-    def _branch_on_bit(self, label: str) -> None:
-        self.finish(bit(T3, K))
-        self.branch_if(T3, label)
+def _branch_on_bit(label: str, otherwise: str = "") -> str:
+    return f"BITS t3, k, step=1\n TEST t3\n BRANCH {label}\n {otherwise and f'JUMP {otherwise}'}"
