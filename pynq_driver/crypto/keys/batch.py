@@ -151,7 +151,7 @@ class Batch:
             index = part.indices[row]
             self._errors.pop(index, None)
             try:
-                value = self._operation.one(part.rows[row], is_row=True)
+                value = self._operation.run_row(part.rows[row], self._supervisor.tally)
             except Error as error:
                 self._fail(index, error)
             else:

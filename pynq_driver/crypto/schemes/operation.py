@@ -60,25 +60,29 @@ class Operation(ABC):
                 errors[row] = disagreement()
         return values, errors
 
-    def one(self, item: Any, is_row: bool = False) -> Any:
+    def one(self, item: Any) -> Any:
         """Give one item's value, or raise its error."""
-        supervisor = self.supervisor
-        with supervisor.call(hold=False) as tally:
-            row = item if is_row else self.row(item)
-            try:
-                steps = self.checked_steps((row,), tally)
-                routine, job = next(steps)
-                while True:
-                    routine, job = steps.send(supervisor.run_job(routine, job, tally))
-            except StopIteration as end:
-                values, errors = end.value
-            except HardwareError as fault:
-                errors = {0: fault}
-            if not errors:
-                return values[0]
-            if isinstance(errors[0], HardwareError):
-                return self.after_fault(errors[0], partial(self.one, row, True), tally)
+        return self.supervisor.call_with(self._value_of, item)
+
+    def _value_of(self, item: Any, tally: Tally) -> Any:
+        row = self.row(item)
+        try:
+            return self.run_row(row, tally)
+        except HardwareError as fault:
+            return self.after_fault(fault, partial(self.run_row, row, tally), tally)
+
+    def run_row(self, row: Any, tally: Tally) -> Any:
+        """Run the steps on one row, with each job through the job window."""
+        steps = (self._compared if self._twice else self.steps)((row,), tally)
+        try:
+            routine, job = next(steps)
+            while True:
+                routine, job = steps.send(self.supervisor.run_job(routine, job, tally))
+        except StopIteration as end:
+            values, errors = end.value
+        if errors:
             raise errors[0]
+        return values[0]
 
     def after_fault(self, fault: HardwareError, redo: Callable[[], Any], tally: Tally) -> Any:
         """Reset the core, and `redo` the work on the host if the device falls back. Else raise."""

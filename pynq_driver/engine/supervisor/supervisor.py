@@ -111,85 +111,130 @@ class Supervisor:
         """
         if self._closed:
             raise HardwareError("the device is closed")
-        if self._holder == get_ident():
-            return nullcontext(self.tally)
+        if self._holder == get_ident() and self._thread.tally:
+            return nullcontext(self._thread.tally)
         return SafeContext(self._call(hold))
 
     def _call(self, hold: bool) -> Generator[Tally, None, None]:
-        thread = self._thread
-        tally = outer = thread.tally
-        if tally is None:
-            tally = Tally()
-            tally.timed = hold or self._clock_is_cheap
-            if tally.timed or self._last_run_is_read:
-                tally.began = host_clock()
+        opens, takes = self._thread.tally is None, hold and self._holder != get_ident()
+
+        def leave() -> None:
+            try:
+                if takes:
+                    self._release_core()
+            finally:
+                if opens:
+                    self._close_tally()
+
         try:
             try:
-                thread.tally = tally
-                if hold:
+                tally = self._thread.tally or self._open_tally(timed=hold)
+                if takes:
                     self._lock.acquire()
                     self._holder = get_ident()
                 yield tally
             except GeneratorExit:  # The `with` block has ended, with or without an error.
-                self._end_call(tally, hold, outer)
+                leave()
         except BaseException:
-            self._end_call(tally, hold, outer)
+            leave()
             raise
 
-    def _end_call(self, tally: Tally, hold: bool, outer: Tally | None) -> None:
-        """Leave nothing of a call in the core. Must be idempotent: it is repeated after Ctrl-C."""
+    def call_with(self, work: Callable[[Any, Tally], _Result], item: Any) -> _Result:
+        """Give `work(item, tally)` inside `call(hold=False)`, without a `with` block.
+
+        On a board, that block would add a sixth to the cost of a key's single call.
+        """
+        if self._closed:
+            raise HardwareError("the device is closed")
+        if tally := self._thread.tally:
+            return work(item, tally)
+        try:
+            result = work(item, self._open_tally(False))
+            self._close_tally()
+            return result
+        except BaseException:
+            self._close_tally()
+            raise
+
+    def _open_tally(self, timed: bool) -> Tally:
+        tally = self._thread.tally = Tally()
+        if timed or self._clock_is_cheap:
+            tally.timed, tally.began = True, host_clock()
+        elif self._last_run_is_read:
+            tally.began = host_clock()
+        return tally
+
+    def _close_tally(self) -> None:
+        """End this thread's call. Must be idempotent: it is repeated after Ctrl-C."""
+        if (tally := self._thread.tally) is None:
+            return
         driver = self.coprocessor
-        if outer is None and driver and (block := driver.in_flight) and block.tally is tally:
+        if driver and (block := driver.in_flight) and block.tally is tally:
             with self.call():
                 driver.give_up(tally)
-        try:
-            if self._holder == get_ident() and driver and not self._closed:
-                driver.clean_up()
-        finally:
-            if hold:
-                self._release()
-            self._thread.tally = outer
-        computed = tally.cycles or tally.used_software or tally.bus_calls
-        if computed and outer is None and self._last is not tally:
-            tally.ended, tally.rates = tally.began and host_clock(), self.rates
-            self._last = tally
-            self.fallbacks += tally.used_software and self.falls_back
+        self._thread.tally = None
+        if tally.cycles or tally.used_software or tally.bus_calls:
+            if tally.began:
+                tally.ended = host_clock()
+            tally.rates, self._last = self.rates, tally
+            if tally.used_software and self.falls_back:
+                self.fallbacks += 1
 
-    def _release(self) -> None:
-        if self._holder == get_ident():
-            self._holder = None
-        try:  # noqa: SIM105 (`suppress` would cost a board 3% of a signature)
-            self._lock.release()
-        except RuntimeError:
-            pass  # It was released already, or Ctrl-C came while this thread waited for it.
+    def _release_core(self) -> None:
+        """Wipe what is left in the core, and free it. Must be idempotent, as `_close_tally`."""
+        try:
+            if self._holder == get_ident():
+                try:
+                    driver = self.coprocessor
+                    if driver and (driver.holds_secret or driver.unfinished) and not self._closed:
+                        driver.clean_up()
+                finally:
+                    self._holder = None
+        finally:
+            try:  # noqa: SIM105 (`suppress` would add 3% to a single call on a board)
+                self._lock.release()
+            except RuntimeError:
+                pass  # It is released already, or Ctrl-C came while this thread waited for it.
 
     # Jobs
 
     def run_job(self, work: Work, job: bytes, tally: Tally) -> bytes:
         """Run one job, and give its result. If the core is busy, the job may join others."""
+        if self._holder == (thread := get_ident()):
+            return self._run_now(work, job, tally)
         if (self._holder or self._waiting.queues) and (share := self._run_with_others(work, job)):
             tally.add(share[1])
             return share[0]
-        with self.call():
-            route = self.routes.find(work)
-            if route is None or tally.redoing:
-                return evaluate_jobs(work, job, check_one_job(work, job), tally)
-            if not isinstance(route, Executable):
-                return route(self, cast(Routine, work), job)
-            if len(job) != route.job_bytes or route.has_spare_bits:
-                check_one_job(work, job)
-            driver: Any = self.coprocessor
-            if route.needs_wipe:
-                tally.gave_secret = True
-            elif tally.gave_secret:
-                # What a call computes from a secret result must not outlast the call either.
-                driver.holds_secret = True
-            return driver.run(route, job, tally)
+        try:
+            self._lock.acquire()
+            self._holder = thread
+            result = self._run_now(work, job, tally)
+            self._release_core()
+            return result
+        except BaseException:
+            self._release_core()
+            raise
+
+    def _run_now(self, work: Work, job: bytes, tally: Tally) -> bytes:
+        route = self.routes.find(work)
+        if route is None or tally.redoing:
+            return evaluate_jobs(work, job, check_one_job(work, job), tally)
+        if not isinstance(route, Executable):
+            return route(self, cast(Routine, work), job)
+        if len(job) != route.job_bytes or route.has_spare_bits:
+            check_one_job(work, job)
+        driver: Any = self.coprocessor
+        if route.needs_wipe:
+            tally.gave_secret = True
+        elif tally.gave_secret:
+            # What a call computes from a secret result must not outlast the call either.
+            driver.holds_secret = True
+        return driver.run(route, job, tally)
 
     def _run_with_others(self, work: Work, job: bytes) -> Share | None:
         """Run a job in a block with those of other threads. None if it must run alone."""
         core = self.core
-        if self._holder == get_ident() or not (core and core.contexts > 1 and job):
+        if not (core and core.contexts > 1 and job):
             return None
         if not (isinstance(work, Routine) and isinstance(self.routes.find(work), Executable)):
             return None
