@@ -29,8 +29,8 @@ class _Trial(NamedTuple):
 
 
 @cache
-def _stirring(p: int) -> Routine:
-    def stir(x: Word, y: Word) -> Sequence[Word]:
+def _mixing_routine(p: int) -> Routine:
+    def mix(x: Word, y: Word) -> Sequence[Word]:
         def step(u: Element, v: Element) -> tuple[Element, Element]:
             return select(x.digit(1, step=1), u * v + u, u * u - v), u - v
 
@@ -40,12 +40,12 @@ def _stirring(p: int) -> Routine:
     sizes: dict[str, Any] = {"inputs": 2, "outputs": 1, "bits": p.bit_length()}
     identity = f"{__name__} {p:x}"
     return Routine(
-        name="the known-answer test", secret=False, formula=stir, identity=identity, **sizes
+        name="the known-answer test", secret=False, formula=mix, identity=identity, **sizes
     )
 
 
-def _is_stirred(p: int, x: int, y: int, outcome: Outcome) -> bool:
-    """Judge by the host's integers, and so without tracing anything."""
+def _is_mixed_right(p: int, x: int, y: int, outcome: Outcome) -> bool:
+    """Check the mixing routine's result with the host's integers, which needs no tracing."""
     u, v = x, y
     for turn in reversed(range(_TURNS)):
         u, v = (u * v + u if x >> turn & 1 else u * u - v) % p, (u - v) % p
@@ -53,8 +53,8 @@ def _is_stirred(p: int, x: int, y: int, outcome: Outcome) -> bool:
     return not outcome.faults and found < p and (found * v % p == u if v else found == 0)
 
 
-def _stirring_trial(name: str, p: int, x: int, y: int) -> _Trial:
-    return _Trial(name, _stirring(p), (x, y), partial(_is_stirred, p, x, y))
+def _mixing_trial(name: str, p: int, x: int, y: int) -> _Trial:
+    return _Trial(name, _mixing_routine(p), (x, y), partial(_is_mixed_right, p, x, y))
 
 
 def _multiplying_trial(curve: Curve) -> _Trial:
@@ -66,11 +66,11 @@ def _multiplying_trial(curve: Curve) -> _Trial:
 
 def _trials() -> Iterator[list[_Trial]]:
     """Groups of jobs, the most thorough first. A core takes the first that it can run any of."""
-    yield [_stirring_trial(each.name, each.p, *each.generator) for each in map(get_curve, _CURVES)]
+    yield [_mixing_trial(each.name, each.p, *each.generator) for each in map(get_curve, _CURVES)]
     for curve in map(get_curve, curve_names()):
         yield [_multiplying_trial(curve)]
     for p in _SMALL_PRIMES:
-        yield [_stirring_trial(f"the prime {p}", p, p - 2, p // 3)]
+        yield [_mixing_trial(f"the prime {p}", p, p - 2, p // 3)]
 
 
 def check_known_answers(supervisor: Supervisor) -> None:

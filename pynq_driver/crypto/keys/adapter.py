@@ -48,7 +48,7 @@ class DeviceKey(_Adapter, ec.EllipticCurvePrivateKey):
         sign, hash = self._key.sign, signature_algorithm.algorithm
         deterministic = getattr(signature_algorithm, "deterministic_signing", False)
         if isinstance(hash, utils.Prehashed):
-            # It does not tell its hash in public, and RFC 6979 needs that.
+            # `Prehashed` has no public attribute for its hash, which RFC 6979 needs.
             sign, hash = self._key.sign_digest, hash._algorithm
         return sign(data, hash=hash.name, deterministic=deterministic)
 
@@ -95,7 +95,7 @@ class DeviceX25519Key(_Adapter, x25519.X25519PrivateKey):
 
 
 def key_file_of(key: Any) -> bytes:
-    """One of the package's private keys, public keys or certificates, as DER."""
+    """Write a private key, a public key or a certificate's key of pyca/cryptography as DER."""
     der = serialization.Encoding.DER
     if hasattr(key, "private_bytes"):
         pkcs8 = serialization.PrivateFormat.PKCS8

@@ -16,7 +16,7 @@ from pynq_driver.errors import BatchError, Error, HardwareError, InvalidSignatur
 
 
 def run_items(operation: Operation, items: Iterable[Any], *, verdicts: bool = False) -> list[Any]:
-    """Give each item's value. As `verdicts`, an `InvalidSignature` is False and no error."""
+    """Give each item's value. With `verdicts`, an `InvalidSignature` gives False, and no error."""
     batch = Batch(operation, [], verdicts)
     return batch.run(batch.gather(items, operation.row))
 

@@ -35,7 +35,7 @@ class _Reader:
         ).start()
 
     def take(self, timeout: float | None) -> tuple[float, Any]:
-        """The next arrival and its time. Raises `Empty` after the time-out."""
+        """Give the next item and when it arrived. Raises `Empty` after the time-out."""
         arrival = self._arrivals.get(timeout=timeout)
         self._room.put(None)
         return arrival
@@ -141,8 +141,8 @@ class SignatureStream(Iterator[bytes]):
         deadline = time.monotonic() if self._unsigned else None
         while not self._end and len(self._unsigned) < self._block_jobs:
             try:
-                patience = None if deadline is None else max(0, deadline - time.monotonic())
-                arrived, item = self._reader.take(patience)
+                timeout = None if deadline is None else max(0, deadline - time.monotonic())
+                arrived, item = self._reader.take(timeout)
             except Empty:
                 return
             if deadline is None:
@@ -153,7 +153,7 @@ class SignatureStream(Iterator[bytes]):
                 self._unsigned.append(item)
 
     def _sign_gathered(self) -> None:
-        """If the whole block fails, it stays for the next attempt, so no message is skipped."""
+        """Sign the gathered messages. If the whole block fails, they stay for the next attempt."""
         rows = [item for item in self._unsigned if not isinstance(item, Error)]
         signed: Iterator[bytes | Error]
         try:

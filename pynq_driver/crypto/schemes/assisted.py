@@ -119,11 +119,11 @@ class _Halves(NamedTuple):
     host_work: frozenset[str]
 
 
-class _Asked(Exception):
+class _MultiplicationReached(Exception):
     """Ends the tracing of a formula where it asks for its multiplication."""
 
 
-class _CutGroup(Group):
+class _InterceptingGroup(Group):
     """Gives a formula the `answer` to its multiplication or, without one, stops it there."""
 
     def __init__(self, curve: Curve, answer: Sequence[Word] = ()) -> None:
@@ -144,7 +144,9 @@ class _CutGroup(Group):
 
     def _sum(self, *terms: tuple[Word, Affine]) -> Projective:
         if not self._answer:
-            raise _Asked(*(word for k, (x, y) in terms for word in (k, x.residue(), y.residue())))
+            raise _MultiplicationReached(
+                *(word for k, (x, y) in terms for word in (k, x.residue(), y.residue()))
+            )
         return Projective(*map(Field(self.curve.p), self._answer))
 
 
@@ -154,13 +156,13 @@ def _halves(routine: Routine) -> _Halves:
 
     def before(*words: Word) -> Sequence[Word]:
         try:
-            equations(_CutGroup(curve), *words)
-        except _Asked as asked:
-            return asked.args
+            equations(_InterceptingGroup(curve), *words)
+        except _MultiplicationReached as reached:
+            return reached.args
         return ()
 
     def after(*words: Word) -> Sequence[Word]:
-        return equations(_CutGroup(curve, words[count:]), *words[:count])
+        return equations(_InterceptingGroup(curve, words[count:]), *words[:count])
 
     def traced(half: object, inputs: int) -> Routine:
         assert callable(half)

@@ -14,7 +14,7 @@ Octets: TypeAlias = "np.ndarray[tuple[int, ...], np.dtype[np.uint8]]"
 
 
 class Column(Sequence[bytes]):
-    """A column that passes for a list of its rows, so that an array need not be cut into them."""
+    """A column that acts as a list of its rows, so that an array need not be cut into them."""
 
     def __init__(self, data: bytes, width: int) -> None:
         self.data, self.width = data, width
@@ -63,7 +63,7 @@ def reversed_rows(column: bytes, width: int) -> bytes:
 
 
 def surely_between(column: bytes, bound: bytes) -> bool:
-    """Whether their first four bytes show all numbers to lie strictly between zero and a bound."""
+    """A quick range check: whether each number's top four bytes put it between zero and a bound."""
     if len(bound) % 4 or not column:
         return False
     tops = np.frombuffer(column, ">u4")[:: len(bound) // 4].astype(np.uint32)

@@ -12,7 +12,7 @@ _OBJECT_IDENTIFIER, _CONSTRUCTED, _LONG_TAG, _LONG_LENGTH = 0x06, 0x20, 0x1F, 0x
 
 
 def within_limits(der: bytes, most_elements: int = MOST_ELEMENTS) -> bool:
-    """Whether it begins with a whole element that keeps to them. BER's open lengths are allowed."""
+    """Whether the bytes begin with a whole element within the limits. BER's open lengths pass."""
     at = 0
     ends: list[int | None] = []
     for _ in range(most_elements):
@@ -41,7 +41,7 @@ def within_limits(der: bytes, most_elements: int = MOST_ELEMENTS) -> bool:
 
 
 def stated_length(der: bytes) -> int:
-    """How many bytes the first element says that it has, with its tag and length."""
+    """Read how many bytes the first element says that it has, with its tag and length."""
     length = sum(der[1:2])
     if length < _LONG_LENGTH:
         return 2 + length

@@ -45,7 +45,7 @@ class Hash(NamedTuple):
         return state.digest()
 
     def after(self, prefix: bytes) -> "Hash":
-        """The hash of `prefix` and then the message."""
+        """Give the hash function that puts `prefix` before each message."""
 
         def new(message: BytesLike = b"") -> Any:
             state = self.new(prefix)
@@ -86,7 +86,7 @@ def choose_hash(name: str | None, curve: Curve) -> Hash:
 
 
 def hash_of_digest(name: str | None, size: int, curve: Curve) -> Hash:
-    """The hash behind a ready-made digest. RFC 6979 draws its nonce with the same one."""
+    """Find the hash that made a digest. RFC 6979 draws its nonce with the same one."""
     if size == 0:
         raise InvalidArgument("the digest is empty")
     chosen = choose_hash(name, curve)
@@ -106,8 +106,5 @@ def as_bytes(what: str, value: BytesLike) -> bytes:
 
 
 def leftmost_bits(digest: bytes, curve: Curve) -> int:
-    """Read the start of a digest as a number.
-
-    As many leading bits as the order has: z in ECDSA, bits2int in RFC 6979.
-    """
+    """Read as many leading bits of a digest as the order has: ECDSA's z, RFC 6979's bits2int."""
     return int.from_bytes(digest, "big") >> max(0, 8 * len(digest) - curve.order.bit_length())

@@ -12,7 +12,7 @@ _LONGEST_DIGEST_BITS = 512
 
 
 def pyca_curve(curve: Curve) -> Any:
-    """The package's object for this curve, or None if it is missing or does not serve it."""
+    """Give pyca's object for a curve, or None if the package is missing or lacks the curve."""
     # Releases that have binary curves leave the cofactor out of ECDH.
     if curve.oid is None or curve.binary or curve.sm2 or not has_cryptography():
         return None
@@ -54,7 +54,7 @@ class OpenSslKey:
         return self.key.exchange(self._ec.ECDH(), public)
 
     def sign(self, digest: bytes, hash: Hash, *, deterministic: bool) -> tuple[int, int] | None:
-        """r and s, or None if this OpenSSL cannot make exactly the signature asked for."""
+        """Give r and s, or None if this OpenSSL cannot make exactly the signature asked for."""
         from cryptography.exceptions import UnsupportedAlgorithm
         from cryptography.hazmat.primitives import hashes
         from cryptography.hazmat.primitives.asymmetric import utils
@@ -99,7 +99,7 @@ def openssl_x25519(scalar: bytes, u: bytes) -> bytes:
 
 
 def serves_ed25519() -> bool:
-    """Whether the package is installed, with an OpenSSL that has Ed25519."""
+    """Whether pyca/cryptography is installed, with an OpenSSL that has Ed25519."""
     if not has_cryptography():
         return False
     from cryptography.hazmat.backends.openssl import backend

@@ -11,14 +11,14 @@ from typing import BinaryIO
 from pynq_driver.errors import InvalidArgument
 
 _CHUNK_BYTES = 1 << 20
-_PATIENCE_SECONDS = 1.0
+_SECONDS_BEFORE_A_BAR = 1.0
 
 
 def chunks(file: BinaryIO, *, progress: bool) -> Iterator[bytes]:
     """Read the rest of a file in chunks."""
     if not hasattr(file, "read"):
         raise InvalidArgument(f"expected an open binary file, not {type(file).__name__}")
-    due, done, bar = time.monotonic() + _PATIENCE_SECONDS, 0, None
+    due, done, bar = time.monotonic() + _SECONDS_BEFORE_A_BAR, 0, None
     with ExitStack() as cleanup:
         while (chunk := file.read(_CHUNK_BYTES)) != b"":
             # A file that does not block gives None, which must not pass for its end.
@@ -40,7 +40,7 @@ def chunks(file: BinaryIO, *, progress: bool) -> Iterator[bytes]:
 
 
 def bytes_left(file: BinaryIO) -> int | None:
-    """How much of an open file is still to be read. None unless it is a regular file."""
+    """Say how much of an open file is still to be read. None unless it is a regular file."""
     with suppress(OSError, AttributeError):
         status = os.fstat(file.fileno())
         if stat.S_ISREG(status.st_mode):
@@ -49,7 +49,7 @@ def bytes_left(file: BinaryIO) -> int | None:
 
 
 def read_at_most(file: BinaryIO, limit: int) -> bytes | None:
-    """The rest of an open file. None if it has more bytes, which a regular one tells at once."""
+    """Read the rest of an open file, or give None if that is more than `limit` bytes."""
     if (bytes_left(file) or 0) > limit:
         return None
     whole = BytesIO()

@@ -12,8 +12,8 @@ from pynq_driver.engine.supervisor.loader import Loader
 from pynq_driver.engine.supervisor.port import Port
 from pynq_driver.errors import HardwareError
 
-_PATIENCE = 1.0
-"""Seconds that an exiting interpreter waits for a daemon thread's call."""
+_EXIT_WAIT_SECONDS = 1.0
+"""How long an exiting interpreter waits for a daemon thread's call."""
 
 
 class Lease:
@@ -28,7 +28,7 @@ class Lease:
         self.buffers: list[Buffer] = []
         self._bus, self._core = bus, core
         self._ended = False
-        # A simulation's memories vanish with it.
+        # Only a board needs wiping at exit: a simulation's memories end with the process.
         self._at_exit = weakref.finalize(owner, self._end_unclosed, lock) if bus.shared else None
 
     def buffers_of(self, words: int) -> list[Buffer]:
@@ -42,7 +42,7 @@ class Lease:
 
     def wipe_buffers(self, words: int | None = None) -> None:
         """Zero the buffers, or the first `words` of each."""
-        # All before any flush, which can fail.
+        # Zero all of them first, as a flush can fail.
         for buffer in self.buffers:
             buffer.array[:words].view(np.uint8).fill(0)
         # The flush also leaves no dirty cache line to land on top of the core's next results.
@@ -55,9 +55,10 @@ class Lease:
             self.buffers.pop().free()
 
     def end(self, in_use: bool = False) -> None:
-        """Wipe the core and the buffers, and give them back. `in_use`: by another thread, still.
+        """Wipe the core and the buffers, and give them back.
 
-        If this is interrupted, it can be done again.
+        If another thread still has them `in_use`, the buffers are leaked and not freed. Must be
+        idempotent: it is repeated after Ctrl-C.
         """
         if self._ended:
             return
@@ -74,25 +75,25 @@ class Lease:
                 self.free_buffers()
         self._leak_buffers()
         self._bus.close()
-        self._let_go()
+        self._mark_ended()
 
     def disown(self, reason: str) -> None:
         """End without touching the core or the buffers."""
         self.port.revoke(reason)
         self._leak_buffers()
-        self._let_go()
+        self._mark_ended()
 
     def _leak_buffers(self) -> None:
         while self.buffers:
             self.buffers.pop().leak()
 
-    def _let_go(self) -> None:
+    def _mark_ended(self) -> None:
         self._ended = True
         if self._at_exit:
             self._at_exit.detach()
 
     def _end_unclosed(self, lock: threading.RLock) -> None:
-        free = lock.acquire(timeout=_PATIENCE)
+        free = lock.acquire(timeout=_EXIT_WAIT_SECONDS)
         try:
             self.end(in_use=not free)
         finally:

@@ -8,7 +8,7 @@ _Item = TypeVar("_Item", bound=Hashable)
 
 
 class Residence(Generic[_Item]):
-    """The items in a memory of so many entries. Room is made where they were used longest ago."""
+    """The items in a memory of so many entries. The least recently used are evicted first."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -21,7 +21,7 @@ class Residence(Generic[_Item]):
         self._last_use[item] = next(self._clock)
 
     def admit(self, item: _Item, length: int, keep: Collection[_Item] = ()) -> list[_Item] | None:
-        """Find an item a place, and give those that it drives out. None if only `keep` could go."""
+        """Place an item, and give those that it evicts. None if that would evict one of `keep`."""
         best: tuple[tuple[int, int], int, list[_Item]] | None = None
         residents = sorted(self.places, key=lambda each: self.places[each].start)
         residents = [each for each in residents if self.places[each]]

@@ -1,4 +1,4 @@
-"""What a call cost, as users read it. It is made, and imported, only when one of them does."""
+"""What a call cost, as users read it. This is imported only when `last_run` is read."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ class Breakdown:
     """The parts of one call's time, in seconds.
 
     Transfers are priced by a `BusCost`, and on the board measured. Reading the clock is slow there,
-    so keys' calls read it only once the device's `last_run` has been looked at. Until then their
-    `host` is zero and their transfers are priced, as those of a key's single call always are.
+    so a key's call does so only after the device's `last_run` has first been read. Until then its
+    `host` is zero and its transfers are priced. Those of a key's single call are always priced.
     """
 
     transfer_in: float

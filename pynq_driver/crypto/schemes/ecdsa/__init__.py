@@ -42,7 +42,7 @@ class Ecdsa(DsaScheme):
         return leftmost if 8 * digest_size > curve.order.bit_length() else None
 
     def check_signer(self, secret: LocalSecret, low_s: bool) -> None:
-        """Every key can."""
+        """Accept every key, and `low_s`."""
 
     def recoverable(self, curve: Curve) -> tuple[Formula, Formula]:
         if curve.binary or curve.cofactor > 1 or curve.p > 2 * curve.order:

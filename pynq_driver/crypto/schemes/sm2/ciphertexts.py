@@ -76,7 +76,8 @@ def _split_der(curve: Curve, ciphertext: bytes) -> Parts | None:
 
 def _split(curve: Curve, ciphertext: bytes, layout: str) -> Parts | None:
     size = curve.field_bytes
-    # Many libraries drop the point's first byte. Chance can pass for a compressed point only.
+    # Many libraries drop the point's first byte. Random bytes can pass for a compressed one, so
+    # that is tried last.
     for prefix, length in ((b"", 1 + 2 * size), (b"\x04", 2 * size), (b"", 1 + size)):
         with suppress(InvalidKey):
             c1, rest = as_point(curve, prefix + ciphertext[:length]), ciphertext[length:]

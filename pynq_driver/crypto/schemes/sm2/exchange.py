@@ -114,7 +114,7 @@ class Sm2Initiator:
         try:
             side = self._unfinished.pop()
         except IndexError:
-            raise _spent() from None
+            raise _already_ended() from None
         agreed = side.agree(point, initiator=True)
         _confirm(agreed.by_responder, confirmation)
         return agreed.key, agreed.by_initiator
@@ -143,12 +143,12 @@ class Sm2Responder:
         try:
             agreed = self._unfinished.pop()
         except IndexError:
-            raise _spent() from None
+            raise _already_ended() from None
         _confirm(agreed.by_initiator, confirmation)
         return agreed.key
 
 
-def _spent() -> InvalidArgument:
+def _already_ended() -> InvalidArgument:
     return InvalidArgument("this exchange has ended: begin a new one")
 
 
