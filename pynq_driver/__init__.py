@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         InvalidPassword,
         InvalidProgram,
         InvalidSignature,
+        KeyUnavailable,
         ProgramFault,
     )
 
@@ -67,6 +68,7 @@ __all__ = [
     "InvalidPassword",
     "InvalidProgram",
     "InvalidSignature",
+    "KeyUnavailable",
     "PrivateKey",
     "Profile",
     "Program",
@@ -116,6 +118,7 @@ _HOMES = {
         "InvalidPassword",
         "InvalidProgram",
         "InvalidSignature",
+        "KeyUnavailable",
         "ProgramFault",
     ),
     "crypto.keys": ("PrivateKey", "PublicKey"),

@@ -33,6 +33,10 @@ class InvalidCurve(InvalidKey):
     """An unknown curve name, or parameters that describe no usable curve."""
 
 
+class KeyUnavailable(InvalidKey):
+    """The service does not let this client use a named key so, or the key is gone or replaced."""
+
+
 class InvalidPassword(InvalidKey):
     """The key is encrypted, and the password is missing or wrong."""
 

@@ -67,7 +67,7 @@ def add_device_options(
     )
     if not in_service:
         parser.add_argument(
-            "--address", help=f"the service's socket or loopback port; default: ${VARIABLE}"
+            "--address", help=f"the service's socket, or ssh://user@host; default: ${VARIABLE}"
         )
     add_core_option(parser, from_file=for_programs)
     parser.add_argument("--overlay", metavar="BITSTREAM", help="the .bit file, beside its .hwh")

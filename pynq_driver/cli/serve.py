@@ -2,20 +2,30 @@
 
 import argparse
 import os
-import signal
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hw.spec.image_core import ImageCore
 from pynq_driver.cli.options import add_device_options, connect_from, core_from
+from pynq_driver.cli.passwords import PasswordFile
 from pynq_driver.cli.status import PROGRAM, Status
-from pynq_driver.device.service.address import NO_SERVICE, SYSTEM_SOCKET, VARIABLE, chosen_address
+from pynq_driver.device.service.address import (
+    NO_SERVICE,
+    SSH,
+    SYSTEM_SOCKET,
+    VARIABLE,
+    chosen_address,
+)
 from pynq_driver.errors import BackendUnavailable, InvalidArgument
+
+if TYPE_CHECKING:
+    from pynq_driver.server.store import KeyStore
 
 _CYCLE_LIMIT = 10_000_000
 _LARGEST_CYCLE_LIMIT = 1 << 40
+_KEY_LIMIT = 256
 
 
 def add_parser(subparsers: Any) -> None:
@@ -24,7 +34,25 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--socket", metavar="PATH", help=f"default: ${VARIABLE}, else {SYSTEM_SOCKET}"
     )
-    parser.add_argument("--keys", metavar="DIR", help="hold each DIR/NAME.pem as the key NAME")
+    parser.add_argument("--keys", metavar="DIR", help="the folder of named keys")
+    parser.add_argument(
+        "--password-file",
+        metavar="FILE",
+        help="its first line encrypts the keys; default: systemd's credential `password`",
+    )
+    parser.add_argument(
+        "--old-password-file", metavar="FILE", help="change the keys' password from this one"
+    )
+    parser.add_argument(
+        "--key-limit",
+        type=int,
+        default=_KEY_LIMIT,
+        metavar="N",
+        help="the most keys that one user may own; default: %(default)s",
+    )
+    parser.add_argument(
+        "--audit", metavar="FILE", help="log each use of a key here; default: in the log folder"
+    )
     parser.add_argument("--ssh-agent", metavar="PATH", help="a socket to offer those keys to ssh")
     parser.add_argument("--group", help="its members may connect too, besides this user")
     parser.add_argument(
@@ -49,6 +77,8 @@ def _run(args: argparse.Namespace) -> int:
         raise BackendUnavailable("the service needs Unix sockets: on Windows, only clients run")
     if not 0 < args.cycle_limit <= _LARGEST_CYCLE_LIMIT:
         raise InvalidArgument(f"--cycle-limit must be 1 to {_LARGEST_CYCLE_LIMIT:,}")
+    if args.key_limit < 0:
+        raise InvalidArgument("--key-limit must not be negative")
     if args.install or args.print_unit:
         from pynq_driver.cli import install
 
@@ -57,20 +87,21 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _socket_path(given: str | None) -> str:
-    if not isinstance(path := chosen_address(given), str):
+    if (path := chosen_address(given)) is None or path.startswith(SSH):
         raise InvalidArgument(
             f"the service listens only at a socket's path, and {given or '$' + VARIABLE} is none: "
-            "give one, and reach it from elsewhere through ssh -L"
+            "give one with --socket"
         )
     return path
 
 
 def _serve(args: argparse.Namespace) -> int:
     import logging
-    import resource
 
-    from pynq_driver.server.keyring import load_keys
-    from pynq_driver.server.loop import MOST_CONNECTIONS, log
+    from pynq_driver.server.audit import Audit
+    from pynq_driver.server.heartbeat import Heartbeat
+    from pynq_driver.server.log import log
+    from pynq_driver.server.process import Signals, set_limits
     from pynq_driver.server.readiness import notify_ready
     from pynq_driver.server.server import Server
     from pynq_driver.server.sockets import listening
@@ -82,36 +113,50 @@ def _serve(args: argparse.Namespace) -> int:
         raise InvalidArgument(
             f"the service runs no memory images, which the {core.name} core needs"
         )
-    if args.keys is not None:
-        os.listdir(args.keys)  # refuses a wrong folder before an overlay is loaded
     logging.basicConfig(format=f"{PROGRAM}: %(message)s")
     log.setLevel(logging.INFO)
-    # A core dump would hold every key.
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # Some systems allow fewer files than the service has connections.
-    files, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= files < 2 * MOST_CONNECTIONS:
-        wanted = 2 * MOST_CONNECTIONS if most_files < 0 else min(2 * MOST_CONNECTIONS, most_files)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most_files))
-    server: Server | None = None
-
-    def stop(*_: object) -> None:
-        """Let the work on the core finish. While starting, or at a second signal, wipe it."""
-        if server is None or server.stopping:
-            raise KeyboardInterrupt
-        server.stop()
-
+    set_limits()
     with ExitStack() as held:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            held.callback(signal.signal, number, signal.signal(number, stop))
+        signals = held.enter_context(closing(Signals()))
         # First, so that a client that comes now waits, and does not take the board itself.
         listeners = [held.enter_context(listening(path, args.group)) for path in paths]
+        heartbeat = held.enter_context(closing(Heartbeat(paths[0])))
+        store = _open_store(args)
+        audit = held.enter_context(closing(Audit(args.audit and Path(args.audit))))
         no_service = {"address": NO_SERVICE} if args.backend in ("auto", "best") else {}
         device = held.enter_context(connect_from(args, **no_service))
-        keys = {} if args.keys is None else load_keys(device, Path(args.keys))
-        server = held.enter_context(closing(Server(device, keys, args.cycle_limit, *listeners)))
+        server = Server(device, store, audit, args.cycle_limit, args.key_limit, *listeners)
+        held.callback(server.close)
+        heartbeat.follow(server, server.longest_step())
+        signals.direct_to(server)
         what = f"the {device.core.name} core on {device.backend}" if device.core else "software"
-        log.info("serving %s at %s, with the keys: %s", what, paths[0], ", ".join(keys) or "none")
+        names = ", ".join(server.keyring.keys) or "none"
+        log.info("logging the use of keys in %s", audit.path)
+        log.info("serving %s at %s, with the keys: %s", what, paths[0], names)
         notify_ready()
         server.run()
     return Status.DONE
+
+
+def _open_store(args: argparse.Namespace) -> "KeyStore | None":
+    from pynq_driver.server.store import KeyStore
+
+    if args.keys is None:
+        if args.password_file or args.old_password_file:
+            raise InvalidArgument("a password is for a folder of keys: give --keys DIR")
+        return None
+    path = args.password_file
+    if path is None and (credentials := os.environ.get("CREDENTIALS_DIRECTORY")):
+        path = os.path.join(credentials, "password")
+        path = path if os.path.lexists(path) else None
+    if path is None and args.old_password_file:
+        raise InvalidArgument("--old-password-file needs the new password too: --password-file")
+    return KeyStore(Path(args.keys), _password_in(path), _password_in(args.old_password_file))
+
+
+def _password_in(path: str | None) -> bytes | None:
+    if path is None:
+        return None
+    if not (password := PasswordFile.read(path).for_locking()):
+        raise InvalidArgument(f"the first line of {path} is empty")
+    return password

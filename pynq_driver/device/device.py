@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from pynq_driver.device.profile import Profile
     from pynq_driver.device.service.client import ClientSupervisor
     from pynq_driver.device.service.connection import Service
+    from pynq_driver.device.service.keys import Keys
     from pynq_driver.device.traces import Traces
     from pynq_driver.engine.backends.rtl import RtlBus
     from pynq_driver.engine.supervisor.activity import Activity
@@ -67,7 +68,7 @@ def connect(
 
     `backend` is "board", "service", "virtual", "rtl", "amaranth", "model" or "software"; or "auto"
     (the first of service, board and software) or "best" (the first of service, board, rtl and
-    model). The option `address` is the service's socket, or a loopback port: "localhost:7000".
+    model). The option `address` is the service's socket, or "ssh://user@host".
 
     Where PYNQ is involved, `overlay` is a bitstream's path, a loaded `pynq.Overlay` or one block of
     it, and the option `completion` is "polling" or "interrupt".
@@ -103,7 +104,10 @@ class Device(RunnerOwner):
         options: dict[str, Any] | None = None,
         **protections: bool,
     ) -> None:
-        self._supervisor, self._runner = supervisor, Runner(supervisor, **protections)
+        self._supervisor = supervisor
+        if supervisor.backend == "service":
+            protections = self._client().connection.agree_on_protections(**protections)
+        self._runner = Runner(supervisor, **protections)
         supervisor.routes.allow_variable_time = allow_variable_time
         supervisor.routes.assistant_for = assistant_for
         self._overlay, self._options = overlay, options or {}
@@ -202,21 +206,35 @@ class Device(RunnerOwner):
         return self._client().connection.service if self.backend == "service" else None
 
     def key_names(self) -> list[str]:
-        """List the keys that the service holds. Any other back end holds none."""
-        return list(self._client().service().key_names) if self.backend == "service" else []
+        """List the service's keys that this user may use. Any other back end holds none."""
+        return [each.name for each in self.keys.list()] if self.backend == "service" else []
+
+    @property
+    def keys(self) -> Keys:
+        """The service's keys, to make, import, list, share and remove them."""
+        from pynq_driver.device.service.keys import Keys
+
+        return Keys(self._client().ask)
+
+    def service_status(self) -> dict[str, Any]:
+        """Give the service's health and counters, as `pynq-ecc status --json` prints them."""
+        from pynq_driver.device.service.keys import service_status
+
+        return service_status(self._client().ask)
 
     def key(self, name: str) -> Any:
         """Give a private key that the service holds. It works there, and cannot be exported."""
         from pynq_driver.device.service.named import named_key
 
+        self._client()  # refuses any other back end
+        return named_key(self._runner, name, self.load_key)
+
+    def _client(self) -> ClientSupervisor:
         if self.backend != "service":
             raise BackendUnavailable(
                 f"only the service holds keys by name, and this device is on {self.backend}: "
                 "start `pynq-ecc serve --keys DIR`, and connect to it"
             )
-        return named_key(self._runner, name, self.load_key)
-
-    def _client(self) -> ClientSupervisor:
         return cast("ClientSupervisor", self._supervisor)
 
     def from_cryptography(self, key: Any) -> Key:

@@ -12,7 +12,7 @@ from hw.spec.cores import CORES
 from hw.spec.image_core import ImageCore
 from overlay.errors import CacheError
 from pynq_driver.common.named_cores import get_core
-from pynq_driver.device.service.address import NO_SERVICE, Address, address_to_try, chosen_address
+from pynq_driver.device.service.address import NO_SERVICE, address_to_try, chosen_address
 from pynq_driver.engine.supervisor import CoreDriver, Supervisor
 from pynq_driver.errors import BackendUnavailable, HardwareError, InvalidArgument
 
@@ -89,7 +89,7 @@ def open_supervisor(
         return Supervisor(opened("model"))
 
 
-def _client(address: Address | None, core: Core, falls_back: bool = False) -> Supervisor:
+def _client(address: str | None, core: Core, falls_back: bool = False) -> Supervisor:
     from pynq_driver.device.service.client import ClientSupervisor
 
     if address is None:

@@ -7,16 +7,19 @@ lock keys, gets the protocol's one refusal.
 from __future__ import annotations
 
 import struct
+from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pynq_driver.crypto.schemes.columns import unpack_pair
 from pynq_driver.crypto.schemes.family import SignatureOptions
-from pynq_driver.crypto.schemes.operation import Operation
 from pynq_driver.device.service.wire import frame
-from pynq_driver.errors import Error
-from pynq_driver.server.keyring import Keyring, Use, Used
-from pynq_driver.server.loop import Order, log
+from pynq_driver.errors import Error, KeyUnavailable
+from pynq_driver.server.access import Access
+from pynq_driver.server.clients import Order
+from pynq_driver.server.key_work import Served
+from pynq_driver.server.keyring import NamedKey
+from pynq_driver.server.log import log
 
 FAILURE, REQUEST_IDENTITIES, IDENTITIES_ANSWER, SIGN_REQUEST, SIGN_RESPONSE = 5, 11, 12, 13, 14
 _ECDSA = {
@@ -29,55 +32,66 @@ _NUMBER = struct.Struct(">I")
 
 
 class _Identity(NamedTuple):
-    name: str
+    named: NamedKey
     algorithm: bytes
-    signer: Operation
+    blob: bytes
+    options: SignatureOptions
 
 
 class Agent:
-    """Answers for every key that OpenSSH has a type for. It keeps nothing about a connection."""
+    """One client's session. It offers the client's keys that OpenSSH has a type for."""
 
     most_bytes = 256 << 10
     """As in OpenSSH's own agent."""
 
-    def __init__(self, keyring: Keyring) -> None:
-        self._keyring = keyring
-        self._identities: dict[bytes, _Identity] = {}
-        for name, key in keyring.keys.items():
-            self._offer(name, key._runner, key._secret)
-
-    def _offer(self, name: str, runner: Any, secret: Any) -> None:
-        family = secret.family
-        public = family.encode(secret.public(runner))
-        fields: tuple[bytes, ...]
-        if family.name in _ECDSA and family.curve.oid:
-            curve, hash = _ECDSA[family.name]
-            fields, options = (b"ecdsa-sha2-" + curve, curve, public), SignatureOptions(hash, "raw")
-        elif family.name == "Ed25519":
-            fields, options = (_ED25519, public), SignatureOptions()
-        else:
-            log.info("the agent leaves out %r: OpenSSH has no keys on %s", name, family.name)
-            return
-        identity = _Identity(name, fields[0], secret.signer(runner, options))
-        self._identities.setdefault(_strings(*fields), identity)
+    def __init__(self, access: Access) -> None:
+        self._access, self.user = access, access.peer.user
 
     def take(self, request: bytes) -> bytes | Order:
         """Answer a request, or say what it asks to have signed."""
+        access = self._access
         if request == bytes([REQUEST_IDENTITIES]):
-            listed = [_strings(key, each.name.encode()) for key, each in self._identities.items()]
+            offered = _identities(access.keys()).values()
+            listed = [_strings(each.blob, each.named.name.encode()) for each in offered]
             return frame(IDENTITIES_ANSWER, _NUMBER.pack(len(listed)) + b"".join(listed))
-        key, message = _sign_request(request) or (b"", b"")
-        if (identity := self._identities.get(key)) is None:
-            return frame(FAILURE)
-        use = Use(identity.signer, [message])
-        return Order(use.operation, self._keyring.serve, use, partial(_signed, identity))
+        blob, message = _sign_request(request) or (b"", b"")
+        # A hidden key is found too, so that its refusal is logged.
+        if identity := _identities(access.visible_keys() + access.all_keys()).get(blob):
+            with suppress(KeyUnavailable):
+                reply = partial(_signed, identity)
+                return access.sign(identity.named, message, identity.options, reply)
+        return frame(FAILURE)
 
-    def refusal(self, cause: str) -> bytes:
+    def farewell(self, cause: str) -> bytes:
         """Make the refusal, which in this protocol has no room for a cause."""
         return frame(FAILURE)
 
     def end(self) -> None:
-        """Do nothing."""
+        """Forget the client."""
+        self._access.close()
+
+
+def _identities(keys: list[NamedKey]) -> dict[bytes, _Identity]:
+    """Give the keys by their blobs. Of two names for one key, the first counts."""
+    found: dict[bytes, _Identity] = {}
+    for identity in filter(None, map(_identity, keys)):
+        found.setdefault(identity.blob, identity)
+    return found
+
+
+def _identity(named: NamedKey) -> _Identity | None:
+    family = named.key._secret.family
+    if family.name in _ECDSA and family.curve.oid:
+        curve, hash = _ECDSA[family.name]
+        algorithm, point = b"ecdsa-sha2-" + curve, named.public_point
+        return _Identity(
+            named, algorithm, _strings(algorithm, curve, point), SignatureOptions(hash, "raw")
+        )
+    if family.name == "Ed25519":
+        return _Identity(
+            named, _ED25519, _strings(_ED25519, named.public_point), SignatureOptions()
+        )
+    return None
 
 
 def _sign_request(request: bytes) -> list[bytes] | None:
@@ -90,12 +104,12 @@ def _sign_request(request: bytes) -> list[bytes] | None:
     return fields if at + _NUMBER.size == len(request) and request[0] == SIGN_REQUEST else None
 
 
-def _signed(identity: _Identity, used: Used) -> bytes:
-    if used.errors:
-        error: Error = used.errors[0]
-        log.warning("the agent could not sign with %r: %s", identity.name, error)
+def _signed(identity: _Identity, served: Served) -> bytes:
+    if served.errors:
+        error: Error = served.errors[0]
+        log.warning("the agent could not sign with %r: %s", identity.named.name, error)
         return frame(FAILURE)
-    (signature,) = used.values
+    (signature,) = served.values
     if identity.algorithm != _ED25519:
         # Each is signed, and so needs a clear top bit.
         pair = unpack_pair(signature)

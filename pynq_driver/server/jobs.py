@@ -1,4 +1,4 @@
-"""Runs clients' own jobs: alone, or in one block where their owners allow it."""
+"""Clients' own jobs, each run alone or, for a built-in routine, in a block with others'."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+from pynq_driver.crypto.formulas.faults import Fault
 from pynq_driver.device.service import wire
 from pynq_driver.device.service.programs import SentProgram, digest_of, unpack_program
 from pynq_driver.device.service.wire import DONE, MOST_ITEMS, RUN_HEAD, Malformed
@@ -16,13 +17,15 @@ from pynq_driver.engine.supervisor import Executable, Supervisor, Tally
 from pynq_driver.engine.supervisor.jobs import check_one_job, count_jobs
 from pynq_driver.engine.supervisor.port import time_out_cycles
 from pynq_driver.engine.supervisor.sharing import Share, run_merged
-from pynq_driver.errors import Error, HardwareError, InvalidArgument
-from pynq_driver.server.loop import Order
+from pynq_driver.errors import CycleLimitReached, Error, HardwareError, InvalidArgument
+from pynq_driver.server.clients import Order
+from pynq_driver.server.health import Health
 from pynq_driver.server.tenancy import Tenancy
 
 KEPT_PROGRAMS = 64
 """For all clients together. One that has been forgotten is sent again."""
 _KNOWN_TO_A_CLIENT = 128
+_CORRUPT, _CORRUPT_OR_BAD_POINT = int(Fault.CORRUPT), int(Fault.CORRUPT | Fault.BAD_POINT)
 
 
 class _Program:
@@ -32,13 +35,17 @@ class _Program:
 
 
 class _Run(NamedTuple):
+    """A RUN request, checked."""
+
     client: object
     program: _Program
     wide: _Program | None
+    """The same routine compiled for all contexts, if the client offers to share a block."""
     jobs: bytes
     number: int
     expected: int
     limit: int
+    """Both are in cycles."""
     as_block: bool
     wipe: bool
 
@@ -46,7 +53,10 @@ class _Run(NamedTuple):
 class Jobs:
     """Keeps clients' programs by their digests, and runs their requests."""
 
-    def __init__(self, supervisor: Supervisor, tenancy: Tenancy, cycle_limit: int) -> None:
+    def __init__(
+        self, supervisor: Supervisor, tenancy: Tenancy, health: Health, cycle_limit: int
+    ) -> None:
+        self._health = health
         self._supervisor, self._tenancy, self._cycle_limit = supervisor, tenancy, cycle_limit
         self._programs: OrderedDict[bytes, _Program] = OrderedDict()
 
@@ -79,7 +89,7 @@ class Jobs:
                 raise Malformed("the program for sharing is not public, or takes other jobs")
             programs.move_to_end(wide_digest)
         run = _Run(client, program, wide, jobs, number, expected, limit, as_block, wipe)
-        return Order(program, self._serve, run)
+        return Order(program, self._serve, run, bytes, limit / self._cycle_limit)
 
     def _keep(self, packed: list[bytes], known: set[bytes]) -> None:
         if len(known) >= _KNOWN_TO_A_CLIENT:
@@ -100,40 +110,49 @@ class Jobs:
     def _serve(self, runs: Sequence[_Run]) -> Iterator[bytes]:
         """Serve the requests for one program, in order."""
         if len(runs) == 1:
-            yield self._alone(runs[0], 0)
+            yield self._run_alone(runs[0], 0)
             return
-        sharers: dict[_Program, list[_Run]] = {}
+        by_wide_program: dict[_Program, list[_Run]] = {}
         for run in runs:
             if run.wide and _in_range(run.wide, run):
-                sharers.setdefault(run.wide, []).append(run)
+                by_wide_program.setdefault(run.wide, []).append(run)
         shared: dict[object, bytes] = {}
-        for wide, willing in sharers.items():
+        for wide, sharing in by_wide_program.items():
             groups = self._cycle_limit // max(1, 2 * wide.sent.cycles)
             most = min(MOST_ITEMS, groups * wide.sent.program.shape.contexts)
             merged = run_merged(
-                willing, [run.number for run in willing], most, partial(self._together, wide)
+                sharing, [run.number for run in sharing], most, partial(self._run_together, wide)
             )
-            for run, (results, tally) in zip(willing, merged, strict=True):
+            for run, (results, tally) in zip(sharing, merged, strict=True):
                 if results:
-                    shared[run.client] = wire.frame(DONE, wire.pack_account(tally) + results)
+                    shared[run.client] = self._reply(run, results, tally)
         for run in runs:
             could_share = run.program.sent.public and not run.wide
-            yield shared.get(run.client) or self._alone(run, wire.CROWDED * could_share)
+            yield shared.get(run.client) or self._run_alone(run, wire.CROWDED * could_share)
 
-    def _alone(self, run: _Run, flags: int) -> bytes:
+    def _run_alone(self, run: _Run, flags: int) -> bytes:
         executable = run.program.executable
         executable.cycles, executable.limit = run.expected, -(-run.limit // run.number)
         executable.needs_wipe = run.wipe and bool(executable.program.shape.secret)
         try:
             self._tenancy.admit(run.client, run.program.sent)
             with self._supervisor.call(hold=False) as tally:
-                run_jobs = self._block if run.as_block else self._supervisor.run_job
+                run_jobs = self._run_block if run.as_block else self._supervisor.run_job
                 results = run_jobs(executable, run.jobs, tally)
         except Exception as error:
-            return self._failure(error)
+            return self._failure(error, run.program.sent.public)
+        return self._reply(run, results, tally, flags)
+
+    def _reply(self, run: _Run, results: bytes, tally: Tally, flags: int = 0) -> bytes:
+        self._health.jobs += run.number
+        # A user's program gives the fault bits meanings of its own.
+        if run.program.sent.public:
+            for status in {*results[:: len(results) // run.number]}:
+                if status & _CORRUPT_OR_BAD_POINT == _CORRUPT:
+                    self._health.note_fault("a result failed the core's check")
         return wire.frame(DONE, wire.pack_account(tally, flags) + results)
 
-    def _together(self, wide: _Program, runs: Sequence[_Run]) -> Share:
+    def _run_together(self, wide: _Program, runs: Sequence[_Run]) -> Share:
         """Run several requests as one block. With no results, each is then run alone."""
         executable, total = wide.executable, sum(run.number for run in runs)
         executable.cycles = -(-total // wide.sent.program.shape.contexts) * wide.sent.cycles
@@ -142,10 +161,12 @@ class Jobs:
             # After a failure each runs alone, so that only its cause has the error.
             with suppress(Exception), self._supervisor.call(hold=False) as tally:
                 self._tenancy.admit(object(), wide.sent)
-                return self._block(executable, b"".join([run.jobs for run in runs]), tally), tally
+                return self._run_block(
+                    executable, b"".join([run.jobs for run in runs]), tally
+                ), tally
         return b"", Tally()
 
-    def _block(self, executable: Executable, jobs: bytes, tally: Tally) -> bytes:
+    def _run_block(self, executable: Executable, jobs: bytes, tally: Tally) -> bytes:
         return self._supervisor.finish_block(self._supervisor.start_block(executable, jobs, tally))
 
     def order_pieces(self, client: object, body: bytes) -> Order:
@@ -159,7 +180,7 @@ class Jobs:
         ((client, job, packed),) = details
         driver = self._supervisor.coprocessor
         try:
-            # Nothing says who may see a program that spells a scalar, so none is public.
+            # A piece's instructions can reveal its scalar, so none counts as public.
             programs = [self._unpacked(data)._replace(public=False) for data in packed]
             if sum(sent.cycles for sent in programs) > self._cycle_limit:
                 raise self._too_long()
@@ -174,10 +195,11 @@ class Jobs:
                 result = driver.run_pieces(first, self._until_the_limit(rest, tally), job, tally)
         except Exception as error:
             return [self._failure(error)]
+        self._health.jobs += 1
         return [wire.frame(DONE, wire.pack_account(tally) + result)]
 
     def _until_the_limit(self, pieces: list[Piece], tally: Tally) -> Iterator[Piece]:
-        """Each piece has a time-out, but many could each stay just within theirs."""
+        """Stop at the cycle limit: many pieces could each stay just within its own time-out."""
         for piece in pieces:
             if tally.cycles > self._cycle_limit:
                 raise self._too_long()
@@ -193,14 +215,20 @@ class Jobs:
             self._tenancy.hand_to(None)
             self._supervisor.reload(tally)
         except Error as error:
-            return [self._failure(error)] * len(details)
+            return [self._failure(error, is_fault=True)] * len(details)
         return [wire.frame(DONE, wire.pack_account(tally))] * len(details)
 
     def _too_long(self) -> InvalidArgument:
         return InvalidArgument(f"a request has at most {self._cycle_limit:,} cycles")
 
-    def _failure(self, error: Exception) -> bytes:
-        """The driver has reset the core. A simulation may raise anything on a senseless program."""
+    def _failure(self, error: Exception, is_fault: bool = False) -> bytes:
+        """Make the reply for a run that failed, after which the driver has reset the core.
+
+        `is_fault` says that no user's program can have been the cause. On an invalid one, a
+        simulation may raise anything.
+        """
+        if is_fault and isinstance(error, HardwareError | CycleLimitReached):
+            self._health.note_fault(str(error))
         if isinstance(error, HardwareError) and self._supervisor.coprocessor:
             try:
                 self._supervisor.coprocessor.check_clock()
@@ -212,7 +240,7 @@ class Jobs:
 
 
 def _in_range(wide: _Program, run: _Run) -> bool:
-    """A value out of range could spoil the inversion that a group of jobs shares."""
+    """Whether the jobs are in range. One that is not could spoil a shared inversion."""
     try:
         return count_jobs(wide.executable, run.jobs) == run.number
     except InvalidArgument:

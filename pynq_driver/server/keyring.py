@@ -1,191 +1,147 @@
-"""The named keys, and the work that clients may ask of them. None of it gives a key away."""
+"""The named keys that the service holds, kept in step with their folder."""
 
 from __future__ import annotations
 
 import os
-import stat
-from collections.abc import Iterator, Sequence
-from itertools import chain
-from pathlib import Path
-from typing import Any, NamedTuple, cast
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
-from pynq_driver.crypto.keys.batch import run_at_once
-from pynq_driver.crypto.keys.formats.reading import MAX_KEY_FILE_BYTES
-from pynq_driver.crypto.schemes.columns import Column
-from pynq_driver.crypto.schemes.family import PrivateHalf, SignatureOptions
-from pynq_driver.crypto.schemes.operation import Errors, Operation
-from pynq_driver.crypto.schemes.runner import Runner
-from pynq_driver.crypto.schemes.secret import LocalSecret, Secret
-from pynq_driver.crypto.schemes.weierstrass import Weierstrass
+from asn1crypto.keys import PublicKeyInfo
+
+from pynq_driver.crypto.schemes.family import PrivateHalf
 from pynq_driver.device import Device
-from pynq_driver.device.service import wire
 from pynq_driver.device.service.programs import digest_of
-from pynq_driver.engine.supervisor import Tally
-from pynq_driver.engine.supervisor.sharing import Share, run_merged
-from pynq_driver.errors import BatchError, Error, InvalidArgument, InvalidKey
-from pynq_driver.server.loop import log
-from pynq_driver.server.tenancy import Tenancy
-
-_KEPT_OPERATIONS = 256
-_MOST_DESCRIPTION_BYTES = 4096
-_LONGEST_DIGEST_BYTES = 1024
+from pynq_driver.errors import Error, HardwareError, InvalidArgument, InvalidKey
+from pynq_driver.server.certificates import read_chain, read_ssh_certificate
+from pynq_driver.server.rights import EXCHANGE, SIGN, USES, Rights, spelled
+from pynq_driver.server.store import CERTIFICATES, SSH_CERTIFICATE, KeyFile, KeyStore
+from pynq_driver.server.tenancy import NAMED_KEYS, Tenancy
 
 
-def load_keys(device: Device, directory: Path) -> dict[str, Any]:
-    """Open each NAME.pem of a folder. A file that cannot be used is reported, and left out."""
-    keys = {}
-    for path in sorted(directory.iterdir()):
-        if path.name.startswith(".") or path.suffix == ".pub":
-            continue
-        try:
-            keys[path.stem] = _load(device, path)
-        except (Error, OSError) as error:
-            log.warning("left out %r: %s", str(path), getattr(error, "strerror", None) or error)
-    return keys
+@dataclass(frozen=True, eq=False)
+class NamedKey:
+    """A private key, with its file, its rights and its certificates."""
 
+    name: str
+    key: Any
+    public_der: bytes
+    """Its SubjectPublicKeyInfo."""
+    fingerprint: str
+    """The SHA-256 of that, in hex."""
+    file: KeyFile
+    rights: Rights
+    certificates: tuple[bytes, ...] = ()
+    ssh_certificate: bytes | None = None
 
-def _load(device: Device, path: Path) -> Any:
-    if path.suffix.lower() != ".pem" or not path.stem.isprintable():
-        raise InvalidKey("a key's file is called NAME.pem")
-    if not stat.S_ISREG(mode := path.stat().st_mode):
-        raise InvalidKey("this is not a file")
-    if path.suffix != ".pem" and path.with_suffix(".pem").name in os.listdir(path.parent):
-        raise InvalidKey("another file has the same key name")
-    with path.open("rb") as file:
-        key: Any = device.load_key(file.read(MAX_KEY_FILE_BYTES + 1))
-    if not isinstance(key, PrivateHalf):
-        raise InvalidKey("this is a public key, and the private key is needed")
-    cast(LocalSecret, key._secret).confirmed_public(key._runner)
-    if mode & stat.S_IROTH:
-        log.warning("%r can be read by every user: run chmod 600 on it", str(path))
-    return key
-
-
-class Use(NamedTuple):
-    """One request's work on a named key."""
-
-    operation: Operation
-    items: Sequence[bytes]
-
-
-class Used(NamedTuple):
-    """What came of a `Use`: a value or an error for each item, and its cost."""
-
-    values: list[Any]
-    errors: Errors
-    tally: Tally
+    @cached_property
+    def public_point(self) -> bytes:
+        """The public key as it is sent: an uncompressed point, or 32 bytes."""
+        return bytes(PublicKeyInfo.load(self.public_der)["public_key"])
 
 
 class Keyring:
-    """Prepares operations on the keys, and runs them. Requests for the same one share a block."""
+    """Loads, adds, shares and removes keys. Without a `store`, it has none and takes none."""
 
     def __init__(
-        self, device: Device, keys: dict[str, Any], tenancy: Tenancy, cycle_limit: int
+        self, device: Device, tenancy: Tenancy, store: KeyStore | None, key_limit: int
     ) -> None:
-        self._cycle_limit = cycle_limit
-        self._most_items: dict[Operation, int] = {}
-        """How many fit within that limit, by what an operation's last block took."""
-        self.keys, self._tenancy = keys, tenancy
-        self._runner, self._supervisor = device._runner, device._supervisor
-        self._files = {name: key.public_key().to_der() for name, key in keys.items()}
-        self._operations: dict[bytes, tuple[Operation, int | None]] = {}
+        self._device, self._tenancy, self._key_limit = device, tenancy, key_limit
+        self.store = store
+        self.keys: dict[str, NamedKey] = {}
+        """In the order of their names."""
+        self.watchers: set[Callable[[], object]] = set()
+        """Called after each change, to forget what was prepared for the keys as they were."""
 
-    def public_file(self, name: object) -> bytes:
-        """Give a key's SubjectPublicKeyInfo."""
-        if not (isinstance(name, str) and name in self._files):
-            names = ", ".join(self._files) or "none"
-            raise InvalidKey(f"the service has no key named {name!r}: it has {names}")
-        return self._files[name]
+    def reload(self) -> None:
+        """Read the folder again. If it cannot be listed, raise `OSError` and keep the keys."""
+        keys = {}
+        self._tenancy.hand_to(NAMED_KEYS)
+        for name, file in self.store.scan().items() if self.store else ():
+            with self._store().leaving_out(file.path):
+                if (known := self.keys.get(name)) and known.file.digest == file.digest:
+                    keys[name] = self._named(name, known.key, known.public_der, file)
+                else:
+                    key = self._opened(file.pem)
+                    keys[name] = self._named(name, key, _confirmed_public(key), file)
+        self._replace_keys(keys)
 
-    def use(self, description: bytes, items: Sequence[bytes]) -> Use:
-        """Check the work that a request describes."""
-        if (prepared := self._operations.get(description)) is None:
-            prepared = self._prepare(wire.unpack_json(description, list, _MOST_DESCRIPTION_BYTES))
-            if len(self._operations) >= _KEPT_OPERATIONS:
-                self._operations.clear()
-                self._most_items.clear()
-            self._operations[description] = prepared
-        operation, size = prepared
-        # A digest of another length would shift those of the clients that share its block.
-        if size and ({items.width} if type(items) is Column else {*map(len, items)}) != {size}:
-            raise wire.Malformed("the frame has a digest of another length")
-        return Use(operation, items)
+    def add(self, name: str, owner: int, curve: str, pem: bytes | None, uses: Any) -> NamedKey:
+        """Store the key in `pem`, or without one a fresh key on `curve`."""
+        store = self._store()
+        store.check_free(name, self.keys)
+        if sum(each.rights.owner == owner for each in self.keys.values()) >= self._key_limit:
+            raise InvalidArgument(
+                f"a user may own {self._key_limit} keys: remove one, or raise the service's "
+                "--key-limit"
+            )
+        self._tenancy.hand_to(NAMED_KEYS)
+        key: Any = self._device.generate_key(curve) if pem is None else self._opened(pem)
+        possible = _possible_uses(key)
+        uses = uses or frozenset([SIGN if SIGN in possible else EXCHANGE])
+        if lacking := uses - possible:
+            raise InvalidArgument(f"a key on {key._secret.family.name} cannot {spelled(lacking)}")
+        public = _confirmed_public(key)
+        named = self._named(name, key, public, store.add(name, key.to_pem(), Rights(owner, uses)))
+        self._replace_keys(self.keys | {name: named})
+        return named
 
-    def _prepare(self, description: list[Any]) -> tuple[Operation, int | None]:
-        match description:
-            case [str(name), str(fingerprint), bool(verify_results), bool(blinding), *work] if all(
-                isinstance(each, str | int | None) for each in work
-            ):
-                if digest_of(self.public_file(name)).hex() != fingerprint:
-                    raise InvalidKey(f"the service has another key named {name!r} now")
-                # A client may add protections to the service's own, and cannot take any away.
-                runner = self._runner.with_protections(
-                    verify_results=verify_results, blinding=blinding
-                )
-                return _operation(runner, self.keys[name]._secret, work)
-        raise wire.Malformed("the frame lacks a key's name and its work")
+    def set_rights(self, named: NamedKey, rights: Rights) -> NamedKey:
+        """Change who else may use a key."""
+        self._store().write_grants(named.name, named.fingerprint, rights)
+        self._replace_keys(self.keys | {named.name: replace(named, rights=rights)})
+        return self.keys[named.name]
 
-    def serve(self, uses: Sequence[Use]) -> Iterator[Used]:
-        """Run requests for one operation. Of one that would take too long, only the first items."""
-        operation, items = uses[0]
-        if len(uses) == len(items) == 1:
-            yield self._run(operation, items, None)
-            return
-        core = self._supervisor.core
-        most = self._most_items.get(operation, core.contexts) if core else wire.MOST_ITEMS
-        # One program serves parties of every size, and so stays resident.
-        contexts = core.contexts if core and len(uses) > 1 else None
-        uses = [
-            use if len(use.items) <= most else Use(operation, [*use.items][:most]) for use in uses
-        ]
+    def remove(self, named: NamedKey) -> None:
+        """Delete a key."""
+        self._store().remove(named.file)
+        self._replace_keys({name: each for name, each in self.keys.items() if each is not named})
 
-        def run(party: Sequence[Use]) -> Share:
-            items = [*chain(*(use.items for use in party))] if party[1:] else party[0].items
-            values, errors, tally = self._run(operation, items, contexts)
-            if done := len(items) - len(errors):
-                fitting = self._cycle_limit * done // max(1, tally.cycles)
-                self._most_items[operation] = max(1, min(fitting, wire.MOST_ITEMS))
-            for row, error in errors.items():
-                values[row] = error
-            return values, tally
+    def _store(self) -> KeyStore:
+        if self.store is None:
+            raise InvalidArgument("the service has no folder of keys: start it with --keys DIR")
+        return self.store
 
-        for values, tally in run_merged(uses, [len(use.items) for use in uses], most, run):
-            errors: Errors = {}
-            if {*map(type, values)} != {bytes}:
-                errors = {row: each for row, each in enumerate(values) if isinstance(each, Error)}
-                values = [None if row in errors else each for row, each in enumerate(values)]
-            yield Used(values, errors, tally)
+    def _replace_keys(self, keys: dict[str, NamedKey]) -> None:
+        self.keys = dict(sorted(keys.items()))
+        for watcher in self.watchers:
+            watcher()
+        with suppress(HardwareError):  # The next client's turn tries again.
+            self._tenancy.hand_to(None)
 
-    def _run(self, operation: Operation, items: Sequence[bytes], contexts: int | None) -> Used:
-        tally = Tally()
-        try:
-            if self._tenancy.tenant is not self:
-                self._tenancy.hand_to(self)
-            with self._supervisor.call(hold=False) as tally:
-                if len(items) == 1:
-                    return Used([operation.one(items[0])], {}, tally)
-                return Used(run_at_once(operation, items, contexts), {}, tally)
-        except BatchError as partial:
-            return Used(partial.results, partial.errors, tally)
-        except Error as error:
-            return Used([None] * len(items), dict.fromkeys(range(len(items)), error), tally)
+    def _opened(self, pem: bytes) -> Any:
+        if not isinstance(key := self._device.load_key(pem), PrivateHalf):
+            raise InvalidKey("this is a public key, and the private key is needed")
+        return key
+
+    def _named(self, name: str, key: Any, public: bytes, file: KeyFile) -> NamedKey:
+        store, fingerprint = self._store(), digest_of(public).hex()
+        grants = store.grants(name, fingerprint, file.owner)
+        rights = Rights(file.owner, file.uses & _possible_uses(key), grants)
+        named = NamedKey(name, key, public, fingerprint, file, rights)
+
+        def is_the_keys(subject: bytes) -> bool:
+            with suppress(Error):
+                return self._device.load_key(subject).to_der() == public
+            return False
+
+        if os.path.lexists(path := store.beside(name, CERTIFICATES)):
+            with store.leaving_out(path):
+                named = replace(named, certificates=read_chain(path, is_the_keys))
+        if os.path.lexists(path := store.beside(name, SSH_CERTIFICATE)):
+            with store.leaving_out(path):
+                named = replace(named, ssh_certificate=read_ssh_certificate(path))
+        return named
 
 
-def _operation(runner: Runner, secret: Secret, work: list[Any]) -> tuple[Operation, int | None]:
-    """Give the operation, and the length that each of its items must have, if there is one."""
-    family, fields = secret.family, len(SignatureOptions._fields)
-    signature = getattr(family, "signature", None)
-    match work:
-        case ["sign", *options] if signature and len(options) == fields:
-            return secret.signer(runner, SignatureOptions(*options)), None
-        case ["sign_digest", int(size), *options] if (
-            hasattr(signature, "digest_signer") and len(options) == fields
-        ):
-            if not 0 < size <= _LONGEST_DIGEST_BYTES:
-                raise InvalidArgument(f"a digest has 1 to {_LONGEST_DIGEST_BYTES} bytes")
-            return secret.digest_signer(runner, SignatureOptions(*options), size), size
-        case ["exchange", bool(batch), bool(cofactor)] if hasattr(family, "agreement"):
-            return secret.agreement(runner, batch, cofactor), None
-        case ["multiply"] if isinstance(family, Weierstrass):
-            return secret.multiplier(runner), None
-    raise InvalidArgument(f"the service does no such work with a key on {family.name}")
+def _confirmed_public(key: Any) -> bytes:
+    """Compute the public key twice: a fault in it would last as long as the key's file."""
+    key._secret.confirmed_public(key._runner)
+    return key.public_key().to_der()
+
+
+def _possible_uses(key: Any) -> frozenset[str]:
+    """Each use has the name of a key's method."""
+    return frozenset(use for use in USES if hasattr(key, use))

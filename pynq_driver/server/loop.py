@@ -1,79 +1,57 @@
-"""The service's one thread: it takes a request from each client that has one, and serves them.
+"""The service's main loop, which serves its clients in rounds.
 
-That is a round. Nothing here waits for a client, so one that stalls or never reads holds up only
-itself. Both protocols have frames that start with their length, in four bytes.
+In a round, each user who has requests waiting gets one turn, however many connections they come
+from. A turn holds one full request or several small ones.
 """
 
 from __future__ import annotations
 
-import logging
 import select
 import socket
-import struct
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import time
+from collections import deque
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from select import POLLIN, POLLOUT
-from typing import Any, NamedTuple, Protocol
+from functools import partial
+from operator import attrgetter
+from select import POLLIN
 
-MOST_CONNECTIONS = 512
-MOST_CONNECTIONS_OF_A_USER = 256
-MOST_BUFFERED_BYTES = 32 << 20
-"""In all unfinished requests and unread replies. Past it, the client with the most is dropped."""
-_READ_BYTES = 1 << 16
-_LENGTH = struct.Struct(">I")
-_CREDENTIALS = struct.Struct("3i")
+from pynq_driver.device.service.peers import Peer, peer_of
+from pynq_driver.server.clients import Client, Clients, Order, Session
+from pynq_driver.server.log import Warnings
 
-log = logging.getLogger("pynq_driver.device.service")
+MOST_REQUESTS_IN_A_TURN = 32
+_LEAST_SHARE = 1 / MOST_REQUESTS_IN_A_TURN
+_MOST_ARRIVALS_IN_A_ROUND = 64
+_ACCEPT_PAUSE_SECONDS = 0.5
+_SERVED_AT = attrgetter("served_at")
 
-
-class Order(NamedTuple):
-    """A request that needs the core. Those of a round with one `party` are served together."""
-
-    party: Hashable
-    serve: Callable[[Sequence[Any]], Iterable[Any]]
-    """Takes the `details` of a party's orders to their outcomes."""
-    details: Any
-    reply: Callable[[Any], bytes] = bytes
-    """Takes an outcome to a frame."""
-
-
-class Session(Protocol):
-    """One connection's protocol."""
-
-    most_bytes: int
-
-    def take(self, request: bytes) -> bytes | Order:
-        """Answer a frame, given without its length, or say what work it asks for."""
-
-    def refusal(self, cause: str) -> bytes:
-        """Make the frame that says why a request was not served."""
-
-    def end(self) -> None:
-        """Forget the client."""
-
-
-class _Client:
-    def __init__(self, connection: socket.socket, session: Session, user: int | None) -> None:
-        self.socket, self.session, self.user = connection, session, user
-        self.descriptor = connection.fileno()
-        self.inbox, self.outbox = bytearray(), bytearray()
-        self.events, self.buffered = POLLIN, 0
+Action = Callable[[], object]
 
 
 class Loop:
-    """Serves each listening socket's clients with the sessions that its function makes."""
+    """Serves the clients of listening sockets, on the thread that calls `run`."""
 
-    def __init__(self, listeners: dict[socket.socket, Callable[[], Session]]) -> None:
-        self._listeners = {each.fileno(): (each, session) for each, session in listeners.items()}
-        self._clients: dict[int, _Client] = {}
-        self._users: Counter[int | None] = Counter()
-        self._buffered = 0
+    def __init__(self) -> None:
         self.stopping = False
-        self._woken, self._waker = socket.socketpair()
+        self.idle = False
+        """Whether it is waiting for clients."""
+        self.steps = 0
+        """Grows with each round and each group of orders, and so shows that it is not stuck."""
         self._poll = select.poll()
-        for descriptor in (self._woken.fileno(), *self._listeners):
-            self._poll.register(descriptor, POLLIN)
+        self.clients = Clients(self._poll)
+        self._listeners: dict[int, tuple[socket.socket, Callable[[Peer], Session]]] = {}
+        self._soon: deque[Action] = deque()
+        self._later: dict[Hashable, tuple[float, Action]] = {}
+        self._warnings = Warnings()
+        self._woken, self._waker = socket.socketpair()
+        self._waker.setblocking(False)
+        self._poll.register(self._woken, POLLIN)
+
+    def listen(self, listener: socket.socket, make_session: Callable[[Peer], Session]) -> None:
+        """Serve a socket's clients, each with a session of its own."""
+        self._listeners[listener.fileno()] = listener, make_session
+        self._poll.register(listener, POLLIN)
 
     def run(self) -> None:
         """Serve until `stop`."""
@@ -83,154 +61,123 @@ class Loop:
     def stop(self) -> None:
         """End after the work that is on the core. A signal handler or any thread may call this."""
         self.stopping = True
-        with suppress(OSError):  # It has ended already.
+        self.call_soon(lambda: None)
+
+    def call_soon(self, action: Action) -> None:
+        """Have something done after a round. A signal handler or any thread may call this."""
+        self._soon.append(action)
+        with suppress(OSError):  # It has ended, or is about to wake anyway.
             self._waker.send(b"\0")
+
+    def call_later(self, owner: Hashable, seconds: float, action: Action) -> None:
+        """Have something done after a delay, in place of what `owner` asked for before."""
+        self._later[owner] = time.monotonic() + seconds, action
 
     def close(self) -> None:
         """Drop every client."""
-        for client in list(self._clients.values()):
-            self._drop(client)
+        for client in list(self.clients.open.values()):
+            self.clients.drop(client)
         self._woken.close()
         self._waker.close()
 
     def serve_round(self) -> None:
-        """Wait until some client is ready, and serve one request of each that is."""
-        parties: dict[Hashable, list[tuple[_Client, Order]]] = {}
-        arrivals = []
-        for descriptor, _ in self._poll.poll():
-            if (client := self._clients.get(descriptor)) is None:
-                arrivals.append(descriptor)
-            elif (request := self._request_of(client)) is not None:
-                try:
-                    taken = client.session.take(request)
-                except Exception as error:
-                    taken = _mishap(client, error)
-                if isinstance(taken, bytes):
-                    self._send(client, taken)
-                else:
-                    parties.setdefault(taken.party, []).append((client, taken))
-        for party in parties.values():
+        """Wait until some client is ready, and give a turn to each user who has one that is."""
+        self.idle = True
+        events = self._poll.poll(self._milliseconds_to_wait() if self._later else None)
+        self.idle = False
+        self.steps += 1
+        ready, others, clients = [], [], self.clients.open
+        for descriptor, _ in events:
+            if descriptor in clients:
+                ready.append(clients[descriptor])
+            else:
+                others.append(descriptor)
+        for group in self._take_requests(ready).values():
             if self.stopping:
                 return
-            try:
-                outcomes = party[0][1].serve([order.details for _, order in party])
-                for (client, order), outcome in zip(party, outcomes, strict=True):
-                    self._send(client, order.reply(outcome))
-            except Exception as error:
-                for client, _ in party:
-                    self._drop(client, _mishap(client, error))
-        # Only now, or a newcomer could take the descriptor of one that left in this round.
-        for descriptor in arrivals:
+            self._serve(group)
+        for descriptor in others:
             if descriptor in self._listeners:
                 self._accept(*self._listeners[descriptor])
+            else:
+                self._woken.recv(4096)
+                while self._soon:
+                    self._soon.popleft()()
+        if self._later:
+            self._call_what_is_due()
 
-    def _accept(self, listener: socket.socket, make_session: Callable[[], Session]) -> None:
-        for _ in range(MOST_CONNECTIONS):
+    def _take_requests(self, ready: list[Client]) -> dict[Hashable, list[tuple[Client, Order]]]:
+        """Fill each user's turn, beginning with the connections that have waited the longest."""
+        groups: dict[Hashable, list[tuple[Client, Order]]] = {}
+        spent: dict[int, float] = {}
+        if len(ready) > 1:
+            ready.sort(key=_SERVED_AT)
+        for client in ready:
+            session, share = client.session, 0.0
+            if (before := spent.get(user := session.user, 0.0)) >= 1:
+                continue
+            client.served_at = self.steps
+            if (request := self.clients.request_of(client)) is not None:
+                try:
+                    taken = session.take(request)
+                except Exception as error:
+                    self._fail([client], error)
+                else:
+                    share = len(request) / session.most_bytes
+                    if isinstance(taken, bytes):
+                        self.clients.send(client, taken)
+                    else:
+                        share += taken.share
+                        groups.setdefault(taken.group, []).append((client, taken))
+            spent[user] = before + (share if share > _LEAST_SHARE else _LEAST_SHARE)
+        return groups
+
+    def _serve(self, group: list[tuple[Client, Order]]) -> None:
+        try:
+            outcomes = group[0][1].serve([order.details for _, order in group])
+            for index, outcome in enumerate(outcomes):
+                client, order = group[index]
+                self.clients.send(client, order.reply(outcome))
+                self.steps += 1
+        except Exception as error:
+            self._fail([client for client, _ in group], error)
+
+    def _fail(self, clients: Sequence[Client], error: Exception) -> None:
+        """Only the class is told, as a foreign error's message could hold a client's values."""
+        cause = f"a request ended in an unexpected {type(error).__name__}"
+        self._warnings.warn(type(error), cause)
+        for client in clients:
+            self.clients.drop(client, cause)
+
+    def _accept(self, listener: socket.socket, make_session: Callable[[Peer], Session]) -> None:
+        for _ in range(_MOST_ARRIVALS_IN_A_ROUND):
             try:
                 connection, _ = listener.accept()
-            except OSError:
+            except BlockingIOError:
                 return
-            connection.setblocking(False)
-            client = _Client(connection, make_session(), _user_of(connection))
-            self._clients[client.descriptor] = client
-            self._users[client.user] += 1
-            self._poll.register(client.descriptor, POLLIN)
-            if (
-                len(self._clients) > MOST_CONNECTIONS
-                or self._users[client.user] > MOST_CONNECTIONS_OF_A_USER
-            ):
-                cause = (
-                    f"it takes {MOST_CONNECTIONS} connections, "
-                    f"and {MOST_CONNECTIONS_OF_A_USER} of one user: close a device"
-                )
-                self._drop(client, client.session.refusal(cause))
-
-    def _request_of(self, client: _Client) -> bytes | None:
-        """Give a ready client's next request, if it has read its replies and sent a whole one."""
-        try:
-            if client.outbox:
-                del client.outbox[: client.socket.send(client.outbox)]
-            elif client.inbox:
-                return self._assembled(client)
-            elif len(data := client.socket.recv(_READ_BYTES)) > 4 and (
-                _LENGTH.unpack_from(data)[0] == len(data) - 4
-            ):
-                return data[4:]
+            except OSError as error:
+                self._pause(listener, error)
+                return
+            try:
+                connection.setblocking(False)
+                session = make_session(peer_of(connection))
+            except OSError:  # The client has gone already.
+                connection.close()
             else:
-                client.inbox += data
-                return self._assembled(client)
-        except BlockingIOError:
-            pass
-        except OSError:
-            self._drop(client)
-            return None
-        self._watch(client)
-        return None
+                self.clients.admit(Client(connection, session, self.steps))
 
-    def _assembled(self, client: _Client) -> bytes | None:
-        inbox, most = client.inbox, client.session.most_bytes
-        while len(inbox) < (end := _end_of_frame(inbox)):
-            if end - 4 > most:
-                cause = f"a request has at most {most:,} bytes, and this one {end - 4:,}"
-                self._drop(client, client.session.refusal(cause))
-                return None
-            if not (data := client.socket.recv(_READ_BYTES)):
-                raise ConnectionResetError
-            inbox += data
-        request, client.inbox = bytes(inbox[4:end]), inbox[end:]
-        self._watch(client)
-        return request
+    def _pause(self, listener: socket.socket, error: OSError) -> None:
+        """Stop polling a listener for a while: it stays ready, and the loop would spin."""
+        self._warnings.warn(error.errno, f"cannot accept a connection for now: {error.strerror}")
+        self.clients.fit_capacity()
+        self._poll.unregister(listener)
+        resume = partial(self._poll.register, listener, POLLIN)
+        self.call_later(listener, _ACCEPT_PAUSE_SECONDS, resume)
 
-    def _send(self, client: _Client, reply: bytes) -> None:
-        try:
-            sent = client.socket.send(reply)
-        except BlockingIOError:
-            sent = 0
-        except OSError:
-            self._drop(client)
-            return
-        if sent < len(reply):
-            client.outbox += reply[sent:]
-            self._watch(client)
+    def _milliseconds_to_wait(self) -> float:
+        return 1000 * max(0, min(due for due, _ in self._later.values()) - time.monotonic())
 
-    def _watch(self, client: _Client) -> None:
-        """Account for a client's buffers, and choose what makes it ready."""
-        # A request that has already been read is due as soon as there is room for its reply.
-        owed = client.outbox or len(client.inbox) >= _end_of_frame(client.inbox)
-        if (events := POLLOUT if owed else POLLIN) != client.events:
-            client.events = events
-            self._poll.modify(client.descriptor, events)
-        before, client.buffered = client.buffered, len(client.inbox) + len(client.outbox)
-        self._buffered += client.buffered - before
-        while self._buffered > MOST_BUFFERED_BYTES:
-            self._drop(max(self._clients.values(), key=lambda each: each.buffered))
-
-    def _drop(self, client: _Client, last_words: bytes = b"") -> None:
-        if self._clients.get(client.descriptor) is not client:
-            return
-        del self._clients[client.descriptor]
-        self._poll.unregister(client.descriptor)
-        self._users[client.user] -= 1
-        self._buffered -= client.buffered
-        with client.socket, suppress(OSError):
-            client.socket.send(last_words)
-        client.session.end()
-
-
-def _end_of_frame(inbox: bytearray) -> int:
-    return 4 + _LENGTH.unpack_from(inbox)[0] if len(inbox) >= 4 else 4
-
-
-def _user_of(connection: socket.socket) -> int | None:
-    """None where the system does not tell."""
-    if not hasattr(socket, "SO_PEERCRED"):
-        return None
-    packed = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-    return _CREDENTIALS.unpack(packed)[1]
-
-
-def _mishap(client: _Client, error: Exception) -> bytes:
-    """Only the class is told, as a foreign error's message could hold another client's values."""
-    cause = f"a request ended in an unexpected {type(error).__name__}"
-    log.error("%s", cause)
-    return client.session.refusal(cause)
+    def _call_what_is_due(self) -> None:
+        now = time.monotonic()
+        for owner in [owner for owner, (due, _) in self._later.items() if due <= now]:
+            self._later.pop(owner)[1]()

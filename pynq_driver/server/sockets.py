@@ -8,8 +8,9 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from pynq_driver.device.service.peers import id_of
 from pynq_driver.errors import BackendUnavailable, InvalidArgument
-from pynq_driver.server.loop import MOST_CONNECTIONS
+from pynq_driver.server.clients import MOST_CONNECTIONS
 
 _LONGEST_PATH_BYTES = 103
 """On macOS. Linux allows four more."""
@@ -17,13 +18,7 @@ _LONGEST_PATH_BYTES = 103
 
 def group_id(group: str) -> int:
     """Find a group by its name or number."""
-    import grp
-
-    with suppress(KeyError, ValueError):
-        return grp.getgrnam(group).gr_gid
-    if group.isascii() and group.isdecimal() and len(group) < 10:
-        return int(group)
-    raise InvalidArgument(f"this machine has no group named {group!r}")
+    return id_of("group", group)
 
 
 @contextmanager

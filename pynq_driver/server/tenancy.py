@@ -1,12 +1,13 @@
-"""Keeps one client's work from the next one's, whatever that one's program does.
+"""The wipes that keep one client's work on the core from the next client.
 
 A program can read any register, unit, table entry or instruction, and nothing that a client says
-of its program is believed. So the core is wiped whenever it changes hands, and a program that its
-owner has not called public is overwritten too, with its tables and moduli.
+of its program is believed. So the core is wiped whenever its *tenant*, the client whose work it
+last ran, changes. A program that is not public is overwritten too, with its tables and moduli.
 """
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,10 @@ from hw.spec.unit import SETUP_ENTRY_WORDS, Modulus
 from pynq_driver.device.service.programs import SentProgram
 from pynq_driver.engine.compiler.moduli import setups_for
 from pynq_driver.engine.supervisor import Supervisor, Tally
+from pynq_driver.errors import Error
+
+NAMED_KEYS = object()
+"""The tenant of all work on named keys, which runs only the service's own programs."""
 
 
 class Tenancy:
@@ -25,18 +30,24 @@ class Tenancy:
         self._driver: Any = supervisor.coprocessor
         self.tenant: object = None
         """None once the core has been wiped."""
-        self._hides = False
+        self._holds_private_program = False
         self._instructions = self._entries = self._entry_words = 0
         self._modulus: Modulus | None = None
 
     def hand_to(self, tenant: object) -> None:
-        """Wipe what the last tenant left, at nobody's expense. If that fails, it keeps the core."""
+        """Wipe what the last tenant left, and change tenants unless that fails."""
         if self._driver and self.tenant is not None:
-            if self._hides:
+            if self._holds_private_program:
                 self._overwrite()
             else:
                 self.wipe_after(self.tenant)
         self.tenant = tenant
+
+    def leave(self, tenant: object) -> None:
+        """Wipe what a client that has disconnected left behind."""
+        if tenant is self.tenant:
+            with suppress(Error):  # The next tenant's turn tries again.
+                self.hand_to(None)
 
     def wipe_after(self, tenant: object) -> None:
         """Wipe the registers, units and windows, if this tenant was the last to use them."""
@@ -47,14 +58,14 @@ class Tenancy:
             self._driver.clean_up()
 
     def admit(self, tenant: object, sent: SentProgram) -> None:
-        """Call this before each run of a client's program."""
+        """Hand the core to a client for a run, and note what its program will fill."""
         if tenant is not self.tenant:
             self.hand_to(tenant)
-        if self._hides or not sent.public:
-            if not self._hides:
+        if self._holds_private_program or not sent.public:
+            if not self._holds_private_program:
                 # The loader fills an empty memory from its start, so sums bound what is filled.
                 self._driver.loader.forget()
-                self._hides = True
+                self._holds_private_program = True
             program = sent.program
             self._instructions += len(program.bundles)
             self._modulus = next(iter(program.moduli), self._modulus)
@@ -79,5 +90,5 @@ class Tenancy:
             for slot in range(isa.MODULUS_SLOTS):
                 index = registers.MODULI_INDEX.pack(unit=unit, slot=slot)
                 clear(registers.MODULI, index, len(setup) * SETUP_ENTRY_WORDS)
-        self._hides, self._modulus = False, None
+        self._holds_private_program, self._modulus = False, None
         self._instructions = self._entries = self._entry_words = 0

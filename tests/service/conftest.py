@@ -9,6 +9,11 @@ KEYS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def own_log_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOGS_DIRECTORY", str(tmp_path))
+
+
 @pytest.fixture(scope="module")
 def service():
     """On the model. A module's tests share it, as clients would."""

@@ -1,26 +1,30 @@
 """Services of a test's own, each with its sockets in a temporary folder, and clients for them."""
 
+import json
 import os
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import pynq_driver as ecc
 from pynq_driver.device.service import wire
+from pynq_driver.server.audit import Audit
 from pynq_driver.server.server import Server
 from pynq_driver.server.sockets import listening
+from pynq_driver.server.store import KeyStore
 
 ROOT = Path(__file__).parents[2]
 TOY = ecc.Curve(p=23, a=1, b=4, generator=(4, 7), order=29)
 CYCLE_LIMIT = 2_000_000
 PATIENCE = 600
 """Seconds. It only keeps a broken test from hanging."""
-HELLO = wire.frame(wire.HELLO, wire.GREETING.pack(wire.MAGIC, wire.VERSION))
+HELLO = wire.greeting({})
 
 
 def wait_until(condition):
@@ -36,7 +40,10 @@ class Place:
     def __init__(self, stack):
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ecc")))
         self.path, self.agent = str(self.folder / "socket"), str(self.folder / "agent")
-        self.stack = stack
+        self.audit, self.stack = self.folder / "audit", stack
+
+    def audit_lines(self):
+        return [json.loads(line) for line in self.audit.read_text().splitlines()]
 
     def connect(self, backend="service", **options):
         return self.stack.enter_context(ecc.connect(backend, address=self.path, **options))
@@ -77,6 +84,13 @@ def exchange(opened, request):
     return read_frame(opened)
 
 
+def write_keys(folder, files):
+    folder.mkdir()
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+        (folder / name).chmod(0o600)
+
+
 class InThread(Place):
     """A service in this process. `keys` maps each name to a curve and a private value."""
 
@@ -85,7 +99,10 @@ class InThread(Place):
         self.device = stack.enter_context(device)
         self.keys = {name: device.private_key(*each) for name, each in keys.items()}
         listeners = [stack.enter_context(listening(path)) for path in (self.path, self.agent)]
-        self.server = Server(device, self.keys, CYCLE_LIMIT, *listeners)
+        self.store = self.folder / "keys"
+        write_keys(self.store, {f"{name}.pem": key.to_pem() for name, key in self.keys.items()})
+        audit = stack.enter_context(closing(Audit(self.audit)))
+        self.server = Server(device, KeyStore(self.store), audit, CYCLE_LIMIT, 99, *listeners)
         stack.enter_context(closing(self.server))
         self._resume()
         stack.callback(self._pause)
@@ -98,12 +115,19 @@ class InThread(Place):
     def _pause(self):
         self.server.stop()
         self._thread.join()
-        self.server._woken.recv(1)
+        with suppress(BlockingIOError):
+            self.server._woken.recv(4096, socket.MSG_DONTWAIT)
+        self.server._soon.clear()
+
+    def reload(self):
+        with self.paused():
+            self.server.reload()
 
     @contextmanager
     def paused(self):
         """What clients send meanwhile is served in one round."""
         self._pause()
+        self.server.stopping = False  # so that a test can serve a round itself
         try:
             yield
         finally:
@@ -141,13 +165,10 @@ class InProcess(Place):
     def __init__(self, stack, backend, files, *options):
         super().__init__(stack)
         self.keys, self.log = self.folder / "keys", self.folder / "log"
-        self.keys.mkdir()
-        for name, data in files.items():
-            (self.keys / name).write_bytes(data)
-            (self.keys / name).chmod(0o600)
+        write_keys(self.keys, files)
         self.command = [sys.executable, "-m", "pynq_driver", "serve", "--backend", backend]
         self.command += ["--socket", self.path, "--ssh-agent", self.agent, "--keys", str(self.keys)]
-        self.command += options
+        self.command += ["--audit", str(self.audit), *options]
         self.environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith("SSH_")},
             "PYTHONPATH": str(ROOT),
@@ -163,6 +184,11 @@ class InProcess(Place):
             )
         wait_until(lambda: "serving" in self.log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, self.log.read_text()
+
+    def reload(self):
+        before = self.log.read_text().count("reloaded")
+        self.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: self.log.read_text().count("reloaded") > before or self.process.poll())
 
     def kill(self):
         self.process.kill()

@@ -8,7 +8,6 @@ import subprocess
 
 import pytest
 
-import pynq_driver as ecc
 from pynq_driver.device.service import wire
 from pynq_driver.server import agent
 from tests.references.openssh import ssh_keygen
@@ -95,8 +94,8 @@ def free_port():
 
 
 @pytest.mark.full
-def test_ssh_logs_in_and_carries_the_socket_to_a_port(running):
-    folder, port, tunnel = running.folder, free_port(), free_port()
+def test_ssh_logs_in(running):
+    folder, port = running.folder, free_port()
     ssh_keygen("-t", "ed25519", "-N", "", "-f", folder / "host")
     (folder / "known").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
     (folder / "sshd_config").write_text(
@@ -120,12 +119,5 @@ def test_ssh_logs_in_and_carries_the_socket_to_a_port(running):
             for name in NAMES:
                 shutil.copy(folder / f"{name}.pub", folder / "authorized")
                 assert tool(running, *ssh, "echo in").stdout.endswith("in\n"), log.read_text()
-            forward = f"-L127.0.0.1:{tunnel}:{running.path}", "echo ready; cat"
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            with subprocess.Popen([*ssh, *forward], env=running.environment, **pipes) as carrier:
-                assert b"ready\n" in iter(carrier.stdout.readline, b"")
-                with ecc.connect("service", address=f"127.0.0.1:{tunnel}") as device:
-                    key = device.key("P-256")
-                    key.public_key().verify(key.sign(b"from afar"), b"from afar")
         finally:
             sshd.terminate()

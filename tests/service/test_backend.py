@@ -1,22 +1,20 @@
 """A client has the whole API of a device, and `auto` and `best` find the service."""
 
 import asyncio
-import socket
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import pytest
 
 import pynq_driver as ecc
 from pynq_driver.device.service import address, wire
-from pynq_driver.device.service.connection import Connection
+from pynq_driver.device.service.link import Link
 from pynq_driver.server import jobs
+from tests.inside import supervisor_of
 from tests.references.affine import multiple
 from tests.references.pyca import Twin
-from tests.service.services import CYCLE_LIMIT, PATIENCE, ROOT, TOY, in_thread
+from tests.service.services import CYCLE_LIMIT, ROOT, TOY, in_thread
 
 PRODUCT = ".modulus 23\n.input x, y\n.output z\nMUL z, x, y\nADD z, z, 1\n"
 ENDLESS = ".input x\n.output x\nagain: JUMP again\n"
@@ -118,7 +116,7 @@ def test_ctrl_c_cannot_hand_one_calls_result_to_the_next(client, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Connection, "_read_frame", interrupted)
+        patch.setattr(Link, "read_frame", interrupted)
         client.multiply(TOY, 5, TOY.generator)
     assert client.multiply(TOY, 6, TOY.generator) == toy_multiple(6)
 
@@ -201,43 +199,33 @@ def test_another_core_is_never_given_for_the_one_that_was_named(service, client)
 
 @pytest.mark.parametrize(
     ("given", "found"),
-    [
-        *((each, ("127.0.0.1", 7000)) for each in (7000, "7000", ":7000", ("127.0.0.1", 7000))),
-        ("LocalHost:7000", ("localhost", 7000)),
-        ("[::1]:7000", ("::1", 7000)),
-        ("/a/b:7000", "/a/b:7000"),
-        ("none", None),
-    ],
+    [("/a/b:7000", "/a/b:7000"), ("ssh://me@pynq:22", "ssh://me@pynq:22"), ("none", None)],
 )
 def test_addresses(given, found):
     assert address.chosen_address(given) == found
 
 
-@pytest.mark.parametrize("given", ["board.invalid:7000", "localhost:0", "99999", "", 1.5, True])
-def test_addresses_that_are_refused(given):
-    with pytest.raises(ecc.InvalidArgument):
+@pytest.mark.parametrize(
+    "given", ["localhost:7000", "[::1]:7000", "7000", 7000, ("127.0.0.1", 7000), "", 1.5, True]
+)
+def test_a_port_is_refused_with_the_address_to_use(given):
+    with pytest.raises(ecc.InvalidArgument, match="ssh://user@host"):
         address.chosen_address(given)
 
 
-def test_a_loopback_port_serves_a_system_without_unix_sockets(service, monkeypatch):
-    def pump(source, target):
-        with suppress(OSError):
-            while data := source.recv(4096):
-                target.sendall(data)
+def test_the_services_protections_hold_for_every_client(service):
+    def cycles(device):
+        assert device.private_key(TOY, 3).exchange(toy_multiple(4)) == bytes([toy_multiple(12)[0]])
+        return device.last_run.cycles
 
-    def tunnel():
-        near, _ = listener.accept()
-        with near:
-            threading.Thread(target=pump, args=[far, near], daemon=True).start()
-            pump(near, far)
-
-    far = service.raw(greet=False)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.settimeout(PATIENCE)
-        threading.Thread(target=tunnel, daemon=True).start()
-        monkeypatch.delattr(socket, "AF_UNIX")
-        with ecc.connect("service", address=listener.getsockname()[1]) as device:
-            assert device.multiply(TOY, 6, TOY.generator) == toy_multiple(6)
-            assert device.key("toy").exchange(toy_multiple(2)) == bytes([toy_multiple(22)[0]])
-        with pytest.raises(ecc.BackendUnavailable, match=r"no Unix sockets.*ssh -L"):
-            service.connect()
+    with in_thread(keys={"toy": (TOY, 11)}, verify_results=True) as careful:
+        early = service.connect()
+        assert cycles(careful.connect()) == cycles(service.connect(verify_results=True))
+        assert cycles(careful.connect()) > cycles(early)
+        # As after a restart with the option.
+        connection = supervisor_of(early).connection
+        connection.drop()
+        connection._link._path = careful.path
+        with pytest.raises(ecc.HardwareError, match="verify_results, which this device lacks"):
+            cycles(early)
+        assert early.key("toy").exchange(toy_multiple(2)) == bytes([toy_multiple(22)[0]])

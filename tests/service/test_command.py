@@ -83,11 +83,13 @@ def test_what_it_refuses_to_start_with(running, capsys):
     free, file = str(running.folder / "free"), str(running.keys / "notes.txt")
     for arguments, cause in (
         ([file], "is not a socket"),
-        (["localhost:7000"], "only at a socket's path"),
+        (["ssh://pynq.invalid"], "only at a socket's path"),
         ([free + "x" * 200], "at most 103 bytes"),
         ([free, "--ssh-agent", free], "a path each"),
-        ([free, "--keys", free], "No such file"),
+        ([free, "--keys", free + "2"], "No such file"),
         ([free, "--group", "no such group"], "no group named"),
+        ([free, "--password-file", file], "give --keys"),
+        ([free, "--audit", str(running.folder)], "Is a directory"),
         ([free, "--cycle-limit", "0"], "--cycle-limit must be"),
     ):
         assert main(["serve", "--backend", "software", "--socket", *arguments]) == 2

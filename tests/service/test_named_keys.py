@@ -13,7 +13,7 @@ from jwcrypto import jwk
 
 import pynq_driver as ecc
 from pynq_driver.device.service import wire
-from pynq_driver.device.service.connection import Connection
+from pynq_driver.device.service.link import Link
 from tests.inside import tamper
 from tests.references.pyca import Twin, der_from_raw
 from tests.service.conftest import KEYS
@@ -76,7 +76,7 @@ def test_decrypting(openssl_software, curve, value, format):
 
 
 def test_mistakes_have_the_usual_errors(client):
-    with pytest.raises(ecc.InvalidKey, match="no key named 'gate': it has gateway, "):
+    with pytest.raises(ecc.InvalidKey, match=r"no key named 'gate' .*: it has gateway, "):
         client.key("gate")
     key = client.key("gateway")
     for options in ({"hash": "md5"}, {"format": "xml"}, {"format": []}, {"id": b"x"}):
@@ -99,10 +99,8 @@ def test_no_way_of_exporting_works(client, name):
 
 
 def test_no_reply_holds_the_key(service, monkeypatch):
-    replies, read_frame = [], Connection._read_frame
-    monkeypatch.setattr(
-        Connection, "_read_frame", lambda c: replies.append(r := read_frame(c)) or r
-    )
+    replies, read_frame = [], Link.read_frame
+    monkeypatch.setattr(Link, "read_frame", lambda c: replies.append(r := read_frame(c)) or r)
     d = KEYS["gateway"][1]
     key = service.connect().key("gateway")
     key.sign(b"a"), key.exchange(PEER.point)

@@ -13,10 +13,9 @@ from hw.spec.unit import Modulus
 from pynq_driver.device.service import wire
 from pynq_driver.engine.compiler.program import CompiledProgram
 from pynq_driver.engine.supervisor import Executable
-from pynq_driver.server import loop
 from tests.inside import bus_of, supervisor_of
 from tests.service import services
-from tests.service.services import HELLO, TOY, exchange, in_thread, read_frame
+from tests.service.services import TOY, exchange, in_thread, read_frame
 from tests.service.test_backend import ENDLESS, PRODUCT, toy_multiple
 
 SECRET = 0x5EC2E7
@@ -184,25 +183,5 @@ def test_clients_that_stall_die_or_never_read_hold_up_nobody(service, client):
 def test_a_request_past_the_limit_is_refused_before_it_has_been_sent(service):
     opened = service.raw()
     kind, body = exchange(opened, wire.HEAD.pack(wire.MOST_BYTES + 1, wire.RUN))
-    assert kind == wire.FAILED and b"at most 4,194,304 bytes" in body
+    assert kind == wire.CLOSING and b"at most 4,194,304 bytes" in body
     assert read_frame(opened) is None
-
-
-def test_the_client_that_holds_the_most_memory_is_dropped(service, monkeypatch):
-    monkeypatch.setattr(loop, "MOST_BUFFERED_BYTES", 10_000)
-    small, large = service.raw(), service.raw()
-    request = wire.frame(wire.KEY, b'["toy"]'.ljust(4000))
-    small.sendall(request[:-1])
-    large.sendall(wire.frame(wire.KEY, bytes(9000))[:-1])
-    assert read_frame(large) is None
-    assert exchange(small, request[-1:])[0] == wire.DONE
-
-
-def test_a_user_has_only_so_many_connections(monkeypatch):
-    monkeypatch.setattr(loop, "MOST_CONNECTIONS_OF_A_USER", 2)
-    with in_thread("software") as service:
-        first, _ = service.raw(), service.raw()
-        with pytest.raises(ecc.BackendUnavailable, match="2 of one user"):
-            service.connect()
-        first.close()
-        assert exchange(service.raw(greet=False), HELLO)[0] == wire.DONE

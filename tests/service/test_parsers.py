@@ -78,6 +78,19 @@ def use_request(description, items):
     return bytes([wire.USE]) + wire.pack_items(json.dumps(description).encode(), items)
 
 
+MANAGING = [
+    {"action": "list", "name": ""},
+    {"action": "new", "name": "x", "curve": "none", "uses": None},
+    {"action": "import", "name": "x", "pem": "", "uses": ["sign"]},
+    {"action": "allow", "name": "toy", "kind": "user", "account": "7", "uses": None},
+    {"action": "remove", "name": "x", "fingerprint": None},
+]
+
+
+def manage_request(fields, index, value):
+    return bytes([wire.MANAGE]) + wire.pack_json(fields | {[*fields][index % len(fields)]: value})
+
+
 def answer(opened, request):
     return exchange(opened, struct.pack(">I", len(request)) + request)
 
@@ -99,12 +112,13 @@ def test_the_service_answers_every_request_and_goes_on(opened, toy, data):
     descriptions = st.sampled_from(works).flatmap(lambda work: reworded(toy + work))
     requests = st.one_of(
         st.binary(max_size=40),
-        st.builds(bytes.__add__, st.sampled_from([bytes([k]) for k in range(8)]), st.binary()),
+        st.builds(bytes.__add__, st.sampled_from([bytes([k]) for k in range(11)]), st.binary()),
         damaged(run_request()),
         damaged(use_request(toy + works[0], [b"\4\4\7"] * 3)),
         st.builds(run_request, programs(), block=st.booleans(), wide=st.booleans()),
         programs().map(lambda each: bytes([wire.PIECES]) + wire.pack_list([bytes(4), each])),
         st.builds(use_request, descriptions, st.lists(st.binary(max_size=3), max_size=3)),
+        st.builds(manage_request, st.sampled_from(MANAGING), st.integers(0, 4), values),
         values.map(lambda each: bytes([wire.KEY]) + json.dumps(each).encode()),
     )
     kind, body = answer(opened, data.draw(requests))
@@ -164,7 +178,7 @@ def test_another_version_is_refused_by_name(service):
     opened = service.raw(greet=False)
     assert b"greeting" in answer(opened, run_request())[1]
     later = wire.frame(wire.HELLO, wire.GREETING.pack(wire.MAGIC, wire.VERSION + 1))
-    assert b"version 1 of the protocol, and this client 2" in exchange(opened, later)[1]
+    assert b"version 2 of the protocol, and this client 3" in exchange(opened, later)[1]
 
 
 @quick

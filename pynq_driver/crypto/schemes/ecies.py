@@ -17,7 +17,7 @@ from pynq_driver.crypto.schemes.optional import require_cryptography
 from pynq_driver.crypto.schemes.progress import chunks
 from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.crypto.schemes.secret import Secret
-from pynq_driver.errors import InvalidArgument, InvalidCiphertext, InvalidKey
+from pynq_driver.errors import InvalidArgument, InvalidCiphertext, InvalidKey, KeyUnavailable
 
 _KEY_BYTES = _TAG_BYTES = 32
 _BLOCK_BYTES = 16
@@ -90,6 +90,8 @@ def _agreed(start: bytes, length: int, exchange: Exchange) -> tuple[Any, hmac.HM
         raise _refusal(start, "the ciphertext is too short for this key's curve")
     try:
         return _keyed(start[:length], exchange(start[:length]))
+    except KeyUnavailable:  # It is about the private key, and not the ciphertext's point.
+        raise
     except InvalidKey:
         cause = "does not begin with a valid point: it is damaged, or for another curve"
         raise _refusal(start, f"the ciphertext {cause}") from None

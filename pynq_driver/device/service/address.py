@@ -1,4 +1,4 @@
-"""Where the service is. Each `auto` device asks, so this imports next to nothing."""
+"""The service's address. Each `auto` device looks it up, so this module imports next to nothing."""
 
 import os
 
@@ -8,42 +8,35 @@ SYSTEM_SOCKET = "/run/pynq-ecc-service/socket"
 VARIABLE = "PYNQ_ECC_SERVICE"
 NO_SERVICE = "none"
 """In place of an address, this keeps `auto` and `best` from looking for a service."""
-
-Address = str | tuple[str, int]
-"""A socket's path, or a loopback host and a port."""
-_LOOPBACK = {"": "127.0.0.1", "localhost": "localhost", "127.0.0.1": "127.0.0.1", "[::1]": "::1"}
+SSH = "ssh://"
+"""Starts the address of a service on another machine. Any other address is a socket's path."""
 
 
-def chosen_address(given: object = None) -> Address | None:
+def chosen_address(given: object = None) -> str | None:
     """Give the address that was given, else the environment's, else the system's socket."""
     if given is None:
         given = os.environ.get(VARIABLE) or SYSTEM_SOCKET
     if isinstance(given, os.PathLike):
         return os.path.abspath(os.fsdecode(given))
-    if isinstance(given, tuple) and len(given) == 2:
-        given = f"{'[::1]' if given[0] == '::1' else given[0]}:{given[1]}"
-    if not (type(given) in (str, int) and (text := str(given))) or "\0" in text:
-        raise InvalidArgument("an address is a socket's path, or a port such as localhost:7000")
-    if text == NO_SERVICE:
-        return None
-    host, _, port = text.rpartition(":")
-    if "/" in text or not (port.isascii() and port.isdecimal()):
-        # Windows would put a drive before the system's socket.
-        return text if text.startswith("/") else os.path.abspath(text)
-    if host.lower() not in _LOOPBACK:
+    if not isinstance(given, str) or not given or "\0" in given or _is_port(given):
         raise InvalidArgument(
-            f"{text} is not a loopback port, and keys must not cross a network in the clear: "
-            f"run ssh -L {port}:{SYSTEM_SOCKET} to the board, and use localhost:{port}"
+            f"an address is a socket's path or {SSH}user@host, and not {given!r}. A port is "
+            "refused, because any user could listen at it or connect to it"
         )
-    if len(port) > 5 or not 0 < int(port) < 1 << 16:
-        raise InvalidArgument(f"a port is 1 to 65535, not {port}")
-    return _LOOPBACK[host.lower()], int(port)
+    if given == NO_SERVICE:
+        return None
+    # Windows would put a drive before the system's socket.
+    return given if given.startswith(("/", SSH)) else os.path.abspath(given)
 
 
-def address_to_try(given: object = None) -> Address | None:
+def address_to_try(given: object = None) -> str | None:
     """`chosen_address`, but None where nobody has named a service and the system has none."""
     address = chosen_address(given)
     return None if address == SYSTEM_SOCKET and not _may_exist(SYSTEM_SOCKET) else address
+
+
+def _is_port(text: str) -> bool:
+    return "/" not in text and text.rpartition(":")[2].isdecimal()
 
 
 def _may_exist(path: str) -> bool:
@@ -52,8 +45,3 @@ def _may_exist(path: str) -> bool:
     except OSError as error:
         return isinstance(error, PermissionError)
     return True
-
-
-def spelled(address: Address) -> str:
-    """Write an address for a message."""
-    return address if isinstance(address, str) else "{}:{}".format(*address)

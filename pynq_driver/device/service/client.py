@@ -6,7 +6,6 @@ from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.cores import CORES, FAST
-from pynq_driver.device.service.address import Address
 from pynq_driver.device.service.connection import Connection, Service
 from pynq_driver.device.service.driver import RemoteDriver
 from pynq_driver.engine.supervisor import Supervisor
@@ -19,7 +18,7 @@ class ClientSupervisor(Supervisor):
     `wanted` is the core that the caller named. The default, `fast`, accepts any of the package's.
     """
 
-    def __init__(self, address: Address, wanted: Core, *, falls_back: bool = False) -> None:
+    def __init__(self, address: str, wanted: Core, *, falls_back: bool = False) -> None:
         self.connection = connection = Connection(address)
         core = _core_of(connection.service, wanted)
         driver: Any = core and RemoteDriver(connection, core)
@@ -38,14 +37,6 @@ class ClientSupervisor(Supervisor):
             if self.coprocessor and self.coprocessor.in_flight:
                 self.coprocessor.collect()
             return self.connection.ask(request)
-
-    def service(self) -> Service:
-        """Ask the service to describe itself, as it may have restarted with other keys."""
-        with self.call():
-            if self.coprocessor:
-                self.coprocessor.collect()
-            self.connection.make_ready()
-            return self.connection.service
 
     def swap(self, *openers: Any) -> None:
         """Refuse, as the core is everyone's."""

@@ -101,7 +101,7 @@ class _Use(Operation):
         self._client: Any = runner.supervisor
         self._any_length = row is _whole_message
         self.row = row  # type: ignore[method-assign, assignment]
-        protections = runner.verify_results, runner.blinding
+        protections = runner.verify_results, bool(runner.blinding)
         self._description = wire.pack_json([secret.name, secret.fingerprint, *protections, *work])
 
     def after_fault(self, fault: HardwareError, redo: Callable[[], Any], tally: Tally) -> NoReturn:
@@ -116,7 +116,9 @@ class _Use(Operation):
         while rest := rows[len(values) : len(values) + wire.MOST_ITEMS]:
             while self._any_length and len(rest) > 1 and sum(map(len, rest)) > wire.MOST_PAYLOAD:
                 del rest[len(rest) // 2 :]
-            found, failed = self._ask(rest, tally)
+            # A batch hands over its rows in blocks, so a full one is seldom the last.
+            continues = len(values) + len(rest) < len(rows) or len(rows) == wire.MOST_ITEMS
+            found, failed = self._ask(wire.USE_IN_BATCH if continues else wire.USE, rest, tally)
             errors |= {len(values) + row: error for row, error in failed.items()}
             values += found
         # An array's rows must all have one length.
@@ -125,9 +127,11 @@ class _Use(Operation):
             values[row] = blank
         return values, errors
 
-    def _ask(self, rows: Sequence[bytes], tally: Tally) -> tuple[Sequence[bytes], Errors]:
+    def _ask(
+        self, kind: int, rows: Sequence[bytes], tally: Tally
+    ) -> tuple[Sequence[bytes], Errors]:
         """Give the values of the first rows: of as many as fit in one turn."""
-        reply = self._client.ask(wire.frame(wire.USE, wire.pack_items(self._description, rows)))
+        reply = self._client.ask(wire.frame(kind, wire.pack_items(self._description, rows)))
         try:
             wire.charge(tally, reply)
             notes, values = wire.unpack_items(reply, wire.ACCOUNT.size)

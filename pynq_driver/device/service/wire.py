@@ -18,7 +18,7 @@ from pynq_driver.engine.supervisor import Tally
 from pynq_driver.engine.supervisor.account import STATUS_WORDS
 from pynq_driver.errors import Error, HardwareError, InvalidArgument
 
-VERSION = 1
+VERSION = 2
 MAGIC = b"pynq-ecc"
 
 MOST_BYTES = 4 << 20
@@ -28,10 +28,10 @@ MOST_PAYLOAD = MOST_BYTES // 2
 MOST_ITEMS = 768
 """Jobs, items or pieces in a request."""
 
-HELLO, RUN, PIECES, RESET, KEY, USE, WIPE = range(1, 8)
-"""The kinds of request."""
-DONE, FAILED, UNKNOWN_PROGRAM = range(0x80, 0x83)
-"""The kinds of reply."""
+HELLO, RUN, PIECES, RESET, KEY, USE, WIPE, MANAGE, STATUS, USE_IN_BATCH = range(1, 11)
+"""The kinds of request. The last is a `USE` whose batch goes on in the next request."""
+DONE, FAILED, UNKNOWN_PROGRAM, CLOSING, WORKING = range(0x80, 0x85)
+"""The kinds of reply. Only the relay sends `WORKING`, while the real reply is still to come."""
 
 HEAD = Struct(">IB")
 """Starts a frame: the length of all that follows this number, and the kind."""
@@ -59,6 +59,11 @@ class Malformed(InvalidArgument):
 def frame(kind: int, body: bytes = b"") -> bytes:
     """Make a request or a reply."""
     return HEAD.pack(1 + len(body), kind) + body
+
+
+def greeting(introduction: dict[str, Any]) -> bytes:
+    """Make a connection's first request."""
+    return frame(HELLO, GREETING.pack(MAGIC, VERSION) + pack_json(introduction))
 
 
 def unpack_head(layout: Struct, data: bytes) -> tuple[Any, ...]:
@@ -139,9 +144,9 @@ def rebuild_error(described: Any) -> Error:
     raise Malformed("the frame lacks an error's class and message")
 
 
-def failure(error: Error) -> bytes:
+def failure(error: Error, kind: int = FAILED) -> bytes:
     """Make the reply to a request that failed as a whole."""
-    return frame(FAILED, pack_json(describe_error(error)))
+    return frame(kind, pack_json(describe_error(error)))
 
 
 def pack_account(tally: Tally, flags: int = 0) -> bytes:

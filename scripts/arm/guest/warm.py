@@ -5,6 +5,8 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pynq  # noqa: F401 (as on a board, it is there before `connect`)
@@ -13,8 +15,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 import pynq_driver as ecc
+from pynq_driver.server.audit import Audit
 from pynq_driver.server.server import Server
 from pynq_driver.server.sockets import listening
+from pynq_driver.server.store import KeyStore
 
 MESSAGE = bytes(range(32))
 CURVES = {
@@ -44,7 +48,12 @@ class Work:
         """Go on as the client of a service, whose thread is counted with this one."""
         path, curve = os.path.abspath("socket"), self.key.curve
         listener = running.enter_context(listening(path))
-        server = running.enter_context(closing(Server(device, {"key": self.key}, 10**7, listener)))
+        folder = Path(running.enter_context(TemporaryDirectory()))
+        (folder / "key.pem").touch(0o600)
+        (folder / "key.pem").write_bytes(self.key.to_pem())
+        audit = running.enter_context(closing(Audit(folder / ".audit")))
+        server = Server(device, KeyStore(folder), audit, 10**7, 1, listener)
+        running.callback(server.close)
         thread = threading.Thread(target=server.run)
         thread.start()
         running.callback(thread.join)

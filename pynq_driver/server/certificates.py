@@ -1,0 +1,50 @@
+"""The certificates that lie beside a named key.
+
+Clients are sent only what parses as a certificate, and never a file as it stands.
+"""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from pynq_driver.common.text import decode_text
+from pynq_driver.crypto.keys.formats.armor import find_blocks
+from pynq_driver.errors import InvalidKey
+from pynq_driver.server.store import read_file
+
+MOST_BYTES = 64 << 10
+_SSH_LINE = re.compile(r"-cert-v01@openssh\.com[ \t]+((?:[A-Za-z0-9+/]{4})+(?:\S{2,3}={1,2})?)")
+
+
+def read_chain(path: Path, is_the_keys: Callable[[bytes], bool]) -> tuple[bytes, ...]:
+    """Give the X.509 certificates of a file, in DER. The first must be the key's own."""
+    from asn1crypto.x509 import Certificate
+
+    blocks = find_blocks(data := _contents(path))
+    chain = [block.der for block in blocks if block.label == "CERTIFICATE"] or [data]
+    try:
+        subjects = [Certificate.load(der, strict=True).public_key.dump() for der in chain]
+    except (ValueError, TypeError, KeyError):
+        raise InvalidKey(f"its {len(data):,} bytes are not certificates in PEM or DER") from None
+    if not is_the_keys(subjects[0]):
+        raise InvalidKey("its first certificate is for another key")
+    return tuple(chain)
+
+
+def read_ssh_certificate(path: Path) -> bytes:
+    """Give an OpenSSH certificate in its binary form."""
+    if found := _SSH_LINE.search(decode_text(_contents(path))):
+        try:
+            return base64.b64decode(found[1], validate=True)
+        except ValueError:
+            pass
+    raise InvalidKey("it is not an OpenSSH certificate, as `ssh-keygen -s` writes")
+
+
+def _contents(path: Path) -> bytes:
+    if len(data := read_file(path)[0]) > MOST_BYTES:
+        raise InvalidKey(f"a file of certificates has at most {MOST_BYTES:,} bytes")
+    return data

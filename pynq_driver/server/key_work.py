@@ -1,0 +1,159 @@
+"""The work that clients may ask of named keys. None of it gives a key away."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+from pynq_driver.crypto.keys.batch import run_at_once
+from pynq_driver.crypto.schemes.family import SignatureOptions
+from pynq_driver.crypto.schemes.operation import Errors, Operation
+from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.secret import Secret
+from pynq_driver.crypto.schemes.weierstrass import Weierstrass
+from pynq_driver.device.service.wire import MOST_ITEMS
+from pynq_driver.engine.supervisor import Tally
+from pynq_driver.engine.supervisor.sharing import Share, run_merged
+from pynq_driver.errors import BatchError, Error, HardwareError, InvalidArgument
+from pynq_driver.server.health import Health
+from pynq_driver.server.keyring import NamedKey
+from pynq_driver.server.rights import EXCHANGE, SIGN
+from pynq_driver.server.tenancy import NAMED_KEYS, Tenancy
+
+SOFTWARE_TURN_SECONDS = 0.1
+"""In software, no further item of a request is begun after this long."""
+USE_OF_WORK = {"sign": SIGN, "sign_digest": SIGN, "exchange": EXCHANGE, "multiply": EXCHANGE}
+"""The kinds of work, each with the use that a client must have for it."""
+_KEPT_OPERATIONS = 256
+_LONGEST_DIGEST_BYTES = 1024
+
+
+class Prepared:
+    """An operation on a named key, with what its runs so far say of its cost."""
+
+    def __init__(self, operation: Operation, item_bytes: int | None) -> None:
+        self.operation = operation
+        self.item_bytes = item_bytes
+        """The length that each item must have, if there is one."""
+        core = operation.supervisor.core
+        self.in_software = core is None
+        self.most_items = core.contexts if core else 1
+        """How many fill a turn."""
+
+
+class Served(NamedTuple):
+    """The outcome for a request's first items: for as many as fit in its turn."""
+
+    values: list[Any]
+    errors: Errors
+    tally: Tally
+
+
+class KeyWork:
+    """Prepares operations on named keys, and runs them. Requests for the same one share blocks."""
+
+    def __init__(self, runner: Runner, tenancy: Tenancy, health: Health, cycle_limit: int) -> None:
+        self._runner, self._supervisor = runner, runner.supervisor
+        self._tenancy, self._health, self._cycle_limit = tenancy, health, cycle_limit
+        self.prepare = lru_cache(_KEPT_OPERATIONS, typed=True)(self._prepare)
+
+    def _prepare(
+        self, named: NamedKey, verify_results: bool, blinding: bool, *work: Any
+    ) -> Prepared:
+        """A client may add protections to the service's own, and cannot take any away."""
+        runner = self._runner.with_protections(verify_results=verify_results, blinding=blinding)
+        return _prepared(runner, named.key._secret, work)
+
+    def serve(self, prepared: Prepared, requests: Sequence[Sequence[bytes]]) -> Iterator[Served]:
+        """Run the items of several requests for one operation."""
+        if len(requests) == 1 and len(requests[0]) == 1 and not prepared.in_software:
+            yield Served(*self._run(prepared, requests[0], None))
+            return
+        if prepared.in_software:
+            shares: Any = map(partial(self._run_for_a_turn, prepared), requests)
+        else:
+            most, core = prepared.most_items, self._supervisor.core
+            cut = [items if len(items) <= most else [*items][:most] for items in requests]
+            # One program serves blocks of every size, and so stays resident.
+            contexts = core.contexts if core and len(requests) > 1 else None
+            run = partial(self._run_block, prepared, contexts)
+            shares = run_merged(cut, [*map(len, cut)], most, run)
+        for outcomes, tally in shares:
+            errors = {}
+            if {*map(type, outcomes)} != {bytes}:
+                errors = {row: each for row, each in enumerate(outcomes) if isinstance(each, Error)}
+            yield Served(outcomes, errors, tally)
+
+    def _run_block(
+        self, prepared: Prepared, contexts: int | None, requests: Sequence[Sequence[bytes]]
+    ) -> Share:
+        """Give each item's value or error, and learn how many fit in the cycle limit."""
+        items = [*chain(*requests)] if len(requests) > 1 else requests[0]
+        values, errors, tally = self._run(prepared, items, contexts)
+        if (done := len(items) - len(errors)) and not prepared.in_software:
+            fitting = self._cycle_limit * done // max(1, tally.cycles)
+            prepared.most_items = max(1, min(fitting, MOST_ITEMS))
+        for row, error in errors.items():
+            values[row] = error
+        return values, tally
+
+    def _run_for_a_turn(self, prepared: Prepared, items: Sequence[bytes]) -> Share:
+        """Run items one by one until the time is up. Software has no cycles to count."""
+        outcomes, deadline = [], time.monotonic() + SOFTWARE_TURN_SECONDS
+        with self._supervisor.call(hold=False) as tally:
+            for item in items:
+                (value,), errors, _ = self._run(prepared, [item], None)
+                outcomes.append(errors.get(0, value))
+                if time.monotonic() >= deadline:
+                    break
+        if self._supervisor.core and not tally.used_software:  # The core has recovered.
+            prepared.in_software, prepared.most_items = False, self._supervisor.core.contexts
+        return outcomes, tally
+
+    def _run(
+        self, prepared: Prepared, items: Sequence[bytes], contexts: int | None
+    ) -> tuple[list[Any], Errors, Tally]:
+        values: list[Any]
+        errors: Errors = {}
+        with self._supervisor.call() as tally:
+            try:
+                if self._tenancy.tenant is not NAMED_KEYS:
+                    self._tenancy.hand_to(NAMED_KEYS)
+                if len(items) == 1:
+                    values = [prepared.operation.one(items[0])]
+                else:
+                    values = run_at_once(prepared.operation, items, contexts)
+            except BatchError as batch:
+                values, errors = batch.results, batch.errors
+            except Error as error:
+                values, errors = [None] * len(items), dict.fromkeys(range(len(items)), error)
+        self._health.jobs += len(items)
+        if tally.used_software:
+            prepared.in_software, prepared.most_items = True, 1
+        if tally.fault or errors:
+            faults = (str(each) for each in errors.values() if isinstance(each, HardwareError))
+            if fault := next(faults, tally.fault):
+                self._health.note_fault(fault)
+        return values, errors, tally
+
+
+def _prepared(runner: Runner, secret: Secret, work: Sequence[Any]) -> Prepared:
+    family, fields = secret.family, len(SignatureOptions._fields)
+    signature = getattr(family, "signature", None)
+    match work:
+        case ["sign", *options] if signature and len(options) == fields:
+            return Prepared(secret.signer(runner, SignatureOptions(*options)), None)
+        case ["sign_digest", int(size), *options] if (
+            hasattr(signature, "digest_signer") and len(options) == fields
+        ):
+            if not 0 < size <= _LONGEST_DIGEST_BYTES:
+                raise InvalidArgument(f"a digest has 1 to {_LONGEST_DIGEST_BYTES} bytes")
+            return Prepared(secret.digest_signer(runner, SignatureOptions(*options), size), size)
+        case ["exchange", bool(batch), bool(cofactor)] if hasattr(family, "agreement"):
+            return Prepared(secret.agreement(runner, batch, cofactor), None)
+        case ["multiply"] if isinstance(family, Weierstrass):
+            return Prepared(secret.multiplier(runner), None)
+    raise InvalidArgument(f"the service does no such work with a key on {family.name}")
