@@ -82,7 +82,8 @@ def page() -> str:
         "gets the old value.",
         "## Operations",
         f"The operations with codes below {int(isa.Op.ADD)} are built into the processor. They "
-        f"run in the last lane, with\na latency of {isa.BUILT_IN_LATENCY} cycles. The rest run "
+        f"run in the last lane, with\na latency of {isa.BUILT_IN_LATENCY} cycles, but for those "
+        "of [hashing and key slots](hardware.md#hashing-and-key-slots).\nThe rest run "
         f"on a unit, modulo one of the {isa.MODULUS_SLOTS} moduli that the core holds.",
         "In the table, d is the register for the result, and a, b and c are the registers that "
         "are read.\n`turn` is the counter of the innermost loop, and `own` is the number of the "

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 from hw.spec import identity, isa, registers
 from hw.spec.clock import own_clock
@@ -12,8 +13,12 @@ from hw.spec.isa import Op
 from hw.spec.polynomials import Polynomial
 from hw.spec.unit import SETUP_ENTRY_WORDS, Behaviour, Modulus, Setup, Unit
 
+if TYPE_CHECKING:
+    from hw.spec.units.sha256 import Sha256Unit
+
 _RESOURCES = 16
 """Bits for each cycle of a reservation: a write port for each lane, then the units."""
+_HASH_UNIT = _RESOURCES - 1
 _SIZES = (
     *("width", "modulus_bits", "addend_bits", "registers"),
     *("contexts", "instructions", "table_entries"),
@@ -45,6 +50,8 @@ class Core:
     """Whether the job engine multiplies with adders, so that only a unit could take a DSP."""
     peers: bool = False
     """Whether contexts can share work: the core then has PEER, and starts that are `alone`."""
+    hash_rounds: int = 0
+    """SHA-256's rounds in each trip of the hash unit. With 0 it has no such unit or key slots."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch("[a-z0-9_]{1,8}", self.name):
@@ -63,6 +70,7 @@ class Core:
             "registers": (4, 1 << isa.SLOT.widths["d"]),
             "contexts": (1, (1 << registers.DATA_INDEX.widths["address"]) // (self.registers or 1)),
             "instructions": (2, 1 << registers.INSTRUCTIONS_INDEX.widths["address"]),
+            "hash_rounds": (0, isa.HASH_CONTEXTS // 2),
             "table_entries": (2, 1 << registers.TABLE_INDEX.widths["address"]),
         }
         for name, (least, most) in limits.items():
@@ -102,6 +110,8 @@ class Core:
         parameters["units"] = identity.sequence([identity.unit_record(unit) for unit in self.units])
         if self.peers:
             parameters["peers"] = identity.literal(True)
+        if self.hashes:
+            parameters["hash_rounds"] = identity.literal(self.hash_rounds)
         return parameters
 
     @property
@@ -119,8 +129,23 @@ class Core:
         """The registers of all contexts."""
         return self.registers * self.contexts
 
+    @cached_property
+    def hashes(self) -> bool:
+        """Whether it has a hash unit and key slots. A variant loses them if they do not suit it."""
+        suits = self.width >= isa.HASH_BITS and self.contexts <= isa.HASH_CONTEXTS
+        return self.hash_rounds > 0 and suits
+
+    @property
+    def hash_unit(self) -> "Sha256Unit":
+        """The declaration of its hash unit, if it `hashes`."""
+        from hw.spec.units.sha256 import Sha256Unit  # imports this module
+
+        return Sha256Unit(self.hash_rounds)
+
     def has(self, op: Op) -> bool:
         """Whether it can issue an operation."""
+        if op in isa.HASHING:
+            return self.hashes
         if op.built_in:
             return self.peers or op is not Op.PEER
         return any(op in unit.ops for unit in self.units)
@@ -178,12 +203,18 @@ class Core:
             return False
         return True
 
+    def built_in(self, op: Op) -> Behaviour:
+        """Give the timing of an operation that names no modulus."""
+        if op in (Op.CHAIN, Op.COMPRESS):
+            return self.hash_unit.behaviour(op)
+        return Behaviour(isa.KEY_LATENCY if op is Op.KEY else isa.BUILT_IN_LATENCY)
+
     def behaviour(
         self, op: Op, setups: tuple[Setup, ...], lane: int | None = None
     ) -> Behaviour | None:
         """Give an operation's result and timing under some setups, or None if it has none."""
         if op.built_in:
-            return Behaviour(isa.BUILT_IN_LATENCY) if self.has(op) else None
+            return self.built_in(op) if self.has(op) else None
         for unit, setup in zip(self.units, setups, strict=True):
             if op in unit.ops and lane in (None, unit.lane):
                 return unit.behaviour(self, op, setup)
@@ -205,6 +236,10 @@ class Core:
         }
         if len(bits) < len(uses) * contexts:
             raise ValueError(f"{op.name} cannot be issued for {contexts} contexts in a row")
+        if op in (Op.CHAIN, Op.COMPRESS):
+            # The contexts use this unit side by side, so their own cycles may overlap.
+            held = range(behaviour.occupies[-1] + contexts)
+            bits.update(cycle * _RESOURCES + _HASH_UNIT for cycle in held)
         return sum(1 << bit for bit in bits)
 
 

@@ -20,6 +20,14 @@ CORRUPT_FAULT = 1 << FAULT_BITS
 DIGIT_BITS = 7
 """The widest digit. Where `c` is a flag or an index, no more of it is read."""
 BUILT_IN_LATENCY = 4
+HASH_BITS = 256
+"""Of a chaining value, and of half a block. CHAIN and COMPRESS read no more of an operand."""
+HASH_CONTEXTS = 6
+"""The most that the hash unit serves."""
+KEY_SLOTS = 32
+KEY_PARTS = 4
+"""The values in a key slot."""
+KEY_LATENCY = 5
 
 
 class Op(IntEnum):
@@ -43,6 +51,9 @@ class Op(IntEnum):
     FAULT = 7, "c", "raise this job's fault `bits` if c's lowest bit is `when`"
     TEST = 8, "c", "BRANCH is taken from now on if context 0's c is odd"
     PEER = 9, "dab", "d = a of context `(own & keep) ^ flip` if that has a job, else b"
+    CHAIN = 10, "a", "a becomes the chaining value, for the COMPRESS that follows"
+    COMPRESS = 11, "dab", "d = SHA-256's next chaining value, for the block of a and then b"
+    KEY = 12, "dc", "d = value `part` of key slot c; zero unless the program may read `keys`"
     ADD = 16, "dab", "d = a + b"
     SUB = 17, "dab", "d = a - b"
     REDUCE = 18, "da", "d = the least residue of a"
@@ -59,6 +70,10 @@ class Op(IntEnum):
     def built_in(self) -> bool:
         """Whether the last lane has it without a unit. Units provide the rest, on a modulus."""
         return self < Op.ADD
+
+
+HASHING = frozenset({Op.CHAIN, Op.COMPRESS, Op.KEY})
+"""The built-in operations that only a core with a hash unit has."""
 
 
 class Control(IntEnum):
@@ -104,6 +119,8 @@ FAULT_IMMEDIATE = Layout(bits=FAULT_BITS, when=1)
 """For FAULT."""
 PEER_IMMEDIATE = Layout(keep=4, flip=4)
 """For PEER, which only a core with `peers` has."""
+KEY_IMMEDIATE = Layout(part=2)
+"""For KEY."""
 START_IMMEDIATE = Layout(alone=1)
 """For INVERT in the last lane of a core with `peers`: `alone` issues it for context 0 only.
 

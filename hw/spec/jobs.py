@@ -37,6 +37,7 @@ class RunShape:
     outputs: int
     first_output: int
     words: int
+    keys: int = 0
 
     @classmethod
     def unpack(cls, program: int, shape: int) -> "RunShape":

@@ -87,8 +87,11 @@ class Command(IntEnum):
 
 COMMAND = Layout(command=8, jobs=16)
 """RUN and RUN_BLOCK need at least one job."""
-PROGRAM = Layout(entry=16, contexts=8, secret=1)
-"""The first bundle's address, the contexts that it was compiled for, and its mode."""
+PROGRAM = Layout(entry=16, contexts=8, secret=1, keys=1)
+"""The first bundle's address, the contexts that it was compiled for, and its mode.
+
+A program reads the key slots only with both `secret` and `keys`.
+"""
 SHAPE = Layout(inputs=8, outputs=8, first_output=10, words=6)
 """A job is `inputs` values of `words` 32-bit words each, low word first, for registers 0 and up.
 
@@ -115,6 +118,8 @@ RESULTS = Window(0x02000, 1024)
 """Their results. Read only."""
 MODULI = Window(0x04000, 4096)
 """Each unit's setup for each modulus. Write only."""
+KEYS = Window(0x08000, 4096)
+"""The key slots, on a core that hashes. Write only. RESET erases them, and no other wipe does."""
 INSTRUCTIONS = Window(0x10000, 16384)
 """Program memory. Write only."""
 DATA = Window(0x20000, 32768)
@@ -124,6 +129,8 @@ TABLE = Window(0x40000, 65536)
 
 MODULI_INDEX = Layout(word=7, slot=2, unit=3)
 """A word's index in MODULI."""
+KEYS_INDEX = Layout(word=5, entry=7)
+"""A word's index in KEYS. An entry is a value's number in its slot, with the slot above it."""
 INSTRUCTIONS_INDEX = Layout(word=2, address=12)
 """A word's index in INSTRUCTIONS."""
 DATA_INDEX = Layout(word=5, address=10)

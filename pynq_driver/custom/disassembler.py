@@ -12,6 +12,7 @@ OPTIONS = {
     Op.LOAD: (isa.LOAD_IMMEDIATE, {"base": 0, "width": 0}),
     Op.FAULT: (isa.FAULT_IMMEDIATE, {"bits": 1, "when": 1}),
     Op.PEER: (isa.PEER_IMMEDIATE, {"keep": 0, "flip": 0}),
+    Op.KEY: (isa.KEY_IMMEDIATE, {"part": 0}),
 }
 """For each operation with an immediate, its layout and the defaults of its options."""
 _MODULI = "pqmn"

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from hw.spec import isa
 from hw.spec.core import Core, remaining, wait_for
 from hw.spec.isa import Control, Op, Slot
 from hw.spec.unit import Behaviour, Modulus
@@ -21,7 +20,7 @@ def signals(op: Op) -> bool:
 def behaviour_for(slot: Slot, core: Core, moduli: Sequence[Modulus]) -> Behaviour:
     """Give the timing of an operation that the core is known to have."""
     if slot.op.built_in:
-        return Behaviour(isa.BUILT_IN_LATENCY)
+        return core.built_in(slot.op)
     behaviour = behaviour_of(core, slot.op, moduli[slot.modulus])
     assert behaviour is not None
     return behaviour

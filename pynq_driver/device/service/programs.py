@@ -111,7 +111,8 @@ def _shape(fields: list[Any], bundles: int, core: Core) -> RunShape:
     shape = RunShape(*fields)
     in_registers = max(shape.inputs, shape.first_output + shape.outputs) <= core.registers
     sound = shape.fits(core) and in_registers and shape.entry < bundles and shape.secret <= 1
-    _require(sound, "the shape")
+    # The key slots hold the service's own keys.
+    _require(sound and not shape.keys, "the shape")
     return shape
 
 

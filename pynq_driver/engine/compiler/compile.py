@@ -42,6 +42,7 @@ def compile_afresh(routine: Routine, core: Core, contexts: int) -> CompiledProgr
         outputs=routine.outputs,
         first_output=core.registers - routine.outputs,
         words=routine.words,
+        keys=routine.keyed,
     )
     program = emit(lowered, registers, core, shape)
     check_fits(routine.name, program, core)

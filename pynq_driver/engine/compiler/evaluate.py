@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from hw.spec.polynomials import Polynomial
-from pynq_driver.engine.compiler.graph import Kind, Loop, Node
+from hw.spec.units.sha256 import compress
+from pynq_driver.engine.compiler.graph import Kind, Loop, Node, nodes
+from pynq_driver.engine.compiler.key_slots import contents_of, handle_in
 from pynq_driver.engine.compiler.language import graph_of
 from pynq_driver.engine.compiler.routine import Routine
 
@@ -27,6 +29,7 @@ _OPERATIONS: Operations = {
     Kind.IS_ZERO: lambda p, a: int(a == 0),
     Kind.EQUAL: lambda p, a, b: int(a == b),
     Kind.SELECT: lambda p, a, b, flag: a if flag & 1 else b,
+    Kind.COMPRESS: lambda p, *operands: _integer(compress(*operands)),
 }
 _BINARY_OPERATIONS: Operations = _OPERATIONS | {
     Kind.ENTER: lambda p, a: p.truncate(a),
@@ -47,6 +50,10 @@ def evaluate(
     """
     graph = graph_of(routine)
     values = dict(zip(graph.parameters, map(_integer, inputs), strict=True))
+    if routine.keyed:
+        slot = contents_of(handle_in(inputs[0])).values
+        reads = (node for node in nodes(graph.body) if node.kind is Kind.KEY)
+        values.update((node, _integer(slot[node.detail])) for node in reads)
     faults = _run(graph.body, values, arithmetic or {}, turn=0)
     return faults, tuple(0 if faults else int(values[result]) for result in graph.results)
 
@@ -71,7 +78,7 @@ def _run(
             table, row = step.detail
             index = (row + turn << table.width) + arguments[0] % (1 << table.width)
             values[step] = _integer(table.entries[index])
-        else:
+        elif step.kind is Kind.FAULT:
             bits, when = step.detail
             faults |= bits if arguments[0] & 1 == when else 0
     return faults

@@ -39,6 +39,10 @@ class Kind(Enum):
     SELECT = auto()
     DIGIT = auto()
     FAULT = auto()
+    COMPRESS = auto()
+    """SHA-256's compression function, on a chaining value and the halves of a block."""
+    KEY = auto()
+    """One of a key slot's values."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -302,6 +302,16 @@ def of_peer(element: Element, otherwise: Element, *, keep: int, flip: int) -> El
     )
 
 
+def compress(chaining: Word, high: Word, low: Word) -> Word:
+    """Give SHA-256's next chaining value, for a block in two halves. Each has 256 bits."""
+    return Word(_record(Kind.COMPRESS, chaining, high, low))
+
+
+def slot_value(slot: Word, part: int) -> Word:
+    """Read one value of a key slot. Only a routine that is `keyed` may."""
+    return Word(_record(Kind.KEY, slot, detail=part))
+
+
 def fault_if(flag: Word, bits: int) -> None:
     """Mark the job. It runs to its end, and then gives its fault bits and no outputs."""
     _record(Kind.FAULT, flag, detail=(bits, 1))
@@ -310,6 +320,19 @@ def fault_if(flag: Word, bits: int) -> None:
 def fault_unless(flag: Word, bits: int) -> None:
     """Mark the job with fault bits if a flag is clear."""
     _record(Kind.FAULT, flag, detail=(bits, 0))
+
+
+def beside_last_inversion(check: Callable[[], None]) -> None:
+    """Trace a check into the wait for the last inversion so far, where it takes no time.
+
+    It may read only values that were made before that inversion's result was taken.
+    """
+    body = _body.get()
+    takes = [at for at, step in enumerate(body) if getattr(step, "kind", None) is Kind.TAKE]
+    with _recording() as steps:
+        check()
+    place = takes[-1] if takes else len(body)
+    body[place:place] = steps
 
 
 def repeat(count: int, step: Callable[..., Sequence[Value]], *state: Value) -> tuple[Value, ...]:

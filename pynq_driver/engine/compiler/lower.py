@@ -130,7 +130,20 @@ class _Lowering:
             return self._built_in(
                 Op.FAULT, operands, 0, isa.FAULT_IMMEDIATE.pack(bits=bits, when=when)
             )
+        if node.kind is Kind.COMPRESS:
+            return self._compress(*operands)
+        if node.kind is Kind.KEY:
+            part = isa.KEY_IMMEDIATE.pack(part=node.detail)
+            return self._built_in(Op.KEY, operands, 1 << self._plain_bits, part)
         return self._in_field(node, self._modulus(node), operands)
+
+    def _compress(self, chaining: MachineOp, high: MachineOp, low: MachineOp) -> MachineOp:
+        """The unit holds one chaining value, so its operations keep their written order."""
+        earlier = [each for each in self._blocks[-1].operations if each.op is Op.COMPRESS]
+        chain = self._built_in(Op.CHAIN, [chaining], 0)
+        compress = self._built_in(Op.COMPRESS, [high, low], 1 << isa.HASH_BITS)
+        chain.after, compress.after = tuple(earlier[-1:]), (chain,)
+        return compress
 
     def _in_field(self, node: Node, modulus: Modulus, operands: list[MachineOp]) -> MachineOp:
         p, radix, value = modulus.value, self._core.radix(modulus), operands[0]
@@ -300,7 +313,9 @@ class _Lowering:
         immediate: int | None = None,
         block: BasicBlock | None = None,
     ) -> MachineOp:
-        behaviour = Behaviour(isa.BUILT_IN_LATENCY)
+        if not self._core.has(op):
+            raise InvalidProgram(f"the {self._core.name} core has no {op.name}")
+        behaviour = self._core.built_in(op)
         operation = MachineOp(op, tuple(operands), behaviour, bound, immediate=immediate)
         (block or self._blocks[-1]).operations.append(operation)
         return operation
@@ -397,7 +412,7 @@ class _Lowering:
             else:
                 value = self._move(variable, value)
                 readers = [other for other in operations if variable in other.operands]
-            value.after = tuple(readers)
+            value.after += tuple(readers)
 
 
 def _awaited_by(operations: list[MachineOp]) -> set[MachineOp]:

@@ -43,6 +43,10 @@ class Routine:
     """Whether it takes a private key, so that a core whose timing would show it may refuse."""
     gives_public: bool = field(default=False, repr=False)
     """Whether its results are for everyone, and so need no wipe though it is `secret`."""
+    in_fabric: frozenset[str] = field(default=frozenset(), repr=False)
+    """What it takes off the host: the message's "hash", and the "nonce"."""
+    keyed: bool = field(default=False, repr=False)
+    """Whether its jobs name a key slot, as `key_slots` describes, in place of holding a key."""
 
     @property
     def words(self) -> int:

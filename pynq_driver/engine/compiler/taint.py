@@ -78,7 +78,7 @@ class _Facts(NamedTuple):
     """The worst of all the paths to a point. A taint has a bit for each input, then leftovers."""
 
     held: tuple[int, ...]
-    """The taint in each place: the registers, each unit's result, and the branch condition."""
+    """The taint in each place: registers, units' results, condition, chaining value and keys."""
     in_flight: tuple[int, ...]
     busy: tuple[int, ...]
     """The most cycles until each unit is done."""
@@ -110,13 +110,15 @@ class _Walk:
     def __init__(self, program: CompiledProgram, core: Core) -> None:
         self._program, self._core = program, core
         self._condition = core.registers + len(core.units)
+        self._chaining, self._key_slots = self._condition + 1, self._condition + 2
         self._effects: dict[int, list[_Effect]] = {}
         self._found: dict[tuple[int, Sink, str], int] = defaultdict(int)
 
     def run(self) -> dict[tuple[int, Sink, str], int]:
         core, shape = self._core, self._program.shape
         # Of all the places, a run begins by setting only its inputs and the condition.
-        held = [1 << shape.inputs] * self._condition + [0]
+        held = [1 << shape.inputs] * (self._key_slots + 1)
+        held[self._condition] = 0
         for index in range(shape.inputs):
             held[index % core.registers] = 1 << index
         start = _Point(shape.entry)
@@ -231,7 +233,11 @@ class _Walk:
             behaviour = behaviour_of(core, op, self._program.moduli[slot.modulus], lane)
         assert behaviour is not None
         places = {name: getattr(slot, name) % core.registers for name in op.fields}
-        written = self._condition if op is Op.TEST else places.pop("d", None)
+        written = {Op.TEST: self._condition, Op.CHAIN: self._chaining}.get(
+            op, places.pop("d", None)
+        )
+        if op in (Op.COMPRESS, Op.KEY):
+            places["held"] = self._key_slots if op is Op.KEY else self._chaining
         landings = () if written is None else ((behaviour.latency, written),)
         if op is Op.LOAD and not isa.LOAD_IMMEDIATE.unpack(immediate)["width"]:
             places.clear()

@@ -15,7 +15,8 @@ from pynq_driver.engine.backends.bus import Bus
 from pynq_driver.engine.supervisor.account import Tally, host_clock
 from pynq_driver.engine.supervisor.estimate import block_cycles
 from pynq_driver.engine.supervisor.identity import identify
-from pynq_driver.engine.supervisor.jobs import Block, Executable
+from pynq_driver.engine.supervisor.jobs import Block, Executable, pieces
+from pynq_driver.engine.supervisor.key_slots import HANDLE, KeySlots, handles_in, slot_of
 from pynq_driver.engine.supervisor.lease import Lease
 from pynq_driver.errors import Error, HardwareError
 
@@ -43,6 +44,7 @@ class CoreDriver:
         self.lock = lock or threading.RLock()
         self.lease = Lease(self, self.lock, bus, core)
         self.port, self.loader = self.lease.port, self.lease.loader
+        self.key_slots = KeySlots(self.port)
         self.in_flight: Block | None = None
         self.holds_secret = False
         """Whether a program has left a secret in open registers, for `clean_up` to wipe."""
@@ -61,6 +63,8 @@ class CoreDriver:
         port = self.port
         try:
             self._begin(executable.program, tally)
+            if executable.keyed and job[HANDLE] not in self.key_slots.resident:
+                self.key_slots.load(job[HANDLE])
             port.start_job(job)
             port.finish(executable.cycles, executable.limit)
             result = port.result(executable.result_words)
@@ -77,7 +81,7 @@ class CoreDriver:
 
         Each of the `rest` is taken while the one before it runs.
         """
-        piece, pieces, port = first, iter(rest), self.port
+        piece, later, port = first, iter(rest), self.port
         try:
             while True:
                 shape = piece.program.shape
@@ -85,7 +89,7 @@ class CoreDriver:
                 self.loader.holds_scalar = self.core.scalar_method is not None
                 self.holds_secret |= bool(shape.secret)
                 port.start_job(job if shape.inputs else b"")
-                following = self._stage_next(pieces, piece.cycles, tally)
+                following = self._stage_next(later, piece.cycles, tally)
                 port.finish(shape.group_cycles(1) + piece.cycles, fresh=following is None)
                 result = port.result(shape.result_words)
                 self.unfinished = False
@@ -96,9 +100,9 @@ class CoreDriver:
             self._fail(error)
             raise
 
-    def _stage_next(self, pieces: Iterator[Piece], cycles: int, tally: Tally) -> Piece | None:
+    def _stage_next(self, later: Iterator[Piece], cycles: int, tally: Tally) -> Piece | None:
         began = host_clock()
-        if piece := next(pieces, None):
+        if piece := next(later, None):
             self.loader.stage(piece.program)
             tally.overlapped += min(host_clock() - began, cycles / self.clock_mhz / 1e6)
         return piece
@@ -107,8 +111,16 @@ class CoreDriver:
         """Start a block, once the one in flight has ended. Buffers are made for `capacity` jobs."""
         program, result_words = executable.program, executable.result_words
         jobs = np.frombuffer(block.jobs, np.uint32)
+        handles = handles_in(block.jobs, block.count) if executable.keyed else set()
+        if len(set(map(slot_of, handles))) < len(handles):
+            # Two of its keys share a slot. Only single calls that were merged can meet so.
+            singles = pieces(block.jobs, executable.job_bytes)
+            block.results = b"".join([self.run(executable, job, block.tally) for job in singles])
+            return
         try:
             self._begin(program, block.tally)
+            for handle in handles - self.key_slots.resident.keys():
+                self.key_slots.load(handle)
             widest = max(executable.job_bytes // 4, result_words)
             source, target = self.lease.buffers_of(max(capacity, block.count) * widest)
             source.array[: len(jobs)] = jobs
@@ -165,6 +177,8 @@ class CoreDriver:
         if self.unfinished:
             self._reset()
         self.unfinished = True
+        if self.key_slots.dropped:
+            self.key_slots.erase_dropped()
         if program is not self.loader.selected:
             self.loader.select(program)
 
@@ -193,6 +207,7 @@ class CoreDriver:
             self.collect()
             with suppress(HardwareError):
                 self.unfinished = True
+                self.key_slots.resident.clear()
                 self.port.reset()
                 self.loader.erase(self.port)
                 self.holds_secret = self.unfinished = False
@@ -214,6 +229,7 @@ class CoreDriver:
     def _reset(self) -> None:
         self.unfinished, self.in_flight = True, None
         self.loader.forget()
+        self.key_slots.resident.clear()
         try:
             self.port.reset()
             self.port.check_claim()

@@ -40,6 +40,8 @@ class Executable:
     name = "the program"
     routine: Routine | None = None
     """What it was compiled from, if the supervisor did that."""
+    keyed = False
+    """Whether its jobs name key slots."""
 
     def __init__(
         self,
@@ -57,6 +59,7 @@ class Executable:
         self.has_spare_bits = bool(self.bits % 32)
         self.job_bytes, self.result_words = 4 * shape.job_words, shape.result_words
         self.needs_wipe = bool(shape.secret) and not gives_public
+        self.keyed = bool(shape.keys)
 
 
 Work = Routine | Executable

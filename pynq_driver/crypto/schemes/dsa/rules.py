@@ -8,8 +8,10 @@ from collections.abc import Callable
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.curves.checks import Point
 from pynq_driver.crypto.formulas.formula import Formula
+from pynq_driver.crypto.schemes.dsa.fabric_routines import signing_in_slot, verifying_message
 from pynq_driver.crypto.schemes.hashes import Hash, Identity
 from pynq_driver.crypto.schemes.secret import LocalSecret
+from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.errors import InvalidArgument
 
 Cut = Callable[[bytes, int], bytes]
@@ -43,6 +45,18 @@ class Rules(ABC):
     @abstractmethod
     def check_signer(self, secret: LocalSecret, low_s: bool) -> None:
         """Raise if the key cannot sign so."""
+
+    def sign_in_slot(self, curve: Curve, blocks: int, z_bytes: int = 0) -> Routine:
+        """Give `sign` for a key in a slot, on a message of `blocks` blocks or a z of `z_bytes`."""
+        return signing_in_slot(self.sign, curve, blocks, z_bytes)
+
+    def recoverable_in_slot(self, curve: Curve, blocks: int, z_bytes: int = 0) -> Routine:
+        """Give `sign_in_slot` for signatures with a recovery id, or raise."""
+        return signing_in_slot(self.recoverable(curve)[0], curve, blocks, z_bytes)
+
+    def verify_message(self, curve: Curve, blocks: int) -> Routine:
+        """Give `verify` with a message of `blocks` blocks in place of z."""
+        return verifying_message(self.verify, curve, blocks)
 
     def recoverable(self, curve: Curve) -> tuple[Formula, Formula]:
         """Give `sign` and `verify` for signatures with a recovery id after s, or raise."""

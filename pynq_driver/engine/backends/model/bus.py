@@ -116,6 +116,7 @@ class ModelBus(Bus):
         if command == Command.CLEAR:
             self._flags = Status(0)
         elif command == Command.RESET:
+            self._engine.erase_keys()
             self._begin(self._engine.wipe(), holds_secrets=False)
         elif command == Command.RUN and can_run and jobs <= shape.contexts:
             self._begin(self._engine.run(shape, jobs), bool(shape.secret))

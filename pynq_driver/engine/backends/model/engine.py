@@ -1,6 +1,7 @@
 """The job engine: groups of jobs through the machine, with the cycles around them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import TypeAlias
 
@@ -34,6 +35,7 @@ class Engine:
                 registers.JOBS,
                 registers.RESULTS,
                 registers.MODULI,
+                *[registers.KEYS] * core.hashes,
                 registers.INSTRUCTIONS,
                 registers.TABLE,
             )
@@ -71,6 +73,10 @@ class Engine:
         self.windows[registers.RESULTS][:] = 0
         yield full_wipe_cycles(self._core)
 
+    def erase_keys(self) -> None:
+        if self._core.hashes:
+            self.windows[registers.KEYS][:] = 0
+
     def _clear_registers(self) -> None:
         self.data = [0] * len(self.data)
         if self.observer:
@@ -88,6 +94,8 @@ class Engine:
 
         columns = [self.data[number : jobs * count : count] for number in range(count)]
         memories = Memories(self._instruction, cache(self._table_entry), cache(self._setups))
+        if shape.secret and shape.keys:
+            memories = replace(memories, keys=self._key_entry)
         arguments = core, memories, columns, shape.entry % core.instructions, shape.contexts
         machine = observer.machine(shape, jobs, *arguments) if observer else Machine(*arguments)
         while not machine.stopped:
@@ -112,6 +120,10 @@ class Engine:
         planes = self.windows[registers.TABLE]
         words = planes[address % self._core.table_entries :: registers.TABLE_INDEX.pack(word=1)]
         return from_words(words, len(words))[0]
+
+    def _key_entry(self, entry: int) -> int:
+        words = self.windows[registers.KEYS][registers.KEYS_INDEX.pack(entry=entry) :]
+        return from_words(words[: self._core.words], self._core.words)[0] % (1 << self._core.width)
 
     def _setups(self, slot: int) -> tuple[Setup, ...]:
         def words(unit: int) -> Words:

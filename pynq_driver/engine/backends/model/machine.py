@@ -11,6 +11,7 @@ from hw.spec.core import Core, remaining
 from hw.spec.isa import Bundle, Control, Op, Slot
 from hw.spec.jobs import ASYNC_LAG
 from hw.spec.unit import Behaviour, Setup
+from hw.spec.units.sha256 import compress
 from pynq_driver.engine.compiler.graph import Digit
 from pynq_driver.errors import HardwareError
 
@@ -25,6 +26,8 @@ class Memories:
     instruction: Callable[[int], int]
     table: Callable[[int], int]
     setups: Callable[[int], tuple[Setup, ...]]
+    keys: Callable[[int], int] = lambda entry: 0
+    """An entry of the key slots, as this program may see it."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ class Machine:
         self._turns = [0] * isa.STACK_DEPTH
         self._returns = [0] * isa.STACK_DEPTH
         self._tests = [(0, 0)]
+        self._chaining: Column | None = None
         self._units_seen = [0] * len(core.units)
         self._units_free = [0] * len(core.units)
         self._signalled = [[0] * len(self.faults) for _ in core.units]
@@ -243,7 +247,22 @@ class Machine:
                 return lambda c: self._load(c, **isa.LOAD_IMMEDIATE.unpack(immediate))
             case Op.FAULT:
                 return lambda c: self._fault(c, **isa.FAULT_IMMEDIATE.unpack(immediate))
+            case Op.CHAIN:
+                return self._chain
+            case Op.COMPRESS:
+                return self._compress
+            case Op.KEY:
+                part, entry = isa.KEY_IMMEDIATE.unpack(immediate)["part"], self._memories.keys
+                return lambda c: [entry(slot % isa.KEY_SLOTS * isa.KEY_PARTS + part) for slot in c]
         return self._test
+
+    def _chain(self, values: Column) -> None:
+        self._chaining = values
+
+    def _compress(self, high: Column, low: Column) -> Column:
+        if self._chaining is None:
+            raise HardwareError(f"COMPRESS at {self.address} comes before any CHAIN")
+        return list(map(compress, self._chaining, high, low))
 
     def _peer(self, number: int, keep: int, flip: int, a: Column, b: Column) -> Column:
         """Contexts issue and land one after another, so `a` must stand still around the read."""

@@ -1,0 +1,58 @@
+"""The key slots, and KEY."""
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from hw.logic.layouts import struct, view
+from hw.logic.pipeline import Ram, Spread, copies, delay, register
+from hw.spec import isa, registers
+from hw.spec.core import Core
+from hw.spec.isa import Op
+from hw.spec.unit import READ_CYCLES
+from hw.units.base import UnitComponent
+
+KeyWrite = wiring.Signature(
+    {"valid": Out(1), "index": Out(struct(registers.KEYS_INDEX)), "data": Out(32)}
+)
+_ENTRIES = isa.KEY_SLOTS * isa.KEY_PARTS
+_WORDS_TO_AN_ADDRESS = 3
+
+
+class KeyStore(UnitComponent):
+    """Block RAM that the bus only writes, and that KEY reads as zero unless it is `unlocked`.
+
+    It outlasts a run's wipes. A hardware reset, or a cycle of `erase`, clears an entry in each of
+    the following cycles. It has no parity: a slot holds a checksum, which its program checks.
+    """
+
+    def __init__(self, core: Core) -> None:
+        super().__init__(core, write=In(KeyWrite), unlocked=In(1), erase=In(1))
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        request, write = self.request, self.write
+        erasing, erased = Signal(init=1), Signal(range(_ENTRIES))
+        with m.If(self.erase):
+            m.d.sync += [erasing.eq(1), erased.eq(0)]
+        with m.Elif(erasing):
+            m.d.sync += [erasing.eq(erased != _ENTRIES - 1), erased.eq(erased + 1)]
+        written_at = register(m, Mux(erasing, erased, write.index.entry), "written_at")
+        data = register(m, Mux(erasing, 0, write.data), "data")
+
+        s0_valid = register(m, request.next_op == Op.KEY, "s0_valid")
+        s0_reads = s0_valid & register(m, self.unlocked, "unlocked")
+        entry = Cat(view(isa.KEY_IMMEDIATE, request.immediate).part, request.c)[: len(erased)]
+        groups = -(-self.core.words // _WORDS_TO_AN_ADDRESS)
+        s1_entries = copies(m, Mux(s0_reads, entry, 0), groups, "s1_entry")
+        words = []
+        for word, start in enumerate(range(0, self.core.width, 32)):
+            kept = data[: self.core.width - start]
+            ram = Ram(m, f"word_{word}", len(kept), _ENTRIES)
+            chosen = erasing | write.valid & (write.index.word == word)
+            ram.write(written_at, kept, register(m, chosen, "chosen"))
+            words.append(ram.read(s1_entries[word // _WORDS_TO_AN_ADDRESS]))
+        s2_dropped = Spread(m, ~delay(m, s0_reads, 1, "reads"), self.core.width, "s2_dropped")
+        m.d.comb += self.response.value.eq(s2_dropped.register_unless(Cat(words), "s3_value"))
+        self.respond_after(m, isa.KEY_LATENCY - READ_CYCLES, s0_valid)
+        return m
