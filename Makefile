@@ -85,7 +85,7 @@ simulator-tools:
 	@sh scripts/install-tools.sh c++ verilator || echo "Going on without a Verilog simulator."
 
 test-tools:
-	@sh scripts/install-tools.sh c++ verilator iverilog tclsh openssl ssh-keygen git
+	@sh scripts/install-tools.sh c++ verilator iverilog tclsh openssl ssh-keygen git bwrap
 
 ssh-server:
 	@sh scripts/install-tools.sh sshd

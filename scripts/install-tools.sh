@@ -50,6 +50,7 @@ from_debian() {
     packages=
     for tool in $missing; do
         case $tool in
+        bwrap) tool=bubblewrap ;;
         c++) tool=g++ ;;
         libp11) tool=libengine-pkcs11-openssl ;;
         nginx)
@@ -87,6 +88,7 @@ from_conda_forge() {
     for tool in $missing; do
         package=$tool programs=$tool
         case $tool in
+        bwrap) package=bubblewrap ;;
         c++) package=cxx-compiler ;;
         iverilog) programs="iverilog vvp" ;;
         ssh-keygen) package=openssh programs="ssh ssh-add ssh-keygen" ;;

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pynq_driver.cli.outputs import Output, add_output_options
+from pynq_driver.cli.outputs import Output, add_output_options, tidy_on_sigterm
 from pynq_driver.cli.status import Status
 from pynq_driver.common.spreadsheet import as_csv
 from pynq_driver.errors import InvalidArgument
@@ -16,9 +16,8 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "grade",
         help="run students' notebooks, and write their marks as CSV",
-        description="Runs every notebook in DIR and its folders, and writes a mark for each "
-        "exercise. This runs the students' code with your rights, and is no sandbox: use an "
-        "account or a virtual machine that holds nothing of value.",
+        description="Runs every notebook in DIR, its folders and its zip files, and writes a mark "
+        "for each exercise. Each runs under bubblewrap, with no network and none of your files.",
     )
     parser.add_argument("directory", metavar="DIR", help="the students' notebooks")
     parser.add_argument(
@@ -36,6 +35,9 @@ def add_parser(subparsers: Any) -> None:
         default=600,
         help="for each notebook; default: %(default)s",
     )
+    parser.add_argument(
+        "--no-sandbox", action="store_true", help="run the students' code with your rights"
+    )
     add_output_options(parser, required=False)
     parser.set_defaults(run=_grade)
 
@@ -47,17 +49,39 @@ def _grade(args: argparse.Namespace) -> int:
     if not args.timeout > 0:
         raise InvalidArgument("--timeout must be more than 0 seconds")
     output = Output(args.out, replace=args.force)
-    from pynq_driver.teach import grading
+    from pynq_driver.teach.exercises import load_exercises
+    from pynq_driver.teach.grading import marks, sandbox, submissions
 
-    if not (notebooks := grading.find_notebooks(directory)):
+    found = submissions.find_submissions(directory, [Path(args.out), *args.exercises])
+    if not found:
         raise InvalidArgument(f"{directory} holds no notebook")
-    grading.load_exercises(args.exercises)
-    print(f"Running the students' code in {len(notebooks)} notebooks.", file=sys.stderr)
-    graded = {}
-    for notebook in notebooks:
-        name = notebook.relative_to(directory).as_posix()
-        graded[name] = marks = grading.grade(notebook, args.exercises, args.timeout)
-        correct = sum(map(bool, marks.verdicts.values()))
-        print(f"{name!r}: {marks.status}, {correct} correct", file=sys.stderr, flush=True)
-    output.write(as_csv(grading.table(graded)))
+    load_exercises(args.exercises)
+    confinement = [] if args.no_sandbox else sandbox.sandbox(directory, args.exercises)
+    graded = [marks.Marks(submission.name) for submission in found]
+
+    def save() -> None:
+        output.write(as_csv(marks.table(graded)))
+
+    # A file is written before any work, to try it, and again after each notebook, so that not
+    # even a power cut loses a mark. A stream can be written only once.
+    if output.is_file:
+        save()
+        output = Output(args.out, replace=True)
+    print(f"Grading {len(found)} files.", file=sys.stderr)
+    try:
+        with tidy_on_sigterm():
+            for row, submission in enumerate(found):
+                graded[row] = marks.grade(submission, args.exercises, args.timeout, confinement)
+                if output.is_file:
+                    save()
+                correct = sum(map(bool, graded[row].verdicts.values()))
+                progress = f"{submission.name!r}: {graded[row].status}, {correct} correct"
+                print(progress, file=sys.stderr, flush=True)
+    finally:
+        try:
+            save()
+        except OSError:
+            print(f"{args.out} cannot be written, so here are the marks:", file=sys.stderr)
+            sys.stderr.buffer.write(as_csv(marks.table(graded)))
+            raise
     return Status.DONE

@@ -46,6 +46,12 @@ class Output:
         if name != STANDARD_STREAM and not replace and holds_data(name):
             raise self._refusal()
 
+    @property
+    def is_file(self) -> bool:
+        """Whether each `write` replaces the last, which it does not in a stream."""
+        is_special = os.path.exists(self._name) and not os.path.isfile(self._name)
+        return self._descriptor is None and not is_special
+
     def check_apart_from(self, source: str) -> None:
         """Refuse to be written while `source` is read, if that would feed the input itself."""
         read = input_status(source)

@@ -1,6 +1,7 @@
 """The picture and the judges of the lesson on correlation."""
 
 import random
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,8 +12,9 @@ from pynq_driver.teach.exercises import Wrong, call, exercise, expect, shown, ty
 from pynq_driver.teach.figure import BLUE, RED, Plot, drawing
 
 _ORDER = 65183
-_SMALL_ORDER, _DRAWS = 11, 1000
-"""A fair draw misses one of these shares less often than once in 10^40 checks."""
+_SMALL_ORDER, _DRAWS = 11, 5500
+_MOST_DEVIATION = 0.35
+"""From a value's fair count, of 500. That is 8 standard deviations: once in 10^13 checks."""
 
 
 def plot_correlation(scores: Mapping[str, Any], across: str, *, mark: int | None = None) -> Plot:
@@ -61,7 +63,7 @@ def _key_from_a_register(key_from: Any) -> None:
 def _sharing(shares: Any) -> None:
     n = _SMALL_ORDER
     for d in (1, 7):
-        firsts = set()
+        firsts = Counter[int]()
         for _ in range(_DRAWS):
             pair = call(shares, d, n)
             gives = f"For d = {d} and n = {n} it gives {shown(pair)}"
@@ -72,9 +74,16 @@ def _sharing(shares: Any) -> None:
                 raise Wrong(f"{gives}, and each must be reduced modulo n.")
             if (first + second) % n != d:
                 raise Wrong(f"{gives}, which add up to {(first + second) % n} and not to {d}.")
-            firsts.add(first)
+            firsts[first] += 1
         if len(firsts) < n:
             raise Wrong(
                 f"For d = {d}, the first share takes only {len(firsts)} of the {n} values, so "
                 "the other share says something about d."
+            )
+        fair = _DRAWS / n
+        share = max(firsts, key=lambda value: abs(firsts[value] - fair))
+        if abs(firsts[share] - fair) > _MOST_DEVIATION * fair:
+            raise Wrong(
+                f"For d = {d}, the first share is {share} in {firsts[share] / _DRAWS:.0%} of the "
+                f"draws. Each of the {n} values must be equally likely, or a share hints at d."
             )

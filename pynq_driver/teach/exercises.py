@@ -2,11 +2,13 @@
 
 import dis
 import numbers
+import runpy
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, TypeVar
 
@@ -20,7 +22,7 @@ _STATES = {
     "unanswered": ("not answered yet", GREY),
     "handed in": ("handed in", BLUE),
 }
-_MOST_LINES = 1_000_000
+_MOST_STEPS = 5_000_000
 _LONGEST_SHOWN = 120
 
 JUDGES: dict[str, tuple[Callable[..., str | None], str]] = {}
@@ -80,6 +82,18 @@ def exercise(number: str, hint: str = "") -> Callable[[_Judge], _Judge]:
         return judge
 
     return register
+
+
+def load_exercises(files: Sequence[Path]) -> None:
+    """Run a lecturer's files, which register their judges with `exercise`."""
+    for file in files:
+        before = dict(JUDGES)
+        try:
+            runpy.run_path(str(file))
+        except (Exception, SystemExit) as error:
+            raise InvalidArgument(f"{file} fails with {type(error).__name__}: {error}") from error
+        if before == JUDGES:
+            raise InvalidArgument(f"{file} has no judge: decorate one with @teach.exercise(...)")
 
 
 def check(number: str, *answers: Any) -> Verdict:
@@ -209,17 +223,28 @@ def _unanswered(number: str) -> Verdict:
 
 @contextmanager
 def _limited(function: Any) -> Iterator[None]:
-    """Count the lines that run in the function's notebook, which unlike time is repeatable."""
-    notebook, lines = getattr(function, "__globals__", None), 0
+    """Count the bytecode steps in the function's notebook, which unlike time are repeatable.
+
+    Counting lines would miss a loop that stays on one line.
+    """
+    notebook, steps = getattr(function, "__globals__", None), 0
 
     def count(frame: FrameType, _event: str, _argument: Any) -> Any:
-        nonlocal lines
-        if (lines := lines + (frame.f_globals is notebook)) > _MOST_LINES:
+        nonlocal steps
+        if (steps := steps + 1) > _MOST_STEPS:
             raise _Endless
-        return count if frame.f_globals is notebook else None
+        return count
+
+    def enter(frame: FrameType, _event: str, _argument: Any) -> Any:
+        if frame.f_globals is not notebook:
+            return None
+        frame.f_trace_opcodes = True
+        return count
 
     earlier = sys.gettrace()
-    sys.settrace(count)
+    # Python 3.12 gives no such events unless a frame has asked before the tracing starts.
+    sys._getframe().f_trace_opcodes = True
+    sys.settrace(enter)
     try:
         yield
     finally:

@@ -89,7 +89,12 @@ def explore_multiplication(
         if system is not None:
             raise InvalidArgument(f"the built-in kP has its own coordinates: choose {_DEFAULT}")
         cycles = tried[core, curve]
-        run = measured(device, chosen, drawable_scalar(scalar), chosen.generator)
+        if drawable_scalar(scalar) >= chosen.order:
+            raise InvalidArgument(
+                f"k must be below the curve's order, of {chosen.order.bit_length()} bits, as a key "
+                "is. A longer k is first reduced, in a job of its own"
+            )
+        run = measured(device, chosen, scalar, chosen.generator)
         cycles.pop(scalar, None)
         cycles[scalar] = run.cycles or 0
         return plot_built_in(device, chosen, dict(list(cycles.items())[-_SCALARS_KEPT:]))

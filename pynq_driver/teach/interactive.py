@@ -16,6 +16,11 @@ _HIDE_DEAD_WIDGET = (
     ".jp-OutputArea-output:not(:has(*)) {display: none}</style>"
 )
 """JupyterLab leaves a line of bare text, "Error displaying widget", where the controls were."""
+_HIDE_STILL = (
+    "<style>:is(.jp-OutputArea, .output):has(.pynq-ecc-live) .pynq-ecc-still "
+    "{display: none}</style>"
+)
+"""A live widget hides the still picture in its own cell, and none in another notebook."""
 _CONTROL = {"style": {"description_width": "initial"}, "layout": {"margin": "2px 16px 2px 0"}}
 
 
@@ -77,10 +82,8 @@ class Explorer:
         self._picture = widgets.HTML()
         self._picture.add_class("jp-RenderedHTMLCommon")  # Tables look as in a cell's output.
         row = widgets.HBox(list(controls.values()), layout={"flex_flow": "row wrap"})
-        # While the widget lives, it hides the still picture that stands under it.
-        self._still_class = f"pynq-ecc-still-{row.model_id}"
-        cover = widgets.HTML(f"<style>.{self._still_class} {{display: none}}</style>")
-        self._box = widgets.VBox([row, self._status, self._picture, cover])
+        self._box = widgets.VBox([row, self._status, self._picture, widgets.HTML(_HIDE_STILL)])
+        self._box.add_class("pynq-ecc-live")
         self._refresh()
         for control in controls.values():
             control.observe(self._refresh, names="value")
@@ -121,9 +124,9 @@ class Explorer:
 
     def _still(self) -> dict[str, str]:
         html = (
-            f'<div class="pynq-ecc-still {self._still_class}">{_HIDE_DEAD_WIDGET}'
+            f'<div class="pynq-ecc-still">{_HIDE_DEAD_WIDGET}'
             f"{self._status.value}{self._picture.value}"
-            "<p><i>Run the cell to get its controls.</i></p></div>"
+            "<p><i>To get its controls, run the cells above and then this one.</i></p></div>"
         )
         picture = {"image/png": self._png} if isinstance(self.shown, Plot) else {}
         return {"text/plain": repr(self), "text/html": html, **picture}

@@ -91,8 +91,8 @@ def _raw_signature(public: Any, signature: Any) -> str:
         raise Wrong(f"The signature must be bytes, not {type(signature).__name__}.")
     if len(signature) != (wanted := 2 * public.curve.order_bytes):
         raise Wrong(
-            f"The signature is not raw: it has {len(signature)} bytes, and r and s side by side "
-            f"have {wanted}."
+            f"The signature has {len(signature)} bytes. A raw one by a P-384 key, with r and s "
+            f"side by side, has {wanted}: check both the format and the key that signed."
         )
     try:
         _host().public_key("P-384", public.point).verify(signature, b"I was here", format="raw")

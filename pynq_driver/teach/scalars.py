@@ -26,7 +26,10 @@ _LETTERED = 48
 
 
 def plot_digits(k: int, methods: Iterable[str] = tuple(METHODS), *, window: int = 4) -> Plot:
-    """k as each method reads it, beside its doublings and additions, with those for its table."""
+    """k as each method reads it, beside its doublings and additions.
+
+    The counts include a table that is made for this call, but not a stored one.
+    """
     k = drawable_scalar(k)
     names = [methods] if isinstance(methods, str) else list(methods)
     if not names:

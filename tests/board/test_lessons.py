@@ -1,5 +1,8 @@
 """A lesson's first cell, run again on a board."""
 
+from collections import defaultdict
+from itertools import chain
+
 import pytest
 
 import pynq_driver as ecc
@@ -9,9 +12,9 @@ from pynq_driver.teach import connection
 
 @pytest.fixture(autouse=True)
 def new_kernel(installed, monkeypatch):
-    monkeypatch.setattr(connection, "_opened", opened := {})
+    monkeypatch.setattr(connection, "_opened", opened := defaultdict(list))
     yield
-    for device in opened.values():
+    for device in chain.from_iterable(opened.values()):
         device.close()
 
 

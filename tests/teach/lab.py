@@ -137,6 +137,29 @@ def read_without_running(python, directory):
             expect(cell.locator(PICTURE)).to_have_count(1)
 
 
+def copy_an_open_notebook(python, directory):
+    """The copy has no kernel of its own yet, while the original's widget lives in the same page."""
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    cells = [nbformat.v4.new_code_cell(_CELLS[0])]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), directory / "a.ipynb")
+    with opened(python, directory, "a.ipynb") as page:
+        run_all(page)
+        expect(page.locator(".jp-OutputArea select")).to_have_count(1)
+        expect(page.locator(".pynq-ecc-still")).to_be_hidden()
+        _save(page)
+        shutil.copy(directory / "a.ipynb", directory / "copy.ipynb")
+        page.locator(".jp-DirListing-item", has_text="copy.ipynb").dblclick()
+        expect(page.locator(".pynq-ecc-still")).to_have_count(2)
+        expect(page.locator(".pynq-ecc-still:visible")).to_have_count(1)
+
+
+def _save(page):
+    with page.expect_response(
+        lambda response: response.request.method == "PUT" and "a.ipynb" in response.url
+    ):
+        page.keyboard.press("Control+s")
+
+
 def reopen_after_a_run(python, directory):
     """A saved widget's kernel is gone the next day."""
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
@@ -151,10 +174,7 @@ def reopen_after_a_run(python, directory):
         expect(page.locator(".jp-OutputArea select")).to_have_count(1)
         expect(page.locator(".pynq-ecc-still")).to_have_count(1)
         expect(page.locator(PICTURE)).to_have_count(1)
-        with page.expect_response(
-            lambda response: response.request.method == "PUT" and "a.ipynb" in response.url
-        ):
-            page.keyboard.press("Control+s")
+        _save(page)
     # With the first server's signatures, so that the notebook is trusted, as one's own is.
     shutil.copytree(
         first, second, dirs_exist_ok=True, ignore=shutil.ignore_patterns("jpserver-*", "lab")

@@ -1,5 +1,6 @@
 """A wrong answer is told why. The notebooks' tests run each blank and each solution."""
 
+import random
 import re
 from operator import itemgetter
 
@@ -21,6 +22,15 @@ def chord_only(first, second):
 def unreduced(first, second):
     x, y = chord_only(first, second)
     return x, y - 23
+
+
+def endless_on_one_line(k):
+    while True: pass  # fmt: skip  # noqa: E701
+
+
+def mostly_unshared(d, n, draw=random.Random(0)):  # noqa: B008
+    first = d if draw.random() < 0.8 else draw.randrange(n)
+    return first, (d - first) % n
 
 
 def endless(k):
@@ -77,6 +87,8 @@ def endless(k):
         ("4.1", [lambda k: None], "Is a return missing?"),
         ("4.1", [lambda k: [k / 1]], "// divides whole numbers"),
         ("4.1", [endless], "does not stop"),
+        ("4.1", [endless_on_one_line], "does not stop"),
+        ("10.3", [mostly_unshared], "must be equally likely"),
         ("4.2", [2 ^ 15], "^ is not a power"),
         ("4.3", ["7"], "leave out the quotes"),
         ("5.2", [7.0], "// divides whole numbers"),
@@ -126,10 +138,11 @@ def test_the_hints_formulas_are_right_as_they_stand():
 
 
 def test_wrong_signatures(software):
-    key = software.generate_key("P-384")
+    key, other = software.generate_key("P-384"), software.generate_key("P-256")
     for public, signature, reason in [
         (software.generate_key("P-192").public_key(), b"", "on P-192"),
-        (key.public_key(), key.sign(b"I was here"), "not raw"),
+        (key.public_key(), key.sign(b"I was here"), "check both the format and the key"),
+        (key.public_key(), other.sign(b"I was here", format="raw"), "the key that signed"),
         (key.public_key(), key.sign(b"I was not", format="raw"), "not this key's"),
     ]:
         assert reason in teach.check("1.1", public, signature).message

@@ -1,6 +1,14 @@
 """`pynq-ecc grade` marks what the students' code does, whatever else it does."""
 
 import csv
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import zipfile
 from unittest import mock
 
 import nbformat
@@ -10,6 +18,8 @@ from nbformat.v4 import new_code_cell, new_notebook, new_output
 from pynq_driver import teach
 from pynq_driver.cli import main
 from pynq_driver.teach.exercises import JUDGES
+from pynq_driver.teach.grading import marks
+from tests.commands.processes import ENVIRONMENT
 
 RIGHT = 'teach.check("2.2", (4, 16))'
 ALSO_RIGHT = 'teach.check("2.1", [(8, 8), (8, 15)])'
@@ -38,6 +48,10 @@ def write(path, *sources, claimed=""):
 def graded(folder, *options):
     out = folder / "marks.csv"
     assert main(["grade", str(folder), "--out", str(out), *options]) == 0
+    return rows_of(out)
+
+
+def rows_of(out):
     with out.open(encoding="utf-8", newline="") as file:
         rows = csv.DictReader(file)
         rows.fieldnames = [name.removeprefix("exercise ") for name in rows.fieldnames]
@@ -72,8 +86,84 @@ def test_each_exercise_gets_its_mark_and_no_notebook_spoils_another(tmp_path):
 
 def test_a_notebook_that_hangs_keeps_the_marks_that_it_had(tmp_path):
     write(tmp_path / "hang.ipynb", RIGHT, "while True: print('more')", ALSO_RIGHT)
-    row = graded(tmp_path, "--timeout", "4")["hang.ipynb"]
+    row = graded(tmp_path, "--timeout", "3")["hang.ipynb"]
     assert [row[each] for each in ("status", "2.1", "2.2")] == ["timed out", "0", "1"]
+
+
+def test_every_student_and_file_has_a_row(tmp_path):
+    cells = ["from pynq_driver import teach", f"%matplotlib inline\n{RIGHT}  # \ud83d"]
+    notebook = json.dumps({"cells": [{"cell_type": "code", "source": each} for each in cells]})
+    for student in ("json", "nothing", "zip", "zip/__MACOSX"):
+        (tmp_path / student).mkdir()
+    (tmp_path / "json" / "work.ipynb.json").write_text('{"cells": []}', "utf-8-sig")
+    with zipfile.ZipFile(tmp_path / "zip" / "work.ZIP", "w") as archive:
+        for name in ("a.ipynb", "__MACOSX/._a.ipynb", ".ipynb_checkpoints/a.ipynb"):
+            archive.writestr(name, notebook)
+        archive.writestr("notes\x1b.pdf", "%PDF")
+    (tmp_path / "cut.zip").write_bytes(b"PK")
+    os.mkfifo(tmp_path / "pipe.ipynb")
+
+    rows = graded(tmp_path)
+    assert {name: (row["status"], row["total"]) for name, row in rows.items()} == {
+        "cut.zip": ("unreadable", "0"),
+        "json/work.ipynb.json": ("finished", "0"),
+        "nothing/": ("unreadable", "0"),
+        "pipe.ipynb": ("unreadable", "0"),
+        "zip/work.ZIP/a.ipynb": ("finished", "1"),
+        "zip/work.ZIP/notes\\x1b.pdf": ("unreadable", "0"),
+    }
+    assert [name for name, row in rows.items() if not row["remarks"]] == ["zip/work.ZIP/a.ipynb"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda each: each.name)
+def test_an_interruption_loses_no_finished_mark(tmp_path, ending):
+    write(tmp_path / "a.ipynb", RIGHT)
+    write(tmp_path / "b.ipynb", "import time; time.sleep(600)")
+    command = [sys.executable, "-m", "pynq_driver", "grade", tmp_path, "--out", tmp_path / "out"]
+    with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True) as process:
+        assert any("a.ipynb" in line for line in process.stderr)
+        process.send_signal(ending)
+    assert process.returncode != 0
+    totals = [(row["status"], row["total"]) for row in rows_of(tmp_path / "out").values()]
+    assert totals == [("finished", "1"), ("not graded", "")]
+
+
+def test_marks_that_cannot_be_written_are_printed(tmp_path, monkeypatch, capsys):
+    def grade(submission, *_):
+        shutil.rmtree(tmp_path / "out")
+        return marks.Marks(submission.name, "finished", {"2.2"})
+
+    write(tmp_path / "class" / "a.ipynb", RIGHT)
+    (tmp_path / "out").mkdir()
+    monkeypatch.setattr(marks, "grade", grade)
+    assert main(["grade", str(tmp_path / "class"), "--out", str(tmp_path / "out" / "marks")]) == 2
+    assert "a.ipynb,finished,0" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", [[], ["--no-sandbox"]], ids=["sandbox", "no sandbox"])
+def test_only_without_the_sandbox_does_a_notebook_reach_anything(tmp_path, monkeypatch, options):
+    (private := tmp_path / "private").write_text("the exam")
+    monkeypatch.setenv("LECTURERS_TOKEN", "secret")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        attempts = [
+            f"open({str(private)!r}).read()",
+            f"open({str(private)!r}, 'r+').write('the past')",
+            f"open({str(tmp_path / 'class' / 'a.ipynb')!r}).read()",
+            f"import socket; socket.create_connection({listener.getsockname()!r})",
+            "import os; os.environ['LECTURERS_TOKEN']",
+        ]
+        write(tmp_path / "class" / "a.ipynb", *attempts, "open('own', 'w')", RIGHT)
+        row = graded(tmp_path / "class", *options)["a.ipynb"]
+    assert row["total"] == "1"
+    assert row["remarks"].count("raised") == (0 if options else len(attempts))
+    assert private.read_text() == ("the past" if options else "the exam")
+
+
+def test_without_bubblewrap_nothing_runs(tmp_path, monkeypatch, capsys):
+    write(tmp_path / "a.ipynb", f"open({str(tmp_path / 'ran')!r}, 'w')")
+    monkeypatch.setenv("PATH", "")
+    assert main(["grade", str(tmp_path)]) == 3
+    assert "--no-sandbox" in capsys.readouterr().err and not (tmp_path / "ran").exists()
 
 
 def test_bad_input_is_refused_before_anything_runs(tmp_path, capsys):
@@ -90,6 +180,7 @@ def test_bad_input_is_refused_before_anything_runs(tmp_path, capsys):
     assert "has no judge" in refusal("--exercises", own)
     own.write_text("last term's marks")
     assert "--force" in refusal("--out", own)
+    assert "a.ipynb" not in refusal("--out", tmp_path / "no folder" / "marks.csv")
 
 
 def test_a_student_without_the_judge_can_hand_in():

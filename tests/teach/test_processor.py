@@ -247,7 +247,9 @@ def assembly(inputs, *lines):
         ("9.2", [lambda value: value % 65521], "It uses %"),
         ("9.3", [lambda a, b, p, mux: a - b], "it gives -1"),
         ("9.3", [lambda a, b, p, mux: a - b if a >= b else a - b + p], "is no hardware"),
-        ("9.3", [lambda a, b, p, mux: (a - b) % 13 if isinstance(a, int) else a], "As hardware"),
+        ("9.3", [lambda a, b, p, mux: mux(a >= b, a - b, a - b + 13)], "As hardware"),
+        ("9.3", [lambda a, b, p, mux: (a - b) % p], "It uses %"),
+        ("9.3", [lambda a, b, p, mux: a - b - (a - b) // 13 * 13], "It uses //"),
     ],
 )
 def test_a_wrong_answer_is_told_why(number, answers, cause):

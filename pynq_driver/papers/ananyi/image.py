@@ -27,7 +27,7 @@ from pynq_driver.errors import InvalidArgument, InvalidProgram
 _ADDRESSES = {"ADD": 3, "SUB": 3, "MULT": 3, "INV": 2, "JUMP": 1, "STOP": 0}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Assembly:
     """An image for `Device.run_image`, and where its named values lie. Print it for a listing."""
 
@@ -41,7 +41,8 @@ class Assembly:
             raise InvalidArgument(f"the listing has no value named {name!r}")
         return read_value(words, self.addresses[name], self.value_words)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
+        """The listing, so that a notebook shows that and not 512 words."""
         names = {address: name for name, address in self.addresses.items()}
         last_stop = max(at for at in range(1, min(names, default=WORDS)) if self.words[at] == STOP)
         return "\n".join(

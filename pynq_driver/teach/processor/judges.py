@@ -27,7 +27,7 @@ from pynq_driver.teach.exercises import (
 )
 from pynq_driver.teach.measuring import measured
 from pynq_driver.teach.processor.timeline import latencies
-from pynq_driver.teach.processor.wires import Wires
+from pynq_driver.teach.processor.wires import Comparable, Wires, plain
 from pynq_driver.teach.toy import TOY, points_of
 
 _P = 83
@@ -188,7 +188,7 @@ def _folding(fold: Any) -> None:
     for value in (2**16, 65520, 123456789, 65520**2):
         high, low = divmod(value, 2**16)
         found = call(fold, Wires(value), given=str(value))
-        expect(found.value if isinstance(found, Wires) else found, low + 15 * high, str(value))
+        expect(plain(found), low + 15 * high, str(value))
 
 
 @exercise(
@@ -198,8 +198,9 @@ def _subtractor(difference: Any) -> str:
     p = 13
     for a, b in product(range(p), repeat=2):
         given = f"a = {a}, b = {b} and p = {p}"
-        found = call(difference, a, b, p, lambda flag, yes, no: yes if flag else no, given=given)
-        expect(found, (a - b) % p, given, modulus=p)
+        inputs = map(Comparable, (a, b, p))
+        found = call(difference, *inputs, lambda flag, yes, no: yes if flag else no, given=given)
+        expect(plain(found), (a - b) % p, given, modulus=p)
     if reason := why_not_amaranth():
         return f"It was checked on integers alone, as {reason}."
     from pynq_driver.teach.processor.subtractor import check_as_hardware

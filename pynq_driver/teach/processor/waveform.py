@@ -241,7 +241,7 @@ def _bus(axes: Any, y: int, row: SignalRow, values: Sequence[Sequence[Any]], fir
         width, gap, used = len(text) * letter, letter / 2, float(right)
         style = {"size": 8, "va": "center", "zorder": 4, "in_layout": False}
         backed = {**style, "bbox": {"facecolor": "white", "edgecolor": "none", "pad": 0.5}}
-        if width <= right - left:
+        if width + gap <= right - left:
             axes.text(first + (left + right) / 2, y + 0.02, text, ha="center", **style)
         elif right + gap + width <= following[0]:
             axes.text(first + right + gap, y + 0.02, text, **backed)

@@ -20,17 +20,38 @@ class Wires:
         return repr(self.value)
 
 
+class Comparable(Wires):
+    """Wires that may also be compared, which gives a flag for a multiplexer."""
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    def __neg__(self) -> "Comparable":
+        return Comparable(-self.value)
+
+    def __invert__(self) -> "Comparable":
+        return Comparable(~self.value)
+
+
+def plain(value: Any) -> Any:
+    """The number on some wires, or any other value as it is."""
+    return value.value if isinstance(value, Wires) else value
+
+
 def _allowed(name: str, reflected: bool) -> Callable[[Wires, Any], Wires]:
     def apply(wires: Wires, other: Any) -> Wires:
-        operands = wires.value, other.value if isinstance(other, Wires) else other
-        return Wires(getattr(operator, f"__{name}__")(*operands[:: -1 if reflected else 1]))
+        operands = wires.value, plain(other)
+        return type(wires)(getattr(operator, f"__{name}__")(*operands[:: -1 if reflected else 1]))
 
     return apply
 
 
 def _forbidden(what: str) -> Callable[..., NoReturn]:
-    def refuse(*_operands: Any) -> NoReturn:
-        raise Wrong(f"It uses {what} on the value, and should use only &, >>, <<, +, - and *.")
+    def refuse(wires: Wires, *_operands: Any) -> NoReturn:
+        also = ", comparisons, Mux" * isinstance(wires, Comparable)
+        raise Wrong(
+            f"It uses {what} on the value, and should use only &, >>, <<{also}, +, - and *."
+        )
 
     return refuse
 
@@ -42,5 +63,7 @@ for _prefix in ("", "r"):
         setattr(Wires, f"__{_prefix}{_name}__", _forbidden(_sign))
 for _name in ("lt", "le", "gt", "ge", "bool"):
     setattr(Wires, f"__{_name}__", _forbidden("a comparison"))
+for _name in ("lt", "le", "gt", "ge", "eq", "ne"):
+    setattr(Comparable, f"__{_name}__", _allowed(_name, reflected=False))
 for _name in ("int", "index"):
     setattr(Wires, f"__{_name}__", _forbidden("a conversion"))

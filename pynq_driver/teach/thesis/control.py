@@ -90,12 +90,15 @@ def _phase(value: int | str) -> Phase:
     return Phase[value] if isinstance(value, str) else Phase(value)
 
 
+def stage_of(phase: Phase) -> str | None:
+    """Name the lesson's stage that a row of the microprogram belongs to."""
+    steps = {Phase.READ: "read", Phase.START: "execute", Phase.WAIT: "execute"}
+    return (steps | {Phase.WRITE: "write", Phase.IDLE: None}).get(phase, "fetch")
+
+
 def _rows(names: Mapping[int, str]) -> Iterator[SignalRow]:
     def stage(value: int | str) -> str | None:
-        phase = _phase(value)
-        steps = {Phase.READ: "read", Phase.START: "execute", Phase.WAIT: "execute"}
-        others = {Phase.WRITE: "write", Phase.IDLE: None}
-        return (steps | others).get(phase, "fetch")
+        return stage_of(_phase(value))
 
     def instruction(value: int | str, word: int) -> str | None:
         loaded = _phase(value) not in (Phase.IDLE, Phase.FETCH, Phase.LATCH)

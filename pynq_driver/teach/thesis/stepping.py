@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from hw.spec.ananyi.instructions import INSTRUCTION, read_value, value_words
+from hw.spec.ananyi.microprogram import Phase
 from hw.spec.units.nist_primes import PRIMES
 from pynq_driver.common import display
 from pynq_driver.engine.compiler.images.program import instruction_text, listing_line
@@ -16,6 +17,7 @@ from pynq_driver.papers.ananyi.image import named_image
 from pynq_driver.teach.interactive import Explorer, slider
 from pynq_driver.teach.processor.stepping import HIGHLIGHT, with_buttons
 from pynq_driver.teach.processor.waveform import short_number
+from pynq_driver.teach.thesis.control import stage_of
 
 _MOST_STEPS = 1000
 _LINES_SHOWN = 16
@@ -61,9 +63,13 @@ class _AfterInstruction:
 
     def _repr_html_(self) -> str:
         done = self.executed
+        rows = [
+            (int(Phase[name]), name, stage_of(Phase[name]), cycles)
+            for name, cycles in done.phases.items()
+        ]
         panels = (
             self._code(),
-            display.table("Microprogram", ("phase", "cycles"), done.phases.items()),
+            display.table("Microprogram", ("row", "name", "stage", "cycles"), rows),
             display.table("Values", ("name", "address", "value", ""), self._values()),
         )
         state = f"Cycles {done.cycle:,} to {done.cycle + done.cycles - 1:,}. {self.ending}"
