@@ -53,7 +53,7 @@ def _is_clutter(name: str) -> bool:
 
 def _from_file(path: Path, name: str) -> list[Submission]:
     if path.suffix.lower() != ".zip":
-        return [_read(name, partial(path.open, "rb"))]
+        return [_read(name, lambda: path.open("rb"))]
     try:
         with zipfile.ZipFile(path) as archive:
             members = [

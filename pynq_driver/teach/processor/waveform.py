@@ -27,7 +27,7 @@ from pynq_driver.teach.processor.samples import Recording, opened
 
 _ISSUING = "sequencer.issue__valid"
 _LAST_REQUESTS = 5
-_LETTERS_ACROSS = 96
+_LETTERS_ACROSS = 125
 MOST_CYCLES = 200
 _MOST_DIGITS = 6
 
@@ -136,7 +136,7 @@ def draw_signals(
     if not kept:
         raise InvalidArgument(f"the recording has no cycle {shown.start:,} after its first issue")
 
-    with drawing("a waveform", size=(8, 1.2 + 0.36 * len(rows))) as plot:
+    with drawing("a waveform", size=(10, 1.2 + 0.36 * len(rows))) as plot:
         [axes] = plot.axes
         clock = [(shown.start + half / 2, 0.25 - half % 2 / 2) for half in range(2 * len(kept) + 1)]
         axes.step(*zip(*((x, -y) for x, y in clock), strict=True), where="post", color=GREY, lw=0.8)
