@@ -15,6 +15,7 @@ from pynq_driver import __version__
 from pynq_driver.cli import (
     bench,
     build,
+    csr,
     demo,
     ecdh,
     encryption,
@@ -44,6 +45,7 @@ _COMMAND_MODULES = (
     grade,
     keys,
     signatures,
+    csr,
     ecdh,
     encryption,
     serve,
