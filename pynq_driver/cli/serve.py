@@ -54,6 +54,7 @@ def add_parser(subparsers: Any) -> None:
         "--audit", metavar="FILE", help="log each use of a key here; default: in the log folder"
     )
     parser.add_argument("--ssh-agent", metavar="PATH", help="a socket to offer those keys to ssh")
+    parser.add_argument("--pkcs11", metavar="PATH", help="a socket to offer them to p11-kit")
     parser.add_argument("--group", help="its members may connect too, besides this user")
     parser.add_argument(
         "--cycle-limit",
@@ -67,7 +68,13 @@ def add_parser(subparsers: Any) -> None:
     unit.add_argument(
         "--install", action="store_true", help="have systemd run this now, and at every boot"
     )
-    unit.add_argument("--print-unit", action="store_true", help="show what --install would write")
+    unit.add_argument(
+        "--print-unit",
+        nargs="?",
+        const="service",
+        choices=("service", "pkcs11"),
+        help="show one of the units that --install would write; default: service",
+    )
     parser.add_argument("--force", action="store_true", help="let --install replace another unit")
     parser.set_defaults(run=_run)
 
@@ -82,7 +89,8 @@ def _run(args: argparse.Namespace) -> int:
     if args.install or args.print_unit:
         from pynq_driver.cli import install
 
-        return install.run(args, _socket_path, _CYCLE_LIMIT)
+        limits = {"cycle_limit": _CYCLE_LIMIT, "key_limit": _KEY_LIMIT}
+        return install.run(args, _socket_path, limits)
     return _serve(args)
 
 
@@ -101,14 +109,16 @@ def _serve(args: argparse.Namespace) -> int:
     from pynq_driver.server.audit import Audit
     from pynq_driver.server.heartbeat import Heartbeat
     from pynq_driver.server.log import log
+    from pynq_driver.server.pkcs11.lifeline import Settings, token_beside
     from pynq_driver.server.process import Signals, set_limits
     from pynq_driver.server.readiness import notify_ready
     from pynq_driver.server.server import Server
     from pynq_driver.server.sockets import listening
 
     paths = [_socket_path(args.socket), *map(_socket_path, filter(None, [args.ssh_agent]))]
-    if len(set(paths)) < len(paths):
-        raise InvalidArgument("--socket and --ssh-agent need a path each")
+    token = args.pkcs11 and Settings(_socket_path(args.pkcs11), paths[0], args.group)
+    if len(set(paths)) < len(paths) or (token and token.path in paths):
+        raise InvalidArgument("--socket, --ssh-agent and --pkcs11 need a path each")
     if isinstance(core := core_from(args), ImageCore):
         raise InvalidArgument(
             f"the service runs no memory images, which the {core.name} core needs"
@@ -121,6 +131,8 @@ def _serve(args: argparse.Namespace) -> int:
         # First, so that a client that comes now waits, and does not take the board itself.
         listeners = [held.enter_context(listening(path, args.group)) for path in paths]
         heartbeat = held.enter_context(closing(Heartbeat(paths[0])))
+        if token:
+            held.enter_context(token_beside(token))
         store = _open_store(args)
         audit = held.enter_context(closing(Audit(args.audit and Path(args.audit))))
         no_service = {"address": NO_SERVICE} if args.backend in ("auto", "best") else {}

@@ -1,7 +1,7 @@
 """The ssh-agent protocol, as far as listing the named keys and signing with them.
 
-Keys are encoded as in RFC 5656 and RFC 8709. Every other request, such as one to add, remove or
-lock keys, gets the protocol's one refusal.
+Keys are encoded as in RFC 5656 and RFC 8709, and a key's certificate is an identity of its own.
+Every other request, such as one to add, remove or lock keys, gets the protocol's one refusal.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from pynq_driver.server.clients import Order
 from pynq_driver.server.key_work import Served
 from pynq_driver.server.keyring import NamedKey
 from pynq_driver.server.log import log
+from pynq_driver.server.rights import SIGN
 
 FAILURE, REQUEST_IDENTITIES, IDENTITIES_ANSWER, SIGN_REQUEST, SIGN_RESPONSE = 5, 11, 12, 13, 14
 _ECDSA = {
@@ -51,16 +52,20 @@ class Agent:
         """Answer a request, or say what it asks to have signed."""
         access = self._access
         if request == bytes([REQUEST_IDENTITIES]):
-            offered = _identities(access.keys()).values()
+            offered = _identities(self._signing(access.keys())).values()
             listed = [_strings(each.blob, each.named.name.encode()) for each in offered]
             return frame(IDENTITIES_ANSWER, _NUMBER.pack(len(listed)) + b"".join(listed))
         blob, message = _sign_request(request) or (b"", b"")
         # A hidden key is found too, so that its refusal is logged.
-        if identity := _identities(access.visible_keys() + access.all_keys()).get(blob):
+        keys = access.all_keys()
+        if identity := _identities(self._signing(keys) + keys).get(blob):
             with suppress(KeyUnavailable):
                 reply = partial(_signed, identity)
                 return access.sign(identity.named, message, identity.options, reply)
         return frame(FAILURE)
+
+    def _signing(self, keys: list[NamedKey]) -> list[NamedKey]:
+        return [each for each in keys if SIGN in each.rights.uses_of(self._access.peer)]
 
     def farewell(self, cause: str) -> bytes:
         """Make the refusal, which in this protocol has no room for a cause."""
@@ -72,10 +77,11 @@ class Agent:
 
 
 def _identities(keys: list[NamedKey]) -> dict[bytes, _Identity]:
-    """Give the keys by their blobs. Of two names for one key, the first counts."""
+    """Give keys and certificates by their blobs. Of two names for one key, the first counts."""
     found: dict[bytes, _Identity] = {}
     for identity in filter(None, map(_identity, keys)):
-        found.setdefault(identity.blob, identity)
+        for blob in filter(None, (identity.blob, identity.named.ssh_certificate)):
+            found.setdefault(blob, identity._replace(blob=blob))
     return found
 
 

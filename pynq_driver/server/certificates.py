@@ -8,6 +8,7 @@ from __future__ import annotations
 import base64
 import re
 from collections.abc import Callable
+from io import BytesIO
 from pathlib import Path
 
 from pynq_driver.common.text import decode_text
@@ -34,14 +35,42 @@ def read_chain(path: Path, is_the_keys: Callable[[bytes], bool]) -> tuple[bytes,
     return tuple(chain)
 
 
-def read_ssh_certificate(path: Path) -> bytes:
-    """Give an OpenSSH certificate in its binary form."""
-    if found := _SSH_LINE.search(decode_text(_contents(path))):
-        try:
-            return base64.b64decode(found[1], validate=True)
-        except ValueError:
-            pass
-    raise InvalidKey("it is not an OpenSSH certificate, as `ssh-keygen -s` writes")
+def read_ssh_certificate(path: Path, public_point: bytes) -> bytes:
+    """Give an OpenSSH certificate in its binary form. It must be whole, and the key's own."""
+    found = _SSH_LINE.search(decode_text(_contents(path)))
+    try:
+        blob = base64.b64decode(found[1] if found else "", validate=True)
+        certified = _certified_point(blob)
+    except ValueError:
+        raise InvalidKey("it is not an OpenSSH certificate, as `ssh-keygen -s` writes") from None
+    if certified != public_point:
+        raise InvalidKey("it is a certificate for another key")
+    return blob
+
+
+def _certified_point(blob: bytes) -> bytes | None:
+    """Walk the fields of PROTOCOL.certkeys. One broken entry would hide all of the agent's keys."""
+    stream = BytesIO(blob)
+
+    def take(length: int) -> bytes:
+        if length > len(blob) or len(data := stream.read(length)) < length:
+            raise ValueError
+        return data
+
+    def strings(count: int) -> list[bytes]:
+        return [take(int.from_bytes(take(4), "big")) for _ in range(count)]
+
+    kind, _nonce = strings(2)
+    if not kind.startswith((b"ecdsa-sha2-", b"ssh-ed25519-")):
+        return None
+    point = strings(2 if kind.startswith(b"ecdsa") else 1)[-1]
+    take(12)  # The serial number and the type.
+    strings(2)  # The identity and the principals.
+    take(16)  # The time of validity.
+    strings(5)  # The options, the extensions, a reserved one, the signer and the signature.
+    if stream.read(1):
+        raise ValueError
+    return point
 
 
 def _contents(path: Path) -> bytes:

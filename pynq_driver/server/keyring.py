@@ -16,6 +16,7 @@ from pynq_driver.device import Device
 from pynq_driver.device.service.programs import digest_of
 from pynq_driver.errors import Error, HardwareError, InvalidArgument, InvalidKey
 from pynq_driver.server.certificates import read_chain, read_ssh_certificate
+from pynq_driver.server.log import log
 from pynq_driver.server.rights import EXCHANGE, SIGN, USES, Rights, spelled
 from pynq_driver.server.store import CERTIFICATES, SSH_CERTIFICATE, KeyFile, KeyStore
 from pynq_driver.server.tenancy import NAMED_KEYS, Tenancy
@@ -66,6 +67,9 @@ class Keyring:
                 else:
                     key = self._opened(file.pem)
                     keys[name] = self._named(name, key, _confirmed_public(key), file)
+        for path in self.store.folder.glob(f"*{SSH_CERTIFICATE}") if self.store else ():
+            if (name := path.name.removesuffix(SSH_CERTIFICATE)) not in keys:
+                log.warning("left out %r: no key is named %r", str(path), name)
         self._replace_keys(keys)
 
     def add(self, name: str, owner: int, curve: str, pem: bytes | None, uses: Any) -> NamedKey:
@@ -132,7 +136,8 @@ class Keyring:
                 named = replace(named, certificates=read_chain(path, is_the_keys))
         if os.path.lexists(path := store.beside(name, SSH_CERTIFICATE)):
             with store.leaving_out(path):
-                named = replace(named, ssh_certificate=read_ssh_certificate(path))
+                certificate = read_ssh_certificate(path, named.public_point)
+                named = replace(named, ssh_certificate=certificate)
         return named
 
 

@@ -12,7 +12,10 @@ from overlay.errors import ToolError
 from overlay.tools import progress, run_tool
 
 CHECKOUT = Path(__file__).parents[2]
-DEBIAN_PACKAGES = ("python3", "python3-numpy", "python3-cryptography")
+DEBIAN_PACKAGES = (
+    *("python3", "python3-numpy", "python3-cryptography"),
+    *("p11-kit-modules", "libengine-pkcs11-openssl", "opensc"),
+)
 PURE_PACKAGES = (
     *("asn1crypto", "filelock", "platformdirs", "tabulate", "tqdm"),
     *("ecdsa", "pytest", "pytest-timeout"),
@@ -35,8 +38,12 @@ class Machine:
 
     def python(self, *qemu_options: str) -> list[str]:
         """The command that starts the guest's Python."""
-        python = self.root / "usr" / "bin" / "python3"
-        return ["qemu-arm", "-cpu", "cortex-a9", "-L", str(self.root), *qemu_options, str(python)]
+        return self.program("python3", *qemu_options)
+
+    def program(self, name: str, *qemu_options: str) -> list[str]:
+        """The command that starts one of the guest's programs."""
+        path = self.root / "usr" / "bin" / name
+        return ["qemu-arm", "-cpu", "cortex-a9", "-L", str(self.root), *qemu_options, str(path)]
 
     def environment(self, home: Path) -> dict[str, str]:
         """All that the guest is told, so that counts do not depend on who runs it."""

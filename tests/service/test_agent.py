@@ -1,9 +1,7 @@
 """OpenSSH and git sign with the service's keys. None of them sees the user's agent or files."""
 
-import getpass
 import os
 import shutil
-import socket
 import subprocess
 
 import pytest
@@ -12,7 +10,8 @@ from pynq_driver.device.service import wire
 from pynq_driver.server import agent
 from tests.references.openssh import ssh_keygen
 from tests.references.openssl import openssl, openssl_key
-from tests.service.services import PATIENCE, exchange, in_process, read_frame, wait_until
+from tests.service.services import PATIENCE, exchange, in_process, read_frame
+from tests.service.sshd import sshd
 
 NAMES = ["Ed25519", "P-256", "P-384", "P-521"]
 
@@ -88,36 +87,50 @@ def test_keys_cannot_be_added_or_removed(running):
     assert read_frame(opened) is None
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+@pytest.fixture(scope="module")
+def certified(running):
+    """The same keys, each with a certificate. Three more certificates are unfit."""
+    ssh_keygen("-t", "ecdsa", "-N", "", "-f", authority := running.folder / "authority")
+    files = {f"{name}.pem": (running.keys / f"{name}.pem").read_bytes() for name in NAMES}
+    for name in NAMES:
+        ssh_keygen("-s", authority, "-I", name, "-n", "board", running.folder / f"{name}.pub")
+        files[f"{name}-cert.pub"] = (running.folder / f"{name}-cert.pub").read_bytes()
+    whole = files["P-256-cert.pub"]
+    files["P-256-cert.pub"] = b"\xef\xbb\xbf" + whole.replace(b"\n", b"\r\n")
+    files |= {"other.pem": openssl_key(), "other-cert.pub": whole, "orphan-cert.pub": whole}
+    files |= {"cut.pem": files["P-256.pem"], "cut-cert.pub": whole[:401]}
+    with in_process("software", files) as service:
+        (service.folder / "signers").write_text(
+            f"board cert-authority {(running.folder / 'authority.pub').read_text()}"
+        )
+        yield service
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_signs_under_a_certificate(certified, name):
+    listed = tool(certified, "ssh-add", "-L").stdout.splitlines()
+    (line,) = (each for each in listed if "-cert-v01@" in each and each.endswith(f" {name}"))
+    (certified.folder / "offered.pub").write_text(line)
+    signed = tool(certified, "ssh-keygen", "-Y", "sign", "-f", "offered.pub", "-n", "file")
+    (certified.folder / "signature").write_text(signed.stdout)
+    verify = "ssh-keygen", "-Y", "verify", "-n", "file", "-s", "signature", "-f", "signers", "-I"
+    tool(certified, *verify, "board")
+    assert tool(certified, *verify, "another", check=False).returncode
+
+
+def test_what_cannot_sign_is_not_offered(certified):
+    certified.connect().keys.new("exchanging", uses="exchange")
+    listed = tool(certified, "ssh-add", "-L").stdout
+    assert listed.count("-cert-v01@") == len(NAMES) and "exchanging" not in listed
+    for name, cause in {"other": "it is a", "cut": "it is not", "orphan": "no key"}.items():
+        assert f"{name}-cert.pub': {cause}" in certified.log.read_text()
 
 
 @pytest.mark.full
 def test_ssh_logs_in(running):
-    folder, port = running.folder, free_port()
-    ssh_keygen("-t", "ed25519", "-N", "", "-f", folder / "host")
-    (folder / "known").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
-    (folder / "sshd_config").write_text(
-        f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nPidFile none\nStrictModes no\n"
-        f"AuthorizedKeysFile {folder}/authorized\nAuthenticationMethods publickey\n"
-        "PermitUserRC no\nUsePAM no\n"
-    )
-    if os.geteuid() == 0:  # Debian's sshd needs it, and leaves it to its own unit to make.
-        os.makedirs("/run/sshd", 0o755, exist_ok=True)
-    program = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
-    assert program, "run make ssh-server"
-    log = folder / "sshd.log"
-    log.touch()
-    settings = "BatchMode=yes", f"UserKnownHostsFile={folder}/known", "IdentityFile=none"
-    ssh = ["ssh", "-F", "none", *(f"-o{each}" for each in settings), "-p", str(port)]
-    ssh += [f"-oIdentityAgent={running.agent}", f"{getpass.getuser()}@127.0.0.1"]
-    with subprocess.Popen([program, "-D", "-f", folder / "sshd_config", "-E", log]) as sshd:
-        try:
-            wait_until(lambda: "listening" in log.read_text() or sshd.poll() is not None)
-            assert tool(running, *ssh, "true", check=False).returncode == 255
-            for name in NAMES:
-                shutil.copy(folder / f"{name}.pub", folder / "authorized")
-                assert tool(running, *ssh, "echo in").stdout.endswith("in\n"), log.read_text()
-        finally:
-            sshd.terminate()
+    ssh_keygen("-t", "ed25519", "-N", "", "-f", running.folder / "host")
+    with sshd(running.folder, f"HostKey {running.folder}/host") as ssh:
+        assert tool(running, *ssh, "true", check=False).returncode == 255
+        for name in NAMES:
+            shutil.copy(running.folder / f"{name}.pub", running.folder / "authorized")
+            assert tool(running, *ssh, "echo in").stdout.endswith("in\n")

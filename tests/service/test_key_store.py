@@ -277,11 +277,10 @@ def test_certificates_lie_beside_their_key(service, tmp_path, caplog):
     for name, data in files.items():
         put(service.store / f"{name}.pem", PEM)
         put(service.store / f"{name}.crt", data.replace(b"\n", b"\r\n"), 0o644)
-    put(service.store / "chain-cert.pub", b"ssh-ed25519-cert-v01@openssh.com AAECAw== me\r\n")
     service.reload()
     chain, foreign, secret = service.connect().keys.list()
     ders = [openssl("x509", "-outform", "DER", input=each) for each in (own, other)]
-    assert (list(chain.certificates), chain.ssh_certificate) == (ders, bytes(range(4)))
+    assert list(chain.certificates) == ders
     assert foreign.certificates == secret.certificates == () and "another key" in caplog.text
 
 

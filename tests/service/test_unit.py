@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+import pynq_driver as ecc
 from pynq_driver.cli import main
 from pynq_driver.server import unit
+from tests.service.pkcs11 import PRIVATE, RawClient
 from tests.service.services import Place
 from tests.service.systemd import Systemd, parsed
 
@@ -49,10 +51,11 @@ def printed(capsys, *arguments):
     return capsys.readouterr().out
 
 
-def test_the_unit_that_ships_is_the_default_one(capsys):
-    shipped = Path(unit.__file__).with_name(unit.NAME).read_text()
+def test_the_units_that_ship_are_the_default_ones(capsys):
     python = "/usr/local/share/pynq-venv/bin/python3"
-    assert printed(capsys).replace(unit._quoted(sys.executable), python) == shipped
+    for name, which in {unit.TOKEN: ["pkcs11"], unit.NAME: []}.items():
+        shipped = Path(unit.__file__).with_name(name).read_text()
+        assert printed(capsys, *which).replace(unit._quoted(sys.executable), python) == shipped
     settings = parsed(shipped)["Service"]
     assert settings["WorkingDirectory"] == f"/var/lib/{settings['StateDirectory']}"
     assert f"/etc/{settings['ConfigurationDirectory']}" == unit.KEYS
@@ -87,13 +90,26 @@ def test_it_starts_after_all_that_touch_the_fabric_at_boot(capsys):
 
 
 def test_the_service_answers_as_soon_as_it_is_installed(systemd, capsys):
-    assert main([*systemd.install, "--group", GROUP]) == 0
-    assert systemd.place.connect().service.backend == "software"
+    (password := systemd.root / "pass 100%").write_text("open sesame\n")
+    install = [*systemd.install, "--group", GROUP, "--password-file", str(password)]
+    assert main(install) == 0
+    assert systemd.place.connect().keys.new("gateway").encrypted
     assert systemd.enabled == {unit.NAME}
+    assert "gateway" in (systemd.root / "var/log/pynq-ecc/audit.log").read_text()
+
+    # The token's clients live through a restart of the service, with other options too.
+    with systemd.place.raw(f"{systemd.root}{unit.TOKEN_SOCKET}") as opened:
+        (key,) = (client := RawClient(opened)).find(PRIVATE)
+        assert main([*install, "--key-limit", "0", "--force"]) == 0
+        assert len(client.sign(key, bytes(32))) == 64
+    with pytest.raises(ecc.InvalidArgument, match="may own 0 keys"):
+        systemd.place.connect().keys.new("another")
 
     written = (systemd.units / unit.NAME).read_text()
     assert main([*systemd.install, "--blinding"]) == 2 and "--force" in capsys.readouterr().err
     assert main([*systemd.install, "--keys", "/a\nExecStartPre=x", "--force"]) == 2
+    assert main([*systemd.install, "--password-file", "-", "--force"]) == 2
+    assert main([*install, "--old-password-file", str(password), "--force"]) == 2
     assert (systemd.units / unit.NAME).read_text() == written
 
 
@@ -114,7 +130,8 @@ def test_systemctls_word_is_not_enough(systemd, capsys, monkeypatch):
 
 @pytest.mark.full
 def test_systemd_analyze_finds_nothing_wrong(tmp_path, capsys):
-    (tmp_path / unit.NAME).write_text(printed(capsys, "--keys", ODD))
+    (tmp_path / unit.NAME).write_text(printed(capsys, "--keys", ODD, "--password-file", ODD))
+    (tmp_path / unit.TOKEN).write_text(printed(capsys, "pkcs11", "--group", GROUP))
     # These are ordered as on the image, so a cycle would show.
     others = {"bootpy": "", "jupyter": "", "clear_pl_statefile": "After=jupyter.service"}
     for name, order in others.items():
