@@ -6,10 +6,17 @@ from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
 
-from pynq_driver.common.spelling import ENCODINGS, Misspelled, decoded, spelling_of
+from pynq_driver.common.spelling import (
+    ENCODINGS,
+    Misspelled,
+    decoded,
+    describe,
+    pem_labels,
+    spelling_of,
+)
 
 _CHUNK_BYTES = 1 << 20
-_TELLING_BYTES = 4096
+_SAMPLE_BYTES = 4096
 _SHORTEST_HEX = 32
 """Base64 that is shorter, as a toy curve gives, can be all hex digits by chance."""
 
@@ -37,20 +44,20 @@ def decode_all(file: BinaryIO, encoding: str, what: str) -> bytes:
 
 def _decoded(file: BinaryIO, encoding: str, what: str) -> Iterator[bytes]:
     first = file.read(_CHUNK_BYTES)
-    spelling = spelling_of(first[:_TELLING_BYTES])
+    spelling = spelling_of(first[:_SAMPLE_BYTES])
     try:
         if (spelling, encoding) == ("hex", "base64") and len(first) > _SHORTEST_HEX:
             raise Misspelled  # Hex digits would pass for base64, and give other bytes.
+        if pem_labels(first[:_SAMPLE_BYTES]):
+            raise Misspelled  # So would PEM's dashes and labels, for base64url.
         rest = iter(partial(file.read, _CHUNK_BYTES), b"")
         yield from filter(None, decoded(chain([first], rest), encoding))
     except Misspelled:
-        if spelling in (encoding, "text"):
-            raise Misspelled(
-                f"the {what} is not plain {encoding}: it is cut short, or has other text in it"
-            ) from None
-        appears = spelling or "binary"
+        seen = describe(first) if len(first) < _CHUNK_BYTES else f"{describe(first)} at its start"
+        other = spelling or "binary"
+        advice = f": use --encoding {other}" if other in ENCODINGS and other != encoding else ""
         raise Misspelled(
-            f"the {what} is not {encoding}, but appears to be {appears}: use --encoding {appears}"
+            f"expected whole {encoding} and no other text, and the {what} has {seen}{advice}"
         ) from None
 
 

@@ -14,6 +14,9 @@ from pynq_driver.crypto.schemes.weierstrass import Weierstrass
 from pynq_driver.device import Device
 from pynq_driver.errors import InvalidArgument, InvalidKey, InvalidPassword
 
+_ED25519_PAIR_BYTES = 64
+"""A private key followed by its public key, as libsodium and Go write it."""
+
 
 def add_key_options(parser: argparse.ArgumentParser, help: str, *, either: bool = False) -> None:
     """Add `--key` and what goes with it. With `either`, the key may be private or public."""
@@ -149,6 +152,8 @@ def _from_bare(device: Device, data: bytes, name: Any, half: str | None) -> Any:
                 f"found no key: on {family.name} a bare scalar has {scalar_size} bytes, and a bare "
                 f"point {1 + size}, {2 * size} or {1 + 2 * size}, but this has {len(data)}"
             )
+    elif family.name == "Ed25519" and len(data) == _ED25519_PAIR_BYTES:
+        half = "private"
     if half is None:
         raise InvalidKey(
             f"a bare {family.name} key may be private or public: "

@@ -85,7 +85,6 @@ def _verify(args: argparse.Namespace) -> int:
     stored = BytesIO(read_small(args.signature))
     with open_input(args.file) as message, connect_from(args) as device:
         public = public_half(load_key(device, args, "public"))
-        hint = ""
         if isinstance(public, PublicKey):
             verify = partial(public.verify_digest, digest=_digest(args, public, message))
         else:
@@ -93,14 +92,26 @@ def _verify(args: argparse.Namespace) -> int:
             verify = partial(public.verify, message=data, id=args.id)
         try:
             signature = decode_all(stored, args.encoding, "signature")
-            if isinstance(public, PublicKey):
-                choose_format(args.format).decode(signature, public.curve)
-                hint = _hint_on_hash(args, public)  # From here on, the signature is well formed.
-            verify(signature, hash=args.hash, format=args.format)
+            _check_form(signature, public, args.format)
         except (InvalidSignature, Misspelled) as error:
+            return fail(f"cannot read {args.signature}: {error}", Status.INVALID_SIGNATURE)
+        try:
+            verify(signature, hash=args.hash, format=args.format)
+        except InvalidSignature as error:
+            hint = _hint_on_hash(args, public) if isinstance(public, PublicKey) else ""
             return fail(f"invalid signature: {error}{hint}", Status.INVALID_SIGNATURE)
     print("The signature is valid.")
     return Status.DONE
+
+
+def _check_form(signature: bytes, public: Any, format: str) -> None:
+    """A signature in a form that we do not read may well be good, so it is not called invalid."""
+    if isinstance(public, PublicKey):
+        choose_format(format).decode(signature, public.curve)
+    else:
+        from pynq_driver.crypto.schemes.ed25519.encoding import as_signature
+
+        as_signature(signature)
 
 
 def _hint_on_hash(args: argparse.Namespace, public: PublicKey) -> str:

@@ -1,4 +1,4 @@
-"""Bytes spelled as base64 or hex: telling that they are, and converting a stream either way."""
+"""Bytes spelled as base64 or hex, and how a refusal describes the bytes that it was given."""
 
 import base64
 import binascii
@@ -12,10 +12,10 @@ from pynq_driver.common.text import decode_text, split_mark
 from pynq_driver.errors import InvalidArgument
 
 ENCODINGS = ("binary", "base64", "hex")
-PADDING = b" \t\r\n\0\x1a"
-"""What editors and transfers add to the end of a file."""
 
 _SHORTEST_TEXT = 8
+_PEM_LABEL = re.compile(r"---- ?BEGIN ([A-Z0-9.# ]{0,59}[A-Z0-9]) ?----")
+_MOST_LABELS = 3
 # `openssl dgst -hex` puts the algorithm and the file's name in front.
 _BEFORE_HEX = re.compile(r"\A\s*([^\r\n]{1,300}\)= )?(0[xX])?")
 _DROPPED = {"base64": b" \t\r\n", "hex": b" \t\r\n:"}
@@ -38,25 +38,38 @@ def spelling_of(data: bytes) -> str | None:
     return "base64" if re.fullmatch(r"[\w+/-]+={0,2}", lines) else "text"
 
 
-def advice_on_text(what: str, data: bytes) -> str | None:
-    """What to say of a signature or a ciphertext that begins with `data`, if that is text."""
-    if (spelling := spelling_of(data)) is None:
-        return None
-    if spelling == "text":
-        return (
-            f"the {what} is text, and not plain base64 or hex: if it has such digits, "
-            "keep only those, and name their --encoding"
-        )
-    return f"the {what} appears to be {spelling} text: decode it, or use --encoding {spelling}"
+def pem_labels(data: bytes) -> list[str]:
+    """The labels of the PEM blocks in a text."""
+    return list(dict.fromkeys(_PEM_LABEL.findall(decode_text(data))))
+
+
+def describe(data: bytes, length: int | None = None) -> str:
+    """What a refusal may say of an input: its length, its kind of characters and its PEM labels.
+
+    `data` may be only the start of an input of `length` bytes. Nothing else of it is quoted.
+    """
+    length = len(data) if length is None else length
+    size = f"{length:,} byte{'s' * (length != 1)}"
+    if labels := pem_labels(data):
+        return f"{size} of text with the PEM label {' and '.join(labels[:_MOST_LABELS])}"
+    if spelling := spelling_of(data):
+        return f"{size} of {'text' if spelling == 'text' else f'{spelling} digits'}"
+    ends_a_line = length == len(data) and data.endswith(b"\n")
+    return size + ", the last a line break" * ends_a_line
+
+
+def refusal(what: str, wanted: str, data: bytes, length: int | None = None) -> str:
+    """Say that a signature or a ciphertext is not as `wanted`, and what it is. See `describe`."""
+    message = f"expected {wanted}, and the {what} has {describe(data, length)}"
+    if (spelling := spelling_of(data)) in ENCODINGS:
+        return f"{message}: decode it, or use --encoding {spelling}"
+    return message
 
 
 def advice_on_excess(what: str, length: int, end: int) -> str:
-    """What to say of a signature or a ciphertext of `length` bytes that ends after `end`."""
+    """What to say of a signature or a ciphertext whose first `end` bytes are a whole one."""
     excess = f"{length - end:,} byte{'s' * (length - end > 1)}"
-    return (
-        f"the {what} has {excess} after its end, such as a line break or padding: "
-        f"cut it to its first {end} bytes (head -c {end})"
-    )
+    return f"the {what} has {excess} after its end: cut it to its first {end} bytes (head -c {end})"
 
 
 def spelled_bytes(data: bytes) -> bytes | None:

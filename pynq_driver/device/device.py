@@ -14,7 +14,13 @@ from pynq_driver.common.arguments import BytesLike, as_integer, in_step
 from pynq_driver.crypto.curves import Curve, get_curve
 from pynq_driver.crypto.curves.checks import Point
 from pynq_driver.crypto.curves.points import as_point
-from pynq_driver.crypto.keys import PrivateKey, PublicKey, private_key_of, public_key_of
+from pynq_driver.crypto.keys import (
+    PrivateKey,
+    PublicKey,
+    private_key_from,
+    private_key_of,
+    public_key_of,
+)
 from pynq_driver.crypto.keys.batch import run_items
 from pynq_driver.crypto.schemes import arithmetic
 from pynq_driver.crypto.schemes.families import curve_family, family_of
@@ -174,7 +180,7 @@ class Device(RunnerOwner):
     def private_key(self, curve: str | Curve, d: Any) -> _Private:
         """The key with the scalar d, in 1..order-1. X25519's and Ed25519's are 32 bytes."""
         self._runner.check_private_use()
-        return private_key_of(self._runner, family_of(curve).secret(d))
+        return private_key_from(self._runner, family_of(curve), d)
 
     @overload
     def public_key(self, curve: _X25519, point: BytesLike) -> X25519PublicKey: ...  # type: ignore[overload-overlap]

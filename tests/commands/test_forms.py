@@ -87,7 +87,7 @@ def test_a_line_break_after_a_bare_sm2_ciphertext(command, format):
     sealed = command(f"encrypt --key key.pem --format {format} --out - file").out
     Path("given").write_bytes(sealed + b"\r\n")
     refused = command(f"decrypt --key key.pem --format {format} --out - given")
-    assert f"head -c {len(sealed)}" in refused.err
+    assert f"{len(sealed) + 2} bytes, the last a line break" in refused.err
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,8 @@ def test_bytes_after_a_signature(command, curve, format):
     for excess in (b"\n", b"\r\n", bytes(30)):
         Path("given").write_bytes(good + excess)
         refused = command(f"{VERIFY} --format {format}")
-        assert refused.status == 1 and f"head -c {len(good)}" in refused.err
+        said = f"head -c {len(good)}" if format == "der" else f"has {len(good + excess)} bytes"
+        assert refused.status == 1 and said in refused.err
 
 
 def test_openssls_default_hash_on_p384(command):
@@ -216,7 +217,7 @@ def test_ed25519_crosses_with_openssl(command):
     for given, options, status, said in (
         (theirs, "", 0, ""),
         (theirs[::-1], "", 1, "invalid signature"),
-        (theirs + b"\n", "", 1, "head -c 64"),
+        (theirs + b"\n", "", 1, "line break"),
         (base64.b64encode(theirs), "", 1, "--encoding base64"),
         (base64.b64encode(theirs), "--encoding base64", 0, ""),
         (theirs, "--digest", 2, "leave out --digest"),

@@ -109,7 +109,7 @@ def test_a_large_file_is_hashed_as_a_stream(command):
     [
         ("verify --key public.pem --signature file.sig key.pem", 1, "does not match"),
         ("verify --key public.pem --hash sha1 --signature file.sig file", 1, "does not match"),
-        ("verify --key public.pem --signature file file", 1, "not the canonical DER"),
+        ("verify --key public.pem --signature file file", 1, "the canonical DER"),
         ("verify --key public.pem --signature missing file", 2, "missing: No such file"),
         ("verify --key file --signature file.sig file", 2, "file: found no key"),
         ("verify --key /dev/zero --signature file.sig file", 2, "1 MB"),

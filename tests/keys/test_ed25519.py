@@ -67,9 +67,11 @@ def test_batches(request, backend):
     signatures = key.sign_many(MESSAGES)
     assert signatures == [THEIRS.sign(message) for message in MESSAGES]
     signatures[1], signatures[4] = signatures[2], signatures[4][:-1]
-    publics = [PUBLIC] * 5 + [(2).to_bytes(32, "little"), key.public_key()]
-    verdicts = device.verify_many("Ed25519", publics, signatures, MESSAGES)
-    assert verdicts == [True, False, True, True, False, False, True]
+    publics = [PUBLIC] * 5 + [number(2), key.public_key()]
+    with pytest.raises(ecc.BatchError) as caught:
+        device.verify_many("Ed25519", publics, signatures, MESSAGES)
+    assert caught.value.results == [True, False, True, True, False, None, True]
+    assert isinstance(caught.value.errors[5], ecc.InvalidKey)
 
 
 def test_streams_and_asyncio_and_openssl(openssl_software):
@@ -101,17 +103,13 @@ def number(value):
 
 
 def edge_cases():
-    """Keys and R of small order, y that is not reduced, x = 0 with its sign set, and a large S."""
+    """A large S, and the neutral R with an S that fits, encoded canonically and otherwise."""
     good = THEIRS.sign(b"0")
     yield PUBLIC, good[:32] + number(int.from_bytes(good[32:], "little") + ORDER), b"0"
-    neutral = [number(y) for y in (1, 1 | 1 << 255, PRIME + 1)]
-    others = [number(y) for y in (0, PRIME, PRIME - 1, 2)]
-    for key in neutral + others:
-        for message in (b"0", b"1", b"2") if key in others else (b"0",):
-            yield key, neutral[0] + number(0), message
-    for r in (*neutral[1:], number(0)):
-        yield neutral[0], r + number(0), b"0"
-    yield neutral[0], neutral[0] + number(ORDER), b"0"
+    scalar = int.from_bytes(hashlib.sha512(SEED).digest()[:32], "little") & 2**254 - 8 | 2**254
+    for r in map(number, (1, 1 | 1 << 255, PRIME + 1)):
+        k = int.from_bytes(hashlib.sha512(r + PUBLIC + b"0").digest(), "little")
+        yield PUBLIC, r + number(k * scalar % ORDER), b"0"
 
 
 def openssl_accepts(public, signature, message):
@@ -125,7 +123,7 @@ def openssl_accepts(public, signature, message):
 def test_verification_accepts_what_openssl_accepts(software):
     cases = list(edge_cases())
     expected = [openssl_accepts(*case) for case in cases]
-    assert 3 < sum(expected) < len(cases) - 3
+    assert expected == [False, True, False, False]
     assert software.verify_many("Ed25519", *zip(*cases, strict=True)) == expected
 
 
@@ -171,12 +169,12 @@ def test_wrong_inputs_are_named(software):
     key = software.private_key("Ed25519", SEED)
     assert SEED.hex() not in repr(key)
     with pytest.raises(ecc.InvalidKey, match="32 bytes"):
-        software.private_key("Ed25519", SEED + PUBLIC)
+        software.private_key("Ed25519", SEED + b"!")
     with pytest.raises(ecc.InvalidArgument, match="bytes, not str"):
         key.sign("text")
     with pytest.raises(ecc.InvalidArgument, match="bytes, not str"):
         software.public_key("Ed25519", PUBLIC).verify(bytes(64), "text")
-    with pytest.raises(ecc.InvalidSignature, match="64 bytes, and this is 63"):
+    with pytest.raises(ecc.InvalidSignature, match=r"64 bytes.* has 63"):
         software.public_key("Ed25519", PUBLIC).verify(bytes(63), b"")
     with pytest.raises(ecc.InvalidCurve, match="sign and verify"):
         software.multiply("Ed25519", 1, None)

@@ -123,7 +123,7 @@ def test_elgamal_refusals(software):
         "PrivateKey is needed": lambda: scheme.decrypt(public, []),
         "not on P-256": lambda: ecc.ElGamal("P-256").encrypt(public, b""),
         "two points": lambda: scheme.decrypt_point(key, ((4, 8), (4, 7))),
-        "altered": lambda: scheme.decrypt(key, [scheme.encrypt_point(public, (4, 7))]),
+        "no message": lambda: scheme.decrypt(key, [scheme.encrypt_point(public, (4, 7))]),
     }.items():
         with pytest.raises(ecc.InvalidArgument, match=cause):
             call()

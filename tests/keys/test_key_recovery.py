@@ -115,7 +115,7 @@ def test_refusals_name_the_cause(software):
     key = software.generate_key("secp256k1")
     signature = key.sign_digest(DIGESTS[0], format="recoverable")
     for cause, given in {
-        "subtract 27": signature[:-1] + b"\x1b",
+        "id from 0 to 3": signature[:-1] + b"\x1b",
         "65 bytes, not 64": signature[:-1],
         "hex text": signature.hex().encode(),
     }.items():

@@ -91,7 +91,7 @@ def test_openssh_public_keys_wherever_they_stand():
         line.split()[1],
     ):
         assert read_key(text, None) == public
-    assert "damaged" in refusal(line[:100] + "\n" + line[100:])
+    assert "whole OpenSSH key" in refusal(line[:100] + "\n" + line[100:])
 
 
 @pytest.mark.parametrize("options", ["ecdsa", "ed25519 -Z aes256-gcm@openssh.com"])
@@ -239,7 +239,7 @@ def test_a_costly_or_cut_pkcs12_file_is_refused():
     pfx = pkcs12.Pfx.load(data := exported())
     pfx["mac_data"]["iterations"] = 10_000_001
     assert "rounds of hashing" in refusal(pfx.dump(), "s\xe9same")
-    assert "cut short" in refusal(data[:-1], "s\xe9same")
+    assert "whole PKCS#12" in refusal(data[:-1], "s\xe9same")
 
 
 def test_a_certificate_that_quotes_other_keys_gives_its_own():
@@ -291,8 +291,8 @@ def test_sound_keys_of_other_algorithms_are_named():
     x448 = openssl("genpkey", "-algorithm", "X448")
     ml_dsa = bytes.fromhex("3034020100300b060960864801650304031104228020") + bytes(32)
     for name, data in [
-        ("RSA", openssl("rsa", "-RSAPublicKey_out", "-outform", "DER", input=rsa)),
-        ("DSA", openssl("dsa", "-outform", "DER", input=dsa)),
+        ("RSA", openssl("rsa", "-RSAPublicKey_out", input=rsa)),
+        ("DSA", openssl("dsa", input=dsa)),
         ("DSA", openssl_public(dsa)),
         ("Diffie-Hellman", dh),
         ("X448", openssl_public(x448)),

@@ -67,7 +67,7 @@ def test_a_ciphertext_may_start_inside_its_file(key):
 def test_nothing_is_given_before_the_tag_is_checked(key, source, at):
     sealed = bytearray(key.public_key().encrypt(MESSAGE))
     sealed[at] ^= 1
-    with pytest.raises(ecc.InvalidCiphertext, match="altered"):
+    with pytest.raises(ecc.InvalidCiphertext, match="tag does not match"):
         key.decrypt_stream(source(sealed))
 
 

@@ -307,7 +307,7 @@ def test_open_lengths_are_read():
     [
         (lambda: with_pbkdf2(b"", stated=10_000_001), "rounds of hashing"),
         (lambda: with_scrypt(b"", *map(integer, (1 << 14, 8, 77))), "rounds of hashing"),
-        (lambda: with_scrypt(b"", SALT, integer(1 << 50), integer(1)), "damaged"),
+        (lambda: with_scrypt(b"", SALT, integer(1 << 50), integer(1)), "does not open"),
         (lambda: with_older_scheme(10_000_001), "rounds of hashing"),
         (lambda: with_older_scheme(1, size=1032, cipher=PKCS12_RC4), "not supported"),
         (lambda: copies(5, lambda index: with_pbkdf2(b"", stated=index + 1)), "4 encrypted keys"),

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any, BinaryIO
 
-from pynq_driver.common.spelling import advice_on_excess, advice_on_text
+from pynq_driver.common.spelling import advice_on_excess, refusal
 from pynq_driver.crypto.schemes.family import Family, PublicHalf
 from pynq_driver.crypto.schemes.hashes import load_hash
 from pynq_driver.crypto.schemes.kdf import derive
@@ -23,9 +23,10 @@ _KEY_BYTES = _TAG_BYTES = 32
 _BLOCK_BYTES = 16
 _PIECE_BYTES = 1 << 20
 _START_BYTES = 256
-"""Enough to hold any ephemeral key, and to tell text from a ciphertext."""
+"""Enough to hold any ephemeral key, and for a refusal to describe the input."""
 _MOST_EXCESS_BYTES = 4096
 """How far from the end the tag of a refused ciphertext is looked for, to name the cause."""
+_WANTED = "ECIES with X9.63's KDF, SHA-256, AES-256-CTR and HMAC-SHA-256"
 
 Exchange = Callable[[bytes], bytes]
 """Validates an ephemeral key, and gives the secret that is shared with it."""
@@ -56,11 +57,11 @@ def _unseal(
     source = chunks(file, progress=False)
     origin = file.tell() if hasattr(file, "seekable") and file.seekable() else None
     held = bytearray()
-    while len(held) < _START_BYTES and (chunk := next(source, b"")):
+    while len(held) < _PIECE_BYTES and (chunk := next(source, b"")):
         held += chunk
     start = bytes(held[:_START_BYTES])
     length = ephemeral_length(start)
-    cipher, mac = _agreed(start, length, exchange)
+    cipher, mac = _agreed(start, length, exchange, len(held))
     del held[:length]
     again, states = mac.copy(), []
     with ExitStack() as cleanup:
@@ -84,17 +85,17 @@ def _unseal(
         yield cipher.update(bytes(held[:-_TAG_BYTES]))
 
 
-def _agreed(start: bytes, length: int, exchange: Exchange) -> tuple[Any, hmac.HMAC]:
-    """The cipher and the MAC of the ciphertext that has this start."""
+def _agreed(start: bytes, length: int, exchange: Exchange, size: int) -> tuple[Any, hmac.HMAC]:
+    """The cipher and the MAC of the ciphertext that has this start. `size` bytes were read."""
     if len(start) < length + _TAG_BYTES:
-        raise _refusal(start, "the ciphertext is too short for this key's curve")
+        raise _refusal("it is too short for a point of this key's curve and a tag", start, size)
     try:
         return _keyed(start[:length], exchange(start[:length]))
     except KeyUnavailable:  # It is about the private key, and not the ciphertext's point.
         raise
     except InvalidKey:
-        cause = "does not begin with a valid point: it is damaged, or for another curve"
-        raise _refusal(start, f"the ciphertext {cause}") from None
+        finding = "it does not begin with a valid point of this key's curve"
+        raise _refusal(finding, start, size, whole=size < _PIECE_BYTES) from None
 
 
 def _leading_pieces(held: bytearray, source: Iterator[bytes]) -> Iterator[bytes]:
@@ -120,11 +121,13 @@ def _check_tag(mac: hmac.HMAC, rest: bytearray, start: bytes, before: int) -> No
             end = before + at + _TAG_BYTES
             raise InvalidCiphertext(advice_on_excess("ciphertext", before + len(rest), end))
         mac.update(rest[at : at + 1])
-    raise _refusal(start, "the ciphertext was altered, or is for another key")
+    finding = "its tag does not match, as with another key, another ECIES variant or changed bytes"
+    raise _refusal(finding, start, before + len(rest))
 
 
-def _refusal(start: bytes, cause: str) -> InvalidCiphertext:
-    return InvalidCiphertext(advice_on_text("ciphertext", start) or cause)
+def _refusal(finding: str, start: bytes, size: int, whole: bool = True) -> InvalidCiphertext:
+    what = "ciphertext" if whole else "ciphertext's start"
+    return InvalidCiphertext(f"{refusal(what, _WANTED, start, size)}; {finding}")
 
 
 def _read_piece(file: BinaryIO) -> bytes:

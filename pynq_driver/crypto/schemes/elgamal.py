@@ -96,7 +96,7 @@ class ElGamal:
         size = self._curve.field_bytes
         blocks = [self.to_number(point).to_bytes(size, "big").lstrip(b"\0") for point in points]
         if not all(block.startswith(_MARK) for block in blocks):
-            raise InvalidCiphertext("the ciphertext was altered, or is for another key")
+            raise InvalidCiphertext("with this key, the pairs give no message that `encrypt` makes")
         return b"".join(block.removeprefix(_MARK) for block in blocks)
 
     def _block_bytes(self) -> int:

@@ -77,6 +77,10 @@ class Family(ABC):
     def served_by(self, core: Core) -> bool:
         """Whether a core has the curve's field."""
 
+    def split_private(self, value: Any) -> tuple[Any, Any]:
+        """Split a user's private value from the public value that may come with it."""
+        return value, None
+
     @abstractmethod
     def secret(self, value: Any) -> LocalSecret:
         """Check a private value that a user gave."""

@@ -136,54 +136,34 @@ def _as_bytes(signature: BytesLike) -> bytes:
         raise InvalidSignature(f"a signature is bytes, not {type(signature).__name__}") from None
 
 
-def _too_long(signature: bytes, end: int) -> InvalidSignature:
-    from pynq_driver.common.spelling import advice_on_excess
-
-    return InvalidSignature(advice_on_excess("signature", len(signature), end))
-
-
-def _refuse_text(signature: bytes) -> None:
+def _malformed(signature: bytes, curve: Curve, wanted: str) -> InvalidSignature:
     # Imported late, to keep start-up fast on a board.
-    from pynq_driver.common.spelling import advice_on_text
+    from pynq_driver.common.spelling import advice_on_excess, refusal
 
-    if advice := advice_on_text("signature", signature):
-        raise InvalidSignature(advice)
-
-
-def refuse_text_or_padding(signature: bytes, length: int) -> None:
-    """Raise `InvalidSignature` if that is why a signature does not have its fixed length."""
-    from pynq_driver.common.spelling import PADDING
-
-    _refuse_text(signature)
-    if len(signature) > length and not signature[length:].strip(PADDING):
-        raise _too_long(signature, length)
+    size, end = curve.order_bytes, stated_length(signature)
+    if wanted == "der" and _parse_der(signature[:end], size):
+        return InvalidSignature(advice_on_excess("signature", len(signature), end))
+    forms = {
+        "der": "the canonical DER of r and s",
+        "raw": f"r and s in {2 * size} bytes",
+        "recoverable": f"r, s and then an id from 0 to 3, in {2 * size + 1} bytes",
+    }
+    found = refusal("signature", f"{forms.pop(wanted)} on {curve.name}", signature)
+    others = ", and ".join(f"--format {name} takes {form}" for name, form in forms.items())
+    return InvalidSignature(f"{found}. {others}")
 
 
 def _decode_der(signature: BytesLike, curve: Curve) -> bytes:
     der = _as_bytes(signature)
-    raw = _parse_der(der, curve.order_bytes)
-    if raw is not None:
-        return raw
-    _refuse_text(der)
-    if (end := stated_length(der)) < len(der) and _parse_der(der[:end], curve.order_bytes):
-        raise _too_long(der, end)
-    _refuse_recoverable(der, curve)
-    if len(der) == 2 * curve.order_bytes:
-        raise InvalidSignature(
-            "the signature is not DER; by its length it is in the raw format (--format raw)"
-        )
-    raise InvalidSignature(f"the signature is not the canonical DER of one on {curve.name}")
+    if (raw := _parse_der(der, curve.order_bytes)) is None:
+        raise _malformed(der, curve, "der")
+    return raw
 
 
 def _decode_raw(signature: BytesLike, curve: Curve) -> bytes:
-    raw, size = _as_bytes(signature), curve.order_bytes
-    if len(raw) == 2 * size:
-        return raw
-    if _parse_der(raw, size) is not None:
-        raise InvalidSignature("the signature is not raw; it is in the DER format (--format der)")
-    _refuse_recoverable(raw, curve)
-    refuse_text_or_padding(raw, 2 * size)
-    raise InvalidSignature(f"a raw signature on {curve.name} has {2 * size} bytes, not {len(raw)}")
+    if len(raw := _as_bytes(signature)) != 2 * curve.order_bytes:
+        raise _malformed(raw, curve, "raw")
+    return raw
 
 
 def _encode_recoverable_column(column: bytes, width: int) -> list[bytes]:
@@ -194,22 +174,7 @@ def _decode_recoverable(signature: BytesLike, curve: Curve) -> bytes:
     given, size = _as_bytes(signature), curve.order_bytes
     if len(given) == 2 * size + 1 and given[-1] in RECOVERY_IDS:
         return given[:-1] + given[-1].to_bytes(size, "big")
-    refuse_text_or_padding(given, 2 * size + 1)
-    if len(given) == 2 * size + 1:
-        raise InvalidSignature(
-            f"a recoverable signature ends in a byte from 0 to 3, not {given[-1]}: from Ethereum's "
-            "27 or 28 subtract 27, and move a byte that comes before r to the end"
-        )
-    raise InvalidSignature(
-        f"a recoverable signature on {curve.name} has {2 * size + 1} bytes, not {len(given)}"
-    )
-
-
-def _refuse_recoverable(signature: bytes, curve: Curve) -> None:
-    if len(signature) == 2 * curve.order_bytes + 1 and signature[-1] in RECOVERY_IDS:
-        raise InvalidSignature(
-            "by its length and last byte, the signature is recoverable (--format recoverable)"
-        )
+    raise _malformed(given, curve, "recoverable")
 
 
 SIGNATURE_FORMATS = {

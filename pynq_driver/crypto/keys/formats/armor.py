@@ -40,7 +40,7 @@ class Armored(NamedTuple):
 
 
 def find_blocks(data: bytes) -> list[Armored]:
-    """The PEM blocks, or else OpenSSH's lines, or else each thing that the whole file might be."""
+    """Give the PEM blocks, or else OpenSSH's lines, or else the whole file in each decoding."""
     text = decode_text(data).replace("\0", "")
     text = _ESCAPED_SPACE.sub("\n", text)
     parts = _MARKER.split(text)
@@ -72,7 +72,7 @@ def _read_block(label: str, body: str) -> Armored:
 
 
 def _decode_base64(text: str) -> bytes:
-    """Dropping stray characters is safe: if one replaced a digit, the DER comes out too short."""
+    """Decode base64 without its stray characters. If one replaced a digit, the DER is too short."""
     try:
         return base64.b64decode(_NOT_BASE64.sub("", text) + "==")
     except binascii.Error:

@@ -17,11 +17,11 @@ MOST_BYTES, MOST_ELEMENTS, MOST_LOCKED_PARTS = 1 << 18, 20_000, 4
 
 
 def recognize_container(der: bytes) -> Structure:
-    """What a structure holds that begins as PKCS#7 and PKCS#12 do."""
+    """Parse a PKCS#7 bundle, or mark a PKCS#12 file as one that must be opened."""
     if len(der) > MOST_BYTES or not within_limits(der, MOST_ELEMENTS):
         return Structure.refused(
-            "this PKCS#12 or PKCS#7 file is cut short, or has more than "
-            f"{MOST_BYTES >> 10} KB or {MOST_ELEMENTS:,} elements",
+            f"expected a whole PKCS#12 or PKCS#7 structure of at most {MOST_BYTES >> 10} KB and "
+            f"{MOST_ELEMENTS:,} elements, and these {len(der):,} bytes are none",
             Kind.CERTIFICATE,
         )
     # asn1crypto raises errors of many kinds, and their messages quote the input.
@@ -32,9 +32,12 @@ def recognize_container(der: bytes) -> Structure:
         signed = info["content_type"].native == "signed_data"
         choices = info["content"]["certificates"] if signed else None
         certificates = [each.chosen for each in choices or () if each.name == "certificate"]
-        return _owner(certificates, "PKCS#7")
+        return _leaf_key(certificates, "PKCS#7")
     except Exception:
-        return Structure.refused("the PKCS#7 file is damaged", Kind.CERTIFICATE)
+        return Structure.refused(
+            f"cannot read {len(der):,} bytes as a PKCS#7 bundle of X.509 certificates",
+            Kind.CERTIFICATE,
+        )
 
 
 def _is_pkcs12(der: bytes) -> bool:
@@ -44,7 +47,7 @@ def _is_pkcs12(der: bytes) -> bool:
         return False
 
 
-def _owner(certificates: list[Any], container: str) -> Structure:
+def _leaf_key(certificates: list[Any], container: str) -> Structure:
     """The key of the one certificate that issued no other. A bundle keeps no reliable order."""
     names = [
         (
@@ -66,7 +69,9 @@ def _owner(certificates: list[Any], container: str) -> Structure:
             Kind.CERTIFICATE,
         )
     if (structure := recognize(Armored("", leaves.pop()))) is None:
-        return Structure.refused(f"the {container} file's key is damaged", Kind.CERTIFICATE)
+        return Structure.refused(
+            f"cannot read the SubjectPublicKeyInfo in the {container} file", Kind.CERTIFICATE
+        )
     return structure.as_kind(Kind.CERTIFICATE)
 
 
@@ -79,13 +84,15 @@ def open_pkcs12(der: bytes, given: BytesLike | str | None) -> list[Structure]:
         password = passwords.password_bytes(given) or b""
         if not _is_authentic(pfx["mac_data"], contents, password):
             raise InvalidPassword(passwords.WRONG_PASSWORD)
-        return _keys(_load(pkcs12.AuthenticatedSafe, contents), password)
+        return _keys_in(_load(pkcs12.AuthenticatedSafe, contents), password)
     except InvalidPassword as error:
         failure: InvalidKey = InvalidPassword(passwords.NO_PASSWORD) if given is None else error
     except InvalidKey as error:
         failure = error
     except Exception:
-        failure = InvalidKey("the file is damaged")
+        failure = InvalidKey(
+            f"cannot read these {len(der):,} bytes as bags of keys and certificates"
+        )
     # Raised out here, so that no foreign exception is chained to it.
     raise type(failure)(f"PKCS#12: {failure}")
 
@@ -107,22 +114,25 @@ def _is_authentic(mac: Any, contents: bytes, password: bytes) -> bool:
     )
 
 
-def _keys(safe: Any, password: bytes) -> list[Structure]:
-    """Keys lie outside the encrypted parts as a rule, and those often need an obsolete cipher."""
+def _keys_in(safe: Any, password: bytes) -> list[Structure]:
+    """Give the private keys, or else the certificate's key.
+
+    Encrypted parts often need an obsolete cipher, so they are opened only if no key lies outside.
+    """
     plain = [part["content"].native for part in safe if part["content_type"].native == "data"]
     bags = list(_bags(plain))
     if not _private_bags(bags):
         parts = [part for part in safe if part["content_type"].native == "encrypted_data"]
-        bags += _bags([_decrypted(part, password) for part in _few(parts)])
-    if private := _few(_private_bags(bags)):
+        bags += _bags([_decrypt_part(part, password) for part in _check_count(parts)])
+    if private := _check_count(_private_bags(bags)):
         return [_private_key(bag, password) for bag in private]
     held = (bag["bag_value"] for bag in bags if bag["bag_id"].native == "cert_bag")
     from asn1crypto.x509 import Certificate
 
-    return [_owner([_load(Certificate, bytes(each["cert_value"])) for each in held], "PKCS#12")]
+    return [_leaf_key([_load(Certificate, bytes(each["cert_value"])) for each in held], "PKCS#12")]
 
 
-def _few(locked: list[Any]) -> list[Any]:
+def _check_count(locked: list[Any]) -> list[Any]:
     if len(locked) > MOST_LOCKED_PARTS:
         raise InvalidKey(f"the file holds more than {MOST_LOCKED_PARTS} keys or encrypted parts")
     return locked
@@ -147,8 +157,8 @@ def _private_key(bag: Any, password: bytes) -> Structure:
     return structure
 
 
-def _decrypted(part: Any, password: bytes) -> bytes:
-    """A part is encrypted just as a PKCS#8 key is."""
+def _decrypt_part(part: Any, password: bytes) -> bytes:
+    """Decrypt a part of a PKCS#12 file, which is encrypted just as a PKCS#8 key is."""
     info = part["content"]["encrypted_content_info"]
     fields = {
         "encryption_algorithm": info["content_encryption_algorithm"],
@@ -159,7 +169,7 @@ def _decrypted(part: Any, password: bytes) -> bytes:
 
 
 def _load(spec: Any, der: bytes) -> Any:
-    """The DER inside a string, which the check of the whole has passed over."""
+    """Parse the DER inside a string. The outer check of the limits does not look into strings."""
     if not within_limits(der, MOST_ELEMENTS):
         raise ValueError
     return spec.load(der)

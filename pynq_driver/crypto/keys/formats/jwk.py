@@ -60,13 +60,11 @@ def read_jwks(text: str) -> list[Structure]:
             at = decoder.raw_decode(text, at)[1]
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
-        return [
-            Structure.refused(f"this seems to be a JSON Web Key, but its JSON fails at {where}")
-        ]
+        return [Structure.refused(f"expected a JSON Web Key, and the JSON fails at {where}")]
     except RecursionError:
         return [Structure.refused("this JSON is nested too deeply to be a JSON Web Key")]
     if not found:
-        return [Structure.refused("this seems to be a JSON Web Key, but it is no JSON object")]
+        return [Structure.refused('expected a JSON Web Key, and found no JSON object with a "kty"')]
     if len(found) > _MOST_KEYS:
         return [Structure.refused(f"the file holds more than {_MOST_KEYS} JSON Web Keys")]
     return list(dict.fromkeys(map(_structure, found)))
@@ -84,12 +82,12 @@ def _structure(members: list[tuple[str, Any]]) -> Structure:
             return Structure(kind, _OTHER_TYPES[type])
         if type not in ("EC", "OKP"):
             raise InvalidKey('has a "kty" that is neither "EC" nor "OKP"')
-        return (_weierstrass if type == "EC" else _octet_pair)(jwk, kind)
+        return (_read_ec if type == "EC" else _read_okp)(jwk, kind)
     except InvalidKey as error:
         return Structure.refused(f"the JSON Web Key {error}", kind)
 
 
-def _weierstrass(jwk: dict[str, Any], kind: Kind) -> Structure:
+def _read_ec(jwk: dict[str, Any], kind: Kind) -> Structure:
     if (name := (_CURVES | _READ_ONLY).get(_text(jwk, "crv"))) is None:
         raise InvalidKey(f'has a "crv" that is none of {", ".join(_CURVES)}')
     curve = get_curve(name)
@@ -101,7 +99,7 @@ def _weierstrass(jwk: dict[str, Any], kind: Kind) -> Structure:
     return Structure(kind, domains=(str(curve.oid),), d=d, point=b"\4" + x + y)
 
 
-def _octet_pair(jwk: dict[str, Any], kind: Kind) -> Structure:
+def _read_okp(jwk: dict[str, Any], kind: Kind) -> Structure:
     if (name := _text(jwk, "crv")) not in ("Ed25519", "X25519", "Ed448", "X448"):
         raise InvalidKey('has a "crv" that is neither Ed25519 nor X25519')
     scalar = _octets(jwk, "d") if kind == Kind.PRIVATE else None

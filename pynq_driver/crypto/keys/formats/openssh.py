@@ -18,7 +18,7 @@ from pynq_driver.crypto.schemes.optional import require_cryptography
 from pynq_driver.errors import InvalidCurve, InvalidKey, InvalidPassword
 
 MOST_ROUNDS = 1000
-"""Of bcrypt. ssh-keygen's default is 16 or 24."""
+"""The limit on bcrypt's rounds. ssh-keygen's default is 16 or 24."""
 
 _CURVES = ("P-256", "P-384", "P-521")
 _TYPE = re.compile(rb"(ecdsa-sha2-nistp(256|384|521)|ssh-ed25519)(-cert-v01@openssh\.com)?")
@@ -27,7 +27,7 @@ _OTHER_TYPES = {
     b"ssh-dss": "DSA",
     b"sk-": "a FIDO security key, whose signatures have a form of their own",
 }
-_DAMAGED = "the OpenSSH key is damaged or cut short"
+_UNREADABLE = "cannot read {:,} bytes as a whole OpenSSH key on P-256, P-384, P-521 or Ed25519"
 
 
 def write_openssh(key: Stored, password: BytesLike | str | None = None) -> bytes:
@@ -72,7 +72,7 @@ def _as_der(key: Stored) -> tuple[bool, bytes]:
 
 
 def recognize_openssh(blob: bytes) -> Structure:
-    """What a private key's or a public key's bytes hold. `unlock` opens a private one."""
+    """Read the type of a private or a public key. `open_openssh` then gives its values."""
     private = blob.startswith(OPENSSH_MAGIC)
     kind = Kind.PRIVATE if private else Kind.PUBLIC
     type = _strings(_header(blob)[3] if private else blob, 1)[0]
@@ -80,7 +80,7 @@ def recognize_openssh(blob: bytes) -> Structure:
         if type.startswith(start):
             return Structure(kind, algorithm)
     if not _TYPE.fullmatch(type):
-        return Structure.refused(f"{_DAMAGED}, or of an unknown type", kind)
+        return Structure.refused(_UNREADABLE.format(len(blob)), kind)
     locked = private and _header(blob)[0] != b"none"
     return Structure(Kind.ENCRYPTED if locked else kind, container="openssh")
 
@@ -91,30 +91,30 @@ def open_openssh(blob: bytes, password: BytesLike | str | None) -> list[Structur
     from cryptography.exceptions import UnsupportedAlgorithm
 
     cipher = _header(blob)[0] if blob.startswith(OPENSSH_MAGIC) else None
+    locked, unreadable = cipher not in (None, b"none"), InvalidKey(_UNREADABLE.format(len(blob)))
     failure: InvalidKey
     try:
-        return [_public(blob) if cipher is None else _private(blob, password)]
+        return [_load_public(blob) if cipher is None else _load_private(blob, password)]
     except InvalidKey:
         raise
     except UnsupportedAlgorithm:
-        failure = InvalidKey(_DAMAGED if cipher in (None, b"none") else _unsupported(cipher))
+        failure = InvalidKey(_cipher_refusal(cipher)) if locked else unreadable
     except (ValueError, TypeError, NotImplementedError):
-        locked = cipher not in (None, b"none")
-        failure = InvalidPassword(WRONG_PASSWORD) if locked else InvalidKey(_DAMAGED)
+        failure = InvalidPassword(WRONG_PASSWORD) if locked else unreadable
     except Exception:  # Such as the InvalidTag of an authenticated cipher.
-        failure = InvalidPassword(WRONG_PASSWORD)
+        failure = InvalidPassword(WRONG_PASSWORD) if locked else unreadable
     # Raised out here, so that no foreign exception is chained to it.
     raise failure
 
 
-def _public(blob: bytes) -> Structure:
+def _load_public(blob: bytes) -> Structure:
     from cryptography.hazmat.primitives import serialization as pyca
 
     key = pyca.load_ssh_public_key(_strings(blob, 1)[0] + b" " + base64.b64encode(blob))
-    return _recognized(key.public_bytes(pyca.Encoding.DER, pyca.PublicFormat.SubjectPublicKeyInfo))
+    return _parse_der(key.public_bytes(pyca.Encoding.DER, pyca.PublicFormat.SubjectPublicKeyInfo))
 
 
-def _private(blob: bytes, password: BytesLike | str | None) -> Structure:
+def _load_private(blob: bytes, password: BytesLike | str | None) -> Structure:
     from cryptography.hazmat.primitives import serialization as pyca
 
     cipher, _, options, public = _header(blob)
@@ -130,18 +130,18 @@ def _private(blob: bytes, password: BytesLike | str | None) -> Structure:
             raise InvalidPassword(NO_PASSWORD)
     key = pyca.load_ssh_private_key(writing.KeyFile("OPENSSH PRIVATE KEY", blob).pem, encoded)
     der = key.private_bytes(pyca.Encoding.DER, pyca.PrivateFormat.PKCS8, pyca.NoEncryption())
-    structure = _recognized(der)
+    structure = _parse_der(der)
     # Any 32 bytes are an Ed25519 seed, so only its stored point can show damage to one.
     return replace(structure, point=structure.point or _strings(public, 2)[1])
 
 
-def _recognized(der: bytes) -> Structure:
+def _parse_der(der: bytes) -> Structure:
     structure = recognize(Armored("", der))
     assert structure is not None
     return structure
 
 
-def _unsupported(cipher: bytes | None) -> str:
+def _cipher_refusal(cipher: bytes | None) -> str:
     name = cipher.decode() if cipher and re.fullmatch(rb"[\w@.-]{1,40}", cipher) else "a cipher"
     return (
         f"the key is encrypted with {name}, which is not supported: "

@@ -17,7 +17,7 @@ from pynq_driver.crypto.schemes.hashes import BytesLike
 from pynq_driver.crypto.schemes.optional import require_cryptography
 from pynq_driver.errors import InvalidKey, InvalidPassword
 
-WRONG_PASSWORD = "the password is wrong, or the key is damaged"
+WRONG_PASSWORD = "the key does not open: the password is wrong, or the file has changed"
 NO_PASSWORD = "the key is encrypted, and no password was given"
 _OLD_CIPHERS = "-provider default -provider legacy"
 PKCS8_ADVICE = f"encrypt it again with `openssl pkey {_OLD_CIPHERS} -aes256 -in FILE -out NEW`"
@@ -40,7 +40,7 @@ _CIPHERS = {
     "SM4-CBC": ("1.2.156.10197.1.104.2", "SM4", 16),
 }
 _PKCS12_TRIPLE_DES = "1.2.840.113549.1.12.1.3"
-# Those that asn1crypto has no name for, by the start of their identifiers.
+# The ciphers that asn1crypto has no name for, by the start of their identifiers.
 _OTHER_CIPHERS = {
     "1.2.410.200046.": "ARIA",
     "1.2.392.200011.": "Camellia",
@@ -53,7 +53,7 @@ class _Scrypt(core.Sequence):
 
 
 def check_password_type(password: object) -> None:
-    """Refuse what is no password, even for a key that needs none."""
+    """Check a password's type, even for a key that needs none."""
     if not isinstance(password, BytesLike | str | None):
         raise InvalidPassword(f"a password is bytes or str, not {type(password).__name__}")
 
@@ -98,10 +98,12 @@ def encrypt(pkcs8: bytes, password: bytes) -> bytes:
         "key_derivation_func": {"algorithm": "pbkdf2", "parameters": derivation},
         "encryption_scheme": {"algorithm": "aes256_cbc", "parameters": iv},
     }
-    spare = _IV_BYTES - len(pkcs8) % _IV_BYTES
+    padding = _IV_BYTES - len(pkcs8) % _IV_BYTES
     fields = {
         "encryption_algorithm": {"algorithm": "pbes2", "parameters": scheme},
-        "encrypted_data": _cbc("AES", key, iv).encryptor().update(pkcs8 + bytes([spare]) * spare),
+        "encrypted_data": _cbc("AES", key, iv)
+        .encryptor()
+        .update(pkcs8 + bytes([padding]) * padding),
     }
     return keys.EncryptedPrivateKeyInfo(fields).dump()
 
@@ -125,7 +127,9 @@ def decrypt(
     failure: InvalidKey
     try:
         return (
-            _traditional(block, password) if block.encryption else _pkcs8(block, password, is_key)
+            _decrypt_traditional(block, password)
+            if block.encryption
+            else _decrypt_pkcs8(block, password, is_key)
         )
     except InvalidKey:
         raise
@@ -143,7 +147,7 @@ def decrypt(
 
 
 class _WrongOrUnsupported(Exception):
-    """The package's own loader raises one error for both."""
+    """A wrong password or an unsupported cipher, for which cryptography raises the same error."""
 
 
 def _scheme_name(block: Armored) -> str:
@@ -160,33 +164,33 @@ def _scheme_name(block: Armored) -> str:
     return "an unknown scheme"
 
 
-def _traditional(block: Armored, password: bytes) -> bytes:
+def _decrypt_traditional(block: Armored, password: bytes) -> bytes:
     name, digits = str(block.encryption).upper().split(",")
     (_, cipher, length), iv = _CIPHERS[name], bytes.fromhex(digits)
     key = last = b""
     while len(key) < length:
         last = hashlib.md5(last + password + iv[:8], usedforsecurity=False).digest()
         key += last
-    return _deciphered(cipher, key[:length], iv, block.der)
+    return _decipher(cipher, key[:length], iv, block.der)
 
 
-def _pkcs8(block: Armored, password: bytes, is_key: bool) -> bytes:
+def _decrypt_pkcs8(block: Armored, password: bytes, is_key: bool) -> bytes:
     info = keys.EncryptedPrivateKeyInfo.load(block.der)
     algorithm = info["encryption_algorithm"]
     if algorithm["algorithm"].dotted == _PKCS12_TRIPLE_DES:
-        return _pkcs12_triple_des(info, password)
+        return _decrypt_pkcs12_triple_des(info, password)
     if algorithm["algorithm"].native != "pbes2":
         if not is_key:
             raise NotImplementedError
-        return _older_scheme(info, password)
+        return _decrypt_older_scheme(info, password)
     scheme = algorithm["parameters"]["encryption_scheme"]
     by_identifier = {entry[0]: entry for entry in _CIPHERS.values()}
     _, cipher, length = by_identifier[scheme["algorithm"].dotted]
-    key = _derived(algorithm["parameters"]["key_derivation_func"], password, length)
-    return _deciphered(cipher, key, scheme["parameters"].native, info["encrypted_data"].native)
+    key = _derive_key(algorithm["parameters"]["key_derivation_func"], password, length)
+    return _decipher(cipher, key, scheme["parameters"].native, info["encrypted_data"].native)
 
 
-def _derived(function: Any, password: bytes, length: int) -> bytes:
+def _derive_key(function: Any, password: bytes, length: int) -> bytes:
     if function["algorithm"].dotted == _SCRYPT:
         salt, n, r, p, *_ = _Scrypt.load(function["parameters"].dump()).native.values()
         _check_work(n * r * p)
@@ -210,7 +214,7 @@ def _check_work(rounds: int) -> None:
         raise InvalidKey(f"the key's encryption asks for more than {_MAX_WORK:,} rounds of hashing")
 
 
-def _older_scheme(info: Any, password: bytes) -> bytes:
+def _decrypt_older_scheme(info: Any, password: bytes) -> bytes:
     from cryptography.hazmat.primitives import serialization
 
     _check_work(int(info["encryption_algorithm"]["parameters"][1]))
@@ -225,14 +229,14 @@ def _older_scheme(info: Any, password: bytes) -> bytes:
     )
 
 
-def _pkcs12_triple_des(info: Any, password: bytes) -> bytes:
+def _decrypt_pkcs12_triple_des(info: Any, password: bytes) -> bytes:
     salt, rounds, *_ = info["encryption_algorithm"]["parameters"].native.values()
     _check_work(rounds)
-    for form in _pkcs12_forms(password):
-        key = _pkcs12_derived("sha1", form, salt, rounds, purpose=1, length=24)
-        iv = _pkcs12_derived("sha1", form, salt, rounds, purpose=2, length=8)
+    for form in _pkcs12_encodings(password):
+        key = _pkcs12_kdf("sha1", form, salt, rounds, purpose=1, length=24)
+        iv = _pkcs12_kdf("sha1", form, salt, rounds, purpose=2, length=8)
         with suppress(ValueError):
-            plain = _deciphered("TripleDES", key, iv, info["encrypted_data"].native)
+            plain = _decipher("TripleDES", key, iv, info["encrypted_data"].native)
             if plain.startswith(b"\x30"):  # One wrong key in 256 leaves good padding.
                 return plain
     raise ValueError
@@ -242,11 +246,11 @@ def pkcs12_mac_keys(hash: str, password: bytes, salt: bytes, rounds: int) -> Ite
     """The keys that a PKCS#12 file's MAC may have under this password."""
     _check_work(rounds)
     size = hashlib.new(hash).digest_size
-    for form in _pkcs12_forms(password):
-        yield _pkcs12_derived(hash, form, salt, rounds, purpose=3, length=size)
+    for form in _pkcs12_encodings(password):
+        yield _pkcs12_kdf(hash, form, salt, rounds, purpose=3, length=size)
 
 
-def _pkcs12_forms(password: bytes) -> list[bytes]:
+def _pkcs12_encodings(password: bytes) -> list[bytes]:
     """The password as PKCS#12 takes it: UTF-16 with a final zero, which an empty one may lack."""
     try:
         text = password.decode()
@@ -255,7 +259,7 @@ def _pkcs12_forms(password: bytes) -> list[bytes]:
     return [f"{text}\0".encode("utf-16-be"), *([] if password else [b""])]
 
 
-def _pkcs12_derived(
+def _pkcs12_kdf(
     hash: str, password: bytes, salt: bytes, rounds: int, *, purpose: int, length: int
 ) -> bytes:
     """The key derivation of RFC 7292, appendix B.2, which no library offers by itself."""
@@ -274,7 +278,7 @@ def _pkcs12_derived(
     return derived[:length]
 
 
-def _deciphered(cipher: str, key: bytes, iv: bytes, data: bytes) -> bytes:
+def _decipher(cipher: str, key: bytes, iv: bytes, data: bytes) -> bytes:
     from cryptography.hazmat.primitives.padding import PKCS7
 
     decryptor, unpadder = _cbc(cipher, key, iv).decryptor(), PKCS7(8 * len(iv)).unpadder()

@@ -1,4 +1,4 @@
-"""Telling the ASN.1 structures in key files apart by their content, and taking out their fields."""
+"""Parsers for the ASN.1 structures in key files."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +18,7 @@ _MAX_DER_BYTES = 1 << 15
 
 OPENSSH_MAGIC = b"openssh-key-v1\0"
 OCTET_ALGORITHMS = ("X25519", "ED25519")
-"""Those whose keys are strings of 32 bytes."""
+"""The algorithms whose keys are strings of 32 bytes."""
 
 _EC = "1.2.840.10045.2.1"
 _NIST_SIGNATURES, _NIST_KEMS = "2.16.840.1.101.3.4.3.", "2.16.840.1.101.3.4.4."
@@ -51,11 +51,11 @@ class Kind(IntEnum):
     PARAMETERS = auto()
 
 
-class SpelledOut(NamedTuple):
+class ExplicitParameters(NamedTuple):
     """A curve's parameters, where a key file gives them in place of a name."""
 
     p: int | None
-    """As `read_field` gives it."""
+    """The field's prime or polynomial, or None if the file gives no polynomial basis."""
     a: int
     b: int
     generator: bytes
@@ -63,7 +63,7 @@ class SpelledOut(NamedTuple):
     cofactor: int | None
 
 
-Domain: TypeAlias = str | SpelledOut
+Domain: TypeAlias = str | ExplicitParameters
 """A curve as a file states it: a dotted identifier, or its parameters."""
 
 
@@ -81,15 +81,15 @@ class Structure:
     container: str | None = None
     """Either "openssh" or "pkcs12", if the key has yet to be taken out of one."""
     refusal: str | None = None
-    """Why it cannot be used, to be said if the file has nothing better."""
+    """Why the key cannot be used. It is raised only if the file has no usable key before it."""
 
     @classmethod
     def refused(cls, why: str, kind: Kind = Kind.PUBLIC) -> "Structure":
-        """Something that is meant as a key, and cannot be used."""
+        """Make the structure of a key that cannot be used."""
         return cls(kind, refusal=why)
 
     def as_kind(self, kind: Kind) -> "Structure":
-        """The same key, as found in another kind of place."""
+        """Copy the structure with another `kind`."""
         return replace(self, kind=kind)
 
 
@@ -99,10 +99,6 @@ class _Algorithm(core.Sequence):
         ("algorithm", core.ObjectIdentifier),
         ("parameters", core.Any, {"optional": True}),
     ]
-
-
-class _Integers(core.SequenceOf):
-    _child_spec = core.Integer
 
 
 class _PublicKeyInfo(core.Sequence):
@@ -122,7 +118,7 @@ class _PrivateKeyInfo(core.Sequence):
 
 
 def recognize(block: Armored) -> Structure | None:
-    """What the block holds, whatever its label says."""
+    """Parse a block as the first structure that fits, whatever its label says."""
     if block.encryption:
         return Structure(Kind.ENCRYPTED)
     if len(block.der) <= _MAX_DER_BYTES and within_limits(block.der):
@@ -133,16 +129,16 @@ def recognize(block: Armored) -> Structure | None:
     return None
 
 
-def _load(spec: Any, der: bytes, *telling_fields: str) -> Any:
-    """asn1crypto checks a field's type only when the field is read."""
+def _load(spec: Any, der: bytes, *checked_fields: str) -> Any:
+    """Parse DER and read these fields, since asn1crypto checks a field's type only then."""
     structure = spec.load(der)
-    for name in telling_fields:
+    for name in checked_fields:
         structure[name]
     return structure
 
 
-def _wrapped(octets: Any) -> bytes:
-    """The DER inside a string, which the check of the whole has passed over."""
+def _inner_der(octets: Any) -> bytes:
+    """The DER inside an OCTET STRING. The outer check of the limits does not look into strings."""
     if not within_limits(der := bytes(octets)):
         raise ValueError
     return der
@@ -157,7 +153,7 @@ def _domains(parameters: Any) -> tuple[Domain, ...]:
     a, b = (int.from_bytes(domain["curve"][name].native, "big") for name in "ab")
     p = read_field(domain["field_id"])
     order, cofactor = int(domain["order"]), domain["cofactor"].native
-    return (SpelledOut(p, a, b, bytes(domain["base"]), order, cofactor),)
+    return (ExplicitParameters(p, a, b, bytes(domain["base"]), order, cofactor),)
 
 
 def _sec1(der: bytes, outer: tuple[Domain, ...] = ()) -> Structure:
@@ -171,7 +167,7 @@ def _sec1(der: bytes, outer: tuple[Domain, ...] = ()) -> Structure:
 
 
 def _algorithm(identifier: Any) -> tuple[str, tuple[Domain, ...]]:
-    """Its name, and for "ec" the curve if it states one."""
+    """Give an AlgorithmIdentifier's name, and for "ec" the curve if it states one."""
     dotted, parameters = identifier["algorithm"].dotted, identifier["parameters"]
     if dotted != _EC or isinstance(parameters, core.Void):
         return _ALGORITHMS.get(dotted, f"the algorithm {dotted[:60]}"), ()
@@ -182,11 +178,11 @@ def _pkcs8(der: bytes) -> Structure:
     info = _load(_PrivateKeyInfo, der, "version", "private_key")
     algorithm, domains = _algorithm(info["algorithm"])
     if algorithm in OCTET_ALGORITHMS:
-        scalar = core.OctetString.load(_wrapped(info["private_key"]), strict=True).native
+        scalar = core.OctetString.load(_inner_der(info["private_key"]), strict=True).native
         return Structure(Kind.PRIVATE, algorithm, point=info["public_key"].native, scalar=scalar)
     if algorithm != "ec":
         return Structure(Kind.PRIVATE, algorithm)
-    return _sec1(_wrapped(info["private_key"]), domains)
+    return _sec1(_inner_der(info["private_key"]), domains)
 
 
 def _encrypted_pkcs8(der: bytes) -> Structure:
@@ -201,24 +197,15 @@ def _public_key_info(der: bytes, kind: Kind = Kind.PUBLIC) -> Structure:
 
 
 def _with_sm2_as_algorithm(der: bytes) -> Structure:
-    """Some tools put the curve's identifier where the algorithm's belongs."""
+    """Parse a key that has SM2's curve in place of its algorithm, as some tools write it."""
     fields = core.Sequence.load(der)
     private = isinstance(fields[0], core.Integer)
     algorithm, key = fields[int(private)], fields[1 + private]
     if algorithm[0].dotted != SM2_OID:
         raise ValueError
     if private:
-        return _sec1(_wrapped(key), (SM2_OID,))
+        return _sec1(_inner_der(key), (SM2_OID,))
     return Structure(Kind.PUBLIC, domains=(SM2_OID,), point=key.contents[1:])
-
-
-def _integers(der: bytes) -> Structure:
-    """The traditional files of RSA and DSA, which are only lists of integers."""
-    values = [int(each) for each in _Integers.load(der)]
-    # A signature is two integers too, but its second is never a small exponent.
-    if len(values) == 2 and values[0] >> 500 and 2 < values[1] < 1 << 33:
-        return Structure(Kind.PUBLIC, "RSA")
-    return Structure(Kind.PRIVATE, {6: "DSA", 9: "RSA"}[len(values)])
 
 
 def _certificate(der: bytes) -> Structure:
@@ -244,9 +231,8 @@ _PARSERS: tuple[Callable[[bytes], Structure], ...] = (
     _with_sm2_as_algorithm,
     _pkcs8,
     _sec1,
-    _encrypted_pkcs8,  # It begins as a public key does.
+    _encrypted_pkcs8,  # Before the next, which would accept its first fields.
     _public_key_info,
-    _integers,
     _parameters,
     _certificate,
     _request,

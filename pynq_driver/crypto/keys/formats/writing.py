@@ -122,7 +122,7 @@ def _parameters(curve: Curve) -> keys.ECDomainParameters:
     if curve.oid:
         return keys.ECDomainParameters(name="named", value=curve.oid)
     size = curve.field_bytes
-    spelled_out = {
+    explicit = {
         "version": 1,
         "field_id": write_field(curve.p),
         "curve": {"a": curve.a.to_bytes(size, "big"), "b": curve.b.to_bytes(size, "big")},
@@ -130,4 +130,4 @@ def _parameters(curve: Curve) -> keys.ECDomainParameters:
         "order": curve.order,
         "cofactor": curve.cofactor,
     }
-    return keys.ECDomainParameters(name="specified", value=spelled_out)
+    return keys.ECDomainParameters(name="specified", value=explicit)

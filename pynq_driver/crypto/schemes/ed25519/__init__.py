@@ -9,7 +9,7 @@ from hw.spec.core import Core
 from hw.spec.unit import Modulus
 from pynq_driver.common.arguments import BytesLike
 from pynq_driver.crypto.formulas.edwards import ORDER, PRIME
-from pynq_driver.crypto.schemes.ed25519.encoding import SIZE, as_string, check_options
+from pynq_driver.crypto.schemes.ed25519.encoding import SIZE, as_public, as_string, check_options
 from pynq_driver.crypto.schemes.ed25519.signing import EdwardsSigner, PublicPoint
 from pynq_driver.crypto.schemes.ed25519.verifying import EdwardsVerifier
 from pynq_driver.crypto.schemes.family import Family, PrivateHalf, PublicHalf, SignatureOptions
@@ -38,6 +38,12 @@ class _Ed25519(Family):
     def served_by(self, core: Core) -> bool:
         return all(core.serves(Modulus(modulus, 8 * SIZE)) for modulus in (PRIME, ORDER))
 
+    def split_private(self, value: Any) -> tuple[Any, Any]:
+        # libsodium and Go keep the public key behind the private one.
+        if isinstance(value, BytesLike) and len(both := bytes(value)) == 2 * SIZE:
+            return both[:SIZE], both[SIZE:]
+        return value, None
+
     def secret(self, value: Any) -> LocalSecret:
         return LocalSecret(self, as_string("private key", value))
 
@@ -51,7 +57,7 @@ class _Ed25519(Family):
         if isinstance(given, PrivateHalf):
             raise InvalidKey("expected a public key, and got a private one")
         if not isinstance(given, PublicHalf):
-            return as_string("public key", given)
+            return as_public(given)
         if given._family is not self:
             raise InvalidKey(f"the public key is on {given._family.name}, not on Ed25519")
         return given._value

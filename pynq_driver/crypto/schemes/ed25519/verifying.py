@@ -1,21 +1,27 @@
-"""Ed25519's verification as jobs for the core. It accepts just what OpenSSL accepts."""
+"""Ed25519's verification as jobs for the core. Its equation is the one that OpenSSL uses."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from pynq_driver.common.arguments import BytesLike
 from pynq_driver.crypto.formulas.edwards import PRIME
 from pynq_driver.crypto.formulas.faults import Fault, fault_error
 from pynq_driver.crypto.schemes.columns import joined, part_of, split
-from pynq_driver.crypto.schemes.ed25519.encoding import SIZE, hashed, point_row
+from pynq_driver.crypto.schemes.ed25519.encoding import (
+    OFF_THE_CURVE,
+    SIZE,
+    as_public,
+    as_signature,
+    hashed,
+    point_row,
+)
 from pynq_driver.crypto.schemes.ed25519.routines import ed25519_verify
 from pynq_driver.crypto.schemes.family import Family
-from pynq_driver.crypto.schemes.hashes import as_bytes
 from pynq_driver.crypto.schemes.operation import Errors, Operation, Steps
 from pynq_driver.crypto.schemes.runner import Runner
-from pynq_driver.crypto.schemes.signature_formats import refuse_text_or_padding
 from pynq_driver.crypto.schemes.stage import Stage
 from pynq_driver.engine.supervisor import Tally
-from pynq_driver.errors import InvalidSignature
+from pynq_driver.errors import InvalidKey, InvalidSignature
 
 
 class EdwardsVerifier(Operation):
@@ -32,14 +38,13 @@ class EdwardsVerifier(Operation):
         self._verify = Stage(ed25519_verify, [], [[SIZE] * ed25519_verify.inputs], SIZE, PRIME)
 
     def row(self, item: Any) -> bytes:
-        public = self._public or self._family.public_value(self.runner, item[0])
-        signature = as_bytes("a signature", item[-2])
-        if len(signature) != 2 * SIZE:
-            refuse_text_or_padding(signature, 2 * SIZE)
-            raise InvalidSignature(
-                f"an Ed25519 signature is {2 * SIZE} bytes, and this is {len(signature)}"
-            )
+        public, signature = self._public or self._key_of(item[0]), as_signature(item[-2])
         return row_of(public, signature, hashed(signature[:SIZE] + public, item[-1]))
+
+    def _key_of(self, given: Any) -> bytes:
+        if isinstance(given, BytesLike):
+            return as_public(given, on_curve=False)  # The job checks that.
+        return self._family.public_value(self.runner, given)
 
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
         column = joined(rows)
@@ -54,7 +59,7 @@ class EdwardsVerifier(Operation):
         ):
             status = faults.get(row, 0)
             if status & Fault.BAD_POINT:
-                errors[row] = InvalidSignature("the public key is no point of Ed25519's curve")
+                errors[row] = InvalidKey(OFF_THE_CURVE)
             elif status == Fault.BAD_SIGNATURE:
                 errors[row] = InvalidSignature("the signature does not match the message and key")
             elif status or pair[0] != pair[1]:

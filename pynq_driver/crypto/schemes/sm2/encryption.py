@@ -1,13 +1,13 @@
 """SM2's public-key encryption (GB/T 32918.4)."""
 
 import hmac
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 
-from pynq_driver.common.spelling import PADDING, advice_on_excess, advice_on_text
+from pynq_driver.common.spelling import advice_on_excess, refusal
 from pynq_driver.crypto.curves.checks import Point
 from pynq_driver.crypto.schemes.der import stated_length
 from pynq_driver.crypto.schemes.hashes import load_hash
@@ -30,8 +30,7 @@ MOST_MESSAGE_BYTES = 64 << 20
 MOST_CIPHERTEXT_BYTES = 1 << 30
 """Higher than a message's limit, so that longer ciphertexts from elsewhere still open."""
 
-_TELLING_BYTES = 256
-_MOST_PADDING_TRIED = 4
+_DESCRIBED_BYTES = 1 << 16
 
 
 class Sm2Encryption:
@@ -80,23 +79,15 @@ def _read(file: BinaryIO, limit: int, what: str) -> bytes:
 def _why_refused(
     opened: Callable[[bytes, str], bytes | None], ciphertext: bytes, layout: str
 ) -> str:
-    if advice := advice_on_text("ciphertext", ciphertext[:_TELLING_BYTES]):
-        return advice
+    """Another format or an end is named only if the ciphertext does open that way."""
     for other in CIPHERTEXT_FORMATS:
         if other != layout and opened(ciphertext, other):
             return f"the ciphertext's format is {other}, not {layout}"
-    for end in _possible_ends(ciphertext, layout):
-        if end < len(ciphertext) and opened(ciphertext[:end], layout):
-            return advice_on_excess("ciphertext", len(ciphertext), end)
-    return "the ciphertext was altered, or is for another key"
-
-
-def _possible_ends(ciphertext: bytes, layout: str) -> Iterable[int]:
-    """DER states its length. The others end where padding begins, or a few bytes into it."""
-    if layout == "der":
-        return [stated_length(ciphertext)]
-    end = len(ciphertext.rstrip(PADDING))
-    return range(end, end + _MOST_PADDING_TRIED)
+    end = stated_length(ciphertext)
+    if layout == "der" and end < len(ciphertext) and opened(ciphertext[:end], layout):
+        return advice_on_excess("ciphertext", len(ciphertext), end)
+    wanted = f"an unchanged SM2 ciphertext for this key, in the format {layout}"
+    return refusal("ciphertext", wanted, ciphertext[:_DESCRIBED_BYTES], len(ciphertext))
 
 
 def _opened(runner: Runner, secret: Secret, ciphertext: bytes, layout: str) -> bytes | None:
