@@ -48,7 +48,7 @@ def _decoded(file: BinaryIO, encoding: str, what: str) -> Iterator[bytes]:
     try:
         if (spelling, encoding) == ("hex", "base64") and len(first) > _SHORTEST_HEX:
             raise Misspelled  # Hex digits would pass for base64, and give other bytes.
-        if pem_labels(first[:_SAMPLE_BYTES]):
+        if encoding == "base64" and pem_labels(first[:_SAMPLE_BYTES]):
             raise Misspelled  # So would PEM's dashes and labels, for base64url.
         rest = iter(partial(file.read, _CHUNK_BYTES), b"")
         yield from filter(None, decoded(chain([first], rest), encoding))

@@ -84,7 +84,7 @@ def _short_integer(digits: str) -> int:
 def _check_fields(contents: dict[str, Any], **tests: Callable[[Any], Any]) -> None:
     for name, test in tests.items():
         if not test(contents.get(name)):
-            raise InvalidProgram(f'the program file is damaged: "{name}" is missing or malformed')
+            raise InvalidProgram(f'cannot read the program file: "{name}" is missing or malformed')
 
 
 def check_program(contents: dict[str, Any], core: Core) -> None:

@@ -44,14 +44,14 @@ def _checked(contents: dict[str, Any], core: Core) -> Program:
     try:
         program = _reassembled(file.read(contents, core))
     except AssemblyError as error:
-        raise InvalidProgram(f"the program file is damaged: {error.cause}") from None
+        raise InvalidProgram(f"cannot read the program file: {error.cause}") from None
     except InvalidProgram as error:
-        raise InvalidProgram(f"the program file is damaged: {error}") from None
+        raise InvalidProgram(f"cannot read the program file: {error}") from None
     except (LookupError, ValueError):
         program = None
     words = [int(word, 16) for word in contents["instructions"]]
     if program is None or [bundle.encode() for bundle in program._code.bundles] != words:
-        raise InvalidProgram("the program file is damaged: an instruction is not well formed")
+        raise InvalidProgram("cannot read the program file: an instruction is not well formed")
     return program
 
 

@@ -33,7 +33,7 @@ def test_a_round_trip_and_a_failure(command, key):
     Path("sealed").write_bytes(Path("sealed").read_bytes()[:-1])
     for out in ("new", "-", "opened --force"):
         failed = command(f"decrypt --key {key} --out {out} sealed")
-        assert failed.status == 2 and "tag does not match" in failed.err and not failed.out
+        assert failed.status == 2 and "expected" in failed.err and not failed.out
     assert not Path("new").exists() and Path("opened").read_bytes() == MESSAGE
 
 

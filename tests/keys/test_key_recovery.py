@@ -116,8 +116,8 @@ def test_refusals_name_the_cause(software):
     signature = key.sign_digest(DIGESTS[0], format="recoverable")
     for cause, given in {
         "id from 0 to 3": signature[:-1] + b"\x1b",
-        "65 bytes, not 64": signature[:-1],
-        "hex text": signature.hex().encode(),
+        "65 bytes.*has 64": signature[:-1],
+        "hex digits": signature.hex().encode(),
     }.items():
         with pytest.raises(ecc.InvalidSignature, match=cause):
             software.recover("secp256k1", given, DIGESTS[0])

@@ -70,9 +70,9 @@ def test_only_the_canonical_encoding_verifies(key):
 
 
 def test_format_mix_ups_are_named(key):
-    with pytest.raises(ecc.InvalidSignature, match="in the raw format"):
+    with pytest.raises(ecc.InvalidSignature, match="--format raw"):
         key.public_key().verify(key.sign(b"hello", format="raw"), b"hello")
-    with pytest.raises(ecc.InvalidSignature, match="in the DER format"):
+    with pytest.raises(ecc.InvalidSignature, match="--format der"):
         key.public_key().verify(key.sign(b"hello"), b"hello", format="raw")
 
 

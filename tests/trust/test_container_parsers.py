@@ -139,5 +139,5 @@ LIMITS = {
 def test_a_container_at_and_beyond_each_limit(name):
     limit, make = LIMITS[name]
     assert read_key(bytes(make(limit)), PASSWORD).point == P256.generator
-    with pytest.raises(ecc.InvalidKey, match="more than"):
+    with pytest.raises(ecc.InvalidKey, match=r"more than|at most"):
         read_key(bytes(make(limit + 1)), PASSWORD)
