@@ -155,7 +155,8 @@ class Access:
     def _log_and_reply(
         self, line: bytes, asked: int, continues: bool, reply: Reply, served: Served
     ) -> bytes:
-        items, failed = len(served.values), len(served.errors)
+        values, errors, _ = served
+        items, failed = len(values), len(errors)
         if self._batch or continues or items < asked:
             self._add_to_batch(line, items, failed, continues or items < asked)
         else:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from pynq_driver.crypto.schemes.columns import unpack_pair
 from pynq_driver.crypto.schemes.family import SignatureOptions
 from pynq_driver.device.service.wire import frame
-from pynq_driver.errors import Error, KeyUnavailable
+from pynq_driver.errors import KeyUnavailable
 from pynq_driver.server.access import Access
 from pynq_driver.server.clients import Order
 from pynq_driver.server.key_work import Served
@@ -111,11 +111,10 @@ def _sign_request(request: bytes) -> list[bytes] | None:
 
 
 def _signed(identity: _Identity, served: Served) -> bytes:
-    if served.errors:
-        error: Error = served.errors[0]
-        log.warning("the agent could not sign with %r: %s", identity.named.name, error)
+    (signature,), errors, _ = served
+    if errors:
+        log.warning("the agent could not sign with %r: %s", identity.named.name, errors[0])
         return frame(FAILURE)
-    (signature,) = served.values
     if identity.algorithm != _ED25519:
         # Each is signed, and so needs a clear top bit.
         pair = unpack_pair(signature)

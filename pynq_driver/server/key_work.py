@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
-from itertools import chain
-from typing import Any, NamedTuple
+from itertools import chain, starmap
+from typing import Any
 
 from pynq_driver.crypto.keys.batch import run_at_once
 from pynq_driver.crypto.schemes.family import SignatureOptions
@@ -30,6 +30,9 @@ USE_OF_WORK = {"sign": SIGN, "sign_digest": SIGN, "exchange": EXCHANGE, "multipl
 _KEPT_OPERATIONS = 256
 _LONGEST_DIGEST_BYTES = 1024
 
+Served = tuple[list[Any], Errors, Tally]
+"""The values and errors of as many of a request's items as fit in its turn, and their cost."""
+
 
 class Prepared:
     """An operation on a named key, with what its runs so far say of its cost."""
@@ -42,14 +45,6 @@ class Prepared:
         self.in_software = core is None
         self.most_items = core.contexts if core else 1
         """How many fill a turn."""
-
-
-class Served(NamedTuple):
-    """The outcome for a request's first items: for as many as fit in its turn."""
-
-    values: list[Any]
-    errors: Errors
-    tally: Tally
 
 
 class KeyWork:
@@ -67,32 +62,25 @@ class KeyWork:
         runner = self._runner.with_protections(verify_results=verify_results, blinding=blinding)
         return _prepared(runner, named.key._secret, work)
 
-    def serve(self, prepared: Prepared, requests: Sequence[Sequence[bytes]]) -> Iterator[Served]:
+    def serve(self, prepared: Prepared, requests: Sequence[Sequence[bytes]]) -> Iterable[Served]:
         """Run the items of several requests for one operation."""
-        if len(requests) == 1 and len(requests[0]) == 1 and not prepared.in_software:
-            yield Served(*self._run(prepared, requests[0], None))
-            return
         if prepared.in_software:
-            shares: Any = map(partial(self._run_for_a_turn, prepared), requests)
-        else:
-            most, core = prepared.most_items, self._supervisor.core
-            cut = [items if len(items) <= most else [*items][:most] for items in requests]
-            # One program serves blocks of every size, and so stays resident.
-            contexts = core.contexts if core and len(requests) > 1 else None
-            run = partial(self._run_block, prepared, contexts)
-            shares = run_merged(cut, [*map(len, cut)], most, run)
-        for outcomes, tally in shares:
-            errors = {}
-            if {*map(type, outcomes)} != {bytes}:
-                errors = {row: each for row, each in enumerate(outcomes) if isinstance(each, Error)}
-            yield Served(outcomes, errors, tally)
+            return map(partial(self._run_for_a_turn, prepared), requests)
+        if len(requests) == 1 and len(requests[0]) == 1:
+            return (self._supervisor.call_with(self._run, (prepared, requests[0], None)),)
+        most, core = prepared.most_items, self._supervisor.core
+        cut = [items if len(items) <= most else [*items][:most] for items in requests]
+        # One program serves blocks of every size, and so stays resident.
+        contexts = core.contexts if core and len(requests) > 1 else None
+        run = partial(self._run_block, prepared, contexts)
+        return starmap(_served, run_merged(cut, [*map(len, cut)], most, run))
 
     def _run_block(
         self, prepared: Prepared, contexts: int | None, requests: Sequence[Sequence[bytes]]
     ) -> Share:
         """Give each item's value or error, and learn how many fit in the cycle limit."""
         items = [*chain(*requests)] if len(requests) > 1 else requests[0]
-        values, errors, tally = self._run(prepared, items, contexts)
+        values, errors, tally = self._supervisor.call_with(self._run, (prepared, items, contexts))
         if (done := len(items) - len(errors)) and not prepared.in_software:
             fitting = self._cycle_limit * done // max(1, tally.cycles)
             prepared.most_items = max(1, min(fitting, MOST_ITEMS))
@@ -100,36 +88,35 @@ class KeyWork:
             values[row] = error
         return values, tally
 
-    def _run_for_a_turn(self, prepared: Prepared, items: Sequence[bytes]) -> Share:
+    def _run_for_a_turn(self, prepared: Prepared, items: Sequence[bytes]) -> Served:
         """Run items one by one until the time is up. Software has no cycles to count."""
         outcomes, deadline = [], time.monotonic() + SOFTWARE_TURN_SECONDS
         with self._supervisor.call(hold=False) as tally:
             for item in items:
-                (value,), errors, _ = self._run(prepared, [item], None)
+                (value,), errors, _ = self._run((prepared, [item], None), tally)
                 outcomes.append(errors.get(0, value))
                 if time.monotonic() >= deadline:
                     break
         if self._supervisor.core and not tally.used_software:  # The core has recovered.
             prepared.in_software, prepared.most_items = False, self._supervisor.core.contexts
-        return outcomes, tally
+        return _served(outcomes, tally)
 
-    def _run(
-        self, prepared: Prepared, items: Sequence[bytes], contexts: int | None
-    ) -> tuple[list[Any], Errors, Tally]:
+    def _run(self, block: tuple[Prepared, Sequence[bytes], int | None], tally: Tally) -> Served:
+        """Run some items of an operation at once, on so many of the core's contexts."""
+        prepared, items, contexts = block
         values: list[Any]
         errors: Errors = {}
-        with self._supervisor.call() as tally:
-            try:
-                if self._tenancy.tenant is not NAMED_KEYS:
-                    self._tenancy.hand_to(NAMED_KEYS)
-                if len(items) == 1:
-                    values = [prepared.operation.one(items[0])]
-                else:
-                    values = run_at_once(prepared.operation, items, contexts)
-            except BatchError as batch:
-                values, errors = batch.results, batch.errors
-            except Error as error:
-                values, errors = [None] * len(items), dict.fromkeys(range(len(items)), error)
+        try:
+            if self._tenancy.tenant is not NAMED_KEYS:
+                self._tenancy.hand_to(NAMED_KEYS)
+            if len(items) == 1:
+                values = [prepared.operation.one(items[0])]
+            else:
+                values = run_at_once(prepared.operation, items, contexts)
+        except BatchError as batch:
+            values, errors = batch.results, batch.errors
+        except Error as error:
+            values, errors = [None] * len(items), dict.fromkeys(range(len(items)), error)
         self._health.jobs += len(items)
         if tally.used_software:
             prepared.in_software, prepared.most_items = True, 1
@@ -138,6 +125,13 @@ class KeyWork:
             if fault := next(faults, tally.fault):
                 self._health.note_fault(fault)
         return values, errors, tally
+
+
+def _served(outcomes: list[Any], tally: Tally) -> Served:
+    """Pick the errors out of a list of values and errors."""
+    if {*map(type, outcomes)} == {bytes}:
+        return outcomes, {}, tally
+    return outcomes, {n: each for n, each in enumerate(outcomes) if isinstance(each, Error)}, tally
 
 
 def _prepared(runner: Runner, secret: Secret, work: Sequence[Any]) -> Prepared:

@@ -14,7 +14,7 @@ from asn1crypto.keys import PublicKeyInfo
 from pynq_driver.crypto.schemes.family import PrivateHalf
 from pynq_driver.device import Device
 from pynq_driver.device.service.programs import digest_of
-from pynq_driver.errors import Error, HardwareError, InvalidArgument, InvalidKey
+from pynq_driver.errors import Error, HardwareError, InvalidArgument, InvalidKey, InvalidPassword
 from pynq_driver.server.certificates import read_chain, read_ssh_certificate
 from pynq_driver.server.log import log
 from pynq_driver.server.rights import EXCHANGE, SIGN, USES, Rights, spelled
@@ -116,7 +116,11 @@ class Keyring:
             self._tenancy.hand_to(None)
 
     def _opened(self, pem: bytes) -> Any:
-        if not isinstance(key := self._device.load_key(pem), PrivateHalf):
+        try:
+            key = self._device.load_key(pem)
+        except InvalidPassword:
+            raise InvalidKey("it has a password of its own: use `pynq-ecc keys import`") from None
+        if not isinstance(key, PrivateHalf):
             raise InvalidKey("this is a public key, and the private key is needed")
         return key
 

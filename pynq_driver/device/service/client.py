@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from threading import get_ident
 from typing import Any
 
 from hw.spec.core import Core
@@ -9,7 +10,7 @@ from hw.spec.cores import CORES, FAST
 from pynq_driver.device.service.connection import Connection, Service
 from pynq_driver.device.service.driver import RemoteDriver
 from pynq_driver.engine.supervisor import Supervisor
-from pynq_driver.errors import BackendUnavailable, InvalidArgument
+from pynq_driver.errors import BackendUnavailable, HardwareError, InvalidArgument
 
 
 class ClientSupervisor(Supervisor):
@@ -33,10 +34,25 @@ class ClientSupervisor(Supervisor):
 
     def ask(self, request: bytes) -> bytes:
         """Send a request that is not a job's, once the socket is free, and give its reply."""
-        with self.call():
-            if self.coprocessor and self.coprocessor.in_flight:
-                self.coprocessor.collect()
-            return self.connection.ask(request)
+        if self._closed:
+            raise HardwareError("the device is closed")
+        if self._holder == (thread := get_ident()):
+            return self._ask_now(request)
+        # As in `run_job`: a `with` block would add a tenth to a named key's signature on a board.
+        try:
+            self._lock.acquire()
+            self._holder = thread
+            reply = self._ask_now(request)
+            self._release_core()
+            return reply
+        except BaseException:
+            self._release_core()
+            raise
+
+    def _ask_now(self, request: bytes) -> bytes:
+        if self.coprocessor and self.coprocessor.in_flight:
+            self.coprocessor.collect()
+        return self.connection.ask(request)
 
     def swap(self, *openers: Any) -> None:
         """Refuse, as the core is everyone's."""

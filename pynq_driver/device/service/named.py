@@ -108,6 +108,12 @@ class _Use(Operation):
         """Raise the fault: the service has dealt with it, and this process has no key to redo."""
         raise fault
 
+    def run_row(self, row: bytes, tally: Tally) -> bytes:
+        values, errors = self._ask(wire.USE, (row,), tally)
+        if errors:
+            raise errors[0]
+        return values[0]
+
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
         yield from ()  # The jobs are the service's.
         values: list[bytes] = []

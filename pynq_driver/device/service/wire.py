@@ -44,6 +44,8 @@ ACCOUNT = Struct(">QIIIIIIHB")
 _SOFTWARE, _OPENSSL, _EVALUATED, CROWDED = 1, 2, 4, 8
 """The flags of an account. `CROWDED` says that the job could have shared a block."""
 _COUNT = Struct(">I")
+_ITEMS_HEAD = Struct(">II")
+"""The length of a heading, and how many items are joined after it, or 0 if a list follows."""
 _SENT_ERRORS = {
     name: kind
     for name, kind in vars(errors).items()
@@ -79,7 +81,7 @@ def pack_list(items: Sequence[bytes]) -> bytes:
     return struct.pack(f">{1 + len(items)}I", len(items), *map(len, items)) + b"".join(items)
 
 
-def unpack_list(data: bytes, start: int = 0, most: int = MOST_ITEMS + 2) -> list[bytes]:
+def unpack_list(data: bytes, start: int = 0, most: int = MOST_ITEMS) -> list[bytes]:
     """Read the list that fills some bytes from `start` on."""
     try:
         (count,) = _COUNT.unpack_from(data, start)
@@ -95,22 +97,30 @@ def unpack_list(data: bytes, start: int = 0, most: int = MOST_ITEMS + 2) -> list
 
 
 def pack_items(heading: bytes, items: Sequence[bytes]) -> bytes:
-    """Write a list of a heading, a width and some items. Items of one width are joined."""
-    if len(items) > 1 and items[0] and len({*map(len, items)}) == 1:
-        return pack_list([heading, _COUNT.pack(len(items[0])), b"".join(items)])
-    return pack_list([heading, b"", *items])
+    """Write a heading and some items. Those of one width are joined, and others form a list."""
+    if len(items) == 1 or len({*map(len, items)}) == 1:
+        return _ITEMS_HEAD.pack(len(heading), len(items)) + heading + b"".join(items)
+    return _ITEMS_HEAD.pack(len(heading), 0) + heading + pack_list(items)
 
 
 def unpack_items(data: bytes, start: int = 0) -> tuple[bytes, Sequence[bytes]]:
     """Read the heading and the items, of which there must be at least one."""
-    if len(parts := unpack_list(data, start)) < 3:
+    try:
+        length, joined = _ITEMS_HEAD.unpack_from(data, start)
+    except struct.error:
+        raise Malformed("the frame is cut short") from None
+    start += _ITEMS_HEAD.size
+    heading, rest = data[start : start + length], data[start + length :]
+    if joined == 1:
+        return heading, (rest,)
+    if joined == 0:
+        if items := unpack_list(rest):
+            return heading, items
         raise Malformed("the frame has no items")
-    if not parts[1]:
-        return parts[0], parts[2:]
-    width, size = int.from_bytes(parts[1], "big"), len(parts[2])
-    if len(parts) > 3 or not 0 < size <= MOST_ITEMS * width or size % width:
+    width, spare = divmod(len(rest), joined)
+    if spare or joined > MOST_ITEMS:
         raise Malformed(f"the frame's items are not whole, or more than {MOST_ITEMS}")
-    return parts[0], Column(parts[2], width)
+    return heading, Column(rest, width) if width else [b""] * joined
 
 
 def pack_json(value: Any) -> bytes:
