@@ -128,7 +128,7 @@ class Jobs:
                     shared[run.client] = self._reply(run, results, tally)
         for run in runs:
             could_share = run.program.sent.public and not run.wide
-            yield shared.get(run.client) or self._run_alone(run, wire.CROWDED * could_share)
+            yield shared.get(run.client) or self._run_alone(run, wire.COULD_SHARE * could_share)
 
     def _run_alone(self, run: _Run, flags: int) -> bytes:
         executable = run.program.executable

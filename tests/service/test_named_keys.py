@@ -164,3 +164,16 @@ def test_a_fault_on_a_named_key_is_an_error_even_under_auto(service, monkeypatch
     with pytest.raises(ecc.BatchError):
         key.exchange_many([TOY.generator] * 2)
     assert device.fallbacks == 0 and "software" not in caplog.text
+    status = device.service_status()
+    assert (status["faults"], status["healthy"]) == (2, False)
+
+
+def test_a_fault_in_a_clients_own_job_is_counted_too(monkeypatch):
+    with in_thread() as service:
+        device = service.connect()
+        device.multiply(TOY, 5, TOY.generator)
+        assert device.service_status()["healthy"]
+        tamper(monkeypatch, service.device, lambda _r, _i, out, _row: out._replace(faults=16))
+        with pytest.raises(ecc.HardwareError):
+            device.multiply(TOY, 5, TOY.generator)
+        assert device.service_status()["faults"] == 1

@@ -146,6 +146,7 @@ def test_a_program_is_refused_or_fits_the_core(packed):
         {"segment_of": {-1: 0}},
         {"moduli": (replace(CODE.moduli[0], value=2**600 + 1),)},
         {"moduli": ()},
+        {"shape": replace(CODE.shape, keys=1, secret=1)},
         *({"shape": replace(CODE.shape, **{name: 99})} for name in vars(CODE.shape)),
     ],
     ids=lambda change: next(iter(change)),

@@ -5,13 +5,14 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from hw.spec.core import Core
 from pynq_driver.device.service import wire
 from pynq_driver.device.service.connection import Connection
 from pynq_driver.device.service.programs import SentProgram, digest_of, pack_program
-from pynq_driver.device.service.wire import ACCOUNT, CROWDED, HEAD, NO_DIGEST, RUN, RUN_HEAD
+from pynq_driver.device.service.wire import ACCOUNT, COULD_SHARE, HEAD, NO_DIGEST, RUN, RUN_HEAD
 from pynq_driver.engine.compiler.cache import compile_routine
 from pynq_driver.engine.compiler.program import CompiledProgram
 from pynq_driver.engine.supervisor import Block, Executable, Tally
@@ -33,17 +34,19 @@ _KEPT_PROGRAMS = 64
 
 
 class _Packed(NamedTuple):
+    """A program as it is sent."""
+
     digest: bytes
     data: bytes
 
 
-_NOTHING = _Packed(NO_DIGEST, b"")
+_NO_PROGRAM = _Packed(NO_DIGEST, b"")
 
 
 class _Forms:
-    """A program as it is sent, and the same work compiled for all contexts, once that is known.
+    """A client's `own` program, and the `wide` one: the same routine compiled for all contexts.
 
-    Single jobs of several clients can share a block only in that `wide` form.
+    Single jobs of several clients can share a block only under the wide one.
     """
 
     def __init__(self, own: _Packed, wide: _Packed) -> None:
@@ -65,7 +68,7 @@ class RemoteDriver:
         self.lock = threading.RLock()
         self.in_flight: Block | None = None
         self.holds_secret = False
-        self._forms: dict[CompiledProgram, _Forms] = {}
+        self._forms_of = lru_cache(_KEPT_PROGRAMS)(partial(_forms_of, core))
 
     def run(self, executable: Executable, job: bytes, tally: Tally) -> bytes:
         """Run one job, and give its result."""
@@ -114,7 +117,7 @@ class RemoteDriver:
         connection = self._connection
         if not connection.idle:
             connection.make_ready()
-        forms = self._forms.get(executable.program) or self._pack(executable)
+        forms = self._forms_of(executable.program, executable.bits, _is_public(executable))
         expected, most = executable.cycles, connection.service.cycle_limit
         if (limit := executable.limit) is not None:
             limit *= count
@@ -153,34 +156,18 @@ class RemoteDriver:
             raise
         if reply is None or len(reply) != ACCOUNT.size + 4 * count * executable.result_words:
             raise connection.garbled()
-        if wire.charge(tally, reply) & CROWDED:
-            self._widen(executable)
+        if wire.add_account(tally, reply) & COULD_SHARE:
+            self._offer_to_share(executable)
         return reply[ACCOUNT.size :]
 
-    def _pack(self, executable: Executable) -> _Forms:
-        if len(self._forms) >= _KEPT_PROGRAMS:
-            self._forms.clear()
-        own = self._packed(executable.program, executable)
-        is_wide = executable.program.shape.contexts == self.core.contexts and _is_public(executable)
-        forms = self._forms[executable.program] = _Forms(
-            own, own if is_wide and executable.inputs else _NOTHING
-        )
-        return forms
-
-    def _packed(self, program: CompiledProgram, executable: Executable) -> _Packed:
-        public = _is_public(executable)
-        cycles = window_cycles(program, self.core, program.shape.contexts) if public else 0
-        data = pack_program(SentProgram(program, executable.bits, cycles, public))
-        return _Packed(digest_of(data), data)
-
-    def _widen(self, executable: Executable) -> None:
-        """Offer a wide form from now on. A client that has the service to itself compiles none."""
-        forms = self._forms.get(executable.program)
-        if forms and executable.routine and executable.inputs:
+    def _offer_to_share(self, executable: Executable) -> None:
+        """Send a wide program from now on. A client that has the service to itself needs none."""
+        forms = self._forms_of(executable.program, executable.bits, _is_public(executable))
+        if executable.routine and executable.inputs:
             forms.wide = forms.own
             with suppress(InvalidProgram):
                 wide = compile_routine(executable.routine, self.core, self.core.contexts)
-                forms.wide = self._packed(wide, executable)
+                forms.wide = _packed(self.core, wide, executable.bits, _is_public(executable))
             self._connection.sent_programs.discard(forms.wide.digest)
 
     def run_pieces(self, first: Piece, rest: Iterable[Piece], job: bytes, tally: Tally) -> bytes:
@@ -204,25 +191,25 @@ class RemoteDriver:
         reply = self._connection.ask(wire.frame(wire.PIECES, wire.pack_list(parts)))
         if len(reply) < ACCOUNT.size + 4:
             raise self._connection.garbled()
-        wire.charge(tally, reply)
+        wire.add_account(tally, reply)
         return reply[ACCOUNT.size :]
 
     def reload(self, tally: Tally) -> None:
         """Have the service reset the core, and load every program anew."""
         self.collect()
         if self._connection.idle:
-            wire.charge(tally, self._connection.ask(wire.frame(wire.RESET)))
+            wire.add_account(tally, self._connection.ask(wire.frame(wire.RESET)))
 
     def check_clock(self) -> None:
         """Do nothing, as the service names a raised clock when it reports a fault."""
 
     def give_up(self, tally: Tally) -> None:
-        """Leave the block in flight, if it belongs to this tally's call."""
+        """Abandon the running block, if it belongs to this tally's call."""
         if self.in_flight and self.in_flight.tally is tally:
             self.close()
 
     def clean_up(self) -> None:
-        """Between calls, have a secret that was left in open registers wiped."""
+        """Have the service wipe a secret that a call has left in the registers."""
         if self.holds_secret:
             self.collect()
             with suppress(HardwareError):
@@ -231,15 +218,27 @@ class RemoteDriver:
             self.holds_secret = False
 
     def after_fork(self, in_use: bool) -> None:
-        """Leave the parent its block, and the nonces in it."""
+        """Fail the child's copy of a running block, whose nonces are the parent's."""
         if self.in_flight:
             self.in_flight.error = HardwareError("a block was left to the parent of this process")
         self.close()
 
     def close(self) -> None:
-        """Close the socket, upon which the service wipes what this client left."""
+        """Disconnect. The service then wipes what this client left in the core."""
         self.in_flight, self._parts = None, []
         self._connection.drop()
+
+
+def _forms_of(core: Core, program: CompiledProgram, bits: int, public: bool) -> _Forms:
+    own = _packed(core, program, bits, public)
+    is_wide = public and program.shape.inputs and program.shape.contexts == core.contexts
+    return _Forms(own, own if is_wide else _NO_PROGRAM)
+
+
+def _packed(core: Core, program: CompiledProgram, bits: int, public: bool) -> _Packed:
+    cycles = window_cycles(program, core, program.shape.contexts) if public else 0
+    data = pack_program(SentProgram(program, bits, cycles, public))
+    return _Packed(digest_of(data), data)
 
 
 def _is_public(executable: Executable) -> bool:

@@ -136,19 +136,19 @@ class _Use(Operation):
     def _ask(
         self, kind: int, rows: Sequence[bytes], tally: Tally
     ) -> tuple[Sequence[bytes], Errors]:
-        """Give the values of the first rows: of as many as fit in one turn."""
+        """Give the values of as many of the first rows as fit in one turn."""
         reply = self._client.ask(wire.frame(kind, wire.pack_items(self._description, rows)))
         try:
-            wire.charge(tally, reply)
+            wire.add_account(tally, reply)
             notes, values = wire.unpack_items(reply, wire.ACCOUNT.size)
             if len(values) <= len(rows):
-                return values, _noted(notes, len(values), tally) if notes else {}
+                return values, _errors_in_notes(notes, len(values), tally) if notes else {}
         except wire.Malformed:
             pass
         raise self._client.connection.garbled()
 
 
-def _noted(notes: bytes, count: int, tally: Tally) -> Errors:
+def _errors_in_notes(notes: bytes, count: int, tally: Tally) -> Errors:
     """Give the rows' errors, and account for the parts that the service's host did."""
     match wire.unpack_json(notes, list):
         case [dict(errors), list(parts)] if errors.keys() <= {*map(str, range(count))}:

@@ -1,7 +1,7 @@
-"""A compiled program on the wire, and the checks that let a stranger's into the loader.
+"""A compiled program on the wire, and the checks that make a client's program safe to load.
 
 They keep a program within its own place in the core's memories while it is loaded. What it does
-once it runs is not checked: `server/tenancy.py` sees to it that there is nothing to find.
+once it runs is not checked: `server/tenancy.py` wipes whatever it could read.
 """
 
 from __future__ import annotations
@@ -32,15 +32,15 @@ _MOST_DESCRIPTION_BYTES = 1 << 16
 
 
 class SentProgram(NamedTuple):
-    """A program, with what its owner says of it. Both are under its digest."""
+    """A program, with what its client states about it. Its digest covers both."""
 
     program: CompiledProgram
     bits: int
-    """The most in each input."""
+    """The width of each input."""
     cycles: int
     """What a group of jobs is expected to take."""
     public: bool
-    """Whether it holds nothing to hide, and keeps jobs apart, so that strangers may share it."""
+    """Whether it holds no secret and keeps its jobs apart, so that clients may share a block."""
 
 
 def digest_of(packed: bytes) -> bytes:
@@ -149,7 +149,7 @@ def _load(fields: Any, bundles: int, segments: int) -> tuple[int, int]:
 
 
 def _check_relocation(program: CompiledProgram, core: Core) -> None:
-    """Each instruction must name a modulus of its own, and still be one wherever it is placed."""
+    """Each instruction must name one of the program's moduli, and encode at any address."""
     slots = [isa.MODULUS_SLOTS - 1] * len(program.moduli)
     try:
         words = program.encode(

@@ -22,7 +22,7 @@ VERSION = 2
 MAGIC = b"pynq-ecc"
 
 MOST_BYTES = 4 << 20
-"""In a frame."""
+"""The longest frame."""
 MOST_PAYLOAD = MOST_BYTES // 2
 """In the jobs or items of a request, or in its results. The rest is room for programs."""
 MOST_ITEMS = 768
@@ -41,8 +41,8 @@ RUN_HEAD = Struct(">32s32sQQ??I")
 whether it is a block, whether to wipe its result, and the length of the jobs that follow."""
 NO_DIGEST = bytes(32)
 ACCOUNT = Struct(">QIIIIIIHB")
-_SOFTWARE, _OPENSSL, _EVALUATED, CROWDED = 1, 2, 4, 8
-"""The flags of an account. `CROWDED` says that the job could have shared a block."""
+_SOFTWARE, _OPENSSL, _EVALUATED, COULD_SHARE = 1, 2, 4, 8
+"""The flags of an account. `COULD_SHARE` says that other clients had jobs of this routine."""
 _COUNT = Struct(">I")
 _ITEMS_HEAD = Struct(">II")
 """The length of a heading, and how many items are joined after it, or 0 if a list follows."""
@@ -51,7 +51,7 @@ _SENT_ERRORS = {
     for name, kind in vars(errors).items()
     if isinstance(kind, type) and issubclass(kind, Error) and "__init__" not in vars(kind)
 }
-"""Those that are made from a message alone."""
+"""The errors that keep their class on the wire: those that are made from a message alone."""
 
 
 class Malformed(InvalidArgument):
@@ -176,7 +176,7 @@ def pack_account(tally: Tally, flags: int = 0) -> bytes:
     )
 
 
-def charge(tally: Tally, reply: bytes) -> int:
+def add_account(tally: Tally, reply: bytes) -> int:
     """Add the account at the start of a reply to a tally, and give its flags."""
     cycles, reads, writes, read, written, loads, loaded, shared_by, flags = unpack_head(
         ACCOUNT, reply
