@@ -33,8 +33,8 @@ Exchange = Callable[[bytes], bytes]
 
 
 def _seal(ephemeral: bytes, shared: bytes, file: BinaryIO) -> Iterator[bytes]:
-    """The ephemeral key, the enciphered rest of a file, and the tag, in pieces."""
-    cipher, mac = _keyed(ephemeral, shared)
+    """Give the ephemeral key, the enciphered rest of a file, and the tag, in pieces."""
+    cipher, mac = _cipher_and_mac(ephemeral, shared)
     # The first read comes first, so that a file which cannot be read leaves no output.
     start = ephemeral
     for chunk in chunks(file, progress=False):
@@ -48,9 +48,9 @@ def _seal(ephemeral: bytes, shared: bytes, file: BinaryIO) -> Iterator[bytes]:
 def _unseal(
     file: BinaryIO, ephemeral_length: Callable[[bytes], int], exchange: Exchange
 ) -> Iterator[bytes]:
-    """The message in the rest of a file, in pieces. An empty one first marks the tag's check.
+    """Give the message in the rest of a file, in pieces. An empty one says that the tag is valid.
 
-    So the body is read twice, from a temporary copy if the file cannot seek. The file might change
+    The body is read twice, from a temporary copy if the file cannot seek. The file might change
     in between, so each piece must bring the MAC to the state that it did the first time.
     `ephemeral_length` tells from the ciphertext's start how long the ephemeral key is.
     """
@@ -61,7 +61,7 @@ def _unseal(
         held += chunk
     start = bytes(held[:_START_BYTES])
     length = ephemeral_length(start)
-    cipher, mac = _agreed(start, length, exchange, len(held))
+    cipher, mac = _cipher_for(start, length, exchange, len(held))
     del held[:length]
     again, states = mac.copy(), []
     with ExitStack() as cleanup:
@@ -85,12 +85,12 @@ def _unseal(
         yield cipher.update(bytes(held[:-_TAG_BYTES]))
 
 
-def _agreed(start: bytes, length: int, exchange: Exchange, size: int) -> tuple[Any, hmac.HMAC]:
-    """The cipher and the MAC of the ciphertext that has this start. `size` bytes were read."""
+def _cipher_for(start: bytes, length: int, exchange: Exchange, size: int) -> tuple[Any, hmac.HMAC]:
+    """Make the cipher and the MAC of a ciphertext from its start. `size` bytes were read."""
     if len(start) < length + _TAG_BYTES:
         raise _refusal("it is too short for a point of this key's curve and a tag", start, size)
     try:
-        return _keyed(start[:length], exchange(start[:length]))
+        return _cipher_and_mac(start[:length], exchange(start[:length]))
     except KeyUnavailable:  # It is about the private key, and not the ciphertext's point.
         raise
     except InvalidKey:
@@ -99,7 +99,7 @@ def _agreed(start: bytes, length: int, exchange: Exchange, size: int) -> tuple[A
 
 
 def _leading_pieces(held: bytearray, source: Iterator[bytes]) -> Iterator[bytes]:
-    """Whole pieces of the body. What follows them, with the tag, is left in `held`."""
+    """Give whole pieces of the body. What follows them, with the tag, is left in `held`."""
     for chunk in source:
         held += chunk
         while len(held) >= _PIECE_BYTES + _MOST_EXCESS_BYTES + _TAG_BYTES:
@@ -108,7 +108,10 @@ def _leading_pieces(held: bytearray, source: Iterator[bytes]) -> Iterator[bytes]
 
 
 def _check_tag(mac: hmac.HMAC, rest: bytearray, start: bytes, before: int) -> None:
-    """`mac` has taken the body up to `rest`, which begins `before` bytes into the ciphertext."""
+    """Raise `InvalidCiphertext` unless `rest` ends in the right tag.
+
+    `mac` has taken the body up to `rest`, which begins `before` bytes into the ciphertext.
+    """
     last = len(rest) - _TAG_BYTES
     first = max(0, last - _MOST_EXCESS_BYTES)
     mac.update(rest[:first])
@@ -143,7 +146,7 @@ def _temporary_file() -> Any:
     return TemporaryFile()
 
 
-def _keyed(ephemeral: bytes, shared: bytes) -> tuple[Any, hmac.HMAC]:
+def _cipher_and_mac(ephemeral: bytes, shared: bytes) -> tuple[Any, hmac.HMAC]:
     from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
     both = derive(load_hash("sha256"), shared, 2 * _KEY_BYTES, ephemeral)

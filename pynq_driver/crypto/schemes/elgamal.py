@@ -18,7 +18,7 @@ from pynq_driver.crypto.schemes.weierstrass import Weierstrass, random_scalar, s
 from pynq_driver.errors import InvalidArgument, InvalidCiphertext, InvalidKey
 
 Pair: TypeAlias = tuple[Point, Point | None]
-# It leads each block, so that the block's own leading zeros survive.
+# The mark leads each block, so that the block's own leading zeros survive.
 _MARK = b"\x01"
 
 
@@ -50,7 +50,7 @@ class ElGamal:
         return as_point(self._curve, point)[0] // self._tries
 
     def encrypt_point(self, public: PublicHalf, point: Point, *, k: int | None = None) -> Pair:
-        """(kG, point + kQ), with None for infinity. Give `k` only to follow a worked example."""
+        """Give (kG, point + kQ), with None for infinity. Set `k` only to follow an example."""
         self._check_public(public)
         runner, curve, point = public._runner, self._curve, as_point(self._curve, point)
         k = random_scalar(curve) if k is None else as_integer("k", k)
@@ -62,7 +62,7 @@ class ElGamal:
             return secret.public(runner), arithmetic.add(runner, curve, point, mask)
 
     def decrypt_point(self, key: PrivateHalf, pair: Pair) -> Point:
-        """The second point, less d times the first."""
+        """Give the second point, less d times the first."""
         self._check_private(key)
         runner, secret, curve = key._runner, key._secret, self._curve
         with runner.supervisor.call():
@@ -80,7 +80,7 @@ class ElGamal:
         return point
 
     def encrypt(self, public: PublicHalf, message: BytesLike) -> list[Pair]:
-        """A pair for each block of the message."""
+        """Give a pair for each block of the message."""
         self._check_public(public)
         message, size = as_bytes("a message", message), self._block_bytes()
         blocks = (_MARK + message[at : at + size] for at in range(0, len(message), size))
@@ -89,7 +89,7 @@ class ElGamal:
             return [self.encrypt_point(public, point) for point in points]
 
     def decrypt(self, key: PrivateHalf, pairs: Iterable[Pair]) -> bytes:
-        """The message that `encrypt` was given."""
+        """Give the message that `encrypt` was given."""
         self._check_private(key)
         with key._runner.supervisor.call():
             points = [self.decrypt_point(key, pair) for pair in iterate("pairs", pairs)]

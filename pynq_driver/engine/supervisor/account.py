@@ -48,13 +48,13 @@ class Rates(NamedTuple):
 
 
 class Tally:
-    """What a call has spent so far. The defaults stand in the class, so that making one is free."""
+    """What a call has cost so far. The defaults are class attributes, to make a new one cheap."""
 
     cycles = 0
     reads = writes = words_read = words_written = 0
     """Transfers of any length, and their words."""
     word_reads = word_writes = polls = 0
-    """Beside those: accesses to one register, and reads of the status with the cycles."""
+    """Further accesses: to one register, and polls of the status and the cycle counter."""
     loads = loaded_words = 0
     """Those of the `writes` that loaded programs, tables and moduli."""
     shared_by = 1
@@ -63,7 +63,7 @@ class Tally:
     began = ended = 0.0
     """The call's start and end on `host_clock`, or zero if that was not read."""
     timed = False
-    """Whether the host's time on the bus is measured, in the next three."""
+    """Whether the host's time on the bus is measured, in `reading`, `writing` and `pausing`."""
     reading = writing = pausing = 0.0
     overlapped = 0.0
 
@@ -74,7 +74,7 @@ class Tally:
     fault: str | None = None
     """The last fault for which work was done again in software."""
     redoing = False
-    """Whether that is going on now."""
+    """Whether work is being done again in software now."""
 
     rates: Rates
     """Set when the call ends."""

@@ -1,4 +1,4 @@
-"""What a signature scheme of this shape must say of itself."""
+"""The rules in which ECDSA and SM2's signature differ."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ Cut = Callable[[bytes, int], bytes]
 
 
 class Rules(ABC):
-    """How one such scheme differs from another."""
+    """A scheme's formulas, and how it turns a message into the number that is signed."""
 
     sign: Formula
     """From d, k and z to r and s."""
@@ -28,7 +28,7 @@ class Rules(ABC):
     verify: Formula
     """From the key's x and y, and r, s and z, to the r that it found."""
     mismatch: str
-    """Says that a signature is not valid, and what that may be due to."""
+    """The error's text for a signature that is not valid."""
 
     @abstractmethod
     def owner(self, curve: Curve, id: Identity) -> bytes | None:
@@ -40,11 +40,11 @@ class Rules(ABC):
 
     @abstractmethod
     def cut(self, curve: Curve, digest_size: int) -> Cut | None:
-        """Give what shortens such digests to at most the order's bytes. None if nothing need."""
+        """Give what shortens such digests to at most the order's bytes. None if they fit."""
 
     @abstractmethod
     def check_signer(self, secret: LocalSecret, low_s: bool) -> None:
-        """Raise if the key cannot sign so."""
+        """Raise if the key cannot sign, or not with `low_s`."""
 
     def sign_in_slot(self, curve: Curve, blocks: int, z_bytes: int = 0) -> Routine:
         """Give `sign` for a key in a slot, on a message of `blocks` blocks or a z of `z_bytes`."""
