@@ -6,6 +6,7 @@ import pynq_driver as ecc
 from hw.spec.cores import FAST
 from pynq_driver.crypto.keys.bound import Prepared
 from pynq_driver.crypto.schemes.dsa import nonces
+from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.engine.backends.model import ModelBus
 from pynq_driver.engine.supervisor import CoreDriver, Supervisor
 from pynq_driver.engine.supervisor.jobs import pack_result, unpack_result, unpack_values
@@ -78,5 +79,6 @@ def fix_nonce(monkeypatch, k):
 
         monkeypatch.setattr(kind, "__init__", made)
         monkeypatch.setattr(kind, "draw", lambda self, _z, count, _attempt=0: self.row * count)
+    monkeypatch.setattr(Runner, "uses_slots", False)
     # Keys keep what they have prepared, and would keep the nonce with it.
     monkeypatch.setattr(Prepared, "get", lambda self, make, *rest: self._make(None, make, rest))

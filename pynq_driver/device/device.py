@@ -278,7 +278,7 @@ class Device(RunnerOwner):
             get_curve(curve)  # says what such keys can do
         options = SignatureOptions(hash, format, id)
         items = in_step(publics=publics, signatures=signatures, messages=messages)
-        verifier = family.signature.verifier(self._runner, family, None, options)
+        verifier = family.signature.verifier(self._runner, family, None, options, batch=True)
         return run_items(verifier, items, verdicts=True)
 
     def multiply(

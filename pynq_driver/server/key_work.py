@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from itertools import chain, starmap
 from typing import Any
 
-from pynq_driver.crypto.keys.batch import run_at_once
+from pynq_driver.crypto.keys.batch import run_items
 from pynq_driver.crypto.schemes.family import SignatureOptions
 from pynq_driver.crypto.schemes.operation import Errors, Operation
 from pynq_driver.crypto.schemes.runner import Runner
@@ -25,7 +25,13 @@ from pynq_driver.server.tenancy import NAMED_KEYS, Tenancy
 
 SOFTWARE_TURN_SECONDS = 0.1
 """In software, no further item of a request is begun after this long."""
-USE_OF_WORK = {"sign": SIGN, "sign_digest": SIGN, "exchange": EXCHANGE, "multiply": EXCHANGE}
+USE_OF_WORK = {
+    "sign": SIGN,
+    "sign_batch": SIGN,
+    "sign_digest": SIGN,
+    "exchange": EXCHANGE,
+    "multiply": EXCHANGE,
+}
 """The kinds of work, each with the use that a client must have for it."""
 _KEPT_OPERATIONS = 256
 _LONGEST_DIGEST_BYTES = 1024
@@ -112,7 +118,7 @@ class KeyWork:
             if len(items) == 1:
                 values = [prepared.operation.one(items[0])]
             else:
-                values = run_at_once(prepared.operation, items, contexts)
+                values = run_items(prepared.operation, items, contexts=contexts)
         except BatchError as batch:
             values, errors = batch.results, batch.errors
         except Error as error:
@@ -138,8 +144,9 @@ def _prepared(runner: Runner, secret: Secret, work: Sequence[Any]) -> Prepared:
     family, fields = secret.family, len(SignatureOptions._fields)
     signature = getattr(family, "signature", None)
     match work:
-        case ["sign", *options] if signature and len(options) == fields:
-            return Prepared(secret.signer(runner, SignatureOptions(*options)), None)
+        case ["sign" | "sign_batch" as kind, *options] if signature and len(options) == fields:
+            batch = kind == "sign_batch"
+            return Prepared(secret.signer(runner, SignatureOptions(*options), batch), None)
         case ["sign_digest", int(size), *options] if (
             hasattr(signature, "digest_signer") and len(options) == fields
         ):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from overlay.forks import in_each_child
 from pynq_driver.common.arguments import iterate
-from pynq_driver.crypto.keys.batch import Batch
+from pynq_driver.crypto.keys.batch import run_items
 from pynq_driver.crypto.schemes.operation import Operation
 from pynq_driver.errors import BatchError
 
@@ -65,8 +65,7 @@ def _outcomes(operation: Operation, items: list[Any]) -> list[Any]:
             return list(map(operation.one, items))
         # One program serves blocks of every size, and so stays resident.
         core = operation.supervisor.core
-        batch = Batch(operation, [], contexts=core.contexts if core else None)
-        return batch.run(batch.gather(items, operation.row))
+        return run_items(operation, items, contexts=core.contexts if core else None)
     except BatchError as partial:
         return [partial.errors.get(*pair) for pair in enumerate(partial.results)]
     except BaseException as error:

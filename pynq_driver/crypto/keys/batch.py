@@ -15,9 +15,17 @@ from pynq_driver.engine.supervisor import Block, Tally
 from pynq_driver.errors import BatchError, Error, HardwareError, InvalidSignature
 
 
-def run_items(operation: Operation, items: Iterable[Any], *, verdicts: bool = False) -> list[Any]:
+def run_items(
+    operation: Operation,
+    items: Iterable[Any],
+    *,
+    verdicts: bool = False,
+    contexts: int | None = None,
+) -> list[Any]:
     """Give each item's value. With `verdicts`, an `InvalidSignature` gives False, and no error."""
-    batch = Batch(operation, [], verdicts)
+    batch = Batch(operation, [], verdicts, contexts)
+    if isinstance(items, list | Column):
+        return batch.run(batch.cut(items))
     return batch.run(batch.gather(items, operation.row))
 
 
@@ -25,15 +33,6 @@ def run_rows(operation: Operation, rows: Iterable[Any]) -> list[Any]:
     """`run_items`, for items that have been through the operation's `row`."""
     batch = Batch(operation, [])
     return batch.run(batch.gather(rows, lambda row: row))
-
-
-def run_at_once(operation: Operation, items: Sequence[bytes], contexts: int | None) -> list[Any]:
-    """`run_items` for one block. A `Column` of items may become rows without being cut up."""
-    if type(items) is Column and (rows := operation.rows_of(items)) is not None:
-        batch = Batch(operation, [None] * len(rows), contexts=contexts)
-        return batch.run([_Part(range(len(rows)), rows)])
-    batch = Batch(operation, [], contexts=contexts)
-    return batch.run(batch.gather(items, operation.row))
 
 
 def run_array(
@@ -75,6 +74,18 @@ class Batch:
         self._operation, self._supervisor = operation, operation.supervisor
         self._results, self._verdicts, self._contexts = results, verdicts, contexts
         self._errors: dict[int, Error] = {}
+
+    def cut(self, items: Sequence[Any]) -> Iterator[_Part]:
+        """Cut items that are all at hand into blocks, whose rows may then be made all at once."""
+        size, operation = self._supervisor.BLOCK_JOBS, self._operation
+        for start in range(0, len(items), size):
+            block = items if len(items) <= size else items[start : start + size]
+            if rows := operation.rows_of(block):
+                first = len(self._results)
+                self._results += [None] * len(rows)
+                yield _Part(range(first, first + len(rows)), rows)
+            else:
+                yield from self.gather(block, operation.row)
 
     def gather(self, items: Iterable[Any], row_of: Callable[[Any], Any]) -> Iterator[_Part]:
         """Cut items into blocks. Each becomes a row as it is read, and is not kept."""

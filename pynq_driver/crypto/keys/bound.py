@@ -43,13 +43,13 @@ class Prepared:
     """A key's operations, each prepared once for its options and the device's present core."""
 
     def __init__(self, runner: Runner, *key: Any) -> None:
-        self._supervisor, self._make = runner.supervisor, partial(_make, (runner, *key))
+        self._runner, self._make = runner, partial(_make, (runner, *key))
         self._cached = lru_cache(maxsize=32)(self._make)
 
     def get(self, make: Callable[..., Operation], *options: Any) -> Any:
         """Give `make(runner, *key, *options)`."""
         try:
-            return self._cached(self._supervisor.swaps, make, options)
+            return self._cached(self._runner.supervisor.swaps, make, options)
         except TypeError:  # A mutable option cannot be cached, and `make` refuses a wrong one.
             return self._make(None, make, options)
 

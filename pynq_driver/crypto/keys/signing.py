@@ -57,8 +57,10 @@ class Signs(BoundPrivateKey):
         id: Identity = None,
     ) -> list[bytes]:
         """Sign each message. If some fail, `BatchError` carries the others."""
-        signer = self._prepared.get(_signer, hash, format, id, deterministic, low_s)
-        return run_items(signer, iterate("messages", messages))
+        signer = self._prepared.get(_batch_signer, hash, format, id, deterministic, low_s)
+        return run_items(
+            signer, messages if type(messages) is list else iterate("messages", messages)
+        )
 
     def sign_stream(
         self,
@@ -79,7 +81,7 @@ class Signs(BoundPrivateKey):
 
         if not isinstance(max_delay, int | float) or not 0 <= max_delay <= _LONGEST_DELAY_SECONDS:
             raise InvalidArgument(f"max_delay must be 0 to {_LONGEST_DELAY_SECONDS} seconds")
-        signer = partial(self._prepared.get, _signer, hash, format, id, deterministic, low_s)
+        signer = partial(self._prepared.get, _batch_signer, hash, format, id, deterministic, low_s)
         row_of, source = signer().row, iterate("messages", messages)
 
         def sign(rows: list[Any]) -> list[bytes]:
@@ -144,7 +146,7 @@ class Verifies(BoundPublicKey):
         id: Identity = None,
     ) -> list[bool]:
         """Say whether each signature is valid. A malformed one is False, like any other bad one."""
-        verifier = self._prepared.get(_verifier, hash, format, id)
+        verifier = self._prepared.get(_batch_verifier, hash, format, id)
         return run_items(verifier, in_step(signatures=signatures, messages=messages), verdicts=True)
 
     async def verify_async(
@@ -179,5 +181,13 @@ def _signer(runner: Runner, secret: Secret, *options: Any) -> Operation:
     return secret.signer(runner, SignatureOptions(*options))
 
 
+def _batch_signer(runner: Runner, secret: Secret, *options: Any) -> Operation:
+    return secret.signer(runner, SignatureOptions(*options), batch=True)
+
+
 def _verifier(runner: Runner, family: Family, public: Any, *options: Any) -> Operation:
-    return family.signature.verifier(runner, family, public, SignatureOptions(*options))
+    return family.signature.verifier(runner, family, public, SignatureOptions(*options), False)
+
+
+def _batch_verifier(runner: Runner, family: Family, public: Any, *options: Any) -> Operation:
+    return family.signature.verifier(runner, family, public, SignatureOptions(*options), True)

@@ -27,11 +27,13 @@ class SignatureOptions(NamedTuple):
 class SignatureScheme(Protocol):
     """Makes and checks signatures. Preparing an operation checks its options."""
 
-    def signer(self, runner: Runner, secret: LocalSecret, options: SignatureOptions) -> Operation:
+    def signer(
+        self, runner: Runner, secret: LocalSecret, options: SignatureOptions, batch: bool
+    ) -> Operation:
         """Prepare to take messages to signatures."""
 
     def verifier(
-        self, runner: Runner, family: Any, public: Any, options: SignatureOptions
+        self, runner: Runner, family: Any, public: Any, options: SignatureOptions, batch: bool
     ) -> Operation:
         """Prepare to take (signature, message) to True, or to an `InvalidSignature`.
 

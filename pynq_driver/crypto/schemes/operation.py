@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
+from copy import copy
 from functools import partial
 from typing import Any
 
 from pynq_driver.crypto.formulas.faults import fault_error
-from pynq_driver.crypto.schemes.columns import Column
 from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor import Tally
@@ -35,9 +35,15 @@ class Operation(ABC):
         """Check an item, and reduce it to what the steps need."""
         return item
 
-    def rows_of(self, items: Column) -> Sequence[Any] | None:
-        """Give the `row` of each item, or None if they must be looked at one by one."""
+    def rows_of(self, items: Sequence[Any]) -> Sequence[Any] | None:
+        """Give the `row` of each of a block's items at once, or None if that takes `row` itself."""
         return None
+
+    def with_row(self, row: Callable[[Any], Any]) -> Operation:
+        """Give this operation for other items, which `row` takes to its rows."""
+        operation = copy(self)
+        operation.row = row  # type: ignore[method-assign, assignment]
+        return operation
 
     @abstractmethod
     def steps(self, rows: Sequence[Any], tally: Tally) -> Steps:

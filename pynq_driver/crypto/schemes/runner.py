@@ -6,6 +6,7 @@ from copy import copy
 
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor import Supervisor, Tally
+from pynq_driver.engine.supervisor.routes import fits
 from pynq_driver.errors import InvalidArgument
 
 
@@ -37,6 +38,16 @@ class Runner:
         if core and not core.constant_time and self.blinding:
             raise InvalidArgument(f"blinding needs a constant-time core, and {core.name} is not")
         self.supervisor.routes.check_constant_time()
+
+    def core_runs(self, routine: Routine, batch: bool) -> bool:
+        """Whether the core has a hash unit, and room and arithmetic for a routine that uses it."""
+        core = self.supervisor.core
+        return bool(core and core.hashes and fits(routine, core, core.contexts if batch else 1))
+
+    @property
+    def uses_slots(self) -> bool:
+        """Whether keys may sign from the core's slots. The service lends those to no client."""
+        return not self.blinding and self.supervisor.backend != "service"
 
     def takes_openssl(self, routine: Routine, tally: Tally) -> bool:
         """Whether this work on a private key falls to the host, and OpenSSL may have it."""

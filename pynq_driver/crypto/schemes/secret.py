@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pynq_driver.crypto.schemes.operation import Operation
@@ -10,6 +11,8 @@ from pynq_driver.crypto.schemes.runner import Runner
 
 if TYPE_CHECKING:
     from pynq_driver.crypto.schemes.family import SignatureOptions
+
+_SHA256_BYTES = 32
 
 
 class Secret(ABC):
@@ -27,8 +30,8 @@ class Secret(ABC):
         """Give the public value."""
 
     @abstractmethod
-    def signer(self, runner: Runner, options: SignatureOptions) -> Operation:
-        """Prepare to take messages to signatures."""
+    def signer(self, runner: Runner, options: SignatureOptions, batch: bool = False) -> Operation:
+        """Prepare to take messages to signatures. In a `batch`, the core may hash them."""
 
     @abstractmethod
     def digest_signer(self, runner: Runner, options: SignatureOptions, size: int) -> Operation:
@@ -76,13 +79,19 @@ class LocalSecret(Secret):
         runner.check_private_use()
         return self.family.derive_public(runner, self, twice)
 
-    def signer(self, runner: Runner, options: SignatureOptions) -> Operation:
+    def signer(self, runner: Runner, options: SignatureOptions, batch: bool = False) -> Operation:
         runner.check_private_use()
-        return self.family.signature.signer(runner, self, options)
+        return self.family.signature.signer(runner, self, options, batch)
 
     def digest_signer(self, runner: Runner, options: SignatureOptions, size: int) -> Operation:
         runner.check_private_use()
         return self.family.signature.digest_signer(runner, self, options, size)
+
+    def block_signer(
+        self, runner: Runner, options: SignatureOptions, blocks: int
+    ) -> Operation | None:
+        """Prepare to sign messages that are padded to SHA-256's `blocks`, if the core can."""
+        return None
 
     def agreement(self, runner: Runner, batch: bool = False, cofactor: bool = True) -> Operation:
         runner.check_private_use()
@@ -94,3 +103,25 @@ class LocalSecret(Secret):
 
     def export(self) -> Any:
         return self.value
+
+
+class SlotSecret(LocalSecret):
+    """A scalar that signs from a key slot of the core, with nonces that the core makes.
+
+    The process keeps the value, to load the slot again after a reset, and for all other work. That
+    includes deterministic signatures, and any on a device without slots.
+    """
+
+    def digest_signer(self, runner: Runner, options: SignatureOptions, size: int) -> Operation:
+        in_slot = self.family.signature.slot_signer(runner, self, options, size)
+        return in_slot or super().digest_signer(runner, options, size)
+
+    def block_signer(
+        self, runner: Runner, options: SignatureOptions, blocks: int
+    ) -> Operation | None:
+        return self.family.signature.slot_signer(runner, self, options, _SHA256_BYTES, blocks)
+
+    @cached_property
+    def slot_key(self) -> Any:
+        """The `SlotKey` that jobs name. Its slot is erased once this secret has been dropped."""
+        return self.family.signature.slot_key(self.family.curve, self.value)

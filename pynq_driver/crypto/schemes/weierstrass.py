@@ -21,7 +21,7 @@ from pynq_driver.crypto.schemes.columns import joined, split, unpack_pair
 from pynq_driver.crypto.schemes.family import Family, PrivateHalf, PublicHalf
 from pynq_driver.crypto.schemes.operation import Errors, Operation, Steps, errors_of
 from pynq_driver.crypto.schemes.runner import Runner
-from pynq_driver.crypto.schemes.secret import LocalSecret, Secret
+from pynq_driver.crypto.schemes.secret import LocalSecret, Secret, SlotSecret
 from pynq_driver.crypto.schemes.stage import Stage
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor import Tally
@@ -44,10 +44,10 @@ class Weierstrass(Family):
     def secret(self, value: Any) -> LocalSecret:
         if not 0 < (d := as_integer("d", value, InvalidKey)) < self.curve.order:
             raise InvalidKey(f"a private key on {self.name} must lie in 1..order-1")
-        return LocalSecret(self, d)
+        return SlotSecret(self, d)
 
     def random_secret(self) -> LocalSecret:
-        return LocalSecret(self, random_scalar(self.curve))
+        return SlotSecret(self, random_scalar(self.curve))
 
     def derive_public(self, runner: Runner, secret: LocalSecret, twice: bool) -> Point:
         return unpack_pair(_PublicPoint(runner, secret, twice).one(None))

@@ -1,7 +1,7 @@
 """Keys that the service holds. They are the usual key objects, around a secret that is not here.
 
-Hashing, and the ciphers of decryption, stay in the client. So a file of any size can be signed or
-decrypted, and only digests and points are sent.
+Long messages are hashed, and ciphertexts deciphered, in the client. So a file of any size can be
+signed or decrypted, and only digests, points and short messages are sent.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from pynq_driver.crypto.keys import private_key_of
+from pynq_driver.crypto.schemes.dsa.messages import MessageBatch, core_can_hash
 from pynq_driver.crypto.schemes.family import Family, PublicHalf, SignatureOptions
 from pynq_driver.crypto.schemes.hashes import as_bytes, hash_of_digest
 from pynq_driver.crypto.schemes.operation import Errors, Operation, Steps
@@ -48,7 +49,7 @@ class ServiceSecret(Secret):
     def public(self, runner: Runner) -> Any:
         return self._public
 
-    def signer(self, runner: Runner, options: SignatureOptions) -> Operation:
+    def signer(self, runner: Runner, options: SignatureOptions, batch: bool = False) -> Operation:
         scheme = self.family.signature
         if not hasattr(scheme, "digest_signer"):
             # The scheme hashes the message with a part of the secret.
@@ -56,7 +57,10 @@ class ServiceSecret(Secret):
             return _Use(runner, self, _whole_message, "sign", *options._replace(id=identity))
         hash = scheme.message_hash(self.family, self._public, options.hash, options.id)
         chosen = options._replace(hash=hash.name, id=None)
-        return _Use(runner, self, hash.digest, "sign_digest", hash.size, *chosen)
+        on_digests = _Use(runner, self, hash.digest, "sign_digest", hash.size, *chosen)
+        if batch and core_can_hash(hash, scheme.owner(self.family.curve, options.id)):
+            return MessageBatch(_Use(runner, self, bytes, "sign_batch", *chosen), on_digests)
+        return on_digests
 
     def digest_signer(self, runner: Runner, options: SignatureOptions, size: int) -> Operation:
         hash_of_digest(options.hash, size, self.family.curve)

@@ -43,6 +43,14 @@ NO_DIGEST = bytes(32)
 ACCOUNT = Struct(">QIIIIIIHB")
 _SOFTWARE, _OPENSSL, _EVALUATED, COULD_SHARE = 1, 2, 4, 8
 """The flags of an account. `COULD_SHARE` says that other clients had jobs of this routine."""
+_HASH, _NONCE = 16, 32
+_IN_FABRIC = {
+    _HASH: frozenset({"hash"}),
+    _NONCE: frozenset({"nonce"}),
+    _HASH | _NONCE: frozenset({"hash", "nonce"}),
+}
+"""Its flags for what the core did in the host's place."""
+_FLAGS_OF = {parts: flags for flags, parts in _IN_FABRIC.items()}
 _COUNT = Struct(">I")
 _ITEMS_HEAD = Struct(">II")
 """The length of a heading, and how many items are joined after it, or 0 if a list follows."""
@@ -161,6 +169,7 @@ def failure(error: Error, kind: int = FAILED) -> bytes:
 
 def pack_account(tally: Tally, flags: int = 0) -> bytes:
     """Write what a request cost."""
+    flags |= _FLAGS_OF.get(tally.in_fabric, 0)
     if tally.used_software:
         flags |= _SOFTWARE | _OPENSSL * tally.used_openssl | _EVALUATED * tally.evaluated_secrets
     return ACCOUNT.pack(
@@ -191,6 +200,8 @@ def add_account(tally: Tally, reply: bytes) -> int:
         tally.loaded_words += loaded
     if shared_by > tally.shared_by:
         tally.shared_by = shared_by
+    if in_fabric := flags & (_HASH | _NONCE):
+        tally.in_fabric |= _IN_FABRIC[in_fabric]
     if flags & _SOFTWARE:
         tally.used_software = True
         tally.used_openssl |= bool(flags & _OPENSSL)

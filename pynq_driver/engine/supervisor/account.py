@@ -71,6 +71,9 @@ class Tally:
     gave_secret = False
     """Whether a job has returned a secret, which later jobs of the call may take as an input."""
     in_software: frozenset[str] = frozenset()
+    """The parts of the work that the core lacks, and that the host did for it."""
+    in_fabric: frozenset[str] = frozenset()
+    """The parts that the core did in the host's place: "hash" and "nonce"."""
     fault: str | None = None
     """The last fault for which work was done again in software."""
     redoing = False
@@ -98,4 +101,5 @@ class Tally:
         """Count a `share` of a block as a part of this call."""
         for name in _COUNTS:
             setattr(self, name, getattr(self, name) + getattr(share, name))
+        self.in_fabric |= share.in_fabric
         self.shared_by = max(self.shared_by, share.shared_by)

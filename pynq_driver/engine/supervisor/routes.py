@@ -89,6 +89,14 @@ class Routes:
             warn(message)
 
 
+def fits(routine: Routine, core: Core, contexts: int) -> bool:
+    """Whether a core can run all of a routine, if need be in fewer `contexts`."""
+    try:
+        return bool(_compiled(routine, core, contexts))
+    except InvalidProgram:
+        return False
+
+
 def _compiled(routine: Routine, core: Core, contexts: int) -> Executable:
     if isinstance(core, ImageCore):
         # Imported late, as it brings a compiler of its own.

@@ -59,6 +59,8 @@ class Run:
     """How many calls shared a block with this one, itself included. It has its share of cycles."""
     served_from: str | None = field(default=None, repr=False)
     """On "service", the back end of the service's own device."""
+    in_fabric: frozenset[str] = field(default=frozenset(), repr=False)
+    """Has "hash" if the core hashed messages, and "nonce" if it made the nonces."""
 
     def _repr_html_(self) -> str:
         spent, on_core = self.breakdown, self.cycles is not None
@@ -76,6 +78,7 @@ class Run:
             "Words loaded first": self.loaded_words or None,
             **{name: display.duration(seconds) for name, seconds in times.items()},
             "Left to the host": ", ".join(self.in_software) or None,
+            "Also done by the core": ", ".join(sorted(self.in_fabric)) or None,
             "By OpenSSL": self.by_openssl or None,
         }
         simulated = on_core and (self.served_from or self.backend) != "board"
@@ -112,4 +115,5 @@ def run_from(tally: Tally) -> Run:
         loading_seconds=loading,
         shared_by=tally.shared_by,
         served_from=served_from,
+        in_fabric=tally.in_fabric,
     )

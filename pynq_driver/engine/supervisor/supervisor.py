@@ -229,6 +229,8 @@ class Supervisor:
         elif tally.gave_secret:
             # What a call computes from a secret result must not outlast the call either.
             driver.holds_secret = True
+        if route.routine:
+            tally.in_fabric |= route.routine.in_fabric
         return driver.run(route, job, tally)
 
     def _run_with_others(self, work: Work, job: bytes) -> Share | None:
@@ -265,6 +267,8 @@ class Supervisor:
             if self.coprocessor is None or route is None or tally.redoing:
                 block.results = evaluate_jobs(work, jobs, block.count, tally)
             elif isinstance(route, Executable):
+                if route.routine:
+                    tally.in_fabric |= route.routine.in_fabric
                 self.coprocessor.start(route, block, self.BLOCK_JOBS)
             else:
                 each = pieces(jobs, len(jobs) // block.count)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.curves.checks import Point
 from pynq_driver.crypto.formulas.formula import Formula
-from pynq_driver.crypto.schemes.dsa.fabric_routines import signing_in_slot, verifying_message
+from pynq_driver.crypto.schemes.dsa.fabric_routines import signing_in_slot
 from pynq_driver.crypto.schemes.hashes import Hash, Identity
 from pynq_driver.crypto.schemes.secret import LocalSecret
 from pynq_driver.engine.compiler.routine import Routine
@@ -21,6 +21,7 @@ Cut = Callable[[bytes, int], bytes]
 class Rules(ABC):
     """A scheme's formulas, and how it turns a message into the number that is signed."""
 
+    name: str
     sign: Formula
     """From d, k and z to r and s."""
     check_nonce: Formula
@@ -53,10 +54,6 @@ class Rules(ABC):
     def recoverable_in_slot(self, curve: Curve, blocks: int, z_bytes: int = 0) -> Routine:
         """Give `sign_in_slot` for signatures with a recovery id, or raise."""
         return signing_in_slot(self.recoverable(curve)[0], curve, blocks, z_bytes)
-
-    def verify_message(self, curve: Curve, blocks: int) -> Routine:
-        """Give `verify` with a message of `blocks` blocks in place of z."""
-        return verifying_message(self.verify, curve, blocks)
 
     def recoverable(self, curve: Curve) -> tuple[Formula, Formula]:
         """Give `sign` and `verify` for signatures with a recovery id after s, or raise."""

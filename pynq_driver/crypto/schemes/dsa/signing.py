@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Generator, Sequence
 from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any
 
-from pynq_driver.crypto.curves.checks import Point
 from pynq_driver.crypto.formulas.faults import Fault
-from pynq_driver.crypto.schemes.blinding import secret_stage
 from pynq_driver.crypto.schemes.columns import joined, part_of, row_of, split, unpack_pair, with_row
-from pynq_driver.crypto.schemes.dsa.nonces import DeterministicNonces, HedgedNonces
 from pynq_driver.crypto.schemes.dsa.rules import Rules
+from pynq_driver.crypto.schemes.dsa.signing_jobs import SigningJobs
 from pynq_driver.crypto.schemes.dsa.verifying import DigestVerifier
 from pynq_driver.crypto.schemes.family import SignatureOptions
-from pynq_driver.crypto.schemes.hashes import Hash
+from pynq_driver.crypto.schemes.hashes import Hash, hash_of_digest
 from pynq_driver.crypto.schemes.operation import Errors, Steps, errors_of
 from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.crypto.schemes.secret import LocalSecret
@@ -31,8 +30,8 @@ _ZERO_IS_A_FAULT = 1 << 128
 """From this order up, a flipped bit is by far the likelier cause."""
 
 
-class DigestSigner(ScalarOperation):
-    """Takes digests of one size to signatures, with one key and one set of options.
+class Signer(ScalarOperation):
+    """Takes digests of one size, or padded messages, to signatures, with one key and its options.
 
     Deterministic signatures are always checked before they are released: a faulty one and a good
     one with the same nonce would reveal the key.
@@ -44,31 +43,19 @@ class DigestSigner(ScalarOperation):
         runner: Runner,
         secret: LocalSecret,
         options: SignatureOptions,
-        hash: Hash,
         digest_size: int,
+        jobs: SigningJobs,
     ) -> None:
         super().__init__(runner, secret)
-        self._format = choose_format(options.format)
         rules.check_signer(secret, options.low_s)
-        curve, size = self._curve, self._curve.order_bytes
-        self._rules, self._hash = rules, hash
+        self._cut, self._draw, self._sign, self._check_nonce, takes_digests = jobs
+        self._may_use_openssl = runner.may_use_openssl and takes_digests
+        self._hash = hash_of_digest(options.hash, digest_size, self._curve)
+        self._format = choose_format(options.format)
         self._deterministic, self._low_s = options.deterministic, options.low_s
-        self._cut, self._z_size = rules.cut(curve, digest_size), min(digest_size, size)
         self._recoverable = recoverable = self._format.recoverable
-        self._raw_size = (2 + recoverable) * size
-        sign = rules.recoverable(curve)[0] if recoverable else rules.sign
-        self._nonces = (
-            DeterministicNonces(curve, secret.value, hash)
-            if options.deterministic
-            else HedgedNonces(curve, secret.value)
-        )
-        inputs, outputs = [[size], [self._z_size]], (size, curve.order)
-        self._sign = secret_stage(runner, sign, curve, [secret.value], inputs, *outputs)
+        self._raw_size = (2 + recoverable) * self._curve.order_bytes
         self._checks = options.deterministic or runner.verify_results
-        if self._checks:
-            self._check_nonce = secret_stage(
-                runner, rules.check_nonce, curve, [secret.value], [*inputs, [size, size]], *outputs
-            )
         if self._checks or recoverable:
             format = "recoverable" if recoverable else "raw"
             self._verifier = DigestVerifier(
@@ -77,16 +64,16 @@ class DigestSigner(ScalarOperation):
 
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
         errors: Errors = {}
-        raw = self._by_openssl(rows, tally) if self.runner.may_use_openssl else None
+        raw = self._by_openssl(rows, tally) if self._may_use_openssl else None
         if raw is None:
             z = rows[0] if (count := len(rows)) == 1 else joined(rows)
             if self._cut:
                 z = self._cut(z, count)
-            k = self._nonces.draw(z, count)
+            k = self._draw(z, count, 0)
             raw, faults = self._sign.outputs((yield self._sign.jobs(k, z)))
             if faults:
                 k, raw, errors = yield from self._retry_zero_signatures(k, z, raw, faults)
-            if self._checks:
+            if self._check_nonce:
                 # A signature that was made with a corrupted nonce still verifies.
                 pairs = part_of(raw, self._raw_size, 0, 2 * self._curve.order_bytes)
                 _, faults = self._check_nonce.outputs((yield self._check_nonce.jobs(k, z, pairs)))
@@ -116,9 +103,9 @@ class DigestSigner(ScalarOperation):
         if self._curve.order >= _ZERO_IS_A_FAULT:
             return k, raw, errors
         for row in [row for row, status in faults.items() if status == Fault.ZERO_SIGNATURE]:
-            signed = row_of(z, self._z_size, row)
+            signed = row_of(z, len(z) * self._raw_size // len(raw), row)
             for attempt in range(1, _MAX_NONCES):
-                nonce = self._nonces.draw(signed, 1, attempt)
+                nonce = self._draw(signed, 1, attempt)
                 pair, again = self._sign.outputs((yield self._sign.jobs(nonce, signed)))
                 if again != {0: Fault.ZERO_SIGNATURE}:
                     break
@@ -185,8 +172,8 @@ class DigestSigner(ScalarOperation):
         return bytes(2 * self._curve.order_bytes + self._recoverable)
 
 
-class Signer(DigestSigner):
-    """Takes messages to signatures."""
+class OwnersHash:
+    """Hashes messages for SM2, whose digests cover the signer's ID and public key."""
 
     def __init__(
         self,
@@ -195,23 +182,14 @@ class Signer(DigestSigner):
         secret: LocalSecret,
         options: SignatureOptions,
         hash: Hash,
+        owner: bytes,
     ) -> None:
-        super().__init__(rules, runner, secret, options, hash, hash.size)
-        self._owner = rules.owner(self._curve, options.id)
-        self._owners_hash: tuple[Point | None, Hash] = None, hash
-        if self._owner is None:
-            self.row = hash.digest  # type: ignore[method-assign, assignment]
+        # Verifying a signature against its digest would miss a wrong public key in that digest.
+        public = secret.confirmed_public if options.deterministic else secret.public
+        self._public = partial(public, runner)
+        hash_for = partial(rules.hash_for, hash, secret.family.curve, owner=owner)
+        self._hash_for = lru_cache(maxsize=1)(hash_for)
 
-    def row(self, item: Any) -> bytes:
-        # SM2 hashes the public key too, and verifying against the digest would miss a wrong one.
-        secret, (hashed, hash) = self._secret, self._owners_hash
-        point = (
-            secret.confirmed_public(self.runner)
-            if self._deterministic
-            else secret.public(self.runner)
-        )
-        if point is not hashed:
-            assert self._owner is not None
-            hash = self._rules.hash_for(self._hash, self._curve, point, self._owner)
-            self._owners_hash = point, hash
-        return hash.digest(item)
+    def digest(self, message: Any) -> bytes:
+        """Give the digest that is signed."""
+        return self._hash_for(self._public()).digest(message)

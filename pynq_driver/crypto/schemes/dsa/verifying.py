@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ import numpy as np
 from pynq_driver.crypto.curves.checks import Point
 from pynq_driver.crypto.curves.points import pack_point
 from pynq_driver.crypto.formulas.faults import Fault, fault_error
+from pynq_driver.crypto.formulas.hashing import HALF_BLOCK_BYTES
 from pynq_driver.crypto.schemes.columns import Column, Octets, as_array, joined, part_of, split
+from pynq_driver.crypto.schemes.dsa.fabric_routines import verifying_message
 from pynq_driver.crypto.schemes.dsa.rules import Rules
 from pynq_driver.crypto.schemes.family import SignatureOptions
 from pynq_driver.crypto.schemes.hashes import Hash
@@ -19,6 +22,7 @@ from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.crypto.schemes.signature_formats import choose_format
 from pynq_driver.crypto.schemes.stage import Stage
 from pynq_driver.crypto.schemes.weierstrass import Weierstrass
+from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor import Tally
 from pynq_driver.errors import InvalidSignature
 
@@ -26,7 +30,8 @@ from pynq_driver.errors import InvalidSignature
 class DigestVerifier(Operation):
     """Takes (signature, digest) to True, or to an `InvalidSignature`. Digests have one size.
 
-    A row is r, s and the number that is signed. Without a `point`, a key's x and y come first.
+    A row is a prefix, of r and s, and then the number that is signed. Without a `point`, the prefix
+    begins with a key's x and y.
     """
 
     def __init__(
@@ -45,17 +50,39 @@ class DigestVerifier(Operation):
         self._rules, self._family, self._curve = rules, family, curve
         chosen = choose_format(format)
         self._decode, recoverable = chosen.decoder(curve), chosen.recoverable
-        verify = rules.recoverable(curve)[1] if recoverable else rules.verify
-        self._cut = rules.cut(curve, digest_size)
+        self._formula = rules.recoverable(curve)[1] if recoverable else rules.verify
+        self._cut, self._point = rules.cut(curve, digest_size), point or ()
         key = [] if point else [curve.field_bytes] * 2
-        sizes = [*key, *[size] * (2 + recoverable), min(digest_size, size)]
-        self._verify = Stage(verify(curve), point or (), [sizes], size, curve.order)
-        self._r_span = sum(sizes), sum(key), sum(key) + size
+        self._prefix_sizes = [*key, *[size] * (2 + recoverable)]
+        self.prefix_size, self._r_start = sum(self._prefix_sizes), sum(key)
+        self._take(self._formula(curve), [min(digest_size, size)])
         self._zero, self._mismatch = bytes(size), rules.mismatch
 
+    def _take(self, routine: Routine, z_sizes: list[int]) -> None:
+        """Lay out the jobs of a routine whose last inputs have these sizes."""
+        sizes, size = self._prefix_sizes + z_sizes, self._curve.order_bytes
+        self._verify = Stage(routine, self._point, [sizes], size, self._curve.order)
+        self._r_span = sum(sizes), self._r_start, self._r_start + size
+
+    def on_blocks(self, blocks: int) -> DigestVerifier | None:
+        """Give the verifier whose rows end in a message padded to `blocks`, if the core has one."""
+        routine = verifying_message(self._formula, self._curve, blocks)
+        if not self.runner.core_runs(routine, batch=True):
+            return None
+        verifier = copy(self)
+        verifier._take(routine, [HALF_BLOCK_BYTES] * 2 * blocks)
+        return verifier
+
     def row(self, item: Any) -> bytes:
-        signature, digest = item
-        return self._decode(signature) + (self._cut(digest, 1) if self._cut else digest)
+        return self.row_from(self.prefix_of(item), item[-1])
+
+    def prefix_of(self, item: Any) -> bytes:
+        """Make the start of an item's row."""
+        return self._decode(item[0])
+
+    def row_from(self, prefix: bytes, digest: bytes) -> bytes:
+        """Complete a row with its digest."""
+        return prefix + (self._cut(digest, 1) if self._cut else digest)
 
     def rows(self, signatures: Octets, digests: Octets) -> Column:
         """`row` for arrays of raw signatures and of digests."""
@@ -66,7 +93,7 @@ class DigestVerifier(Operation):
 
     def row_with_key(self, point: Point, signature: Any, digest: bytes) -> bytes:
         """Make the row for a verifier that has no point of its own."""
-        return pack_point(self._curve, point) + DigestVerifier.row(self, (signature, digest))
+        return self.row_from(pack_point(self._curve, point) + self._decode(signature), digest)
 
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
         column = joined(rows)
@@ -124,6 +151,10 @@ class ManyKeyVerifier(DigestVerifier):
         twice = runner.verify_results
         super().__init__(rules, runner, family, None, options.format, hash.size, twice=twice)
         self._hash, self._owner = hash, rules.owner(family.curve, options.id)
+
+    def prefix_of(self, item: Any) -> bytes:
+        point = self._family.public_value(self.runner, item[0])
+        return pack_point(self._curve, point) + self._decode(item[1])
 
     def row(self, item: Any) -> bytes:
         key, signature, message = item

@@ -41,7 +41,9 @@ class _Exchange(ScalarOperation):
             return item[1:]
         return pack_point(self._curve, self._secret.family.public_value(self.runner, item))
 
-    def rows_of(self, items: Column) -> Column | None:
+    def rows_of(self, items: Sequence[Any]) -> Column | None:
+        if type(items) is not Column:
+            return None
         data, width = items.data, items.width
         if width != self._unchecked_length or data[::width].count(_UNCOMPRESSED) != len(items):
             return None

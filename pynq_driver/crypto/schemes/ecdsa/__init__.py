@@ -17,6 +17,7 @@ from pynq_driver.errors import InvalidArgument
 class Ecdsa(DsaScheme):
     """Signs as many leading bits of a digest as the order has."""
 
+    name = "ECDSA"
     sign, check_nonce, verify = routines.sign, routines.check_nonce, routines.verify
     mismatch = "the signature does not match this key, message and hash"
 

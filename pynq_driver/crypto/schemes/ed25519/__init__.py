@@ -20,12 +20,19 @@ from pynq_driver.errors import InvalidKey
 
 
 class _EdDsa:
-    def signer(self, runner: Runner, secret: LocalSecret, options: SignatureOptions) -> Operation:
+    def signer(
+        self, runner: Runner, secret: LocalSecret, options: SignatureOptions, batch: bool
+    ) -> Operation:
         check_options(options)
         return EdwardsSigner(runner, secret)
 
     def verifier(
-        self, runner: Runner, family: Family, public: bytes | None, options: SignatureOptions
+        self,
+        runner: Runner,
+        family: Family,
+        public: bytes | None,
+        options: SignatureOptions,
+        batch: bool,
     ) -> Operation:
         check_options(options)
         return EdwardsVerifier(runner, family, public, twice=runner.verify_results)

@@ -15,6 +15,7 @@ from pynq_driver.errors import InvalidArgument, InvalidKey
 class Sm2Signature(DsaScheme):
     """Signs all of a digest, which covers the key and its owner's ID ahead of the message."""
 
+    name = "SM2"
     sign, check_nonce, verify = routines.sign, routines.check_nonce, routines.verify
     mismatch = (
         "the signature does not match this key, ID (OpenSSL 3 defaults to an empty one), "
