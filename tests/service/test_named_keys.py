@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import pickle
+from dataclasses import replace
 
 import jwt
 import numpy as np
@@ -12,12 +13,14 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 from jwcrypto import jwk
 
 import pynq_driver as ecc
+from hw.spec.cores import FAST
 from pynq_driver.device.service import wire
 from pynq_driver.device.service.link import Link
 from tests.inside import tamper
 from tests.references.pyca import Twin, der_from_raw
 from tests.service.conftest import KEYS
 from tests.service.services import TOY, in_thread
+from tests.trust.small_curves import Judge
 
 TWIN, PEER = Twin(*KEYS["gateway"]), Twin("P-256", 7**80)
 PKCS8 = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
@@ -177,3 +180,19 @@ def test_a_fault_in_a_clients_own_job_is_counted_too(monkeypatch):
         with pytest.raises(ecc.HardwareError):
             device.multiply(TOY, 5, TOY.generator)
         assert device.service_status()["faults"] == 1
+
+
+def test_the_core_hashes_a_named_keys_short_messages_and_makes_its_nonces():
+    messages, judge = [b"", bytes(183), bytes(184), b"short"], Judge(TOY, 11)
+    with in_thread(core=replace(FAST, hash_rounds=3), keys={"toy": (TOY, 11)}) as service:
+        client = service.connect(core=replace(FAST, hash_rounds=3))
+        signatures = client.key("toy").sign_many(messages, hash="sha256")
+        assert client.last_run.in_fabric == {"hash", "nonce"}
+        assert all(map(judge.accepts, signatures, messages))
+
+        # A client's own key gets no slot, and its verifications need none.
+        own = client.private_key(TOY, 11)
+        assert all(map(judge.accepts, own.sign_many(messages, hash="sha256"), messages))
+        assert not client.last_run.in_fabric
+        assert all(own.public_key().verify_many(signatures, messages, hash="sha256"))
+        assert client.last_run.in_fabric == {"hash"}
