@@ -41,6 +41,8 @@ ROWS = {
         Row("service.verify_many", batch=True, local="verify_many"),
         Row("service.exchange_many", batch=True, local="exchange_many"),
         Row("named.exchange_many", batch=True, local="exchange_many"),
+        # OpenSSL, libp11, p11-kit, the token and the service together, beside OpenSSL alone.
+        Row("pkcs11.evp_sign"),
         Row("import", "start.py", most_instructions=150_000_000),
         Row("start", "start.py", most_instructions=120_000_000),
     )

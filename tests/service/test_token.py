@@ -20,6 +20,7 @@ from pynq_driver.server.pkcs11.constants import CKA, CKR
 from tests.references.openssl import openssl, openssl_key
 from tests.service import pkcs11
 from tests.service.pkcs11 import CERTIFICATE, PRIVATE, PUBLIC, Failed, with_token
+from tests.service.test_rights import as_user
 
 KEYS = {name: openssl_key(name) for name in ("P-256", "P-521", "secp256k1")}
 DIGEST = hashlib.sha256(b"hello").digest()
@@ -138,6 +139,17 @@ def test_malformed_and_stalled_clients_cost_the_others_nothing(running):
         check(idle.sign(key, DIGEST))
         assert running.client().labels(PRIVATE) == list(KEYS)
     assert f"dropped a client of user {os.geteuid()}, who has" in running.log.read_text()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
+def test_a_user_who_fills_the_token_pays_for_each_newcomer():
+    with with_token("software", {"a.pem": KEYS["P-256"]}, "--group", "4242") as service:
+        early = service.client()
+        with as_user(4243, 4242):
+            greedy = [service.client() for _ in range(MOST_CLIENTS - 2)]  # One is the service's.
+        for client in (service.client(), early):
+            check(client.sign(*client.find(PRIVATE), DIGEST))
+        assert greedy[0].find(PRIVATE) == [] and greedy[-1].socket.recv(1) == b""
 
 
 SMALL = st.sampled_from([0, 1, 2, 3, 4, 8, 64, pkcs11.ECDSA, 2**32 - 1])

@@ -38,7 +38,6 @@ def check(service, name, signature):
 
 
 def by_opensc(service, name, program=("pkcs11-tool",), root="", **options):
-    """It chooses a key by its ID alone."""
     point = service.connect().key(name).public_key().to_bytes()
     command = [*program, "--module", module(root), "--id", hashlib.sha1(point).hexdigest()]
     command += ["--sign", "-m", "ECDSA", "--signature-format", "openssl", "-i", "digest"]

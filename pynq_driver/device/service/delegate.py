@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from pynq_driver.crypto.schemes.family import SignatureOptions
 from pynq_driver.device.service import wire
 from pynq_driver.device.service.connection import Connection, across_a_restart
@@ -31,8 +33,7 @@ class Delegate:
 
     def sign_digest(self, key: KeyInfo, digest: bytes) -> bytes:
         """Give r and s side by side."""
-        work = "sign_digest", len(digest), *SignatureOptions(format="raw")
-        description = wire.pack_json([key.name, key.fingerprint, False, False, *work])
+        description = _signing(key.name, key.fingerprint, len(digest))
         request = wire.frame(wire.USE, wire.pack_items(description, [digest]))
         reply = across_a_restart(lambda: self._ask(request))
         notes, (signature,) = wire.unpack_items(reply, wire.ACCOUNT.size)
@@ -50,3 +51,9 @@ class Delegate:
         """Disconnect."""
         if self._connection:
             self._connection.drop()
+
+
+@lru_cache(256)
+def _signing(name: str, fingerprint: str, digest_bytes: int) -> bytes:
+    work = "sign_digest", digest_bytes, *SignatureOptions(format="raw")
+    return wire.pack_json([name, fingerprint, False, False, *work])

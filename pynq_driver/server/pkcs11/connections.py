@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
-from typing import BinaryIO
 
 from pynq_driver.device.service.delegate import Delegate
 from pynq_driver.device.service.peers import peer_of
@@ -99,8 +98,8 @@ class Token:
                 connection.socket.sendall(_VERSION)
                 service = Delegate(self._address, connection.peer, "pkcs11")
                 client = Client(service, partial(self._report, "failed a call"))
-                with closing(service), connection.socket.makefile("rb") as stream:
-                    self._converse(connection, stream, client)
+                with closing(service):
+                    self._converse(connection, client)
         except OSError:
             pass  # The client has gone.
         except Exception:
@@ -108,11 +107,13 @@ class Token:
         finally:
             self._forget(connection)
 
-    def _converse(self, connection: _Connection, stream: BinaryIO, client: Client) -> None:
-        send = connection.socket.sendall
-        while first := stream.read(1):
+    def _converse(self, connection: _Connection, client: Client) -> None:
+        send, receive = connection.socket.sendall, connection.socket.recv
+        while head := receive(FRAME.size):
             connection.stalled_since = connection.stalled_since or time.monotonic()
-            if len(head := first + stream.read(FRAME.size - 1)) < FRAME.size:
+            if len(head) < FRAME.size:
+                head += receive(FRAME.size - len(head), socket.MSG_WAITALL)
+            if len(head) < FRAME.size:
                 return
             code, options, length = FRAME.unpack(head)
             if options + length > MOST_BYTES:
@@ -120,7 +121,7 @@ class Token:
                     "dropped a client", f"user {connection.peer.user} sent too long a request"
                 )
                 return send(_framed(code, failure(CKR.DEVICE_MEMORY)))
-            if len(body := stream.read(options + length)) < options + length:
+            if len(body := receive(options + length, socket.MSG_WAITALL)) < options + length:
                 return
             connection.stalled_since = None
             reply = _framed(code, client.answer(body[options:]))

@@ -1,5 +1,6 @@
 """Counts warm calls, ours and pyca's. Usage: warm.py [--profile] ITEMS CURVE:[ROAD.]WORK..."""
 
+import hashlib
 import os
 import sys
 import threading
@@ -9,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import openssl
 import pynq  # noqa: F401 (as on a board, it is there before `connect`)
 from counting import EMPTY, count, count_by_function
 from cryptography.hazmat.primitives import hashes, serialization
@@ -58,6 +60,9 @@ class Work:
         thread.start()
         running.callback(thread.join)
         running.callback(server.stop)
+        if road == "pkcs11":
+            self.key = openssl.token_key(path, "key", running)
+            return
         client = running.enter_context(ecc.connect("service", address=path))
         d = self.theirs.private_numbers().private_value
         self.key = client.key("key") if road == "named" else client.private_key(curve, d)
@@ -65,6 +70,13 @@ class Work:
 
     def sign(self):
         return lambda: self.key.sign(MESSAGE), self._accept, self._sign
+
+    def evp_sign(self):
+        """OpenSSL's own count stands in for pyca's."""
+        digest = hashlib.new(self.hash.name, MESSAGE).digest()
+        forms = serialization.Encoding.DER, serialization.PrivateFormat.PKCS8
+        own = openssl.own_key(self.theirs.private_bytes(*forms, serialization.NoEncryption()))
+        return openssl.signer(self.key, digest), self._accept, openssl.signer(own, digest)
 
     def adapter(self):
         adapted = self.key.to_cryptography()
