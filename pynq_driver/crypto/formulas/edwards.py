@@ -5,7 +5,8 @@ The formulas are those of Hisil, Wong, Carter and Dawson. They have no special c
 
 from typing import NamedTuple
 
-from pynq_driver.crypto.formulas.windows import Cycle, Pair, widest_windows
+from pynq_driver.crypto.formulas.redundancy import opposite, twice
+from pynq_driver.crypto.formulas.windows import Cycle, Pair, Windows, widest_windows
 from pynq_driver.engine.compiler.language import Element, Field, Word, repeat, select
 
 PRIME = 2**255 - 19
@@ -29,15 +30,10 @@ class Extended(NamedTuple):
     t: Element
 
 
-def extended(x: Element, y: Element) -> Extended:
-    """The point (x, y)."""
-    return Extended(x, y, FIELD(1), x * y)
-
-
-def affine(point: Extended) -> tuple[Element, Element]:
-    """A point's x and y, for one inversion."""
-    scale = point.z.inverse()
-    return point.x * scale, point.y * scale
+def extended(x: Element, y: Element, scale: Element | int = 1) -> Extended:
+    """The point (x, y), with a z of `scale`."""
+    scaled = x * scale
+    return Extended(scaled, y * scale, FIELD(scale), scaled * y)
 
 
 def is_on_curve(x: Element, y: Element) -> Word:
@@ -56,7 +52,7 @@ def x_for(y: Element, odd: Word) -> Element:
     # As p is 5 modulo 8, this is a root of above / below, or of its opposite.
     root = above * _power_p58(above * below)
     x = select((root * root * below).equals(above), root, root * _ROOT_OF_MINUS_ONE)
-    return select(x.residue().bit(0) ^ odd, -x, x)
+    return select(twice(x.residue).bit(0) ^ odd, opposite(x), x)
 
 
 def add(first: Extended, second: Extended) -> Extended:
@@ -89,13 +85,29 @@ def multiple(k: Word, point: Extended) -> Extended:
     return Extended(*(select(k.bit(0), *pair) for pair in zip(odd, even, strict=True)))
 
 
+def base_multiple(k: Element, scale: Element | int = 1) -> Extended:
+    """k * BASE, from a z of `scale`, and from a table if one fits."""
+    if (windows := _base_windows()) is None:
+        return multiple(twice(k.residue), extended(FIELD(BASE[0]), FIELD(BASE[1]), scale))
+    signs = windows.signs(k)
+    y, x = windows.top(signs)
+    return _add_windows(extended(x, y, scale), windows, signs, windows.whole - 1)
+
+
 def add_base_multiple(start: Extended, k: Element) -> Extended:
-    """start + k * BASE, from a table if one fits. Every sum inherits the start's Z."""
-    windows = widest_windows(Cycle(PRIME, ORDER, BASE[::-1], _sum_of_reversed, D))
-    if windows is None:
-        base = Extended(*(start.z * each for each in extended(*map(FIELD, BASE))))
-        return add(start, multiple(k.residue(), base))
-    signs, one = windows.signs(k), FIELD(1)
+    """start + k * BASE. Every sum inherits the start's z."""
+    if (windows := _base_windows()) is None:
+        return add(start, base_multiple(k, start.z))
+    return _add_windows(start, windows, windows.signs(k), windows.whole)
+
+
+def _base_windows() -> Windows | None:
+    return widest_windows(Cycle(PRIME, ORDER, BASE[::-1], _sum_of_reversed, D))
+
+
+def _add_windows(start: Extended, windows: Windows, signs: Word, highest: int) -> Extended:
+    """Add the points of the windows from `highest` down."""
+    one = FIELD(1)
 
     def addend(y: Element, x: Element) -> tuple[Element, ...]:
         return x, y, y * D * x
@@ -108,12 +120,8 @@ def add_base_multiple(start: Extended, k: Element) -> Extended:
     def step(*state: Element) -> tuple[Element, ...]:
         return (*plus(*state), *addend(*windows.point(signs)))
 
-    return plus(*repeat(windows.whole, step, *start, *addend(*windows.top(signs))))
-
-
-def base_multiple(k: Element) -> Extended:
-    """k * BASE."""
-    return add_base_multiple(extended(FIELD(0), FIELD(1)), k)
+    first = windows.top(signs) if highest == windows.whole else windows.point(signs, highest)
+    return plus(*repeat(highest, step, *start, *addend(*first)))
 
 
 def _add(first: Extended, x: Element, y: Element, z: Element, dt: Element) -> Extended:

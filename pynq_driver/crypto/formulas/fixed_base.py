@@ -4,24 +4,22 @@ from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.formulas.generator_table import generator_table
 from pynq_driver.crypto.formulas.ladder import generator_by_ladder
 from pynq_driver.crypto.formulas.points import Projective, add
-from pynq_driver.engine.compiler.language import Element, select
+from pynq_driver.engine.compiler.language import Element
 
 
-def generator_multiple(curve: Curve, k: Element) -> Projective:
-    """k * generator."""
+def generator_multiple(curve: Curve, k: Element, scale: Element | int = 1) -> Projective:
+    """k * generator, from a Z of `scale`."""
     table = generator_table(curve)
-    return table.begin(k).finish() if table else generator_by_ladder(curve, k)
+    return table.begin(k, scale).finish() if table else generator_by_ladder(curve, k, scale)
 
 
-def add_generator_multiple(curve: Curve, start: Projective, k: Element) -> Projective:
+def add_generator_multiple(
+    curve: Curve, start: Projective, k: Element, scale: Element | int = 1
+) -> Projective:
     """start + k * generator, for a start in the generator's group.
 
-    It is slower than `generator_multiple`, but a start with a random Z disguises every sum.
+    With a table every sum inherits the start's Z. The ladder starts from a Z of `scale`.
     """
     if table := generator_table(curve):
         return table.add_multiple(start, k)
-    return add(curve, start, generator_by_ladder(curve, k, scale=_nonzero_coordinate(curve, start)))
-
-
-def _nonzero_coordinate(curve: Curve, point: Projective) -> Element | int:
-    return 1 if curve.binary else select(point.z.is_zero(), point.y, point.z)
+    return add(curve, start, generator_by_ladder(curve, k, scale))

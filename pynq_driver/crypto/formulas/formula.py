@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.engine.compiler.routine import Routine
 
 if TYPE_CHECKING:
+    from pynq_driver.crypto.formulas.group import Group
     from pynq_driver.engine.compiler.language import Word
 
 Equations = Callable[..., Sequence["Word"]]
@@ -41,13 +42,19 @@ class OnCurve:
 class Formula:
     """Equations for any curve. Called with one, it gives their routine, the same each time.
 
-    `blinded` is the formula that stands in for it under blinding. That one takes a mask first, and
-    then two shares in place of each of the first `secrets` inputs.
+    `blinded` is the formula that stands in for it under blinding. That one takes a random word
+    first, as `masked` does, and then two shares in place of each of the first `secrets` inputs.
     """
 
     def __init__(self, equations: Equations, divisible: bool, **traits: Any) -> None:
         self.__doc__ = equations.__doc__
-        self.equations, self._traits = equations, traits
+        self.equations, self._divisible = equations, divisible
+        self._kind = traits
+        self._traits = {
+            "name": equations.__name__,
+            "inputs": equations.__code__.co_argcount - 1,
+            **traits,
+        }
         self.blinded: Formula | None = None
         self.secrets = 0
 
@@ -57,12 +64,10 @@ class Formula:
             module = equations.__module__  # The cache sees no change in another package's source.
             identity = " ".join([module, str(curve.binary), *map(hex, numbers)])
             return Routine(
-                name=equations.__name__,
-                inputs=equations.__code__.co_argcount - 1,
                 bits=value_bits(curve),
                 formula=OnCurve(equations, curve, divisible),
                 identity=identity if module.startswith("pynq_driver.") else None,
-                **traits,
+                **self._traits,
             )
 
         self._routine_on = routine_on
@@ -70,11 +75,22 @@ class Formula:
     def __call__(self, curve: Curve) -> Routine:
         return self._routine_on(curve)
 
+    @cached_property
+    def masked(self) -> Formula:
+        """The same equations, with a random word for their masks before the other inputs."""
+
+        def equations(group: Group, random: Word, *inputs: Word) -> Sequence[Word]:
+            return self.equations(group.masked_by(random), *inputs)
+
+        equations.__module__ = self.equations.__module__
+        name, inputs = f"masked_{self._traits['name']}", 1 + self._traits["inputs"]
+        return Formula(equations, self._divisible, **self._kind | {"name": name, "inputs": inputs})
+
     def when_blinded(self, *, secrets: int) -> Callable[[Equations], Formula]:
         """Decorate the equations that stand in for these under blinding."""
 
         def decorate(equations: Equations) -> Formula:
-            self.blinded, self.secrets = Formula(equations, False, **self._traits), secrets
+            self.blinded, self.secrets = Formula(equations, False, **self._kind).masked, secrets
             return self.blinded
 
         return decorate

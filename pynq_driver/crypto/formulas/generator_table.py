@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.curves.checks import add_points
 from pynq_driver.crypto.formulas.points import Affine, Projective, add, lift
+from pynq_driver.crypto.formulas.redundancy import check_finite
 from pynq_driver.crypto.formulas.windows import Cycle, Windows, widest_windows
 from pynq_driver.engine.compiler.language import Element, Field, Word, repeat
 
@@ -47,8 +48,8 @@ class GeneratorTable(NamedTuple):
     curve: Curve
     windows: Windows
 
-    def begin(self, k: Element) -> PendingSum:
-        """Begin k * generator, which takes 10 products for each window.
+    def begin(self, k: Element, scale: Element | int = 1) -> PendingSum:
+        """Begin k * generator from a Z of `scale`, which takes 10 products for each window.
 
         The whole windows never meet a special case, in any order. A sum of some of them, with
         any signs, is an odd multiple of the lowest one's weight, and is smaller than the order.
@@ -56,9 +57,8 @@ class GeneratorTable(NamedTuple):
         signs = self.windows.signs(k)
 
         if self.windows.whole < _FEWEST_CHAINED:
-            return PendingSum(
-                0, lambda: (), (), lambda: self._add_whole_windows(self._top(signs), signs)
-            )
+            start = Projective(*(value * scale for value in self._top(signs)))
+            return PendingSum(0, lambda: (), (), lambda: self._add_whole_windows(start, signs))
 
         # Each turn fetches the point that the next one adds, so that no product waits for it.
         def step(*state: Element) -> tuple[Element, ...]:
@@ -67,11 +67,14 @@ class GeneratorTable(NamedTuple):
 
         def close(*state: Element) -> Projective:
             x, y, zz, zzz = _add_distinct(*state)
-            return add(self.curve, Projective(x * zzz, y * zz, zz * zzz), self._top(signs))
+            total = Projective(x * zzz, y * zz, zz * zzz)
+            check_finite(total.z)
+            return add(self.curve, total, self._top(signs))
 
-        first, second = (self.windows.point(signs, self.windows.whole - back) for back in (1, 2))
-        one = Field(self.curve.p)(1)
-        return PendingSum(self.windows.whole - 2, step, (*first, one, one, *second), close)
+        (x, y), second = (self.windows.point(signs, self.windows.whole - back) for back in (1, 2))
+        zz = Field(self.curve.p)(scale) * scale
+        zzz = zz * scale
+        return PendingSum(self.windows.whole - 2, step, (x * zz, y * zzz, zz, zzz, *second), close)
 
     def add_multiple(self, start: Projective, k: Element) -> Projective:
         """start + k * generator by complete additions, so every sum inherits the start's Z."""

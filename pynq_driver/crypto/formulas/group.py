@@ -1,52 +1,71 @@
 """The point multiplications that a formula may ask for."""
 
+from copy import copy
+from functools import cached_property
+
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.formulas import fixed_base, ladder
-from pynq_driver.crypto.formulas.points import Affine, Projective, add, infinity
+from pynq_driver.crypto.formulas.masks import mask_in
+from pynq_driver.crypto.formulas.points import Affine, Projective, add
+from pynq_driver.crypto.formulas.redundancy import twice
 from pynq_driver.engine.compiler.language import Element, Field, Word
 
 
 class Group:
     """A curve's points, multiplied in constant time inside the job.
 
-    A formula asks for at most one of the first three, and is otherwise cheap. So a core that cannot
-    run all of it can be given just that multiplication.
+    A formula asks for at most one multiplication, and is otherwise cheap. So a core that cannot
+    run all of it can be given just that. The formula must check the scalars that it passes, and
+    that the result lies on the curve. A fault in between then raises a fault or leaves the curve.
     """
 
     def __init__(self, curve: Curve) -> None:
         self.curve = curve
         self.scalars = Field(curve.order)
+        self._random: Word | None = None
+
+    def masked_by(self, random: Word) -> "Group":
+        """Give the group of a job whose masks come from this random word. Call it first."""
+        group = copy(self)
+        group._random = random
+        return group
+
+    @cached_property
+    def mask(self) -> Element:
+        """The factor that hides scalars. It is 1 in a job without masks."""
+        return mask_in(self.scalars, self._random)
+
+    @cached_property
+    def _first_z(self) -> Element:
+        return mask_in(Field(self.curve.p), self._random)
+
+    def checked_scalar(self, value: Word) -> Element:
+        """Take a word modulo the order, twice."""
+        return twice(lambda: self.scalars(value))
+
+    def masked(self, *shares: Word | Element) -> Element:
+        """mask * a scalar, or * the sum of its shares, which thus meet only under the mask."""
+        return sum((self.mask * self.scalars(share) for share in shares), self.scalars(0))
 
     def generator_multiple(self, k: Element) -> Projective:
         """k * generator."""
-        return fixed_base.generator_multiple(self.curve, k)
+        return fixed_base.generator_multiple(self.curve, k, self._first_z)
 
     def multiple(self, k: Word, bits: int, point: Affine) -> Projective:
         """k * point, for any point of the curve and any k of `bits` bits."""
-        return ladder.multiple(self.curve, k, bits, point)
+        return ladder.multiple(self.curve, k, bits, point, self._first_z)
 
     def double_multiple(self, of_generator: Element, of_key: Element, key: Affine) -> Projective:
         """of_generator * generator + of_key * key, for a key in the generator's group."""
         return ladder.double_multiple(self.curve, of_generator, of_key, key)
 
-    # Under blinding each secret comes as two shares that add up to it, with a random mask that is
-    # not zero in either field.
+    def generator_by_shares(self, first: Word, second: Word) -> Projective:
+        """first * generator + second * generator."""
+        start = self.generator_multiple(self.checked_scalar(first))
+        rest = self.checked_scalar(second)
+        return fixed_base.add_generator_multiple(self.curve, start, rest, self._first_z)
 
-    def masked_sum(self, mask: Element, first: Word, second: Word) -> Element:
-        """mask * (first + second). Shares meet only under the mask, which later cancels."""
-        return mask * self.scalars(first) + mask * self.scalars(second)
-
-    def generator_by_shares(self, mask: Word, *shares: Word) -> Projective:
-        """The sum of each share * generator, from infinity in coordinates scaled by the mask."""
-        curve = self.curve
-        point = Projective(*(value * Field(curve.p)(mask) for value in infinity(curve)))
-        for share in shares:
-            point = fixed_base.add_generator_multiple(curve, point, self.scalars(share))
-        return point
-
-    def multiple_by_shares(self, mask: Word, first: Word, second: Word, base: Affine) -> Projective:
-        """first * base + second * base, each from a Z of `mask`, in the generator's group."""
-        curve, scale = self.curve, Field(self.curve.p)(mask)
-        bits = curve.order.bit_length()
-        parts = [ladder.multiple(curve, share, bits, base, scale) for share in (first, second)]
-        return add(curve, *parts)
+    def multiple_by_shares(self, first: Word, second: Word, base: Affine) -> Projective:
+        """first * base + second * base, for a base in the generator's group."""
+        bits = self.curve.order.bit_length()
+        return add(self.curve, *(self.multiple(share, bits, base) for share in (first, second)))

@@ -7,6 +7,7 @@ from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.formulas import binary
 from pynq_driver.crypto.formulas.generator_table import PendingSum, generator_table
 from pynq_driver.crypto.formulas.points import Affine, Projective, add, choose, infinity, lift
+from pynq_driver.crypto.formulas.redundancy import check_finite, opposite, twice
 from pynq_driver.engine.compiler.language import Element, Field, Word, repeat, select, target
 from pynq_driver.engine.compiler.routine import Target
 
@@ -31,14 +32,14 @@ def multiple(
     if curve.binary:
         return Projective(*binary.multiple(curve, scalar, bits, *point))
     if has_regular_order(curve):
-        return _prime_order_multiple(curve, Field(curve.order)(scalar), point, scale)
+        return _prime_order_multiple(curve, twice(lambda: Field(curve.order)(scalar)), point, scale)
     return _any_order_multiple(curve, scalar, bits, point, scale)
 
 
 def generator_by_ladder(curve: Curve, k: Element, scale: Element | int = 1) -> Projective:
     """k * generator, with no table."""
     generator = Affine(*map(Field(curve.p), curve.generator))
-    return multiple(curve, k.residue(), curve.order.bit_length(), generator, scale)
+    return multiple(curve, twice(k.residue), curve.order.bit_length(), generator, scale)
 
 
 def double_multiple(
@@ -51,7 +52,7 @@ def double_multiple(
     if has_regular_order(curve) and not curve.binary and chosen and _has_gaps(chosen):
         variable = _prime_order_multiple(curve, of_key, key, 1, pending)
     else:
-        variable = multiple(curve, of_key.residue(), curve.order.bit_length(), key)
+        variable = multiple(curve, twice(of_key.residue), curve.order.bit_length(), key)
     fixed = pending.finish() if pending else generator_by_ladder(curve, of_generator)
     return add(curve, variable, fixed)
 
@@ -64,13 +65,15 @@ def _prime_order_multiple(
     curve: Curve, k: Element, point: Affine, scale: Element | int, beside: PendingSum | None = None
 ) -> Projective:
     # The ladder meets infinity for k = 0, 1, -1 and -2 alone. It computes 2P for those.
-    zero, one, minus_one, minus_two = ((k - value).is_zero() for value in (0, 1, -1, -2))
+    order, top, residue = curve.order, 1 << curve.order.bit_length(), twice(k.residue)
+    zero, one, minus_one, minus_two = (residue.equals(value % order) for value in (0, 1, -1, -2))
     unit = one | minus_one
-    regular = select(zero | unit | minus_two, k.field(2), k)
-    low = (regular - (1 << curve.order.bit_length())).residue()
+    usual = twice(lambda: (k - top).residue())
+    low = select(zero | unit | minus_two, Word.constant((2 - top) % order), usual)
     result = co_z_ladder(curve, low, point, scale, beside)
+    check_finite(result.z)
     x, y, z = choose(unit, lift(point), result)
-    signed = Projective(x, select(minus_one | minus_two, -y, y), z)
+    signed = Projective(x, select(minus_one | minus_two, opposite(y), y), z)
     return choose(zero, infinity(curve), signed)
 
 
@@ -191,4 +194,5 @@ def _any_order_multiple(
     start = (value * scale for value in (*infinity(curve), *lift(point)))
     result = Projective(*repeat(bits, step, *start)[:3])
     # The ladder's two points differ by the base point, so one of order 2 defeats the addition.
-    return choose(point.y.is_zero(), choose(scalar.digit(1), lift(point), infinity(curve)), result)
+    of_order_two = choose(scalar.digit(1), lift(point), infinity(curve))
+    return choose(twice(point.y.is_zero), of_order_two, result)

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from pynq_driver.engine.compiler.language import Element, Word, repeat, select
+from pynq_driver.crypto.formulas.faults import Fault
+from pynq_driver.crypto.formulas.redundancy import twice
+from pynq_driver.engine.compiler.language import Element, Word, fault_unless, repeat, select
 
 
 class Neighbours(NamedTuple):
@@ -51,6 +53,20 @@ def climb(start: Neighbours, k: Word, bits: int, u: Element, a24: int) -> Neighb
     return Neighbours(*(select(odd, *pair) for pair in zip(swapped, last, strict=True)))
 
 
-def lower_u(multiples: Neighbours) -> Element:
-    """The lower multiple's u. Infinity gives zero."""
-    return multiples.lower_x * multiples.lower_z.inverse()
+def checked_lower_u(multiples: Neighbours, u: Element, a: int) -> Word:
+    """The lower multiple's u, with a fault unless the two multiples still differ by u's point.
+
+    On the curve v^2 = u^3 + a u^2 + u and on its twist alike, the u of the sum and of the
+    difference of two points are the roots of a quadratic. Infinity gives zero, with no check.
+    """
+    lower_x, lower_z, x, z = multiples
+    take_inverse = lower_z.start_inverse()
+    at_infinity, xx, xz, zz = lower_z.is_zero(), x * x, x * z, z * z
+    scale = take_inverse()
+    lower = lower_x * scale
+    product, gap = u * lower, u - lower
+    middle = (u + lower) * (product + 1) + product * (2 * a)
+    quadratic = gap * gap * xx - 2 * middle * xz + (product - 1) * (product - 1) * zz
+    found = twice(lambda: (lower_x * scale).residue())
+    fault_unless(select(at_infinity, found.equals(0), quadratic.is_zero()), Fault.CORRUPT)
+    return found

@@ -9,6 +9,7 @@ from pynq_driver.crypto.formulas.checks import checked_input, checked_residues
 from pynq_driver.crypto.formulas.faults import Fault
 from pynq_driver.crypto.formulas.formula import formula, key_formula, value_bits
 from pynq_driver.crypto.formulas.points import Affine, add, lift, to_affine
+from pynq_driver.crypto.formulas.redundancy import agreed, twice
 from pynq_driver.engine.compiler.language import Field, Word, fault_if
 
 if TYPE_CHECKING:
@@ -18,13 +19,13 @@ if TYPE_CHECKING:
 @key_formula(outputs=2, gives_public=True)
 def public_point(group: Group, d: Word) -> Sequence[Word]:
     """(x, y) = d * G, in constant time."""
-    return checked_residues(group.curve, group.generator_multiple(group.scalars(d)))
+    return checked_residues(group.curve, group.generator_multiple(group.checked_scalar(d)))
 
 
 @public_point.when_blinded(secrets=1)
-def blinded_public_point(group: Group, mask: Word, d1: Word, d2: Word) -> Sequence[Word]:
+def blinded_public_point(group: Group, d1: Word, d2: Word) -> Sequence[Word]:
     """(x, y) = d1 * G + d2 * G, in constant time."""
-    return checked_residues(group.curve, group.generator_by_shares(mask, d1, d2))
+    return checked_residues(group.curve, group.generator_by_shares(d1, d2))
 
 
 @formula(outputs=2, secret=True)
@@ -38,12 +39,10 @@ multiply_by_key = key_formula(outputs=2, gives_public=False)(multiply.equations)
 
 
 @multiply_by_key.when_blinded(secrets=1)
-def blinded_multiply(
-    group: Group, mask: Word, d1: Word, d2: Word, x: Word, y: Word
-) -> Sequence[Word]:
+def blinded_multiply(group: Group, d1: Word, d2: Word, x: Word, y: Word) -> Sequence[Word]:
     """d1 * (x, y) + d2 * (x, y), for a point in the generator's group, in constant time."""
     base = checked_input(group.curve, x, y)
-    return checked_residues(group.curve, group.multiple_by_shares(mask, d1, d2, base))
+    return checked_residues(group.curve, group.multiple_by_shares(d1, d2, base))
 
 
 @formula(outputs=2, secret=True, divisible=False)
@@ -67,8 +66,8 @@ def bare_multiple(group: Group, k: Word, x: Word, y: Word) -> Sequence[Word]:
 @formula(outputs=1, secret=True)
 def fold_scalar(group: Group, high: Word, low: Word) -> Sequence[Word]:
     """high * 2^bits + low, modulo the order, in constant time."""
-    scalars = group.scalars
-    return [(scalars(high) * (1 << value_bits(group.curve)) + scalars(low)).residue()]
+    scalars, weight = group.scalars, 1 << value_bits(group.curve)
+    return [twice(lambda: (scalars(high) * weight + scalars(low)).residue())]
 
 
 @formula(outputs=2, secret=False)
@@ -80,7 +79,11 @@ def add_points(group: Group, x1: Word, y1: Word, x2: Word, y2: Word) -> Sequence
     p, q = checked_input(curve, x1, y1), checked_input(curve, x2, y2)
     if curve.binary:
         return checked_residues(curve, add(curve, lift(p), lift(q)))
-    same_x = (q.x - p.x).is_zero()
-    fault_if(same_x & (p.y + q.y).is_zero(), Fault.INFINITY)
-    total = unified(curve, lambda rise, run: rise * run.inverse(), same_x, p, q)
-    return [coordinate.residue() for coordinate in total]
+    same_x = x1.equals(x2)
+    fault_if(same_x & (~y1.equals(y2) | y1.equals(0)), Fault.INFINITY)
+
+    def total() -> list[Word]:
+        point = unified(curve, lambda rise, run: rise * run.inverse(), same_x, p, q)
+        return [coordinate.residue() for coordinate in point]
+
+    return list(map(agreed, total(), total()))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from pynq_driver.crypto.formulas.redundancy import opposite, twice
 from pynq_driver.engine.compiler.graph import Table
 from pynq_driver.engine.compiler.language import Element, Field, Word, select, target
 
@@ -47,7 +48,8 @@ class Windows(NamedTuple):
     def signs(self, k: Element) -> Word:
         """The word that gives k when each of its bits is read as +1 or -1."""
         order = self.cycle.order
-        return ((k + ((1 << order.bit_length()) - 1)) * pow(2, -1, order)).residue()
+        ones, half = (1 << order.bit_length()) - 1, pow(2, -1, order)
+        return twice(lambda: ((k + ones) * half).residue())
 
     def top(self, signs: Word) -> tuple[Element, Element]:
         """The point for the top window. Use it outside loops."""
@@ -63,7 +65,7 @@ class Windows(NamedTuple):
             index = Word.constant(0)
         positive = signs.digit(1, step=step, offset=offset + bits - 1)
         first, second = (Field(self.cycle.p).lookup(each, index, row) for each in self.columns)
-        return first, select(positive, second, -second)
+        return first, select(positive, second, opposite(second))
 
 
 def widest_windows(cycle: Cycle) -> Windows | None:

@@ -9,10 +9,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from pynq_driver.crypto.formulas.checks import checked_input, checked_result, in_range
+from pynq_driver.crypto.formulas.checks import (
+    CheckedPoint,
+    checked_input,
+    checked_residues,
+    in_range,
+)
 from pynq_driver.crypto.formulas.faults import Fault
 from pynq_driver.crypto.formulas.formula import formula, key_formula
 from pynq_driver.crypto.formulas.points import Affine
+from pynq_driver.crypto.formulas.redundancy import check_inverse, opposite, twice
 from pynq_driver.crypto.schemes.ecdsa.routines import signed, signed_by_shares, verified
 from pynq_driver.engine.compiler.language import (
     Element,
@@ -37,10 +43,10 @@ def sign_recoverably(group: Group, d: Word, k: Word, z: Word) -> Sequence[Word]:
 
 @sign_recoverably.when_blinded(secrets=2)
 def blinded_sign_recoverably(
-    group: Group, mask: Word, d1: Word, d2: Word, k1: Word, k2: Word, z: Word
+    group: Group, d1: Word, d2: Word, k1: Word, k2: Word, z: Word
 ) -> Sequence[Word]:
-    """`sign_recoverably`, with d, k and z each multiplied by the mask."""
-    point, r, s = signed_by_shares(group, mask, d1, d2, k1, k2, z)
+    """`sign_recoverably`, from two shares of each secret."""
+    point, r, s = signed_by_shares(group, d1, d2, k1, k2, z)
     return r, s, _recovery_id(point, r)
 
 
@@ -68,22 +74,22 @@ def decompress_and_recover(group: Group, x: Word, odd: Word, s: Word, z: Word) -
     square = (abscissa * abscissa + curve.a) * abscissa + curve.b
     root = _power(square, (curve.p + 1) // 4)
     fault_unless((root * root).equals(square), Fault.BAD_SIGNATURE)
-    y = select(root.residue().bit(0) ^ odd, -root, root)
+    y = select(twice(root.residue).bit(0) ^ odd, opposite(root), root)
     return _recovered(group, Affine(abscissa, y), x, s, z)
 
 
 def _recovered(group: Group, point: Affine, x: Word, s: Word, z: Word) -> Sequence[Word]:
-    scalars = group.scalars
-    r, factor = scalars(x), in_range(scalars, s, Fault.BAD_SIGNATURE)
-    fault_if(r.is_zero() | factor.is_zero(), Fault.BAD_SIGNATURE)
-    w = r.inverse()
-    key = group.double_multiple(-(scalars(z) * w), factor * w, point)
-    return [each.residue() for each in checked_result(group.curve, key, Fault.BAD_SIGNATURE)]
+    r, factor = group.checked_scalar(x), in_range(group.scalars, s, Fault.BAD_SIGNATURE)
+    fault_if(twice(r.is_zero) | s.equals(0), Fault.BAD_SIGNATURE)
+    check_inverse(r, w := r.inverse())
+    of_generator, of_point = twice(lambda: -(group.scalars(z) * w)), twice(lambda: factor * w)
+    key = group.double_multiple(of_generator, of_point, point)
+    return checked_residues(group.curve, key, Fault.BAD_SIGNATURE)
 
 
-def _recovery_id(point: Affine, r: Word) -> Word:
-    odd, ids = point.y.residue().bit(0), [Word.constant(each) for each in range(4)]
-    unreduced = point.x.residue().equals(r)
+def _recovery_id(point: CheckedPoint, r: Word) -> Word:
+    odd, ids = point.y().bit(0), [Word.constant(each) for each in range(4)]
+    unreduced = point.x().equals(r)
     return select(unreduced, select(odd, ids[1], ids[0]), select(odd, ids[3], ids[2]))
 
 

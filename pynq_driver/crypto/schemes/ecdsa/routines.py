@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from pynq_driver.crypto.formulas.checks import checked_input, checked_result, in_range
+from pynq_driver.crypto.formulas.checks import (
+    CheckedPoint,
+    checked_input,
+    checked_result,
+    in_range,
+    start_checked_result,
+)
 from pynq_driver.crypto.formulas.faults import Fault
 from pynq_driver.crypto.formulas.formula import formula, key_formula
-from pynq_driver.crypto.formulas.points import Affine, Projective
-from pynq_driver.engine.compiler.language import (
-    Element,
-    Word,
-    fault_if,
-    fault_unless,
-)
+from pynq_driver.crypto.formulas.redundancy import agreed, check_inverse, twice
+from pynq_driver.engine.compiler.language import Element, Word, fault_if, fault_unless
 
 if TYPE_CHECKING:
     from pynq_driver.crypto.formulas.group import Group
@@ -26,57 +27,73 @@ def sign(group: Group, d: Word, k: Word, z: Word) -> Sequence[Word]:
     return signed(group, d, k, z)[1:]
 
 
-def signed(group: Group, d: Word, k: Word, z: Word) -> tuple[Affine, Word, Word]:
-    """The point k * G, and then r and s."""
-    key, nonce, digest = map(group.scalars, (d, k, z))
-    take_inverse = nonce.start_inverse()
+def signed(
+    group: Group,
+    d: Word | Element,
+    k: Word | Element,
+    z: Word | Element,
+    again: Callable[[], Sequence[Word | Element]] | None = None,
+) -> tuple[CheckedPoint, Word, Word]:
+    """The point k * G, and then r and s. In s, each of d, k and z is multiplied by the mask.
+
+    If the job has computed d, k and z, `again` computes them anew, beside the last inversion.
+    """
+    nonce = group.scalars(k)
+    take_inverse = group.masked(nonce).start_inverse()
     point = group.generator_multiple(nonce)
-    return _signature(group, point, take_inverse(), key, digest)
+    inverse_k, take_point = take_inverse(), start_checked_result(group.curve, point)
+    d_again, k_again, z_again = again() if again else (d, k, z)
+    check_inverse(group.masked(agreed(nonce, group.scalars(k_again))), inverse_k)
+    copies = [(group.masked(d), group.masked(z)), (group.masked(d_again), group.masked(z_again))]
+    return _signature(group, take_point(), inverse_k, copies)
 
 
 @sign.when_blinded(secrets=2)
-def blinded_sign(
-    group: Group, mask: Word, d1: Word, d2: Word, k1: Word, k2: Word, z: Word
-) -> Sequence[Word]:
-    """`sign`, with d, k and z each multiplied by the mask."""
-    return signed_by_shares(group, mask, d1, d2, k1, k2, z)[1:]
+def blinded_sign(group: Group, d1: Word, d2: Word, k1: Word, k2: Word, z: Word) -> Sequence[Word]:
+    """`sign`, from two shares of each secret."""
+    return signed_by_shares(group, d1, d2, k1, k2, z)[1:]
 
 
 def signed_by_shares(
-    group: Group, mask: Word, d1: Word, d2: Word, k1: Word, k2: Word, z: Word
-) -> tuple[Affine, Word, Word]:
+    group: Group, d1: Word, d2: Word, k1: Word, k2: Word, z: Word
+) -> tuple[CheckedPoint, Word, Word]:
     """`signed`, from two shares of each secret."""
-    unit = group.scalars(mask)
-    take_inverse = group.masked_sum(unit, k1, k2).start_inverse()
-    point = group.generator_by_shares(mask, k1, k2)
-    key = group.masked_sum(unit, d1, d2)
-    return _signature(group, point, take_inverse(), key, group.scalars(z) * unit)
+    take_inverse = group.masked(k1, k2).start_inverse()
+    point = group.generator_by_shares(k1, k2)
+    inverse_k, take_point = take_inverse(), start_checked_result(group.curve, point)
+    check_inverse(group.masked(k1, k2), inverse_k)
+    copies = [(group.masked(d1, d2), group.masked(z)) for _ in range(2)]
+    return _signature(group, take_point(), inverse_k, copies)
 
 
 def _signature(
-    group: Group, point: Projective, inverse_k: Element, d: Element, z: Element
-) -> tuple[Affine, Word, Word]:
-    checked = checked_result(group.curve, point)
-    r = group.scalars(checked.x.residue())
-    s = inverse_k * (r * d + z)
-    fault_if(r.is_zero() | s.is_zero(), Fault.ZERO_SIGNATURE)
-    return checked, r.residue(), s.residue()
+    group: Group, point: CheckedPoint, inverse_k: Element, copies: list[tuple[Element, Element]]
+) -> tuple[CheckedPoint, Word, Word]:
+    """r and s are computed from each of the two `copies` of d and z, and must agree."""
+    x = point.x()
+
+    def pair(d: Element, z: Element) -> tuple[Word, Word]:
+        r = group.scalars(x)
+        return r.residue(), (inverse_k * (r * d + z)).residue()
+
+    r, s = map(agreed, *(pair(*each) for each in copies))
+    fault_if(r.equals(0) | s.equals(0), Fault.ZERO_SIGNATURE)
+    return point, r, s
 
 
 @key_formula(outputs=0, gives_public=True)
 def check_nonce(group: Group, d: Word, k: Word, z: Word, r: Word, s: Word) -> Sequence[Word]:
     """A fault unless s * k = z + r * d, in constant time."""
-    return _check(*map(group.scalars, (d, k, z, r, s)))
+    return _check(*map(group.masked, (d, k, z)), *map(group.scalars, (r, s)))
 
 
 @check_nonce.when_blinded(secrets=2)
 def blinded_check_nonce(
-    group: Group, mask: Word, d1: Word, d2: Word, k1: Word, k2: Word, z: Word, r: Word, s: Word
+    group: Group, d1: Word, d2: Word, k1: Word, k2: Word, z: Word, r: Word, s: Word
 ) -> Sequence[Word]:
-    """`check_nonce`, with d, k and z each multiplied by the mask."""
-    unit, digest, *pair = map(group.scalars, (mask, z, r, s))
-    key, nonce = group.masked_sum(unit, d1, d2), group.masked_sum(unit, k1, k2)
-    return _check(key, nonce, digest * unit, *pair)
+    """`check_nonce`, from two shares of each secret."""
+    masked = group.masked(d1, d2), group.masked(k1, k2), group.masked(z)
+    return _check(*masked, *map(group.scalars, (r, s)))
 
 
 def _check(*values: Element) -> Sequence[Word]:
@@ -91,16 +108,22 @@ def verify(group: Group, x: Word, y: Word, r: Word, s: Word, z: Word) -> Sequenc
     return verified(group, x, y, r, s, z)[1:]
 
 
-def verified(group: Group, x: Word, y: Word, r: Word, s: Word, z: Word) -> tuple[Affine, Word]:
-    """The point that `verify` finds, and its x modulo the order."""
+def verified(
+    group: Group, x: Word, y: Word, r: Word, s: Word, z: Word | Callable[[], Word]
+) -> tuple[CheckedPoint, Word]:
+    """The point that `verify` finds, and its x modulo the order.
+
+    A function for z is called beside the inversion of s.
+    """
     curve, scalars = group.curve, group.scalars
     given, divisor = (in_range(scalars, value, Fault.BAD_SIGNATURE) for value in (r, s))
     take_inverse = divisor.start_inverse()
-    fault_if(given.is_zero() | divisor.is_zero(), Fault.BAD_SIGNATURE)
-    key, digest = checked_input(curve, x, y), scalars(z)
-    w = take_inverse()
-    point = group.double_multiple(digest * w, given * w, key)
+    fault_if(r.equals(0) | s.equals(0), Fault.BAD_SIGNATURE)
+    key, digest = checked_input(curve, x, y), group.checked_scalar(z() if callable(z) else z)
+    check_inverse(divisor, w := take_inverse())
+    point = group.double_multiple(twice(lambda: digest * w), twice(lambda: given * w), key)
     checked = checked_result(curve, point, Fault.BAD_SIGNATURE)
-    found = scalars(checked.x.residue())
-    fault_unless(found.equals(given), Fault.BAD_SIGNATURE)
-    return checked, found.residue()
+    abscissa = checked.x()
+    found = twice(lambda: scalars(abscissa).residue())
+    fault_unless(found.equals(r), Fault.BAD_SIGNATURE)
+    return checked, found

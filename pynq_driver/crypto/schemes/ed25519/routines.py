@@ -10,6 +10,8 @@ from pynq_driver.crypto.formulas import edwards
 from pynq_driver.crypto.formulas.checks import in_range
 from pynq_driver.crypto.formulas.edwards import FIELD, SCALARS, Extended
 from pynq_driver.crypto.formulas.faults import Fault
+from pynq_driver.crypto.formulas.masks import mask_in
+from pynq_driver.crypto.formulas.redundancy import check_inverse, opposite, twice
 from pynq_driver.engine.compiler.language import Element, Word, fault_unless, select
 from pynq_driver.engine.compiler.routine import Routine
 
@@ -33,22 +35,41 @@ def _routine(outputs: int, *, private: bool) -> Callable[[Callable[..., Sequence
 @_routine(2, private=True)
 def ed25519_point(high: Word, low: Word) -> Sequence[Word]:
     """r * B for a secret r, in constant time: a signature's R, or a public key."""
-    return _encoded(edwards.base_multiple(_scalar(high, low)))
+    return _encoded(edwards.base_multiple(twice(lambda: _scalar(high, low))))
 
 
 @_routine(2, private=True)
-def blinded_ed25519_point(mask: Word, r1: Word, r2: Word) -> Sequence[Word]:
-    """r1 * B + r2 * B, from a Z of `mask`, in constant time."""
-    point = Extended(FIELD(0), FIELD(mask), FIELD(mask), FIELD(0))
-    for share in (r1, r2):
-        point = edwards.add_base_multiple(point, SCALARS(share))
-    return _encoded(point)
+def masked_ed25519_point(random: Word, high: Word, low: Word) -> Sequence[Word]:
+    """The same from a random z."""
+    r = twice(lambda: _scalar(high, low))
+    return _encoded(edwards.base_multiple(r, mask_in(FIELD, random)))
+
+
+@_routine(2, private=True)
+def blinded_ed25519_point(random: Word, r1: Word, r2: Word) -> Sequence[Word]:
+    """r1 * B + r2 * B, from a random z, in constant time."""
+    first = edwards.base_multiple(twice(lambda: SCALARS(r1)), mask_in(FIELD, random))
+    return _encoded(edwards.add_base_multiple(first, twice(lambda: SCALARS(r2))))
 
 
 @_routine(1, private=True)
 def ed25519_answer(a: Word, r_high: Word, r_low: Word, k_high: Word, k_low: Word) -> Sequence[Word]:
     """S = r + k * a modulo L, in constant time."""
-    return [(_scalar(k_high, k_low) * SCALARS(a) + _scalar(r_high, r_low)).residue()]
+    return [twice(lambda: (_scalar(k_high, k_low) * SCALARS(a) + _scalar(r_high, r_low)).residue())]
+
+
+@_routine(1, private=True)
+def masked_ed25519_answer(
+    random: Word, a: Word, r_high: Word, r_low: Word, k_high: Word, k_low: Word
+) -> Sequence[Word]:
+    """S = (r - k * mask) + k * (a + mask), so that k * a is never held."""
+    mask = SCALARS(random)
+
+    def answer() -> Word:
+        k = _scalar(k_high, k_low)
+        return ((_scalar(r_high, r_low) - k * mask) + k * (SCALARS(a) + mask)).residue()
+
+    return [twice(answer)]
 
 
 @_routine(1, private=True)
@@ -56,9 +77,13 @@ def blinded_ed25519_answer(
     a1: Word, a2: Word, r1: Word, r2: Word, k_high: Word, k_low: Word
 ) -> Sequence[Word]:
     """S = (r1 + k * a1) + (r2 + k * a2), in constant time. The shares meet only in S."""
-    k = _scalar(k_high, k_low)
-    first, second = (k * SCALARS(a) + SCALARS(r) for a, r in ((a1, r1), (a2, r2)))
-    return [(first + second).residue()]
+
+    def answer() -> Word:
+        k = _scalar(k_high, k_low)
+        first, second = (k * SCALARS(a) + SCALARS(r) for a, r in ((a1, r1), (a2, r2)))
+        return (first + second).residue()
+
+    return [twice(answer)]
 
 
 @_routine(2, private=False)
@@ -67,10 +92,11 @@ def ed25519_verify(
 ) -> Sequence[Word]:
     """S * B - k * A, with a fault unless that is R, S is below L, and `key` encodes a point A."""
     is_odd = key.bit(255)
-    y = FIELD(key) - select(is_odd, FIELD(1 << 255), FIELD(0))
+    y = twice(lambda: FIELD(key) - select(is_odd, FIELD(1 << 255), FIELD(0)))
     x = edwards.x_for(y, is_odd)
     fault_unless(edwards.is_on_curve(x, y), Fault.BAD_POINT)
-    point = edwards.multiple(_scalar(k_high, k_low).residue(), edwards.extended(-x, y))
+    k = twice(lambda: _scalar(k_high, k_low).residue())
+    point = edwards.multiple(k, edwards.extended(opposite(x), y))
     point = edwards.add_base_multiple(point, in_range(SCALARS, s, Fault.BAD_SIGNATURE))
     found_y, found_mark = _encoded(point)
     fault_unless(found_y.equals(r_y) & found_mark.equals(r_mark), Fault.BAD_SIGNATURE)
@@ -82,6 +108,10 @@ def _scalar(high: Word, low: Word) -> Element:
 
 
 def _encoded(point: Extended) -> Sequence[Word]:
-    x, y = edwards.affine(point)
-    fault_unless(edwards.is_on_curve(x, y), Fault.CORRUPT)
-    return y.residue(), select(x.residue(), Word.constant(ODD), Word.constant(EVEN))
+    scale = point.z.inverse()
+    # (-x, -y) is on the curve too, so the curve's check would pass an inverse of the wrong sign.
+    check_inverse(point.z, scale)
+    fault_unless(edwards.is_on_curve(point.x * scale, point.y * scale), Fault.CORRUPT)
+    x = twice(lambda: (point.x * scale).residue())
+    y = twice(lambda: (point.y * scale).residue())
+    return y, select(x, Word.constant(ODD), Word.constant(EVEN))

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from pynq_driver.crypto.formulas.checks import checked_input, checked_result, in_range
+from pynq_driver.crypto.formulas.checks import (
+    CheckedPoint,
+    checked_input,
+    checked_result,
+    in_range,
+    start_checked_result,
+)
 from pynq_driver.crypto.formulas.faults import Fault
 from pynq_driver.crypto.formulas.formula import formula, key_formula
-from pynq_driver.crypto.formulas.points import Projective
-from pynq_driver.engine.compiler.language import (
-    Element,
-    Word,
-    fault_if,
-    fault_unless,
-)
+from pynq_driver.crypto.formulas.redundancy import agreed, check_inverse, twice
+from pynq_driver.engine.compiler.language import Element, Word, fault_if, fault_unless
 
 if TYPE_CHECKING:
     from pynq_driver.crypto.formulas.group import Group
@@ -23,57 +24,80 @@ if TYPE_CHECKING:
 @key_formula(outputs=2, gives_public=True)
 def sign(group: Group, d: Word, k: Word, z: Word) -> Sequence[Word]:
     """r = z + x(k * G) and s = (k - r * d) / (1 + d), in constant time."""
-    key, nonce = group.scalars(d), group.scalars(k)
-    take_inverse = (key + 1).start_inverse()
+    return signed(group, d, k, z)
+
+
+def signed(
+    group: Group,
+    d: Word | Element,
+    k: Word | Element,
+    z: Word | Element,
+    again: Callable[[], Sequence[Word | Element]] | None = None,
+) -> Sequence[Word]:
+    """r and s. In s, each of d, k and 1 is multiplied by the mask.
+
+    If the job has computed d, k and z, `again` computes them anew, beside the last inversion.
+    """
+    key, nonce = group.masked(d), group.scalars(k)
+    take_inverse = (key + group.mask).start_inverse()
     point = group.generator_multiple(nonce)
-    return _signature(group, point, take_inverse(), key, nonce, z, 1)
+    inverse, take_point = take_inverse(), start_checked_result(group.curve, point)
+    d_again, k_again, z_again = again() if again else (d, k, z)
+    key_again, nonce = group.masked(d_again), agreed(nonce, group.scalars(k_again))
+    check_inverse(key_again + group.mask, inverse)
+    copies = [
+        (key, group.masked(nonce), group.scalars(z)),
+        (key_again, group.masked(nonce), group.scalars(z_again)),
+    ]
+    return _signature(group, take_point(), inverse, copies)
 
 
 @sign.when_blinded(secrets=2)
-def blinded_sign(
-    group: Group, mask: Word, d1: Word, d2: Word, k1: Word, k2: Word, z: Word
-) -> Sequence[Word]:
-    """`sign`, with d, k and 1 each multiplied by the mask."""
-    unit = group.scalars(mask)
-    key, nonce = group.masked_sum(unit, d1, d2), group.masked_sum(unit, k1, k2)
-    take_inverse = (key + unit).start_inverse()
-    point = group.generator_by_shares(mask, k1, k2)
-    return _signature(group, point, take_inverse(), key, nonce, z, unit)
+def blinded_sign(group: Group, d1: Word, d2: Word, k1: Word, k2: Word, z: Word) -> Sequence[Word]:
+    """`sign`, from two shares of each secret."""
+    take_inverse = (group.masked(d1, d2) + group.mask).start_inverse()
+    point = group.generator_by_shares(k1, k2)
+    inverse, take_point = take_inverse(), start_checked_result(group.curve, point)
+    copies = [(group.masked(d1, d2), group.masked(k1, k2), group.scalars(z)) for _ in range(2)]
+    check_inverse(copies[0][0] + group.mask, inverse)
+    return _signature(group, take_point(), inverse, copies)
 
 
 def _signature(
     group: Group,
-    point: Projective,
+    point: CheckedPoint,
     inverse: Element,
-    d: Element,
-    k: Element,
-    z: Word,
-    one: Element | int,
+    copies: list[tuple[Element, Element, Element]],
 ) -> Sequence[Word]:
-    r = group.scalars(checked_result(group.curve, point).x.residue()) + group.scalars(z)
-    s = inverse * (k - r * d)
-    fault_if(r.is_zero() | s.is_zero() | (r * one + k).is_zero(), Fault.ZERO_SIGNATURE)
-    return r.residue(), s.residue()
+    """r and s are computed from each of the two `copies` of d, k and z, and must agree."""
+    x = point.x()
+
+    def signature(d: Element, k: Element, z: Element) -> tuple[Word, Word, Word]:
+        r = group.scalars(x) + z
+        return r.residue(), (inverse * (k - r * d)).residue(), (r * group.mask + k).is_zero()
+
+    r, s, cancels = map(agreed, *(signature(*each) for each in copies))
+    fault_if(r.equals(0) | s.equals(0) | cancels, Fault.ZERO_SIGNATURE)
+    return r, s
 
 
 @key_formula(outputs=0, gives_public=True)
 def check_nonce(group: Group, d: Word, k: Word, z: Word, r: Word, s: Word) -> Sequence[Word]:
     """A fault unless s * (1 + d) = k - r * d, in constant time."""
-    return _check(1, *map(group.scalars, (d, k, r, s)))
+    return _check(group, group.masked(d), group.masked(k), r, s)
 
 
 @check_nonce.when_blinded(secrets=2)
 def blinded_check_nonce(
-    group: Group, mask: Word, d1: Word, d2: Word, k1: Word, k2: Word, z: Word, r: Word, s: Word
+    group: Group, d1: Word, d2: Word, k1: Word, k2: Word, z: Word, r: Word, s: Word
 ) -> Sequence[Word]:
-    """`check_nonce`, with d, k and 1 each multiplied by the mask."""
-    unit, *pair = map(group.scalars, (mask, r, s))
-    return _check(unit, group.masked_sum(unit, d1, d2), group.masked_sum(unit, k1, k2), *pair)
+    """`check_nonce`, from two shares of each secret."""
+    return _check(group, group.masked(d1, d2), group.masked(k1, k2), r, s)
 
 
-def _check(one: Element | int, *values: Element) -> Sequence[Word]:
-    d, k, r, s = values
-    fault_unless((s * (d + one)).equals(k - r * d), Fault.CORRUPT)
+def _check(group: Group, d: Element, k: Element, r: Word, s: Word) -> Sequence[Word]:
+    left, right = group.scalars(s) * (d + group.mask), k - group.scalars(r) * d
+    fault_unless(left.equals(right), Fault.CORRUPT)
     return ()
 
 
@@ -82,16 +106,17 @@ def verify(group: Group, x: Word, y: Word, r: Word, s: Word, z: Word) -> Sequenc
     """z + x(s * G + (r + s) * (x, y)), with a fault unless that is r, and 0 < r, s < order."""
     curve, scalars = group.curve, group.scalars
     given, of_generator = (in_range(scalars, value, Fault.BAD_SIGNATURE) for value in (r, s))
-    of_key = given + of_generator
-    fault_if(given.is_zero() | of_generator.is_zero() | of_key.is_zero(), Fault.BAD_SIGNATURE)
+    of_key = twice(lambda: given + of_generator)
+    fault_if(r.equals(0) | s.equals(0) | twice(of_key.is_zero), Fault.BAD_SIGNATURE)
     point = group.double_multiple(of_generator, of_key, checked_input(curve, x, y))
-    found = scalars(checked_result(curve, point, Fault.BAD_SIGNATURE).x.residue()) + scalars(z)
-    fault_unless(found.equals(given), Fault.BAD_SIGNATURE)
-    return [found.residue()]
+    abscissa = checked_result(curve, point, Fault.BAD_SIGNATURE).x()
+    found = twice(lambda: (scalars(abscissa) + scalars(z)).residue())
+    fault_unless(found.equals(r), Fault.BAD_SIGNATURE)
+    return [found]
 
 
 @key_formula(outputs=1, gives_public=False)
 def mix_secrets(group: Group, d: Word, weight: Word, ephemeral: Word) -> Sequence[Word]:
     """d + weight * ephemeral, the scalar of the key exchange, in constant time."""
     scalars = group.scalars
-    return [(scalars(d) + scalars(weight) * scalars(ephemeral)).residue()]
+    return [twice(lambda: (scalars(d) + scalars(weight) * scalars(ephemeral)).residue())]
