@@ -79,7 +79,7 @@ def add_device_options(
     )
     if for_programs:
         # These two protect the built-in protocols, and would do nothing for a user's program.
-        parser.set_defaults(verify_results=False, blinding=False)
+        parser.set_defaults(verify_results=False, blinding=None)
         return
     parser.add_argument(
         "--verify-results",
@@ -87,7 +87,10 @@ def add_device_options(
         help="against faults: verify each signature, and compute other results twice",
     )
     parser.add_argument(
-        "--blinding", action="store_true", help="give the core only random shares of a key"
+        "--blinding",
+        action="store_true",
+        default=None,
+        help="give the core only random shares of a key",
     )
 
 

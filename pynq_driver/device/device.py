@@ -67,7 +67,7 @@ def connect(
     allow_variable_time: bool = False,
     use_openssl: bool = True,
     verify_results: bool = False,
-    blinding: bool = False,
+    blinding: bool | None = None,
     **options: Any,
 ) -> Device:
     """Open a device. Close it when done, or use it in a `with` block.
@@ -83,8 +83,9 @@ def connect(
     `allow_variable_time` is set. In software, private keys go to OpenSSL where pyca/cryptography
     serves their curve; `use_openssl=False` keeps them in the formulas that the core runs.
 
-    Against faults, `verify_results` verifies each signature and repeats the other work of keys.
-    With `blinding`, the core works on fresh random shares of each key, in random coordinates.
+    Every job checks itself against a flipped bit. As a second opinion, `verify_results` verifies
+    each signature and repeats the other work of keys. Work on secrets takes random masks, unless
+    `blinding` is False. If it is True, the core also gets only fresh random shares of each key.
     """
     supervisor = open_supervisor(backend, core, overlay, **options)
     return Device(
@@ -108,7 +109,7 @@ class Device(RunnerOwner):
         allow_variable_time: bool = False,
         overlay: Any = None,
         options: dict[str, Any] | None = None,
-        **protections: bool,
+        **protections: Any,
     ) -> None:
         self._supervisor = supervisor
         if supervisor.backend == "service":

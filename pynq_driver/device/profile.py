@@ -58,7 +58,7 @@ def profile(core: Core, operation: str, curve: Curve, jobs: int | None) -> Profi
     if jobs is not None and jobs < 1:
         raise InvalidArgument("jobs must be at least 1")
     scheme = curve_family(curve).signature
-    formulas = scheme.sign, scheme.verify, exchange, multiply
+    formulas = scheme.sign.masked, scheme.verify, exchange.masked, multiply.masked
     routine = formulas[_OPERATIONS.index(operation)](curve)
     if assistant_for(routine, core):
         raise InvalidArgument(

@@ -114,7 +114,7 @@ def choose(
 
 
 def _built_in(curve: Curve, scalars: Sequence[int], core: Core) -> Iterator[Candidate]:
-    routine = routines.multiply(curve)
+    routine = routines.multiply.masked(curve)
     # A paper's own kP would run in the ladder's place, and has no price beforehand.
     if core.scalar_method is None and len(scalars) == 1 and scalars[0] >> routine.bits == 0:
         try:

@@ -43,7 +43,7 @@ class Group:
         """Take a word modulo the order, twice."""
         return twice(lambda: self.scalars(value))
 
-    def masked(self, *shares: Word | Element) -> Element:
+    def masked(self, *shares: Word) -> Element:
         """mask * a scalar, or * the sum of its shares, which thus meet only under the mask."""
         return sum((self.mask * self.scalars(share) for share in shares), self.scalars(0))
 
@@ -59,11 +59,12 @@ class Group:
         """of_generator * generator + of_key * key, for a key in the generator's group."""
         return ladder.double_multiple(self.curve, of_generator, of_key, key)
 
-    def generator_by_shares(self, first: Word, second: Word) -> Projective:
-        """first * generator + second * generator."""
-        start = self.generator_multiple(self.checked_scalar(first))
-        rest = self.checked_scalar(second)
-        return fixed_base.add_generator_multiple(self.curve, start, rest, self._first_z)
+    def generator_by_shares(self, first: Word, *others: Word) -> Projective:
+        """The generator times a scalar, or times each of its shares and then summed."""
+        total = self.generator_multiple(self.checked_scalar(first))
+        for share in map(self.checked_scalar, others):
+            total = fixed_base.add_generator_multiple(self.curve, total, share, self._first_z)
+        return total
 
     def multiple_by_shares(self, first: Word, second: Word, base: Affine) -> Projective:
         """first * base + second * base, for a base in the generator's group."""

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @key_formula(outputs=2, gives_public=True)
 def public_point(group: Group, d: Word) -> Sequence[Word]:
     """(x, y) = d * G, in constant time."""
-    return checked_residues(group.curve, group.generator_multiple(group.checked_scalar(d)))
+    return checked_residues(group.curve, group.generator_by_shares(d))
 
 
 @public_point.when_blinded(secrets=1)

@@ -9,6 +9,8 @@ from hw.spec.polynomials import field_size
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.curves.checks import Point
 from pynq_driver.crypto.formulas.faults import Fault, fault_error, point_of
+from pynq_driver.crypto.formulas.formula import value_bits
+from pynq_driver.crypto.schemes.blinding import secret_stage
 from pynq_driver.crypto.schemes.columns import unpack_pair
 from pynq_driver.crypto.schemes.operation import Operation, Steps, disagreement, errors_of
 from pynq_driver.crypto.schemes.runner import Runner
@@ -33,6 +35,8 @@ class _PointJob(Operation):
 
     def steps(self, rows: Sequence[Any], tally: Tally) -> Steps:
         packed, faults = self._stage.outputs((yield self._stage.jobs()))
+        if faults:
+            faults = yield from self._confirmed(self._stage, rows, faults, tally)
         point = point_of(faults.get(0, 0), unpack_pair(packed))
         if point is not None and not self._curve.contains(point):
             raise fault_error(faults.get(0, Fault.CORRUPT))
@@ -58,14 +62,15 @@ def scalar_from(runner: Runner, curve: Curve, routine: Routine, *inputs: int) ->
 
 def add(runner: Runner, curve: Curve, first: Point, second: Point) -> Point | None:
     """Add two points of the curve."""
-    return _point_from(runner, curve, point_routines().add_points(curve), *first, *second)
+    routine, sizes = point_routines().add_points(curve), (curve.field_bytes, field_size(curve.p))
+    return _PointJob(runner, curve, Stage(routine, (*first, *second), [], *sizes)).one(b"")
 
 
 def multiply(runner: Runner, curve: Curve, k: int, point: Point) -> Point | None:
     """Multiply any point of the curve by any k from 0 up."""
-    routine = point_routines().multiply(curve)
-    if not k >> routine.bits:
-        return _point_from(runner, curve, routine, k, *point)
+    bits = value_bits(curve)
+    if not k >> bits:
+        return _multiple(runner, curve, k, point)
     with runner.supervisor.call():
         if curve.cofactor == 1:
             k = _fold(runner, curve, k)
@@ -73,10 +78,10 @@ def multiply(runner: Runner, curve: Curve, k: int, point: Point) -> Point | None
             # The core folds by the generator's order, which need not be this point's.
             points = curve.cofactor * curve.order
             k %= points
-            if k >> routine.bits:
+            if k >> bits:
                 # A curve can have a few more points than a value can count.
                 k, point = points - k, curve.negate(point)
-        return _point_from(runner, curve, routine, k, *point)
+        return _multiple(runner, curve, k, point)
 
 
 def _fold(runner: Runner, curve: Curve, k: int) -> int:
@@ -92,8 +97,9 @@ def _fold(runner: Runner, curve: Curve, k: int) -> int:
     return folded
 
 
-def _point_from(runner: Runner, curve: Curve, routine: Routine, *inputs: int) -> Point | None:
-    stage = Stage(routine, inputs, [], curve.field_bytes, field_size(curve.p))
+def _multiple(runner: Runner, curve: Curve, k: int, point: Point) -> Point | None:
+    sizes = curve.field_bytes, field_size(curve.p)
+    stage = secret_stage(runner, point_routines().multiply, curve, (k, *point), [], *sizes)
     return _PointJob(runner, curve, stage).one(b"")
 
 

@@ -1,4 +1,4 @@
-"""Jobs on secrets: as they are, or with `blinding` in a fresh random disguise each time."""
+"""Jobs on secrets: masked by default, split into shares with `blinding`, or as they are."""
 
 import os
 from collections.abc import Sequence
@@ -39,10 +39,10 @@ def secret_stage(
     output_size: int,
     limit: int,
 ) -> Stage:
-    """Make the `Stage` of a formula on secrets, or under blinding that of its blinded twin."""
-    if not runner.blinding:
-        return Stage(formula(curve), fixed, columns, output_size, limit)
-    assert formula.blinded
+    """Make the `Stage` of a formula on secrets, in the form that the runner's `blinding` asks."""
+    if not (runner.blinding and formula.blinded):
+        routine = (formula.masked if runner.masks else formula)(curve)
+        return Stage(routine, fixed, columns, output_size, limit, masked=runner.masks)
     count, masks = formula.secrets, min(field_size(curve.p), curve.order)
 
     def disguise(*inputs: int) -> list[int]:

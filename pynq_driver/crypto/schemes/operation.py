@@ -8,8 +8,10 @@ from copy import copy
 from functools import partial
 from typing import Any
 
-from pynq_driver.crypto.formulas.faults import fault_error
+from pynq_driver.crypto.formulas.faults import Fault, fault_error
+from pynq_driver.crypto.schemes.columns import joined
 from pynq_driver.crypto.schemes.runner import Runner
+from pynq_driver.crypto.schemes.stage import Faults, Stage
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor import Tally
 from pynq_driver.errors import Error, HardwareError
@@ -65,6 +67,26 @@ class Operation(ABC):
             ):
                 errors[row] = disagreement()
         return values, errors
+
+    def _confirmed(
+        self, stage: Stage, rows: Sequence[bytes], faults: Faults, tally: Tally
+    ) -> Generator[tuple[Routine, bytes], bytes, Faults]:
+        """Run the jobs again that blame their input, as a fault can make one do.
+
+        Give the `faults`, with CORRUPT for each job that ended otherwise the second time.
+        """
+        refused, core = (
+            [row for row in faults if faults[row] != Fault.CORRUPT],
+            self.supervisor.core,
+        )
+        if not refused or core is None or tally.redoing:
+            return faults
+        # Fewer jobs than a group would need a program of their own.
+        refused += refused[:1] * (min(len(rows), core.contexts) - len(refused))
+        column = joined([rows[row] for row in refused])
+        _, again = stage.outputs((yield stage.jobs(column) if column else stage.jobs()))
+        changed = [row for at, row in enumerate(refused) if again.get(at) != faults[row]]
+        return faults | dict.fromkeys(changed, Fault.CORRUPT)
 
     def one(self, item: Any) -> Any:
         """Give one item's value, or raise its error."""

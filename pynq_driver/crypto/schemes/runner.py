@@ -19,10 +19,12 @@ class Runner:
         *,
         use_openssl: bool = False,
         verify_results: bool = False,
-        blinding: bool = False,
+        blinding: bool | None = None,
     ) -> None:
         self.supervisor = supervisor
         self.verify_results, self.blinding = bool(verify_results), bool(blinding)
+        self.masks = blinding is None or self.blinding
+        """Whether jobs on secrets take random masks. `blinding` also splits the secrets."""
         self.may_use_openssl = use_openssl and (supervisor.falls_back or not supervisor.core)
 
     def with_protections(self, *, verify_results: bool, blinding: bool) -> Runner:
@@ -30,6 +32,7 @@ class Runner:
         runner = copy(self)
         runner.verify_results |= verify_results
         runner.blinding |= blinding
+        runner.masks |= blinding
         return runner
 
     def check_private_use(self) -> None:

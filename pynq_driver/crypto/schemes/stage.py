@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, pairwise
 from operator import itemgetter
@@ -26,7 +27,7 @@ class Stage:
 
     Every job begins with the `fixed` values, such as a key. Its other inputs come from columns:
     `columns` has, for each, the sizes in bytes of the numbers in one row. Each output is a number
-    below `limit`, of `output_size` bytes.
+    below `limit`, of `output_size` bytes. A `masked` routine takes a random word before all others.
 
     One row is moved by slices and many by numpy, whose every call costs as much as several rows.
     """
@@ -39,15 +40,20 @@ class Stage:
         output_size: int,
         limit: int,
         disguise: Disguise | None = None,
+        *,
+        masked: bool = False,
     ) -> None:
+        self._mask_size = routine.bits // 8 if masked else 0
         self.routine, self._disguise = routine, disguise
         self._size = size = 4 * routine.words
         self._fixed = pack_values(fixed, routine.words)
         self._columns, self._first_width = columns, sum(columns[0]) if columns else 0
         sizes = [each for column in columns for each in column]
-        self._job_words = (len(fixed) + len(sizes)) * routine.words
+        self._job_words = (masked + len(fixed) + len(sizes)) * routine.words
         # An `s` field is padded with zeros at its end, as a little-endian number is.
-        self._pack = Struct(f"{len(self._fixed)}s" + f"{size}s" * len(sizes) + "0s0s").pack
+        self._pack = Struct(
+            f"{masked * size}s{len(self._fixed)}s" + f"{size}s" * len(sizes) + "0s0s"
+        ).pack
         self._inputs = _numbers(pairwise(accumulate(sizes, initial=0)))
 
         self._output_size, self._result_size = output_size, 4 + routine.outputs * size
@@ -60,7 +66,8 @@ class Stage:
     def jobs(self, *columns: bytes) -> tuple[Routine, bytes]:
         """Lay out a job for each row of the columns. This is what an operation's steps yield."""
         if not columns or len(columns[0]) == self._first_width:
-            jobs = self._pack(self._fixed, *self._inputs(b"".join(columns)))
+            mask = os.urandom(self._mask_size) if self._mask_size else b""
+            jobs = self._pack(mask, self._fixed, *self._inputs(b"".join(columns)))
         else:
             jobs = self._many_jobs(columns)
         if self._disguise:
@@ -72,8 +79,13 @@ class Stage:
     def _many_jobs(self, columns: Sequence[bytes]) -> bytes:
         words, count = self.routine.words, len(columns[0]) // self._first_width
         jobs = np.empty((count, self._job_words), np.uint32)
-        at = len(self._fixed) // 4
-        jobs[:, :at] = np.frombuffer(self._fixed, np.uint32)
+        first = words if self._mask_size else 0
+        if self._mask_size:
+            masks = as_array(os.urandom(count * self._mask_size), self._mask_size)
+            jobs[:, first - 1] = 0
+            jobs.view(np.uint8)[:, : self._mask_size] = masks
+        at = first + len(self._fixed) // 4
+        jobs[:, first:at] = np.frombuffer(self._fixed, np.uint32)
         for column, sizes in zip(columns, self._columns, strict=True):
             rows = as_array(column, sum(sizes))
             if any(size != self._size for size in sizes):

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from hw.spec.core import Core
 from pynq_driver.crypto.curves import get_curve
 from pynq_driver.crypto.schemes.ed25519.routines import (
-    ed25519_answer,
-    ed25519_point,
     ed25519_verify,
+    masked_ed25519_answer,
+    masked_ed25519_point,
 )
-from pynq_driver.crypto.schemes.x25519.routines import LADDER
+from pynq_driver.crypto.schemes.x25519.routines import MASKED_LADDER
 from pynq_driver.device import Device, connect
 from pynq_driver.device.profile import profile_routine
 from pynq_driver.engine.compiler.routine import Routine
@@ -143,7 +143,9 @@ def _x25519(device: Device, software: Device, draw: random.Random) -> Work:
     expected = software.private_key("X25519", secret).exchange_many(peers)
     found = device.private_key("X25519", secret).exchange_many(peers)
     target = 1e6 / _RATE_TARGETS["exchange"]
-    return _measured(device, "exchange", "X25519", BATCH, target, lambda: found == expected, LADDER)
+    return _measured(
+        device, "exchange", "X25519", BATCH, target, lambda: found == expected, MASKED_LADDER
+    )
 
 
 def _ed25519(device: Device, software: Device, draw: random.Random) -> Iterator[Work]:
@@ -164,4 +166,4 @@ def _ed25519(device: Device, software: Device, draw: random.Random) -> Iterator[
     key = device.private_key("Ed25519", secret)
     key.public_key()
     is_right = key.sign_many(messages) == expected
-    yield batch("sign", is_right, ed25519_point, ed25519_answer, ed25519_verify)
+    yield batch("sign", is_right, masked_ed25519_point, masked_ed25519_answer, ed25519_verify)

@@ -102,6 +102,7 @@ class DigestVerifier(Operation):
         given = part_of(column, *self._r_span)
         if found == given and not faults and self._zero not in given:
             return [True] * len(rows), {}
+        faults = yield from self._confirmed(self._verify, rows, faults, tally)
         errors: Errors = {}
         pairs = zip(split(found, len(self._zero)), split(given, len(self._zero)), strict=True)
         for row, (theirs, ours) in enumerate(pairs):

@@ -63,6 +63,7 @@ class Recovery(Operation):
         if not self._root_on_core and self.supervisor.core:
             tally.in_software |= {SQUARE_ROOT}
         packed, faults = self._recover.outputs((yield self._recover.jobs(joined(rows))))
+        faults = yield from self._confirmed(self._recover, rows, faults, tally)
         points: list[Point] = list(map(unpack_pair, split(packed, 2 * self._curve.field_bytes)))
         errors: Errors = {}
         for row, point in enumerate(points):

@@ -19,7 +19,7 @@ from pynq_driver.crypto.formulas.faults import Fault
 from pynq_driver.crypto.formulas.formula import formula, key_formula
 from pynq_driver.crypto.formulas.points import Affine
 from pynq_driver.crypto.formulas.redundancy import check_inverse, opposite, twice
-from pynq_driver.crypto.schemes.ecdsa.routines import signed, signed_by_shares, verified
+from pynq_driver.crypto.schemes.ecdsa.routines import signed, verified
 from pynq_driver.engine.compiler.language import (
     Element,
     Field,
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 @key_formula(outputs=3, gives_public=True)
 def sign_recoverably(group: Group, d: Word, k: Word, z: Word) -> Sequence[Word]:
     """r and s as `sign` gives them, and v, in constant time."""
-    point, r, s = signed(group, d, k, z)
+    point, r, s = signed(group, [d], [k], z)
     return r, s, _recovery_id(point, r)
 
 
@@ -46,7 +46,7 @@ def blinded_sign_recoverably(
     group: Group, d1: Word, d2: Word, k1: Word, k2: Word, z: Word
 ) -> Sequence[Word]:
     """`sign_recoverably`, from two shares of each secret."""
-    point, r, s = signed_by_shares(group, d1, d2, k1, k2, z)
+    point, r, s = signed(group, [d1, d2], [k1, k2], z)
     return r, s, _recovery_id(point, r)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pynq_driver.crypto.formulas.checks import (
@@ -24,59 +24,34 @@ if TYPE_CHECKING:
 @key_formula(outputs=2, gives_public=True)
 def sign(group: Group, d: Word, k: Word, z: Word) -> Sequence[Word]:
     """r = x(k * G) and s = (z + r * d) / k, in constant time."""
-    return signed(group, d, k, z)[1:]
-
-
-def signed(
-    group: Group,
-    d: Word | Element,
-    k: Word | Element,
-    z: Word | Element,
-    again: Callable[[], Sequence[Word | Element]] | None = None,
-) -> tuple[CheckedPoint, Word, Word]:
-    """The point k * G, and then r and s. In s, each of d, k and z is multiplied by the mask.
-
-    If the job has computed d, k and z, `again` computes them anew, beside the last inversion.
-    """
-    nonce = group.scalars(k)
-    take_inverse = group.masked(nonce).start_inverse()
-    point = group.generator_multiple(nonce)
-    inverse_k, take_point = take_inverse(), start_checked_result(group.curve, point)
-    d_again, k_again, z_again = again() if again else (d, k, z)
-    check_inverse(group.masked(agreed(nonce, group.scalars(k_again))), inverse_k)
-    copies = [(group.masked(d), group.masked(z)), (group.masked(d_again), group.masked(z_again))]
-    return _signature(group, take_point(), inverse_k, copies)
+    return signed(group, [d], [k], z)[1:]
 
 
 @sign.when_blinded(secrets=2)
 def blinded_sign(group: Group, d1: Word, d2: Word, k1: Word, k2: Word, z: Word) -> Sequence[Word]:
     """`sign`, from two shares of each secret."""
-    return signed_by_shares(group, d1, d2, k1, k2, z)[1:]
+    return signed(group, [d1, d2], [k1, k2], z)[1:]
 
 
-def signed_by_shares(
-    group: Group, d1: Word, d2: Word, k1: Word, k2: Word, z: Word
+def signed(
+    group: Group, d: Sequence[Word], k: Sequence[Word], z: Word
 ) -> tuple[CheckedPoint, Word, Word]:
-    """`signed`, from two shares of each secret."""
-    take_inverse = group.masked(k1, k2).start_inverse()
-    point = group.generator_by_shares(k1, k2)
-    inverse_k, take_point = take_inverse(), start_checked_result(group.curve, point)
-    check_inverse(group.masked(k1, k2), inverse_k)
-    copies = [(group.masked(d1, d2), group.masked(z)) for _ in range(2)]
-    return _signature(group, take_point(), inverse_k, copies)
+    """The point k * G, and then r and s, from the shares of d and of k.
 
+    In s, each of d, k and z is multiplied by the mask. r and s are computed twice.
+    """
+    take_inverse = group.masked(*k).start_inverse()
+    multiple = group.generator_by_shares(*k)
+    inverse_k, take_point = take_inverse(), start_checked_result(group.curve, multiple)
+    check_inverse(group.masked(*k), inverse_k)
+    copies = [(group.masked(*d), group.masked(z)) for _ in range(2)]
+    x = (point := take_point()).x()
 
-def _signature(
-    group: Group, point: CheckedPoint, inverse_k: Element, copies: list[tuple[Element, Element]]
-) -> tuple[CheckedPoint, Word, Word]:
-    """r and s are computed from each of the two `copies` of d and z, and must agree."""
-    x = point.x()
-
-    def pair(d: Element, z: Element) -> tuple[Word, Word]:
+    def pair(key: Element, digest: Element) -> tuple[Word, Word]:
         r = group.scalars(x)
-        return r.residue(), (inverse_k * (r * d + z)).residue()
+        return r.residue(), (inverse_k * (r * key + digest)).residue()
 
-    r, s = map(agreed, *(pair(*each) for each in copies))
+    r, s = map(agreed, pair(*copies[0]), pair(*copies[1]))
     fault_if(r.equals(0) | s.equals(0), Fault.ZERO_SIGNATURE)
     return point, r, s
 
@@ -109,17 +84,14 @@ def verify(group: Group, x: Word, y: Word, r: Word, s: Word, z: Word) -> Sequenc
 
 
 def verified(
-    group: Group, x: Word, y: Word, r: Word, s: Word, z: Word | Callable[[], Word]
+    group: Group, x: Word, y: Word, r: Word, s: Word, z: Word
 ) -> tuple[CheckedPoint, Word]:
-    """The point that `verify` finds, and its x modulo the order.
-
-    A function for z is called beside the inversion of s.
-    """
+    """The point that `verify` finds, and its x modulo the order."""
     curve, scalars = group.curve, group.scalars
     given, divisor = (in_range(scalars, value, Fault.BAD_SIGNATURE) for value in (r, s))
     take_inverse = divisor.start_inverse()
     fault_if(r.equals(0) | s.equals(0), Fault.BAD_SIGNATURE)
-    key, digest = checked_input(curve, x, y), group.checked_scalar(z() if callable(z) else z)
+    key, digest = checked_input(curve, x, y), group.checked_scalar(z)
     check_inverse(divisor, w := take_inverse())
     point = group.double_multiple(twice(lambda: digest * w), twice(lambda: given * w), key)
     checked = checked_result(curve, point, Fault.BAD_SIGNATURE)

@@ -37,7 +37,8 @@ class _OnSecret(Operation):
             routine, disguise = routines.blinded_ed25519_point, _disguised_point
             self._point = Stage(routine, [], [_HASH], SIZE, PRIME, disguise)
         else:
-            self._point = Stage(routines.ed25519_point, [], [_HASH], SIZE, PRIME)
+            routine = routines.masked_ed25519_point if runner.masks else routines.ed25519_point
+            self._point = Stage(routine, [], [_HASH], SIZE, PRIME, masked=runner.masks)
 
     def _points(
         self, scalars: bytes
@@ -74,10 +75,12 @@ class EdwardsSigner(_OnSecret):
 
     def __init__(self, runner: Runner, secret: LocalSecret) -> None:
         super().__init__(runner, secret)
-        blinded = self.runner.blinding
-        routine = routines.blinded_ed25519_answer if blinded else routines.ed25519_answer
-        disguise = _disguised_answer if blinded else None
-        self._answer = Stage(routine, [self._scalar], [_HASH, _HASH], SIZE, ORDER, disguise)
+        layout = [self._scalar], [_HASH, _HASH], SIZE, ORDER
+        if runner.blinding:
+            self._answer = Stage(routines.blinded_ed25519_answer, *layout, _disguised_answer)
+        else:
+            routine = routines.masked_ed25519_answer if runner.masks else routines.ed25519_answer
+            self._answer = Stage(routine, *layout, masked=runner.masks)
         self._verifier = EdwardsVerifier(runner, secret.family, None, twice=False)
 
     def row(self, item: Any) -> bytes:

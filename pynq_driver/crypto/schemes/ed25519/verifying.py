@@ -53,6 +53,7 @@ class EdwardsVerifier(Operation):
         given = part_of(column, len(rows[0]), SIZE, 3 * SIZE)
         if found == given and not faults:
             return [True] * len(rows), {}
+        faults = yield from self._confirmed(self._verify, rows, faults, tally)
         errors: Errors = {}
         for row, pair in enumerate(
             zip(split(found, 2 * SIZE), split(given, 2 * SIZE), strict=True)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pynq_driver.crypto.formulas.checks import (
-    CheckedPoint,
     checked_input,
     checked_result,
     in_range,
@@ -24,59 +23,30 @@ if TYPE_CHECKING:
 @key_formula(outputs=2, gives_public=True)
 def sign(group: Group, d: Word, k: Word, z: Word) -> Sequence[Word]:
     """r = z + x(k * G) and s = (k - r * d) / (1 + d), in constant time."""
-    return signed(group, d, k, z)
-
-
-def signed(
-    group: Group,
-    d: Word | Element,
-    k: Word | Element,
-    z: Word | Element,
-    again: Callable[[], Sequence[Word | Element]] | None = None,
-) -> Sequence[Word]:
-    """r and s. In s, each of d, k and 1 is multiplied by the mask.
-
-    If the job has computed d, k and z, `again` computes them anew, beside the last inversion.
-    """
-    key, nonce = group.masked(d), group.scalars(k)
-    take_inverse = (key + group.mask).start_inverse()
-    point = group.generator_multiple(nonce)
-    inverse, take_point = take_inverse(), start_checked_result(group.curve, point)
-    d_again, k_again, z_again = again() if again else (d, k, z)
-    key_again, nonce = group.masked(d_again), agreed(nonce, group.scalars(k_again))
-    check_inverse(key_again + group.mask, inverse)
-    copies = [
-        (key, group.masked(nonce), group.scalars(z)),
-        (key_again, group.masked(nonce), group.scalars(z_again)),
-    ]
-    return _signature(group, take_point(), inverse, copies)
+    return _signed(group, [d], [k], z)
 
 
 @sign.when_blinded(secrets=2)
 def blinded_sign(group: Group, d1: Word, d2: Word, k1: Word, k2: Word, z: Word) -> Sequence[Word]:
     """`sign`, from two shares of each secret."""
-    take_inverse = (group.masked(d1, d2) + group.mask).start_inverse()
-    point = group.generator_by_shares(k1, k2)
-    inverse, take_point = take_inverse(), start_checked_result(group.curve, point)
-    copies = [(group.masked(d1, d2), group.masked(k1, k2), group.scalars(z)) for _ in range(2)]
+    return _signed(group, [d1, d2], [k1, k2], z)
+
+
+def _signed(group: Group, d: Sequence[Word], k: Sequence[Word], z: Word) -> Sequence[Word]:
+    """In s, each of d, k and 1 is multiplied by the mask. r and s are computed twice."""
+    take_inverse = (group.masked(*d) + group.mask).start_inverse()
+    multiple = group.generator_by_shares(*k)
+    inverse, take_point = take_inverse(), start_checked_result(group.curve, multiple)
+    copies = [(group.masked(*d), group.masked(*k), group.scalars(z)) for _ in range(2)]
     check_inverse(copies[0][0] + group.mask, inverse)
-    return _signature(group, take_point(), inverse, copies)
+    x = take_point().x()
 
+    def signature(key: Element, nonce: Element, digest: Element) -> tuple[Word, Word, Word]:
+        r = group.scalars(x) + digest
+        s = inverse * (nonce - r * key)
+        return r.residue(), s.residue(), (r * group.mask + nonce).is_zero()
 
-def _signature(
-    group: Group,
-    point: CheckedPoint,
-    inverse: Element,
-    copies: list[tuple[Element, Element, Element]],
-) -> Sequence[Word]:
-    """r and s are computed from each of the two `copies` of d, k and z, and must agree."""
-    x = point.x()
-
-    def signature(d: Element, k: Element, z: Element) -> tuple[Word, Word, Word]:
-        r = group.scalars(x) + z
-        return r.residue(), (inverse * (k - r * d)).residue(), (r * group.mask + k).is_zero()
-
-    r, s, cancels = map(agreed, *(signature(*each) for each in copies))
+    r, s, cancels = map(agreed, signature(*copies[0]), signature(*copies[1]))
     fault_if(r.equals(0) | s.equals(0) | cancels, Fault.ZERO_SIGNATURE)
     return r, s
 

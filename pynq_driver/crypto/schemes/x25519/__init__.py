@@ -9,6 +9,7 @@ from typing import Any
 from hw.spec.core import Core
 from hw.spec.unit import Modulus
 from pynq_driver.common.arguments import BytesLike
+from pynq_driver.crypto.formulas.faults import Fault, fault_error
 from pynq_driver.crypto.schemes.blinding import random_below, random_nonzero
 from pynq_driver.crypto.schemes.columns import joined, reversed_rows, split
 from pynq_driver.crypto.schemes.ecies import ECIES
@@ -17,7 +18,13 @@ from pynq_driver.crypto.schemes.operation import Operation, Steps, errors_of
 from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.crypto.schemes.secret import LocalSecret
 from pynq_driver.crypto.schemes.stage import Stage
-from pynq_driver.crypto.schemes.x25519.routines import BLINDED_LADDER, LADDER, PRIME, A
+from pynq_driver.crypto.schemes.x25519.routines import (
+    BLINDED_LADDER,
+    LADDER,
+    MASKED_LADDER,
+    PRIME,
+    A,
+)
 from pynq_driver.engine.supervisor import Tally
 from pynq_driver.errors import InvalidKey
 
@@ -25,6 +32,12 @@ SIZE = 32
 BASE_POINT = (9).to_bytes(SIZE, "little")
 _CURVE_POINTS = 8 * (2**252 + 27742317777372353535851937790883648493)
 _TWIST_POINTS = 2 * PRIME + 2 - _CURVE_POINTS
+_OF_SMALL_ORDER = (
+    *(0, 1, PRIME - 1),
+    0x00B8495F16056286FDB1329CEB8D09DA6AC49FF1FAE35616AEB8413B7C7AEBE0,
+    0x57119FD0DD4E22D8868E1C58C45C44045BEF839C55B1D0B1248C50A3BC959C5F,
+)
+"""The u of each point of order 2, 4 or 8. Only these have a secret of zero."""
 _WORD = 1 << 256
 _WITHOUT_TOP_BIT = [bytes([byte & 0x7F]) for byte in range(256)]
 
@@ -45,8 +58,11 @@ class Ladder(Operation):
         super().__init__(runner, twice=twice)
         self._string, self._refuse_zero = secret.value, refuse_zero
         k = int.from_bytes(secret.value, "little") % 2**255 & ~7 | 2**254
-        routine, disguise = (BLINDED_LADDER, _disguise) if self.runner.blinding else (LADDER, None)
-        self._ladder = Stage(routine, [k], [[SIZE]], SIZE, PRIME, disguise)
+        if runner.blinding:
+            self._ladder = Stage(BLINDED_LADDER, [k], [[SIZE]], SIZE, PRIME, _disguise)
+        else:
+            routine = MASKED_LADDER if runner.masks else LADDER
+            self._ladder = Stage(routine, [k], [[SIZE]], SIZE, PRIME, masked=runner.masks)
 
     def row(self, item: Any) -> bytes:
         u = item if type(item) is bytes and len(item) == SIZE else _coordinate(item)
@@ -60,12 +76,15 @@ class Ladder(Operation):
         else:
             found, faults = stage.outputs((yield stage.jobs(reversed_rows(joined(rows), SIZE))))
             shared, errors = split(reversed_rows(found, SIZE), SIZE), errors_of(faults)
-        if self._refuse_zero:
+        for row, secret in enumerate(shared):
             # Counting looks at every byte, where a comparison would stop at the first.
-            for row, secret in enumerate(shared):
-                if secret.count(0) == SIZE and row not in errors:
-                    small = "the peer's point has small order, so the secret would be zero"
-                    errors[row] = InvalidKey(small)
+            if secret.count(0) < SIZE or row in errors:
+                continue
+            if int.from_bytes(rows[row], "little") % PRIME not in _OF_SMALL_ORDER:
+                errors[row] = fault_error(Fault.CORRUPT)
+            elif self._refuse_zero:
+                small = "the peer's point has small order, so the secret would be zero"
+                errors[row] = InvalidKey(small)
         return shared, errors
 
 
