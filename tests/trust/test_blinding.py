@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import random
 from dataclasses import replace
+from operator import add, mul
 
 import ecdsa
 import numpy as np
@@ -16,6 +17,7 @@ from pynq_driver.crypto.schemes import blinding
 from pynq_driver.crypto.schemes.ecdsa import routines as ecdsa_routines
 from pynq_driver.crypto.schemes.x25519 import routines as x25519_routines
 from pynq_driver.engine.compiler.evaluate import evaluate
+from pynq_driver.engine.compiler.graph import Kind
 from pynq_driver.measure.bench import leakage, protections
 from tests import formulas as programs
 from tests.conftest import opened_device
@@ -127,22 +129,51 @@ def test_the_mask_reaches_z(curve, monkeypatch):
     monkeypatch.setattr(routines, "checked_residues", lambda _, point: [point.z.residue()] * 2)
     of_generator = programs.blinded_public_point(curve)
     assert len(under_three_masks(of_generator, 2, 3)) == 3
+    assert len(under_three_masks(programs.public_point.masked(curve), 2)) == 3
+    assert len(under_three_masks(programs.multiply.masked(curve), 3, *curve.generator)) > 1
     of_point = programs.blinded_multiply(curve)
     assert len(under_three_masks(of_point, 2, 3, *curve.generator)) > 1
 
 
 def test_the_mask_reaches_x25519s_z(monkeypatch):
-    monkeypatch.setattr(x25519_routines, "lower_u", lambda multiples: multiples.lower_z)
+    monkeypatch.setattr(x25519_routines, "checked_lower_u", lambda pair, *_: pair.lower_z.residue())
     assert len(under_three_masks(x25519_routines.BLINDED_LADDER, 2, 3, 9)) == 3
+    assert len(under_three_masks(x25519_routines.MASKED_LADDER, 2, 9)) == 3
 
 
-def test_shares_meet_only_under_the_mask(monkeypatch):
-    def key_and_nonce(_group, point, inverse_k, d, _z):
-        return point, d.residue(), inverse_k.inverse().residue()
+def values_held(routine, *inputs):
+    """The sums and products modulo the order that a job computes."""
+    held, order = set(), SMALL_CURVES[-1].order
 
-    monkeypatch.setattr(ecdsa_routines, "_signature", key_and_nonce)
-    routine = programs.blinded_sign(SMALL_CURVES[-1])
-    assert under_three_masks(routine, 2, 3, 4, 5, 6) == {(5, 9), (10, 18), (15, 27)}
+    def noting(operation):
+        def compute(modulus, a, b):
+            held.update([operation(a, b) % modulus] * (modulus == order))
+            return operation(a, b) % modulus
+
+        return compute
+
+    faults, outputs = evaluate(routine, inputs, {Kind.ADD: noting(add), Kind.MUL: noting(mul)})
+    assert not faults
+    return outputs, held
+
+
+def test_the_key_enters_s_only_masked():
+    curve, d, k, z = SMALL_CURVES[-1], 1234, 2345, 3456
+    (r, s), plain = values_held(ecdsa_routines.sign(curve), d, k, z)
+    telling = {r * d % curve.order, (r * d + z) % curve.order}
+    assert telling <= plain
+    for formula, secrets in (("masked", (d, k)), ("blinded", (d - 7, 7, k - 9, 9))):
+        routine = getattr(ecdsa_routines.sign, formula)(curve)
+        signature, held = values_held(routine, 777, *secrets, z)
+        assert signature == (r, s) and not held & {*telling, d, k}
+
+
+def test_a_mask_of_zero_is_replaced_on_a_toy_curve():
+    curve, sign = SMALL_CURVES[-1], ecdsa_routines.sign
+    for random_word in (0, curve.p, curve.order):
+        assert evaluate(sign.masked(curve), (random_word, 5, 6, 7)) == evaluate(
+            sign(curve), (5, 6, 7)
+        )
 
 
 def test_a_variable_time_core_is_refused():

@@ -43,7 +43,8 @@ def private_routines(curve):
             each for home in (shared, *map(import_module, homes)) for each in vars(home).values()
         ]
         formulas = {each.equations: each for each in members if isinstance(each, Formula)}
-        routines = [formula(family.curve) for formula in formulas.values()]
+        masked = [each.masked for each in formulas.values() if each.blinded]
+        routines = [each(family.curve) for each in (*formulas.values(), *masked)]
     return [routine for routine in routines if routine.secret]
 
 

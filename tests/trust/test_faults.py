@@ -32,9 +32,11 @@ MESSAGES = [b"zero", b"one"]
 @pytest.fixture(params=TRUSTED)
 def opened(request):
     def connect(*, auto=False, verify_results=False):
+        """Without masks, so that calls run the routines that `programs` names."""
+        options = {"verify_results": verify_results, "blinding": False}
         if auto:
-            return auto_on_model(request.param, verify_results=verify_results)
-        return ecc.connect("model", request.param, verify_results=verify_results)
+            return auto_on_model(request.param, **options)
+        return ecc.connect("model", request.param, **options)
 
     return connect
 
@@ -99,16 +101,6 @@ def without_faults(bundle):
         if second.op is Op.FAULT
         else bundle
     )
-
-
-def test_by_default_a_fault_in_a_scalar_is_missed(opened):
-    device = opened()
-    key = device.private_key(CURVE, D)
-    damage(device, programs.exchange, shorter_ladder)
-    assert key.exchange(PEER.point) != SECRET
-    damage(device, programs.sign, key_as_nonce())
-    signature = key.sign(b"one", format="raw")
-    assert int.from_bytes(signature[:24], "big") == TWIN.point[0] % CURVE.order
 
 
 CALLS = {
@@ -370,14 +362,6 @@ def test_every_part_of_the_design_can_be_struck(rtl, core):
     units = {unit.role for unit in core.units}
     assert {*RESIDENT, *units, "registers", "AXI ports"} <= bus.parts.keys()
     bus.close()
-
-
-def test_the_campaign_tells_the_default_from_the_option(rtl, monkeypatch):
-    monkeypatch.setattr(faults, "OPERATIONS", ("sign",))
-    default, checked = (
-        faults.run_campaign(16, on, parts=["inverter"]).total for on in (False, True)
-    )
-    assert default[faults.WRONG] > 0 == checked[faults.WRONG]
 
 
 def test_a_flip_in_a_modulus_is_detected_by_default(rtl, monkeypatch):

@@ -83,7 +83,8 @@ def secret_jobs(path, spoiled=None, **options):
 
     def run(routine, inputs, honest=evaluate.evaluate):
         if routine.name == spoiled and spoiled not in dict(jobs):
-            inputs = (inputs[0] ^ 1, *inputs[1:])
+            at = int(spoiled.startswith("masked_"))
+            inputs = (*inputs[:at], inputs[at] ^ 1, *inputs[at + 1 :])
         if routine.secret:
             jobs.append((routine.name, inputs))
         return honest(routine, inputs)
@@ -113,8 +114,16 @@ def test_a_deterministic_signature_is_checked_twice_over(path):
         SIGNING[path](device, deterministic=True)
 
     # Each of these is seen by one check alone: the equation's, and verification against the key.
-    for name in ("check_nonce", "public_point"):
+    for name in ("masked_check_nonce", "masked_public_point"):
         assert_withheld(sign, name)
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_by_default_every_job_has_a_fresh_mask_and_without_blinding_none(path):
+    jobs = [job for _ in range(2) for job in secret_jobs(PATHS[path]) if job[0] != "mix_secrets"]
+    assert jobs and all(name.startswith("masked_") for name, _ in jobs)
+    assert len({inputs[0] for _, inputs in jobs}) == len(jobs)
+    assert not any("masked" in name for name, _ in secret_jobs(PATHS[path], blinding=False))
 
 
 @pytest.mark.parametrize("path", PATHS)
@@ -127,7 +136,7 @@ def test_blinding_leaves_no_job_a_key_or_the_same_secrets_twice(path):
             disguised += inputs[::2]
         elif (path, name) != (
             "SM2 exchange",
-            "multiply",
+            "masked_multiply",
         ):  # of the peer's point, by a public weight
             assert name.startswith("blinded_")
             disguised += inputs[: 5 if name == "blinded_sign" else 3]

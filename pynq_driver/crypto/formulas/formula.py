@@ -49,7 +49,6 @@ class Formula:
     def __init__(self, equations: Equations, divisible: bool, **traits: Any) -> None:
         self.__doc__ = equations.__doc__
         self.equations, self._divisible = equations, divisible
-        self._kind = traits
         self._traits = {
             "name": equations.__name__,
             "inputs": equations.__code__.co_argcount - 1,
@@ -78,19 +77,22 @@ class Formula:
     @cached_property
     def masked(self) -> Formula:
         """The same equations, with a random word for their masks before the other inputs."""
+        return self._with_masks(self.equations, f"masked_{self._traits['name']}", self._divisible)
 
-        def equations(group: Group, random: Word, *inputs: Word) -> Sequence[Word]:
-            return self.equations(group.masked_by(random), *inputs)
+    def _with_masks(self, equations: Equations, name: str, divisible: bool) -> Formula:
+        def masked(group: Group, random: Word, *inputs: Word) -> Sequence[Word]:
+            return equations(group.masked_by(random), *inputs)
 
-        equations.__module__ = self.equations.__module__
-        name, inputs = f"masked_{self._traits['name']}", 1 + self._traits["inputs"]
-        return Formula(equations, self._divisible, **self._kind | {"name": name, "inputs": inputs})
+        masked.__module__, masked.__doc__ = equations.__module__, equations.__doc__
+        sizes = {"name": name, "inputs": equations.__code__.co_argcount}
+        return Formula(masked, divisible, **self._traits | sizes)
 
     def when_blinded(self, *, secrets: int) -> Callable[[Equations], Formula]:
         """Decorate the equations that stand in for these under blinding."""
 
         def decorate(equations: Equations) -> Formula:
-            self.blinded, self.secrets = Formula(equations, False, **self._kind).masked, secrets
+            self.blinded = self._with_masks(equations, equations.__name__, divisible=False)
+            self.secrets = secrets
             return self.blinded
 
         return decorate

@@ -75,10 +75,8 @@ class Operation(ABC):
 
         Give the `faults`, with CORRUPT for each job that ended otherwise the second time.
         """
-        refused, core = (
-            [row for row in faults if faults[row] != Fault.CORRUPT],
-            self.supervisor.core,
-        )
+        core = self.supervisor.core
+        refused = [row for row, status in faults.items() if status != Fault.CORRUPT]
         if not refused or core is None or tally.redoing:
             return faults
         # Fewer jobs than a group would need a program of their own.

@@ -21,7 +21,7 @@ _WIDEST_CONTROL = 32
 _OTHER_PARTS = {
     "registers": r"\.datapath\.memory\.",
     "job and result windows": r"\.windows\.",
-    "AXI ports": r"\.shell\.(master|slave)\.",
+    "AXI ports": r"shell\.(master|slave)\.",
     "engine and control": r"\.(engine|control)\.",
 }
 

@@ -68,10 +68,12 @@ def signing_in_slot(sign: Formula, curve: Curve, blocks: int, z_bytes: int) -> R
             _check_slot(scalars, held, ticket)
 
         # HMAC's inner hash is secret and pseudorandom too, and tells nothing of the nonce.
-        _, k, z = first = derived()
+        random, k, z = first = derived()
         # Only on a toy curve. The host then draws another ticket.
         fault_if(is_zero := k.equals(0), Fault.ZERO_SIGNATURE)
-        outputs = sign.equations(group, held[Part.SCALAR], select(is_zero, is_zero, k), z)
+        outputs = sign.equations(
+            group.masked_by(random), held[Part.SCALAR], select(is_zero, is_zero, k), z
+        )
         beside_last_inversion(check)
         return outputs
 
