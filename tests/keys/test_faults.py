@@ -27,7 +27,7 @@ def spoil(software, monkeypatch):
 
     def install(factory, *, status=0, flip=0):
         def spoiled(routine, _inputs, outcome, row):
-            if routine is not factory(CURVE) or row not in (None, 1):
+            if routine.name.removeprefix("masked_") != factory(CURVE).name or row not in (None, 1):
                 return outcome
             return Outcome(status, tuple(value ^ flip for value in outcome.values))
 

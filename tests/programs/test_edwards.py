@@ -23,7 +23,7 @@ def routine(formula, outputs=2):
 
 
 def residues(point):
-    return [each.residue() for each in edwards.affine(point)]
+    return [(each / point.z).residue() for each in point[:2]]
 
 
 def theirs(k):

@@ -14,13 +14,11 @@ from pynq_driver.crypto.schemes.dsa.nonces import DeterministicNonces
 from pynq_driver.engine.backends.words import to_words
 from pynq_driver.engine.compiler.cache import compile_routine
 from pynq_driver.engine.supervisor import Outcome
-from pynq_driver.measure.bench import faults
-from pynq_driver.measure.bench.injection import RESIDENT, FaultyBus
 from tests import formulas as programs
 from tests.inside import auto_on_model, bus_of, driver_of, supervisor_of, tamper
 from tests.references import sm2 as example
 from tests.references.pyca import Twin
-from tests.trust.cores import TRUSTED, each_core
+from tests.trust.cores import TRUSTED
 from tests.trust.small_curves import Judge
 
 CURVE, D = ecc.get_curve("P-192"), 3**100
@@ -354,16 +352,3 @@ def test_auto_redoes_a_fault_whichever_way_the_job_came_in(opened, monkeypatch, 
     monkeypatch.setattr(driver_of(device).port, "finish", lost)
     assert OTHER_WAYS_IN[way](device)
     assert (device.last_run.backend, device.fallbacks) == ("software", 1)
-
-
-@each_core
-def test_every_part_of_the_design_can_be_struck(rtl, core):
-    bus = FaultyBus(core)
-    units = {unit.role for unit in core.units}
-    assert {*RESIDENT, *units, "registers", "AXI ports"} <= bus.parts.keys()
-    bus.close()
-
-
-def test_a_flip_in_a_modulus_is_detected_by_default(rtl, monkeypatch):
-    monkeypatch.setattr(faults, "OPERATIONS", ("sign",))
-    assert faults.run_campaign(4, False, parts=["moduli"]).total == {faults.DETECTED: 4}

@@ -47,7 +47,7 @@ def start_checked_result(
 ) -> Callable[[], CheckedPoint]:
     """Start `checked_result`. Other work runs beside its inversion until the function is called."""
     take_inverse = point.z.start_inverse()
-    at_infinity = point.z.is_zero()
+    at_infinity = twice(point.z.is_zero)
     fault_if(at_infinity, if_infinite)
 
     def finish() -> CheckedPoint:

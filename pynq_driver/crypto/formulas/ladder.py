@@ -5,10 +5,19 @@ from typing import Any, NamedTuple
 
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.formulas import binary
+from pynq_driver.crypto.formulas.faults import Fault
 from pynq_driver.crypto.formulas.generator_table import PendingSum, generator_table
 from pynq_driver.crypto.formulas.points import Affine, Projective, add, choose, infinity, lift
 from pynq_driver.crypto.formulas.redundancy import check_finite, opposite, twice
-from pynq_driver.engine.compiler.language import Element, Field, Word, repeat, select, target
+from pynq_driver.engine.compiler.language import (
+    Element,
+    Field,
+    Word,
+    fault_if,
+    repeat,
+    select,
+    target,
+)
 from pynq_driver.engine.compiler.routine import Target
 
 SMALLEST_REGULAR_ORDER = 5
@@ -192,7 +201,11 @@ def _any_order_multiple(
         return (*choose(bit, total, double), *choose(bit, double, total))
 
     start = (value * scale for value in (*infinity(curve), *lift(point)))
-    result = Projective(*repeat(bits, step, *start)[:3])
+    ended = repeat(bits, step, *start)
+    result, above = Projective(*ended[:3]), Projective(*ended[3:])
     # The ladder's two points differ by the base point, so one of order 2 defeats the addition.
-    of_order_two = choose(scalar.digit(1), lift(point), infinity(curve))
-    return choose(twice(point.y.is_zero), of_order_two, result)
+    has_order_two = twice(point.y.is_zero)
+    # A fault can lead to infinity, which is on the curve. The point above it must then be the base.
+    at_base = above.x.equals(point.x * above.z) & ~above.z.is_zero()
+    fault_if(result.z.is_zero() & ~(at_base | has_order_two), Fault.CORRUPT)
+    return choose(has_order_two, choose(scalar.digit(1), lift(point), infinity(curve)), result)

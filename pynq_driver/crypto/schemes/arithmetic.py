@@ -35,8 +35,6 @@ class _PointJob(Operation):
 
     def steps(self, rows: Sequence[Any], tally: Tally) -> Steps:
         packed, faults = self._stage.outputs((yield self._stage.jobs()))
-        if faults:
-            faults = yield from self._confirmed(self._stage, rows, faults, tally)
         point = point_of(faults.get(0, 0), unpack_pair(packed))
         if point is not None and not self._curve.contains(point):
             raise fault_error(faults.get(0, Fault.CORRUPT))

@@ -81,8 +81,7 @@ class Operation(ABC):
             return faults
         # Fewer jobs than a group would need a program of their own.
         refused += refused[:1] * (min(len(rows), core.contexts) - len(refused))
-        column = joined([rows[row] for row in refused])
-        _, again = stage.outputs((yield stage.jobs(column) if column else stage.jobs()))
+        _, again = stage.outputs((yield stage.jobs(joined([rows[row] for row in refused]))))
         changed = [row for at, row in enumerate(refused) if again.get(at) != faults[row]]
         return faults | dict.fromkeys(changed, Fault.CORRUPT)
 
