@@ -127,7 +127,7 @@ def test_verification_accepts_what_openssl_accepts(software):
     assert software.verify_many("Ed25519", *zip(*cases, strict=True)) == expected
 
 
-@pytest.mark.parametrize("spoiled", [routines.ed25519_point, routines.ed25519_answer])
+@pytest.mark.parametrize("spoiled", [routines.masked_ed25519_point, routines.masked_ed25519_answer])
 def test_a_faulty_signature_is_withheld(monkeypatch, spoiled):
     def spoil(routine, _inputs, outcome, _row):
         first, *rest = outcome.values
@@ -151,7 +151,7 @@ def test_a_lost_fault_bit_accepts_nothing(monkeypatch):
 @pytest.mark.parametrize(("core", "contexts"), [("fast", 1), ("fast", 6), ("small", 1)])
 def test_secrets_take_constant_time(core, contexts):
     private = [each for each in vars(routines).values() if getattr(each, "private", False)]
-    assert len(private) == 4
+    assert len(private) == 6
     for routine in private:
         assert taint.findings(compile_routine(routine, CORES[core], contexts), CORES[core]) == []
 
