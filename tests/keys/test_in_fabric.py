@@ -176,3 +176,15 @@ def test_a_stream_goes_on_after_a_swap_to_a_core_that_does_not_hash():
             device.swap_core(replace(FAST, hash_rounds=0))
             assert judge.accepts(next(stream), b"b" * 32)
         assert not device.last_run.in_fabric
+
+
+@pytest.mark.parametrize("curve", ["P-256", "P-224", "X25519"])
+def test_no_buffer_of_a_batch_of_exchanges_holds_the_key(device, curve):
+    theirs = [device.generate_key(curve) for _ in range(2)]
+    value = D.to_bytes(32, "little") if curve == "X25519" else D % 2**223
+    key = device.private_key(curve, value)
+    peers = [each.public_key() for each in theirs]
+    shared, memory = buffers_during(device, lambda: key.exchange_many(peers))
+    assert shared == [each.exchange(key.public_key()) for each in theirs]
+    assert any(way in memory for way in (shared[0], shared[0][::-1]))
+    assert D.to_bytes(32, "little")[8:16] not in memory

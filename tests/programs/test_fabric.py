@@ -4,6 +4,7 @@ import hashlib
 import os
 import random
 from dataclasses import replace
+from itertools import count, product
 
 import pytest
 
@@ -17,7 +18,8 @@ from pynq_driver.crypto.schemes.dsa.slot_key import SlotKey, z_sizes
 from pynq_driver.crypto.schemes.ecdsa import routines as ecdsa
 from pynq_driver.crypto.schemes.sm2 import routines as sm2
 from pynq_driver.engine.backends.model import ModelBus
-from pynq_driver.engine.compiler.evaluate import evaluate
+from pynq_driver.engine.compiler.evaluate import _OPERATIONS, evaluate
+from pynq_driver.engine.compiler.graph import Kind
 from pynq_driver.engine.supervisor import Supervisor
 from pynq_driver.engine.supervisor.core_driver import CoreDriver
 from pynq_driver.engine.supervisor.jobs import pack_job, pieces, unpack_result
@@ -161,3 +163,34 @@ def test_a_slot_that_is_not_as_it_was_loaded_signs_nothing(supervisor, damage):
         slots[key.slot, damage, 3] ^= 4
     outcome = supervisor.run(SIGN, *halves(key.tickets(1)), 7)
     assert outcome.faults & Fault.CORRUPT and outcome.values == (0, 0)
+
+
+def wrong_once(kind, number, wrong):
+    """Arithmetic for `evaluate` in which the call with this number gives a `wrong` value."""
+    calls = count()
+
+    def operation(modulus, *operands):
+        right = _OPERATIONS[kind](modulus, *operands)
+        return wrong(right) if next(calls) == number else right
+
+    return {kind: operation}
+
+
+@pytest.mark.parametrize("wrong", [lambda right: 0, lambda right: right ^ 1], ids=["zero", "bit"])
+def test_no_wrong_digest_or_nonce_is_used(wrong):
+    curve, d, message = ecc.get_curve("P-224"), 7**70, bytes(64)
+    key = SlotKey("ECDSA", curve, d)
+    ticket, row = key.tickets(1), halves(padded(message, 2))
+    pair = signature(curve, d, signed_number(curve, message), ticket)
+    point = multiple(curve.p, curve.a, d, curve.generator)
+    for routine, inputs, compressions, right in (
+        (signing_in_slot(ecdsa.sign, curve, 2, 0), halves(ticket) + row, 10, pair),
+        (verifying_message(ecdsa.verify, curve, 2), [*point, *pair, *row], 4, pair[:1]),
+    ):
+        for number in range(compressions):
+            faults, _ = evaluate(routine, inputs, wrong_once(Kind.COMPRESS, number, wrong))
+            assert faults & Fault.CORRUPT
+        # The first of each kind cut the digest and reduce the nonce.
+        for kind, number in product((Kind.ENTER, Kind.MUL, Kind.ADD, Kind.LEAVE), range(8)):
+            faults, outputs = evaluate(routine, inputs, wrong_once(kind, number, wrong))
+            assert faults or outputs == right

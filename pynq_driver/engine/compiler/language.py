@@ -322,7 +322,7 @@ def fault_unless(flag: Word, bits: int) -> None:
     _record(Kind.FAULT, flag, detail=(bits, 0))
 
 
-def beside_last_inversion(check: Callable[[], None]) -> None:
+def beside_last_inversion(check: Callable[[], object]) -> None:
     """Trace a check into the wait for the last inversion so far, where it takes no time.
 
     It may read only values that were made before that inversion's result was taken.

@@ -44,11 +44,11 @@ class KeySlots:
         """Overwrite the keys that no job can name any more."""
         self.dropped.clear()
         for handle in [each for each, contents in self.resident.items() if contents() is None]:
-            self._write(slot_of(handle), (0,) * KEY_PARTS)
+            self._write(slot_of(handle), ())
             del self.resident[handle]
 
     def _write(self, slot: int, values: tuple[int, ...]) -> None:
-        words = to_words(values, _ENTRY_WORDS)
+        words = to_words((*values, *[0] * KEY_PARTS)[:KEY_PARTS], _ENTRY_WORDS)
         self._port.write(registers.KEYS.offset + 4 * slot * words.size, words)
         self._port.tally.loads += 1
         self._port.tally.loaded_words += words.size

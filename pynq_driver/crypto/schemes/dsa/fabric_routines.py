@@ -18,23 +18,21 @@ from pynq_driver.crypto.formulas.formula import Equations, Formula, OnCurve
 from pynq_driver.crypto.formulas.hashing import (
     HALF_BLOCK_BYTES,
     absorbed,
-    bits_of,
     joined,
     leftmost_bits,
     message_digest,
     padding,
 )
-from pynq_driver.crypto.schemes.dsa.slot_key import BLOCK_BYTES, Part, signed_halves, z_sizes
-from pynq_driver.engine.compiler.key_slots import HANDLE_BITS, HANDLE_OFFSET, SLOT_BITS
+from pynq_driver.crypto.formulas.redundancy import agreed
+from pynq_driver.crypto.formulas.slots import NamedSlot
+from pynq_driver.crypto.schemes.dsa.slot_key import BLOCK_BYTES, signed_halves, z_sizes
 from pynq_driver.engine.compiler.language import (
     Field,
     Word,
     beside_last_inversion,
     compress,
     fault_if,
-    fault_unless,
     select,
-    slot_value,
 )
 from pynq_driver.engine.compiler.routine import Routine
 
@@ -53,27 +51,26 @@ def signing_in_slot(sign: Formula, curve: Curve, blocks: int, z_bytes: int) -> R
     """
 
     def equations(group: Group, ticket: Word, *signed: Word) -> Sequence[Word]:
-        scalars, slot = group.scalars, ticket.digit(SLOT_BITS, offset=HANDLE_OFFSET)
-        held = {part: slot_value(slot, part) for part in Part}
+        scalars, slot = group.scalars, NamedSlot(ticket, 3)
+        d, inner_chaining, outer_chaining = slot.values
 
         def derived() -> tuple[Word, Word, Word]:
             pieces = [leftmost_bits(scalars, message_digest(signed))] if blocks else signed
             zeros = [Word.constant(0)] * (signed_halves(curve) - len(pieces))
-            inner = absorbed(held[Part.INNER], [*zeros, *pieces, ticket])
+            inner = absorbed(inner_chaining, [*zeros, *pieces, ticket])
             z = joined(scalars, pieces).residue() if len(pieces) > 1 else pieces[0]
-            return inner, _nonce(scalars, held[Part.OUTER], inner), z
+            return inner, _nonce(scalars, outer_chaining, inner), z
 
         def check() -> None:
-            _check_same(first, derived())
-            _check_slot(scalars, held, ticket)
+            for one, other in zip(first, derived(), strict=True):
+                agreed(one, other)
+            slot.check(scalars)
 
         # HMAC's inner hash is secret and pseudorandom too, and tells nothing of the nonce.
         random, k, z = first = derived()
         # Only on a toy curve. The host then draws another ticket.
         fault_if(is_zero := k.equals(0), Fault.ZERO_SIGNATURE)
-        outputs = sign.equations(
-            group.masked_by(random), held[Part.SCALAR], select(is_zero, is_zero, k), z
-        )
+        outputs = sign.equations(group.masked_by(random), d, select(is_zero, is_zero, k), z)
         beside_last_inversion(check)
         return outputs
 
@@ -92,7 +89,7 @@ def verifying_message(verify: Formula, curve: Curve, blocks: int) -> Routine:
 
         z = derived()
         outputs = verify.equations(group, *inputs[: -2 * blocks], z)
-        beside_last_inversion(lambda: _check_same([z], [derived()]))
+        beside_last_inversion(lambda: agreed(z, derived()))
         return outputs
 
     return _wrapped(verify, curve, equations, verify(curve).inputs - 1 + 2 * blocks, {"hash"})
@@ -104,20 +101,6 @@ def _nonce(scalars: Field, outer: Word, inner: Word) -> Word:
     suffixes = [b"", *(bytes([number]) for number in range(1, count))]
     ends = [padding(each, BLOCK_BYTES + HALF_BLOCK_BYTES + len(each)) for each in suffixes]
     return joined(scalars, [compress(outer, inner, Word.constant(end)) for end in ends]).residue()
-
-
-def _check_same(first: Sequence[Word], second: Sequence[Word]) -> None:
-    for one, other in zip(first, second, strict=True):
-        fault_unless(one.equals(other), Fault.CORRUPT)
-
-
-def _check_slot(scalars: Field, held: dict[Part, Word], ticket: Word) -> None:
-    """A fault if the slot is empty, damaged, or holds another key than the ticket names."""
-    total = bits_of(scalars, ticket, HANDLE_OFFSET, HANDLE_BITS)
-    for part in (Part.SCALAR, Part.INNER, Part.OUTER):
-        total += scalars(held[part])
-    fault_unless(total.residue().equals(held[Part.CHECKSUM]), Fault.CORRUPT)
-    fault_if(held[Part.SCALAR].equals(0), Fault.CORRUPT)
 
 
 def _wrapped(

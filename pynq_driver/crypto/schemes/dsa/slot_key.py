@@ -9,7 +9,6 @@ import hashlib
 import os
 import time
 import zlib
-from enum import IntEnum
 from struct import Struct
 
 import numpy as np
@@ -18,7 +17,8 @@ from hw.spec.units.sha256 import compress
 from overlay.forks import in_each_child
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.formulas.hashing import HALF_BLOCK_BYTES, INITIAL_VALUE, padding
-from pynq_driver.engine.compiler.key_slots import HANDLE_BITS, SlotContents
+from pynq_driver.crypto.formulas.slots import CheckedContents
+from pynq_driver.engine.compiler.key_slots import HANDLE_BITS
 
 BLOCK_BYTES = 2 * HALF_BLOCK_BYTES
 _FRESH_BYTES = 16
@@ -27,18 +27,6 @@ _TICKET = Struct(f">{_FRESH_BYTES}sI12s")
 """Fresh randomness, a counter, and then the key's handle and the padding of HMAC's message."""
 _TICKET_BYTES = _FRESH_BYTES + 4 + HANDLE_BITS // 8
 _DOMAIN = b"pynq-ecc nonces 3 "
-
-
-class Part(IntEnum):
-    """The values in a slot."""
-
-    CHECKSUM = 0
-    """The sum of the others and the key's handle, modulo the order."""
-    SCALAR = 1
-    INNER = 2
-    """The chaining value of HMAC's inner hash, after the key's block and the curve's."""
-    OUTER = 3
-    """That of its outer hash, after the key's block."""
 
 
 class _Counter:
@@ -55,18 +43,20 @@ class _Counter:
 _counter = _Counter()
 
 
-class SlotKey(SlotContents):
-    """One key of one scheme, for the routines that sign with a slot."""
+class SlotKey(CheckedContents):
+    """One key of one scheme, for the routines that sign with a slot.
+
+    Its values are d, and the chaining values from which HMAC's inner and outer hash go on.
+    """
 
     def __init__(self, scheme: str, curve: Curve, d: int) -> None:
-        super().__init__()
         key = d.to_bytes(curve.order_bytes, "big")
         if len(key) > BLOCK_BYTES:
             key = hashlib.sha256(key).digest()
         key = key.ljust(BLOCK_BYTES, b"\0")
         inner = _absorbed(bytes(each ^ 0x36 for each in key) + _curve_block(scheme, curve))
         outer = _absorbed(bytes(each ^ 0x5C for each in key))
-        self.values = (d + inner + outer + self.handle) % curve.order, d, inner, outer
+        super().__init__(curve.order, d, inner, outer)
         length = 2 * BLOCK_BYTES + signed_halves(curve) * HALF_BLOCK_BYTES + _TICKET_BYTES
         blank = self.handle.to_bytes(_TICKET_BYTES, "big")
         self._tail = padding(blank, length).to_bytes(HALF_BLOCK_BYTES, "big")[_FRESH_BYTES + 4 :]

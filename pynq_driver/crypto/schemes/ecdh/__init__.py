@@ -11,6 +11,7 @@ from pynq_driver.crypto.schemes.ecdh import routines
 from pynq_driver.crypto.schemes.operation import Errors, Operation, Steps, errors_of
 from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.crypto.schemes.secret import LocalSecret
+from pynq_driver.crypto.schemes.slot_stage import slot_stage
 from pynq_driver.crypto.schemes.weierstrass import ScalarOperation
 from pynq_driver.engine.supervisor import Tally
 from pynq_driver.errors import InvalidKey
@@ -25,15 +26,16 @@ class _Exchange(ScalarOperation):
     point, unless the check is `left_to_core`: there it would cost more than all the rest.
     """
 
-    def __init__(
-        self, runner: Runner, secret: LocalSecret, left_to_core: bool, cofactor: bool
-    ) -> None:
+    def __init__(self, runner: Runner, secret: LocalSecret, batch: bool, cofactor: bool) -> None:
         super().__init__(runner, secret, twice=runner.verify_results)
         curve, d, self._size = self._curve, secret.value, self._curve.field_bytes
         if curve.binary and cofactor:
             # Peers are known to lie in the generator's group, so the cofactor can join the scalar.
             d = d * curve.cofactor % curve.order
-        self._exchange = self._point_stage(routines.exchange, d, [[self._size] * 2])
+        sizes, masked = [self._size] * 2, routines.exchange.masked(curve)
+        in_slot = batch and not curve.binary and slot_stage(runner, masked, d, sizes, curve.p)
+        self._exchange = in_slot or self._point_stage(routines.exchange, d, [sizes])
+        left_to_core = batch and curve.cofactor == 1 and not runner.verify_results
         self._unchecked_length = 1 + 2 * self._size if left_to_core else -1
 
     def row(self, item: Any) -> bytes:
@@ -76,8 +78,7 @@ class Ecdh:
         self, runner: Runner, secret: LocalSecret, batch: bool, cofactor: bool
     ) -> Operation:
         """Prepare to take peers' keys to shared secrets."""
-        left_to_core = batch and secret.family.curve.cofactor == 1 and not runner.verify_results
-        return _Exchange(runner, secret, left_to_core, cofactor)
+        return _Exchange(runner, secret, batch, cofactor)
 
 
 ECDH = Ecdh()

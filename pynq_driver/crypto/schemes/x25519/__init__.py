@@ -17,6 +17,7 @@ from pynq_driver.crypto.schemes.family import Family, PrivateHalf, PublicHalf
 from pynq_driver.crypto.schemes.operation import Operation, Steps, errors_of
 from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.crypto.schemes.secret import LocalSecret
+from pynq_driver.crypto.schemes.slot_stage import slot_stage
 from pynq_driver.crypto.schemes.stage import Stage
 from pynq_driver.crypto.schemes.x25519.routines import (
     BLINDED_LADDER,
@@ -53,13 +54,21 @@ class Ladder(Operation):
     """Takes peers' keys to RFC 7748's function of them. With `refuse_zero`, to shared secrets."""
 
     def __init__(
-        self, runner: Runner, secret: LocalSecret, *, twice: bool, refuse_zero: bool = False
+        self,
+        runner: Runner,
+        secret: LocalSecret,
+        *,
+        twice: bool,
+        refuse_zero: bool = False,
+        batch: bool = False,
     ) -> None:
         super().__init__(runner, twice=twice)
         self._string, self._refuse_zero = secret.value, refuse_zero
         k = int.from_bytes(secret.value, "little") % 2**255 & ~7 | 2**254
         if runner.blinding:
             self._ladder = Stage(BLINDED_LADDER, [k], [[SIZE]], SIZE, PRIME, _disguise)
+        elif batch and (in_slot := slot_stage(runner, MASKED_LADDER, k, [SIZE], PRIME)):
+            self._ladder = in_slot
         else:
             routine = MASKED_LADDER if runner.masks else LADDER
             self._ladder = Stage(routine, [k], [[SIZE]], SIZE, PRIME, masked=runner.masks)
@@ -115,7 +124,7 @@ class _Agreement:
     def agreement(
         self, runner: Runner, secret: LocalSecret, batch: bool, cofactor: bool
     ) -> Operation:
-        return Ladder(runner, secret, twice=runner.verify_results, refuse_zero=True)
+        return Ladder(runner, secret, twice=runner.verify_results, refuse_zero=True, batch=batch)
 
 
 class _X25519(Family):
