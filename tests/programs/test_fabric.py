@@ -176,7 +176,7 @@ def wrong_once(kind, number, wrong):
     return {kind: operation}
 
 
-@pytest.mark.parametrize("wrong", [lambda right: 0, lambda right: right ^ 1], ids=["zero", "bit"])
+@pytest.mark.parametrize("wrong", [lambda x: 0, lambda x: x ^ 1 << 100], ids=["zero", "bit"])
 def test_no_wrong_digest_or_nonce_is_used(wrong):
     curve, d, message = ecc.get_curve("P-224"), 7**70, bytes(64)
     key = SlotKey("ECDSA", curve, d)
