@@ -14,8 +14,11 @@ if TYPE_CHECKING:
     from pynq_driver.crypto.schemes.sm2.exchange import Sm2Initiator, Sm2Responder
     from pynq_driver.custom.assembler import assemble
     from pynq_driver.custom.constant_time import TimingReport, check_constant_time
-    from pynq_driver.custom.function import Function, fault_if, program, repeat, select
+    from pynq_driver.custom.function import Function, program
     from pynq_driver.custom.loading import load_program
+    from pynq_driver.custom.parameters import Scalar
+    from pynq_driver.custom.points import CurveGroup, Point
+    from pynq_driver.custom.primitives import Table, fault_if, field, repeat, select, sqrt, twice
     from pynq_driver.custom.program import Program
     from pynq_driver.device import Device, connect
     from pynq_driver.device.profile import Profile
@@ -50,6 +53,7 @@ __all__ = [
     "BinaryCurve",
     "BusCost",
     "Curve",
+    "CurveGroup",
     "CycleLimitReached",
     "Device",
     "DivisionByZero",
@@ -69,13 +73,16 @@ __all__ = [
     "InvalidProgram",
     "InvalidSignature",
     "KeyUnavailable",
+    "Point",
     "PrivateKey",
     "Profile",
     "Program",
     "ProgramFault",
     "PublicKey",
+    "Scalar",
     "Sm2Initiator",
     "Sm2Responder",
+    "Table",
     "TimingReport",
     "Word",
     "X25519PrivateKey",
@@ -85,11 +92,14 @@ __all__ = [
     "connect",
     "curve_names",
     "fault_if",
+    "field",
     "get_curve",
     "load_program",
     "program",
     "repeat",
     "select",
+    "sqrt",
+    "twice",
     "x25519",
 ]
 
@@ -99,7 +109,10 @@ _HOMES = {
     "custom.assembler": ("assemble",),
     "custom.constant_time": ("TimingReport", "check_constant_time"),
     "custom.loading": ("load_program",),
-    "custom.function": ("Function", "fault_if", "program", "repeat", "select"),
+    "custom.function": ("Function", "program"),
+    "custom.parameters": ("Scalar",),
+    "custom.points": ("CurveGroup", "Point"),
+    "custom.primitives": ("Table", "fault_if", "field", "repeat", "select", "sqrt", "twice"),
     "custom.program": ("Program",),
     "device": ("Device", "connect"),
     "errors": (

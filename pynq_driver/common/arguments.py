@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from pynq_driver.errors import InvalidArgument
+from pynq_driver.errors import InvalidArgument, InvalidProgram
 
 BytesLike = bytes | bytearray | memoryview
 
@@ -14,6 +14,11 @@ def as_integer(name: str, value: Any, error: type[InvalidArgument] = InvalidArgu
     """Check that an argument is an integer, and give it as an `int`."""
     try:
         return operator.index(value)
+    except InvalidProgram:
+        raise InvalidProgram(
+            f"{name} must be known now, and a traced value is not: a device's methods cannot run "
+            "inside a program, so compute with its points and elements"
+        ) from None
     except TypeError:
         raise error(f"{name} must be an integer, not {type(value).__name__}") from None
 

@@ -21,7 +21,9 @@ from pynq_driver.engine.compiler import program as compiled
 from pynq_driver.engine.compiler.compile import check_fits
 from pynq_driver.errors import AssemblyError, InvalidArgument, InvalidProgram
 
-_MNEMONICS = (*Op.__members__, *CONVERSIONS, *Control.__members__, "DELAY")
+_OPERATIONS = [op.name for op in Op if op not in isa.HASHING]
+"""The hash unit and the key slots serve only the built-in programs."""
+_MNEMONICS = (*_OPERATIONS, *CONVERSIONS, *Control.__members__, "DELAY")
 _TURNS = range(1, (1 << isa.BUNDLE.widths["argument"]) + 1)
 _ENDINGS = (Control.STOP, Control.JUMP, Control.RETURN)
 
@@ -44,7 +46,7 @@ def assemble(source: str | bytes, core: str | Core = "fast") -> Program:
 def _mnemonic(statement: Statement) -> str:
     text = statement.head.text.upper()
     name = text.partition(".")[0]
-    if name not in _MNEMONICS or (name != text and name not in (*Op.__members__, *CONVERSIONS)):
+    if name not in _MNEMONICS or (name != text and name not in (*_OPERATIONS, *CONVERSIONS)):
         hint = suggestion(name, _MNEMONICS)
         raise statement.head.error(f"unknown instruction {statement.head.text}{hint}")
     return name
@@ -102,6 +104,7 @@ class _Assembler:
             registers=dict(declared.registers),
             labels=layout.labels,
             _code=code,
+            _has_checks=declared.checks,
             _kinds={
                 number: kinds[-1]
                 for number, kinds in operations.kinds.items()

@@ -22,7 +22,7 @@ _NUMBERED = re.compile(r"[rR]([0-9]{1,9})")
 IDENTIFIER = re.compile(r"[^\W\d]\w*")
 _MOST_COMPARED = 256
 _DIRECTIVES = (
-    *("const", "modulus", "bits", "raw", "serial", "secret"),
+    *("const", "modulus", "bits", "raw", "serial", "secret", "checks"),
     *("register", "input", "output", "table"),
 )
 """They take effect in this order, wherever they stand."""
@@ -39,7 +39,7 @@ class Declarations:
 
     def __init__(self, lines: Sequence[Line], core: Core) -> None:
         self.core = core
-        self.raw = self.serial = self.secret = False
+        self.raw = self.serial = self.secret = self.checks = False
         self.constants: dict[str, int] = {}
         self.registers: dict[str, int] = {}
         self.inputs: list[Operand] = []
@@ -175,6 +175,9 @@ class Declarations:
 
     def _secret_directive(self, directive: Statement) -> None:
         self.secret = _flag(directive)
+
+    def _checks_directive(self, directive: Statement) -> None:
+        self.checks = _flag(directive)
 
     def _input_directive(self, directive: Statement) -> None:
         for operand in directive.operands:

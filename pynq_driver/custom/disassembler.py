@@ -56,6 +56,7 @@ class Listing:
         code, shape = self._code, self._code.shape
         yield f"; For the {self._program.core.name} core. Waits and conversions are spelled out."
         yield from (".raw", f".bits {self._program.bits}", *[".secret"] * shape.secret)
+        yield from [".checks"] * self._program._has_checks
         for name, modulus in zip(_MODULI, code.moduli, strict=False):
             bits = f", bits={modulus.plain_bits}" * (modulus.plain_bits != self._program.bits)
             yield f".modulus {name} = {_number(modulus.value)}{bits}"

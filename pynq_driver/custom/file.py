@@ -33,6 +33,7 @@ def dump(program: ObjectCode) -> bytes:
         "build": build_of(program.core),
         "bits": program.bits,
         "secret": bool(code.shape.secret),
+        "checks": program._has_checks,
         "inputs": program.inputs,
         "outputs": program.outputs,
         "first_output": code.shape.first_output,
@@ -100,6 +101,7 @@ def check_program(contents: dict[str, Any], core: Core) -> None:
         contents,
         bits=_is_number,
         secret=lambda value: isinstance(value, bool),
+        checks=lambda value: value is None or isinstance(value, bool),
         inputs=lambda names: (
             _is_list(names, _is_name, core.registers) and len(set(names)) == len(names)
         ),
@@ -161,4 +163,5 @@ def read(contents: dict[str, Any], core: Core) -> ObjectCode:
         {int(address): segment for address, segment in contents["loads"].items()},
     )
     names = {key: contents[key] for key in ("registers", "labels")}
+    names["_has_checks"] = bool(contents.get("checks"))
     return ObjectCode(core=core, bits=bits, inputs=inputs, outputs=outputs, _code=code, **names)

@@ -1,9 +1,10 @@
 """Runs a user's program on rows of inputs, in blocks that the core fetches by itself."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from pynq_driver.custom.values import check_sound, result_of
 from pynq_driver.engine.supervisor import Block, Outcome, Supervisor, Tally
 from pynq_driver.engine.supervisor.jobs import Work, pack_values, pieces, unpack_result
 from pynq_driver.errors import BatchError, Error, HardwareError, InvalidArgument
@@ -16,7 +17,8 @@ class Mapper(NamedTuple):
     work: Work
     checked: Callable[[Sequence[Any]], list[int]]
     """Gives a row's integers, or raises its error."""
-    result_of: Callable[[Outcome], Any]
+    has_checks: bool
+    """Whether the fault bits of `Check` have that meaning."""
     twice: bool
     """Whether each job runs a second time, and must give the same."""
 
@@ -26,11 +28,11 @@ class Mapper(NamedTuple):
 
         def run() -> Outcome:
             outcome = self.supervisor.run(self.work, *values)
-            if self.twice:
+            if self._needs_second_run([outcome.faults]):
                 _check_same(outcome, self.supervisor.run(self.work, *values))
             return outcome
 
-        return self.result_of(self.supervisor.guarded(run))
+        return result_of(self.supervisor.guarded(run), self.has_checks)
 
     def many(self, rows: Iterable[Any]) -> list[Any]:
         """Run every row, and raise `BatchError` afterwards if any was bad."""
@@ -50,12 +52,18 @@ class Mapper(NamedTuple):
         results: list[Any] = [None] * (len(outcomes) + len(errors))
         for index, outcome in outcomes.items():
             try:
-                results[index] = self.result_of(outcome)
+                results[index] = result_of(outcome, self.has_checks)
             except InvalidArgument as error:
                 errors[index] = error
         if errors:
             raise BatchError(results, dict(sorted(errors.items())))
         return results
+
+    def _needs_second_run(self, faults: Collection[int]) -> bool:
+        """Raise if a check shows a fault. A refusal is repeated, since a fault can cause one."""
+        for each in faults if self.has_checks else ():
+            check_sound(each)
+        return self.twice or (any(faults) and self.supervisor.core is not None)
 
     def _blocks(
         self, rows: Iterable[Any], errors: dict[int, Error]
@@ -93,9 +101,9 @@ class Mapper(NamedTuple):
 
         try:
             results = supervisor.finish_block(block)
-            if self.twice:
+            job, result = len(block.jobs) // block.count, len(results) // block.count
+            if self._needs_second_run(set(results[::result])):
                 # Moved on by one, each job meets another context and another place in memory.
-                job, result = len(block.jobs) // block.count, len(results) // block.count
                 again = run(block.jobs[job:] + block.jobs[:job])
                 _check_same(results[result:] + results[:result], again)
         except HardwareError as fault:

@@ -20,6 +20,8 @@ class ObjectCode:
     """The number of each that has a name."""
     labels: Mapping[str, int]
     _code: CompiledProgram
+    _has_checks: bool = False
+    """Whether the fault bits of `Check` have that meaning."""
     _kinds: Mapping[int, int | None] = field(default_factory=dict)
     """For a register known to hold field elements, the index of their modulus."""
     _lines: tuple[int, ...] = ()

@@ -241,7 +241,9 @@ class Operations:
             raise operands[1].error(f"expected the name of a .table{suggestion(str(name), tables)}")
         kind, values = tables[name]
         turns = self.turns[-1] if options["width"] and not self._declared.raw else 1
-        if options["base"] + (turns << options["width"]) > len(values):
+        # A compiled table's last row may be short, where its index is known to be small.
+        reach = 1 if self._declared.raw else turns << options["width"]
+        if options["base"] + reach > len(values):
             why = ": each turn of a loop has entries of its own" if turns > 1 else ""
             raise operands[1].error(f"this reads beyond the {len(values)} entries of {name}{why}")
         if bool(options["width"]) != (len(operands) == 3) and not self._declared.raw:

@@ -12,7 +12,7 @@ from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.file import dump
 from pynq_driver.custom.mapping import Mapper
 from pynq_driver.custom.object_code import ObjectCode
-from pynq_driver.custom.values import CYCLE_LIMIT, Result, checked_inputs, checked_limit, result_of
+from pynq_driver.custom.values import CYCLE_LIMIT, Result, checked_inputs, checked_limit
 from pynq_driver.engine.supervisor import Executable
 from pynq_driver.errors import InvalidArgument
 
@@ -45,7 +45,9 @@ class Program(ObjectCode):
         limit = checked_limit(cycle_limit)
         executable = Executable(self._code, self._code.shape.group_cycles(1), limit=limit)
         checked = partial(checked_inputs, self.inputs, bits=self.bits)
-        return Mapper(runner.supervisor, executable, checked, result_of, runner.verify_results)
+        return Mapper(
+            runner.supervisor, executable, checked, self._has_checks, runner.verify_results
+        )
 
     def stepper(self, *inputs: int) -> Stepper:
         """The same job on the model, held before its first instruction."""

@@ -81,7 +81,7 @@ class Stepper:
         shape = self._program._code.shape
         outputs = self.memory[shape.first_output :][: shape.outputs]
         kept = tuple(value % (1 << 32 * shape.words) for value in outputs)
-        return result_of(Outcome(self._machine.faults[0], kept))
+        return result_of(Outcome(self._machine.faults[0], kept), self._program._has_checks)
 
     def step(self) -> "Stepper":
         """Issue one bundle, and let its delay pass."""

@@ -83,7 +83,7 @@ def branch(x):
         (lambda x: x or 1, "cannot branch"),
         (lambda x: x in (1, 2), "cannot branch"),
         (lambda x: max(x, x * x), "cannot be ordered"),
-        (lambda x: [x for _ in range(x)], "count or an index"),
+        (lambda x: [x for _ in range(x)], "cannot be a count"),
         (lambda x: x**x, "exponent must be a Python integer"),
         (lambda x: x % 2, "its own modulus"),
         (lambda x: x * 0.5, "from a float"),
@@ -127,7 +127,7 @@ def test_refused_before_it_runs(function, core, cause):
     with ecc.connect("model", core) as device:
         with pytest.raises(ecc.InvalidProgram, match=cause):
             ecc.program(23)(function)(device, 2)
-        assert device.last_run.bus_calls == 0
+        assert device.last_run is None
 
 
 def test_many_constants_fit_in_their_source_order(model):

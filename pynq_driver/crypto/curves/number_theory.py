@@ -6,7 +6,7 @@ import secrets
 _MILLER_RABIN_ROUNDS = 40
 
 
-def _split_twos(value: int) -> tuple[int, int]:
+def split_twos(value: int) -> tuple[int, int]:
     """Return (odd, twos) with value == odd << twos."""
     twos = (value & -value).bit_length() - 1
     return value >> twos, twos
@@ -16,7 +16,7 @@ def is_odd_prime(candidate: int) -> bool:
     """Whether a number is an odd prime, by Miller and Rabin's test."""
     if candidate < 5 or candidate % 2 == 0:
         return candidate == 3
-    odd, twos = _split_twos(candidate - 1)
+    odd, twos = split_twos(candidate - 1)
     for _ in range(_MILLER_RABIN_ROUNDS):
         power = pow(2 + secrets.randbelow(candidate - 3), odd, candidate)
         if power == 1:
@@ -46,7 +46,7 @@ def square_root(value: int, p: int) -> int | None:
     symbol = legendre(value, p)
     if symbol != 1:
         return 0 if symbol == 0 else None
-    odd, twos = _split_twos(p - 1)
+    odd, twos = split_twos(p - 1)
     root, error = pow(value, (odd + 1) // 2, p), pow(value, odd, p)
     if error == 1:
         return root

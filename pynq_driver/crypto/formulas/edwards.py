@@ -5,9 +5,10 @@ The formulas are those of Hisil, Wong, Carter and Dawson. They have no special c
 
 from typing import NamedTuple
 
-from pynq_driver.crypto.formulas.redundancy import opposite, twice
+from pynq_driver.crypto.formulas.faults import Fault
+from pynq_driver.crypto.formulas.redundancy import check_inverse, opposite, twice
 from pynq_driver.crypto.formulas.windows import Cycle, Pair, Windows, widest_windows
-from pynq_driver.engine.compiler.language import Element, Field, Word, repeat, select
+from pynq_driver.engine.compiler.language import Element, Field, Word, fault_unless, repeat, select
 
 PRIME = 2**255 - 19
 ORDER = 2**252 + 27742317777372353535851937790883648493
@@ -40,6 +41,16 @@ def is_on_curve(x: Element, y: Element) -> Word:
     """Whether (x, y) is a point of the curve."""
     xx, yy = x * x, y * y
     return (yy - xx).equals(D * xx * yy + 1)
+
+
+def checked_residues(point: Extended) -> tuple[Word, Word]:
+    """A point's affine x and y, with a fault unless it lies on the curve."""
+    scale = point.z.inverse()
+    # (-x, -y) is on the curve too, so the curve's check would pass an inverse of the wrong sign.
+    check_inverse(point.z, scale)
+    fault_unless(is_on_curve(point.x * scale, point.y * scale), Fault.CORRUPT)
+    x = twice(lambda: (point.x * scale).residue())
+    return x, twice(lambda: (point.y * scale).residue())
 
 
 def x_for(y: Element, odd: Word) -> Element:

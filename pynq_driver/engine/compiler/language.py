@@ -5,12 +5,14 @@ Only `when` branches on a value. Without it, a routine takes the same steps for 
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
+from opcode import opname
 from typing import Any, NoReturn, TypeVar, cast
 
 from hw.spec.isa import DIGIT_IMMEDIATE
@@ -52,13 +54,22 @@ class _Traced:
     def __bool__(self) -> NoReturn:
         raise InvalidProgram("a program cannot branch on a traced value: use select")
 
-    def _has_no_value(self, *_: object) -> NoReturn:
-        raise InvalidProgram(
-            "a traced value is not known until the program runs, so it cannot be ordered, "
-            "or used as a count or an index: use ==, select and repeat"
-        )
+    def _has_no_order(self, other: object) -> NoReturn:
+        raise InvalidProgram("traced values cannot be ordered: use == or their bits, and select")
 
-    __index__ = __lt__ = __le__ = __gt__ = __ge__ = _has_no_value
+    __lt__ = __le__ = __gt__ = __ge__ = _has_no_order
+
+    def __int__(self) -> NoReturn:
+        raise InvalidProgram("a traced value cannot become a Python number: return it instead")
+
+    __float__ = __int__
+
+    def __index__(self) -> NoReturn:
+        # Only the caller's instruction tells an index from a count.
+        caller = sys._getframe(1)
+        if "CALL" in opname[caller.f_code.co_code[caller.f_lasti]]:
+            raise InvalidProgram("a traced value cannot be a count: loop with ecc.repeat")
+        raise InvalidProgram("a traced value cannot index a list: use ecc.Table or ecc.select")
 
     def equals(self, other: Any) -> Word:
         raise NotImplementedError
@@ -71,6 +82,10 @@ class _Traced:
         return ~self.equals(other)
 
     __hash__ = object.__hash__
+
+
+class Compound:
+    """A value made of traced ones, such as a point, which handles its own products with them."""
 
 
 class Word(_Traced):
@@ -110,7 +125,7 @@ class Word(_Traced):
         return select(self, self, other)
 
     def _has_no_arithmetic(self, other: object) -> Any:
-        if isinstance(other, Element):
+        if isinstance(other, Element | Compound):
             return NotImplemented
         raise InvalidProgram(
             "a Word has no arithmetic: read it with bit or digit, or use it with a field element"
@@ -195,6 +210,8 @@ class Element(_Traced):
         return 0 - self
 
     def __mul__(self, other: Element | int) -> Element:
+        if isinstance(other, Compound):
+            return NotImplemented
         other = self.field(other)
         for factor, rest in ((self, other), (other, self)):
             if factor._is_constant(0):
@@ -247,12 +264,16 @@ class Element(_Traced):
 
         One runs at a time in each of the core's inverters. Zero gives zero.
         """
-        started = Element(self._apply(Kind.INVERT, self))
+        return self._start_inverse(allows_zero=True)
+
+    def _start_inverse(self, allows_zero: bool) -> Callable[[], Element]:
+        """A user's program gets a fault for zero, unless the node's detail allows it."""
+        started = Element(_record(Kind.INVERT, self, modulus=_field_of(self), detail=allows_zero))
         return lambda: Element(self._apply(Kind.TAKE, started))
 
     def inverse(self) -> Element:
         """Give its inverse. Zero gives zero."""
-        return self.start_inverse()()
+        return self._start_inverse(allows_zero=False)()
 
     def equals(self, other: Element | int) -> Word:
         """Give a flag that is set if the two elements are equal."""

@@ -19,14 +19,13 @@ from pynq_driver.crypto.formulas.faults import Fault
 from pynq_driver.crypto.formulas.formula import formula, key_formula
 from pynq_driver.crypto.formulas.points import Affine
 from pynq_driver.crypto.formulas.redundancy import check_inverse, opposite, twice
+from pynq_driver.crypto.formulas.roots import square_root
 from pynq_driver.crypto.schemes.ecdsa.routines import signed, verified
 from pynq_driver.engine.compiler.language import (
-    Element,
     Field,
     Word,
     fault_if,
     fault_unless,
-    repeat,
     select,
 )
 
@@ -72,7 +71,7 @@ def decompress_and_recover(group: Group, x: Word, odd: Word, s: Word, z: Word) -
     curve, field = group.curve, Field(group.curve.p)
     abscissa = in_range(field, x, Fault.BAD_SIGNATURE)
     square = (abscissa * abscissa + curve.a) * abscissa + curve.b
-    root = _power(square, (curve.p + 1) // 4)
+    root = square_root(square)
     fault_unless((root * root).equals(square), Fault.BAD_SIGNATURE)
     y = select(twice(root.residue).bit(0) ^ odd, opposite(root), root)
     return _recovered(group, Affine(abscissa, y), x, s, z)
@@ -91,13 +90,3 @@ def _recovery_id(point: CheckedPoint, r: Word) -> Word:
     odd, ids = point.y().bit(0), [Word.constant(each) for each in range(4)]
     unreduced = point.x().equals(r)
     return select(unreduced, select(odd, ids[1], ids[0]), select(odd, ids[3], ids[2]))
-
-
-def _power(base: Element, exponent: int) -> Element:
-    """By a loop over the exponent's bits, since spelled out they could fill the program memory."""
-    bits, one = Word.constant(exponent), base.field(1)
-
-    def step(power: Element) -> list[Element]:
-        return [power * power * select(bits.bit(), base, one)]
-
-    return repeat(exponent.bit_length() - 1, step, base)[0]

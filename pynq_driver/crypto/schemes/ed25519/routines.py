@@ -11,7 +11,7 @@ from pynq_driver.crypto.formulas.checks import in_range
 from pynq_driver.crypto.formulas.edwards import FIELD, SCALARS, Extended
 from pynq_driver.crypto.formulas.faults import Fault
 from pynq_driver.crypto.formulas.masks import mask_in
-from pynq_driver.crypto.formulas.redundancy import check_inverse, opposite, twice
+from pynq_driver.crypto.formulas.redundancy import opposite, twice
 from pynq_driver.engine.compiler.language import Element, Word, fault_unless, select
 from pynq_driver.engine.compiler.routine import Routine
 
@@ -108,10 +108,5 @@ def _scalar(high: Word, low: Word) -> Element:
 
 
 def _encoded(point: Extended) -> Sequence[Word]:
-    scale = point.z.inverse()
-    # (-x, -y) is on the curve too, so the curve's check would pass an inverse of the wrong sign.
-    check_inverse(point.z, scale)
-    fault_unless(edwards.is_on_curve(point.x * scale, point.y * scale), Fault.CORRUPT)
-    x = twice(lambda: (point.x * scale).residue())
-    y = twice(lambda: (point.y * scale).residue())
+    x, y = edwards.checked_residues(point)
     return y, select(x, Word.constant(ODD), Word.constant(EVEN))

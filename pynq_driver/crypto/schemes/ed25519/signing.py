@@ -25,14 +25,19 @@ _HASH = [SIZE, SIZE]
 _WITHHELD = "a signature was made that does not verify; it was withheld"
 
 
+def expanded(private: bytes) -> tuple[int, bytes]:
+    """Hash a private key to its scalar, and the prefix that nonces come from."""
+    digest = sha512(private).digest()
+    return int.from_bytes(digest[:SIZE], "little") & (1 << 254) - 8 | 1 << 254, digest[SIZE:]
+
+
 class _OnSecret(Operation):
-    """Work on a private key. Its hash gives the scalar, and the prefix that nonces come from."""
+    """Work on a private key."""
 
     def __init__(self, runner: Runner, secret: LocalSecret, *, twice: bool = False) -> None:
         super().__init__(runner, twice=twice)
-        expanded = sha512(secret.value).digest()
-        self._secret, self._prefix = secret, expanded[SIZE:]
-        self._scalar = int.from_bytes(expanded[:SIZE], "little") & (1 << 254) - 8 | 1 << 254
+        self._secret = secret
+        self._scalar, self._prefix = expanded(secret.value)
         if self.runner.blinding:
             routine, disguise = routines.blinded_ed25519_point, _disguised_point
             self._point = Stage(routine, [], [_HASH], SIZE, PRIME, disguise)

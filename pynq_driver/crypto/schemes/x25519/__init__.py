@@ -50,6 +50,11 @@ def as_string(name: str, value: Any) -> bytes:
     return string
 
 
+def clamped(private: bytes) -> int:
+    """Give a private key's scalar (RFC 7748, section 5)."""
+    return int.from_bytes(private, "little") % 2**255 & ~7 | 2**254
+
+
 class Ladder(Operation):
     """Takes peers' keys to RFC 7748's function of them. With `refuse_zero`, to shared secrets."""
 
@@ -64,7 +69,7 @@ class Ladder(Operation):
     ) -> None:
         super().__init__(runner, twice=twice)
         self._string, self._refuse_zero = secret.value, refuse_zero
-        k = int.from_bytes(secret.value, "little") % 2**255 & ~7 | 2**254
+        k = clamped(secret.value)
         if runner.blinding:
             self._ladder = Stage(BLINDED_LADDER, [k], [[SIZE]], SIZE, PRIME, _disguise)
         elif batch and (in_slot := slot_stage(runner, MASKED_LADDER, k, [SIZE], PRIME)):
