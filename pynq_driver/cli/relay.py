@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from pynq_driver.cli.status import Status
@@ -40,7 +40,8 @@ def _run(args: argparse.Namespace) -> int:
                     raise InvalidArgument("the input is not a client's: ssh runs this command")
                 if len(request := source.read(length)) < length:
                     break
-                link.send(head + request)
+                with suppress(ConnectionError):  # The service may have said why it hung up.
+                    link.send(head + request)
                 pass_on(*link.read_frame())
         except OSError as error:
             cause = "it has stopped or restarted" if isinstance(error, ConnectionError) else error

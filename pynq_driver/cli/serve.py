@@ -134,7 +134,7 @@ def _serve(args: argparse.Namespace) -> int:
         if token:
             held.enter_context(token_beside(token))
         store = _open_store(args)
-        audit = held.enter_context(closing(Audit(args.audit and Path(args.audit))))
+        audit = held.enter_context(closing(Audit(_audit_path(args))))
         no_service = {"address": NO_SERVICE} if args.backend in ("auto", "best") else {}
         device = held.enter_context(connect_from(args, **no_service))
         server = Server(device, store, audit, args.cycle_limit, args.key_limit, *listeners)
@@ -148,6 +148,19 @@ def _serve(args: argparse.Namespace) -> int:
         notify_ready()
         server.run()
     return Status.DONE
+
+
+def _audit_path(args: argparse.Namespace) -> Path | None:
+    """Lines that were appended to a key's file or to the password's could cost the keys."""
+    from pynq_driver.server.store import BY_HAND, GRANTS, MADE
+
+    if args.audit is None:
+        return None
+    path = Path(args.audit).resolve()
+    passwords = [Path(p).resolve() for p in (args.password_file, args.old_password_file) if p]
+    if path.suffix.lower() in (MADE, BY_HAND, GRANTS) or path in passwords:
+        raise InvalidArgument(f"{args.audit} is for a key or a password: give --audit another file")
+    return Path(args.audit)
 
 
 def _open_store(args: argparse.Namespace) -> "KeyStore | None":

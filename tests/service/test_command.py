@@ -90,6 +90,7 @@ def test_what_it_refuses_to_start_with(running, capsys):
         ([free, "--group", "no such group"], "no group named"),
         ([free, "--password-file", file], "give --keys"),
         ([free, "--audit", str(running.folder)], "Is a directory"),
+        ([free, "--audit", str(running.keys / "gateway.pem")], "another file"),
         ([free, "--cycle-limit", "0"], "--cycle-limit must be"),
     ):
         assert main(["serve", "--backend", "software", "--socket", *arguments]) == 2

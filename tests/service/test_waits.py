@@ -79,7 +79,10 @@ def test_a_client_waits_for_as_long_as_the_heartbeat_goes_on(service, monkeypatc
     key._runner.supervisor.connection.drop()
     service.server.call_soon(enough.wait)
     wait_until(lambda: not service.server._soon)
-    assert key.exchange(toy_multiple(2)) == bytes([toy_multiple(22)[0]])
+    try:
+        assert key.exchange(toy_multiple(2)) == bytes([toy_multiple(22)[0]])
+    finally:
+        enough.set()
 
 
 def test_the_heart_beats_during_honest_work_only(service, monkeypatch, caplog):
