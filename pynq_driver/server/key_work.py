@@ -49,7 +49,8 @@ class Prepared:
         """The length that each item must have, if there is one."""
         core = operation.supervisor.core
         self.in_software = core is None
-        self.most_items = core.contexts if core else 1
+        self.contexts = core.contexts if core else 1
+        self.most_items = self.contexts
         """How many fill a turn."""
 
 
@@ -74,10 +75,10 @@ class KeyWork:
             return map(partial(self._run_for_a_turn, prepared), requests)
         if len(requests) == 1 and len(requests[0]) == 1:
             return (self._supervisor.call_with(self._run, (prepared, requests[0], None)),)
-        most, core = prepared.most_items, self._supervisor.core
+        most = prepared.most_items
         cut = [items if len(items) <= most else [*items][:most] for items in requests]
         # One program serves blocks of every size, and so stays resident.
-        contexts = core.contexts if core and len(requests) > 1 else None
+        contexts = prepared.contexts if len(requests) > 1 else None
         run = partial(self._run_block, prepared, contexts)
         return starmap(_served, run_merged(cut, [*map(len, cut)], most, run))
 
@@ -89,7 +90,9 @@ class KeyWork:
         values, errors, tally = self._supervisor.call_with(self._run, (prepared, items, contexts))
         if (done := len(items) - len(errors)) and not prepared.in_software:
             fitting = self._cycle_limit * done // max(1, tally.cycles)
-            prepared.most_items = max(1, min(fitting, MOST_ITEMS))
+            # A group of jobs takes nearly as long with one of its contexts in use as with all.
+            whole_groups = fitting - fitting % prepared.contexts
+            prepared.most_items = max(1, min(whole_groups or fitting, MOST_ITEMS))
         for row, error in errors.items():
             values[row] = error
         return values, tally
@@ -104,7 +107,7 @@ class KeyWork:
                 if time.monotonic() >= deadline:
                     break
         if self._supervisor.core and not tally.used_software:  # The core has recovered.
-            prepared.in_software, prepared.most_items = False, self._supervisor.core.contexts
+            prepared.in_software, prepared.most_items = False, prepared.contexts
         return _served(outcomes, tally)
 
     def _run(self, block: tuple[Prepared, Sequence[bytes], int | None], tally: Tally) -> Served:

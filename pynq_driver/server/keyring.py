@@ -112,7 +112,8 @@ class Keyring:
         self.keys = dict(sorted(keys.items()))
         for watcher in self.watchers:
             watcher()
-        with suppress(HardwareError):  # The next client's turn tries again.
+        # This erases the key slots too. If it fails, the next client's turn tries again.
+        with suppress(HardwareError):
             self._tenancy.hand_to(None)
 
     def _opened(self, pem: bytes) -> Any:

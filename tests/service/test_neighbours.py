@@ -7,6 +7,7 @@ import pytest
 
 import pynq_driver as ecc
 from hw.spec import isa, registers
+from hw.spec.cores import FAST
 from hw.spec.isa import Bundle, Control, Op, Slot
 from hw.spec.jobs import RunShape
 from hw.spec.unit import Modulus
@@ -87,6 +88,28 @@ def test_nothing_of_a_users_program_stays_once_it_has_gone():
         device.close()
         service.raw()  # Its greeting is answered after that.
         assert not any(each.any() for each in windows.values())
+
+
+def test_no_client_reaches_a_key_slot_and_a_removed_key_leaves_its_own():
+    def slots(device, keys):
+        bundles = Bundle((Slot(), Slot(Op.KEY)), delay=16), Bundle(control=Control.STOP)
+        shape = RunShape(0, 1, secret=1, inputs=1, outputs=1, first_output=0, words=8, keys=keys)
+        reader = Executable(CompiledProgram(shape, bundles, ()), 100, limit=5000)
+        reader.keyed = False  # Its input is a slot's number, and not a key to load.
+        return [supervisor_of(device).run(reader, n).values[0] for n in range(isa.KEY_SLOTS)]
+
+    core = replace(FAST, hash_rounds=3)
+    with in_thread(core=core, keys={"key": ("P-256", 5**100)}) as service:
+        client = service.connect(core=core)
+        client.key("key").sign(b"a")
+        assert not any(slots(client, keys=0))
+        with pytest.raises(ecc.InvalidProgram):
+            slots(client, keys=1)
+        client.key("key").sign(b"a")
+        with service.paused():
+            assert any(slots(service.device, keys=1))
+        client.keys.remove("key")
+        assert not bus_of(service.device)._engine.windows[registers.KEYS].any()
 
 
 def test_a_client_cannot_name_a_program_that_another_has_sent(service, client):
