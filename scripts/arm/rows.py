@@ -35,7 +35,7 @@ ROWS = {
         Row("sign_array", batch=True, most_instructions=5_000),
         # Client and service together, with a key of the client's own and with a named one.
         Row("service.sign", times_fewer=2, local="sign"),
-        Row("named.sign", times_fewer=2, local="sign"),
+        Row("named.sign", most_instructions=280_000, local="sign"),
         Row("service.sign_many", batch=True, local="sign_many"),
         Row("named.sign_many", batch=True, local="sign_many"),
         Row("service.verify_many", batch=True, local="verify_many"),

@@ -11,9 +11,10 @@ import threading
 import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from unittest import mock
 
 import pynq_driver as ecc
-from pynq_driver.device.service import wire
+from pynq_driver.device.service import link, wire
 from pynq_driver.server.audit import Audit
 from pynq_driver.server.server import Server
 from pynq_driver.server.sockets import listening
@@ -96,6 +97,8 @@ class InThread(Place):
 
     def __init__(self, stack, device, keys):
         super().__init__(stack)
+        # It has no heartbeat, so that a test can pause it.
+        stack.enter_context(mock.patch.object(link, "SILENT_SECONDS", PATIENCE))
         self.device = stack.enter_context(device)
         self.keys = {name: device.private_key(*each) for name, each in keys.items()}
         listeners = [stack.enter_context(listening(path)) for path in (self.path, self.agent)]

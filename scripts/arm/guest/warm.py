@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 import pynq_driver as ecc
+from pynq_driver.device.service import link
 from pynq_driver.server.audit import Audit
 from pynq_driver.server.server import Server
 from pynq_driver.server.sockets import listening
@@ -172,6 +173,8 @@ def main(profile, items, rows):
     count(EMPTY, lambda: None)
     # Two processes would not wake to ask each other for the interpreter's lock.
     sys.setswitchinterval(60)
+    # Nor would a client on a board wait so long that it looks for the service's heartbeat.
+    link._POLL_SECONDS = 600
     with ecc.connect("board") as device:
         for row in rows:
             with ExitStack() as running:
