@@ -92,7 +92,9 @@ class ControlUnit(wiring.Component):
 
         self._count(m, more_words)
         with m.If(self.global_start & ~self.busy):
-            m.d.sync += [self.pc.eq(self.entry), self.halt.eq(Halt.STOP)]
+            m.d.sync += [self.pc.eq(self.entry), self.halt.eq(Halt.UNFINISHED)]
+        with m.If((phase == Phase.STOP) & (opcode == STOP)):
+            m.d.sync += self.halt.eq(Halt.STOP)
 
         failures = self._failures(words, ~jump_or_stop)
         for halt, failed in reversed(failures.items()):

@@ -7,7 +7,8 @@ from amaranth.utils import exact_log2
 
 from hw.axi.ports import Transfer
 from hw.axi.signatures import Axi, Response
-from hw.spec.transfer import BURST_WORDS, OPEN_BURSTS
+from hw.logic.redundancy import Voted
+from hw.spec.transfer import BURST_WORDS, OPEN_BURSTS, STORE_HOLD
 
 _BEAT_BITS = exact_log2(BURST_WORDS)
 _FOUR_BYTES = 2
@@ -21,6 +22,9 @@ class Master(wiring.Component):
     Memory is seen as aligned lines of BURST_WORDS words, and each line that the copy touches is
     one burst. A burst that has opened always runs to its end. No output depends on an input of
     the same cycle. Words may be keys, so no register keeps one that has been passed on.
+
+    A burst cannot be called back, so its address, length and handshakes are voted. The words and
+    their indices are left to the CRCs.
     """
 
     transfer: In(Transfer)  # type: ignore[valid-type]
@@ -28,6 +32,7 @@ class Master(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        voted = Voted(m)
         axi, transfer = self.axi, self.transfer
 
         store = Signal()
@@ -39,24 +44,26 @@ class Master(wiring.Component):
         more = Signal()
         unanswered = Signal(OPEN_BURSTS)  # in unary
         sending = Signal()
+        holding = Signal(STORE_HOLD)  # in unary
 
         failing = (axi.rvalid & (axi.rresp >= Response.SLVERR)) | (
             axi.bvalid & (axi.bresp >= Response.SLVERR)
         )
         stopping = transfer.abort | failing
-        opening = more & ~stopping & ~axi.arvalid & ~axi.awvalid & ~sending & ~unanswered[-1]
+        occupied = axi.arvalid | axi.awvalid | sending | unanswered[-1] | holding[0]
+        opening = more & ~stopping & ~occupied
         closing = (axi.rvalid & axi.rlast) | axi.bvalid
         next_length = Mux(lines_after.any(), BURST_WORDS - 1, final_beat) - first_beat
 
         with m.If(opening):
-            m.d.sync += [
+            voted.d.sync += [
                 axi.arvalid.eq(~store),
                 axi.awvalid.eq(store),
                 length.eq(next_length),
                 more.eq(lines_after.any()),
             ]
         with m.If((axi.arvalid & axi.arready) | (axi.awvalid & axi.awready)):
-            m.d.sync += [
+            voted.d.sync += [
                 axi.arvalid.eq(0),
                 axi.awvalid.eq(0),
                 line.eq(line + 1),
@@ -74,38 +81,44 @@ class Master(wiring.Component):
             m.d.comb += [getattr(axi, channel + name).eq(value) for name, value in fields.items()]
 
         with m.If(opening & ~closing):
-            m.d.sync += unanswered.eq(Cat(1, unanswered))
+            voted.d.sync += unanswered.eq(Cat(1, unanswered))
         with m.Elif(closing & ~opening):
-            m.d.sync += unanswered.eq(unanswered[1:])
+            voted.d.sync += unanswered.eq(unanswered[1:])
         with m.If(failing):
             m.d.sync += transfer.error.eq(1)
-        m.d.sync += transfer.busy.eq(more | unanswered[0])
+        voted.d.sync += transfer.busy.eq(more | unanswered[0])
+        m.d.sync += holding.eq(holding >> 1)
 
         m.d.comb += [axi.rready.eq(1), axi.bready.eq(1)]
         m.d.sync += [
             transfer.fetched_valid.eq(axi.rvalid),
             transfer.fetched.eq(Mux(axi.rvalid, axi.rdata, 0)),
         ]
-        asking = self._send_words(m, sending, opening & store, next_length)
+        asking = self._send_words(m, voted, sending, opening & store, next_length)
         with m.If(asking | transfer.fetched_valid):
             m.d.sync += transfer.index.eq(transfer.index + 1)
 
         with m.If(transfer.start & ~transfer.busy):
             offset = transfer.address[2 : 2 + _BEAT_BITS]
-            m.d.sync += [
+            voted.d.sync += [
                 store.eq(transfer.store),
                 Cat(first_beat, line).eq(transfer.address[2:]),
                 Cat(final_beat, lines_after).eq(offset + transfer.words - 1),
                 more.eq(transfer.words.any()),
                 transfer.busy.eq(1),
+            ]
+            m.d.sync += [
+                holding.eq(transfer.store.replicate(STORE_HOLD)),
                 transfer.error.eq(0),
                 transfer.index.eq(0),
             ]
         with m.If(stopping):
-            m.d.sync += more.eq(0)
+            voted.d.sync += more.eq(0)
         return m
 
-    def _send_words(self, m: Module, sending: Signal, opening: Value, length: Value) -> Value:
+    def _send_words(
+        self, m: Module, voted: Voted, sending: Signal, opening: Value, length: Value
+    ) -> Value:
         """Drive the W channel. Returns the condition under which the shown index is used up."""
         axi = self.axi
         moving = ~axi.wvalid | axi.wready
@@ -113,21 +126,23 @@ class Master(wiring.Component):
 
         beats_after = Signal(_BEAT_BITS)
         with m.If(asking):
-            m.d.sync += [beats_after.eq(beats_after - 1), sending.eq(beats_after.any())]
+            voted.d.sync += [beats_after.eq(beats_after - 1), sending.eq(beats_after.any())]
         with m.If(opening):
-            m.d.sync += [beats_after.eq(length), sending.eq(1)]
+            voted.d.sync += [beats_after.eq(length), sending.eq(1)]
 
         arriving, arriving_last = Signal(), Signal()
-        m.d.sync += [arriving.eq(asking), arriving_last.eq(beats_after == 0)]
-        arrival = Cat(self.transfer.to_store, arriving_last, 1)
+        voted.d.sync += [arriving.eq(asking), arriving_last.eq(beats_after == 0)]
 
         # A word arrives a cycle after it was asked for, and by then the bus may have stalled.
         # Nothing more is asked for until it moves, so one spare register is enough.
-        spare = Signal(len(arrival))
-        beat = Cat(axi.wdata, axi.wlast, axi.wvalid)
-        with m.If(moving):
-            m.d.sync += [beat.eq(Mux(arriving, arrival, spare)), spare.eq(0)]
-        with m.Elif(arriving):
-            m.d.sync += spare.eq(arrival)
+        spare_word, spare_marks = Signal(32), Signal(2)
+        for registers, beat, spare, arrival in (
+            (m, axi.wdata, spare_word, self.transfer.to_store),
+            (voted, Cat(axi.wlast, axi.wvalid), spare_marks, Cat(arriving_last, 1)),
+        ):
+            with m.If(moving):
+                registers.d.sync += [beat.eq(Mux(arriving, arrival, spare)), spare.eq(0)]
+            with m.Elif(arriving):
+                registers.d.sync += spare.eq(arrival)
         m.d.comb += axi.wstrb.eq(0b1111)
         return asking

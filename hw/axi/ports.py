@@ -46,15 +46,18 @@ Access = wiring.Signature(
         "region": Out(range(len(REGIONS) + 1)),
         "is_setup": Out(1),
         "write_data": Out(32),
+        "parity": Out(1),
+        "corrupt": Out(1),
         "read_valid": In(1),
         "read_data": In(32),
     }
 )
-"""One 32-bit access, as the AXI slave sees it. Every output comes straight from a register.
+"""One 32-bit access, as the AXI slave sees it. Every output comes from a register or a vote.
 
 A request holds still until `valid & ready`. A write is then complete; `partial` marks one whose
 strobes were not all set. A read is answered by one cycle of `read_valid`, at least a cycle
 later, and no other request is made until then. `is_setup` is never set for a read.
+`parity` is that of `write_data` as it came in. `corrupt` says that a bit of an address has flipped.
 """
 
 Transfer = wiring.Signature(

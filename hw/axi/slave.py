@@ -6,24 +6,30 @@ from amaranth.lib.wiring import In, Out
 
 from hw.axi.ports import Access, is_setup, region_of
 from hw.axi.signatures import AxiLite, Response
+from hw.logic.parity import with_parity
+from hw.logic.redundancy import Twinned, Voted
 
 
 class _Inlet:
-    """A channel's beat: straight from the bus, or from a register if it had to wait."""
+    """A channel's beat: straight from the bus, or from registers if it had to wait."""
 
-    def __init__(self, m: Module, name: str, valid: Value, ready: Signal, payload: Value) -> None:
-        empty = Signal(init=1, name=f"{name}_empty")
-        held = Signal(len(payload), reset_less=True, name=f"{name}_held")
+    def __init__(self, m: Voted, name: str, valid: Value, ready: Signal) -> None:
+        self._name, self._offered = name, valid
+        self._empty = empty = Signal(init=1, name=f"{name}_empty")
         # The same fact again, as `empty` has many loads.
         full = Signal(name=f"{name}_full")
         self.valid = valid | full
-        self.payload = Mux(empty, payload, held)
         self.take = Signal(name=f"{name}_take")
 
         m.d.comb += ready.eq(empty)
         m.d.sync += [empty.eq(self.take | ~self.valid), full.eq(~self.take & self.valid)]
-        with m.If(empty):
-            m.d.sync += held.eq(Mux(valid, payload, 0))
+
+    def carry(self, m: Module, payload: Value) -> Value:
+        """Give a part of the beat, which waits in a register of `m`."""
+        held = Signal(len(payload), reset_less=True, name=f"{self._name}_held")
+        with m.If(self._empty):
+            m.d.sync += held.eq(Mux(self._offered, payload, 0))
+        return Mux(self._empty, payload, held)
 
 
 class Slave(wiring.Component):
@@ -33,6 +39,9 @@ class Slave(wiring.Component):
     and writes both wait they take turns. Every response is OKAY, since on a Zynq an error response
     kills the process. No output depends on an input of the same cycle. Words may be keys, so no
     register keeps one that has been passed on.
+
+    A lost answer would hang the host, so the handshakes are voted. A flip in a write's address or
+    word is reported to the processor.
     """
 
     axi: In(AxiLite)  # type: ignore[valid-type]
@@ -40,11 +49,16 @@ class Slave(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        voted, twinned = Voted(m), Twinned(m)
         axi, access = self.axi, self.access
         to, at = axi.awaddr[2:], axi.araddr[2:]
-        aw = _Inlet(m, "aw", axi.awvalid, axi.awready, Cat(to, region_of(to), is_setup(to)))
-        w = _Inlet(m, "w", axi.wvalid, axi.wready, Cat(axi.wdata, ~axi.wstrb.all()))
-        ar = _Inlet(m, "ar", axi.arvalid, axi.arready, Cat(at, region_of(at)))
+        aw = _Inlet(voted, "aw", axi.awvalid, axi.awready)
+        w = _Inlet(voted, "w", axi.wvalid, axi.wready)
+        ar = _Inlet(voted, "ar", axi.arvalid, axi.arready)
+        written_place = aw.carry(twinned, Cat(to, region_of(to), is_setup(to)))
+        word = w.carry(m, with_parity(axi.wdata))
+        partial = w.carry(twinned, ~axi.wstrb.all())
+        read_place = ar.carry(m, Cat(at, region_of(at)))
 
         # Write responses that the bus has yet to take, in unary. A write starts only while at most
         # one is owed: with the write before it and its own, that makes three.
@@ -52,9 +66,9 @@ class Slave(wiring.Component):
         written = access.valid & access.ready & access.write
         answered = axi.bvalid & axi.bready
         with m.If(written & ~answered):
-            m.d.sync += owed.eq(Cat(1, owed))
+            voted.d.sync += owed.eq(Cat(1, owed))
         with m.Elif(answered & ~written):
-            m.d.sync += owed.eq(owed[1:])
+            voted.d.sync += owed.eq(owed[1:])
         m.d.comb += [axi.bvalid.eq(owed[0]), axi.bresp.eq(Response.OKAY)]
 
         reading = Signal()
@@ -63,20 +77,26 @@ class Slave(wiring.Component):
         # `access.write` still tells which kind went last.
         reads = ~reading & can_read & (access.write | ~can_write)
         writes = ~reading & can_write & ~(can_read & access.write)
-        place = Mux(writes, aw.payload, Mux(reads, ar.payload, 0))
+        place = Mux(writes, written_place, Mux(reads, read_place, 0))
         with m.If(~access.valid | access.ready):
             m.d.comb += [ar.take.eq(reads), aw.take.eq(writes), w.take.eq(writes)]
-            m.d.sync += [
+            voted.d.sync += [
                 access.valid.eq(reads | writes),
                 access.write.eq(writes | access.write & ~reads),
-                Cat(access.address, access.region, access.is_setup).eq(place),
-                Cat(access.write_data, access.partial).eq(Mux(writes, w.payload, 0)),
                 reading.eq(reading | reads),
             ]
+            twinned.d.sync += [
+                Cat(access.address, access.region, access.is_setup).eq(place),
+                access.partial.eq(writes & partial),
+            ]
+            m.d.sync += Cat(access.write_data, access.parity).eq(Mux(writes, word, 0))
 
         with m.If(access.read_valid):
-            m.d.sync += [axi.rvalid.eq(1), axi.rdata.eq(access.read_data), reading.eq(0)]
+            voted.d.sync += [axi.rvalid.eq(1), reading.eq(0)]
+            m.d.sync += axi.rdata.eq(access.read_data)
         with m.Elif(axi.rready):
-            m.d.sync += [axi.rvalid.eq(0), axi.rdata.eq(0)]
+            voted.d.sync += axi.rvalid.eq(0)
+            m.d.sync += axi.rdata.eq(0)
+        m.d.sync += access.corrupt.eq(twinned.mismatch())
         m.d.comb += axi.rresp.eq(Response.OKAY)
         return m

@@ -1,6 +1,7 @@
 """One parity bit for each stored word. It is even, so that a memory of zeros is sound."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from amaranth import Cat, Module, Value
 
@@ -8,6 +9,7 @@ from hw.logic.pipeline import register
 
 CHECK_CYCLES = 2
 _WORDS_TO_A_FLAG = 6
+_BITS_IN_TWO_LEVELS = 36
 
 
 def with_parity(word: Value) -> Value:
@@ -24,3 +26,19 @@ def parity_error(m: Module, words: Sequence[Value], name: str, bits_at_once: int
     groups = range(0, len(wrong), _WORDS_TO_A_FLAG)
     flags = Cat(Cat(wrong[first : first + _WORDS_TO_A_FLAG]).any() for first in groups)
     return register(m, flags, f"{name}_wrong").any()
+
+
+def low_parities(m: Module, value: Value, widths: Iterable[int], name: str) -> dict[int, Value]:
+    """For each width, the parity of so many low bits of the value, CHECK_CYCLES later."""
+    widths = sorted(set(widths))
+    cuts = [
+        start
+        for first, end in pairwise([0, *widths])
+        for start in range(first, end, _BITS_IN_TWO_LEVELS)
+    ]
+    parts = Cat(value[start:end].xor() for start, end in pairwise([*cuts, widths[-1]]))
+    held = register(m, parts, f"{name}_parts")
+    return {
+        width: register(m, held[: sum(cut < width for cut in cuts)].xor(), f"{name}_parity")
+        for width in widths
+    }

@@ -69,12 +69,16 @@ class Spread:
             for part in self._parts(max(len(one), len(other)))
         )
 
-    def register_unless(self, value: Value, name: str) -> Value:
-        """`value` a cycle later, or zero if the bit is set. It drives the flip-flops' reset."""
-        held = register(self._m, value, name)
+    def register_unless(self, value: Value, name: str, m: Module | None = None) -> Value:
+        """`value` a cycle later, or zero if the bit is set. It drives the flip-flops' reset.
+
+        The register belongs to `m`, if that is not to be the module of the copies.
+        """
+        m = self._m if m is None else m
+        held = register(m, value, name)
         for part in self._parts(len(held)):
-            with self._m.If(self.at(part.start)):
-                self._m.d.sync += held[part].eq(0)
+            with m.If(self.at(part.start)):
+                m.d.sync += held[part].eq(0)
         return held
 
     def _parts(self, width: int) -> list[slice]:

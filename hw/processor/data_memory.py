@@ -6,80 +6,163 @@ from amaranth import Cat, Module, Mux, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from hw.logic.pipeline import Ram, copies, register
+from hw.logic.parity import CHECK_CYCLES, low_parities
+from hw.logic.pipeline import Ram, copies, delay, register
+from hw.logic.redundancy import Twinned
+from hw.logic.xor_ram import XorRam
 from hw.spec import isa
 from hw.spec.core import Core
+from hw.spec.unit import READ_CYCLES
 from hw.units.base import response_signature
 
 _BITS_TO_A_SELECT = 106
+WRITE_PARITY_CYCLES = 1 + CHECK_CYCLES
+"""From a write until the parity of its value is known."""
+_READ_PARITY_CYCLES = READ_CYCLES + CHECK_CYCLES
+
+
+def read_signature(core: Core, width: int) -> wiring.Signature:
+    """`value` is the entry at `address` two cycles earlier, that cycle's writes included.
+
+    The address comes once for each bank. If the read is `checked`, a value other than the one last
+    written raises `corrupt`. `parity` is that of `value`, CHECK_CYCLES later.
+    """
+    return wiring.Signature(
+        {
+            "address": Out(range(core.data_entries)).array(isa.LANES),
+            "checked": Out(1),
+            "value": In(width),
+            "parity": In(1),
+        }
+    )
 
 
 class DataMemory(wiring.Component):
-    """Each `value_N` is the entry at `address_N` two cycles earlier, that cycle's writes included.
+    """Has a port `read_N` for each of the `read_widths`.
 
     Block RAM has one write port. So each lane writes a bank of its own, and one bit for each
     entry says which bank is newer. What a bank returns for the entry being written is never used.
     A cycle after `next_wipe`, both lanes write whether they are `valid` or not.
+
+    A parity would come too late to be stored with its value. So it goes to small memories that
+    run a few cycles behind, beside a second record of the newer bank.
     """
 
     def __init__(self, core: Core, read_widths: Sequence[int]) -> None:
         self._core = core
-        members = {"writes": In(response_signature(core)).array(isa.LANES), "next_wipe": In(1)}
-        for port, width in enumerate(read_widths):
-            members[f"address_{port}"] = In(range(core.data_entries))
-            members[f"value_{port}"] = Out(width)
-        super().__init__(members)
-        self.reads = [
-            (getattr(self, f"address_{port}"), getattr(self, f"value_{port}"))
-            for port in range(len(read_widths))
-        ]
+        reads = {f"read_{port}": In(read_signature(core, w)) for port, w in enumerate(read_widths)}
+        super().__init__(
+            {
+                "writes": In(response_signature(core)).array(isa.LANES),
+                "written_parity": Out(isa.LANES),
+                "next_wipe": In(1),
+                "corrupt": Out(1),
+                **reads,
+            }
+        )
+        self.reads = [getattr(self, name) for name in reads]
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        writes = self.writes
-        depth = 1 << len(writes[0].target)
+        twinned = Twinned(m)
+        writes, entries = self.writes, self._core.data_entries
         # A block RAM has eight write enables. With a wipe of its own, each port gets a gate.
-        wipe, *wipes = copies(m, self.next_wipe, 1 + len(self.reads), "wipe")
+        wipe, *wipes = copies(twinned, self.next_wipe, 1 + len(self.reads), "wipe")
         written = [register(m, write.value, "written") for write in writes]
         s0_notes = [Cat(write.target, write.valid | wipe) for write in writes]
-        s1_notes = [register(m, note, "s1_note") for note in s0_notes]
+        s1_notes = [register(twinned, note, "s1_note") for note in s0_notes]
+        s1_wipe = register(m, wipe, "s1_wipe")
+        # They lag a cycle.
+        marks = XorRam(m, "marks", entries, _writes(s1_notes, range(isa.LANES)), s1_wipe)
+        records = _Records(m, self._core, s1_notes, s1_wipe, written, self.reads)
+        m.d.comb += self.written_parity.eq(records.written_parity)
 
-        # The newer bank is the XOR of two bits, so that each has one writer. They lag a cycle.
-        marks = [Ram(m, f"marks_{lane}", 1, depth) for lane in range(isa.LANES)]
-        for lane, note in enumerate(s1_notes):
-            marks[lane].write(note[:-1], marks[1 - lane].peek(note[:-1]) ^ lane, note[-1])
-
-        for port, (address, value) in enumerate(self.reads):
-            # Without addends, operand c has so few bits that it would waste a block RAM.
-            in_luts = len(value) <= isa.DIGIT_BITS and not self._core.addend_bits
+        wrong = []
+        for port, read in enumerate(self.reads):
             banks = []
             for lane, write in enumerate(writes):
-                entries = self._core.data_entries if in_luts else depth
-                bank = Ram(m, f"port_{port}_bank_{lane}", len(value), entries)
+                bank = Ram(m, f"port_{port}_bank_{lane}", len(read.value), 1 << len(write.target))
                 bank.write(write.target, write.value, write.valid | wipes[port])
-                banks.append(
-                    register(m, bank.peek(address), "entry") if in_luts else bank.read(address)
-                )
+                banks.append(bank.read(read.address[lane]))
             # There is time to compare half an address.
             hits = [
-                note[half] == Cat(address, 1)[half]
+                note[half] == Cat(read.address[1], 1)[half]
                 for note in (*s0_notes, *s1_notes)
                 for half in (slice(len(note) // 2), slice(len(note) // 2, None))
             ]
-            found = Cat(*(each.peek(address) for each in marks), *hits)
-            starts = range(0, len(value), _BITS_TO_A_SELECT)
+            starts = range(0, len(read.value), _BITS_TO_A_SELECT)
+            found = Cat(marks.halves(read.address[0]), *hits)
+            # There are two copies at least, so that a flip in one shows.
+            choices = [_choice(each) for each in copies(m, found, max(len(starts), 2), "found")]
             parts = []
-            for start, copy in zip(starts, copies(m, found, len(starts), "found"), strict=True):
-                part = slice(start, min(start + _BITS_TO_A_SELECT, len(value)))
-                parts.append(_newest(copy, [each[part] for each in (*banks, *written)]))
-            m.d.comb += value.eq(register(m, Cat(parts), f"operand_{port}"))
+            for start, (second, forwarded) in zip(starts, choices, strict=False):
+                stored, recent = (
+                    Mux(second, *(each[start : start + _BITS_TO_A_SELECT] for each in pair[::-1]))
+                    for pair in (banks, written)
+                )
+                parts.append(Mux(forwarded, recent, stored))
+            operand = register(m, Cat(parts)[: len(read.value)], f"operand_{port}")
+            m.d.comb += read.value.eq(operand)
+            wrong.append(records.contradict(read, choices))
+        m.d.sync += self.corrupt.eq(Cat(wrong).any() | twinned.mismatch())
         return m
 
 
-def _newest(found: Value, sources: list[Value]) -> Value:
+class _Records:
+    """For each entry, the lane that wrote it last and the parity of what each port would read."""
+
+    def __init__(
+        self,
+        m: Module,
+        core: Core,
+        s1_notes: Sequence[Value],
+        s1_wipe: Value,
+        written: Sequence[Value],
+        reads: Sequence[wiring.PureInterface],
+    ) -> None:
+        self._m = m
+        widths = sorted({len(read.value) for read in reads})
+        parities = [low_parities(m, value, widths, "written") for value in written]
+        self.written_parity = Cat(each[core.width] for each in parities)
+        notes = [delay(m, note, CHECK_CYCLES, "recorded") for note in s1_notes]
+        wipe = delay(m, s1_wipe, CHECK_CYCLES, "records_wipe")
+
+        def record(name: str, bits: Sequence[Value | int]) -> XorRam:
+            return XorRam(m, name, core.data_entries, _writes(notes, bits), wipe)
+
+        self._lanes = record("lanes", range(isa.LANES))
+        self._parities = {
+            width: record(f"parities_{width}", [each[width] for each in parities])
+            for width in widths
+        }
+
+    def contradict(self, read: wiring.PureInterface, s1_choices: Sequence[Value]) -> Value:
+        """Say whether a checked read was wrong, two cycles after its parity is known."""
+        m, width = self._m, len(read.value)
+        m.d.comb += read.parity.eq(low_parities(m, read.value, [width], "read")[width])
+        first, *others = (register(m, choice, "s2_choice") for choice in s1_choices)
+        s3_disagree = register(m, Cat(each != first for each in others).any(), "s3_disagree")
+
+        # By now the records have every write that the read saw, and no later one.
+        address = delay(m, read.address[1], _READ_PARITY_CYCLES, "checked_address")
+        records = (self._parities[width], self._lanes)
+        recorded = register(m, Cat(each.halves(address).xor() for each in records), "s5_recorded")
+        found = register(m, Cat(read.parity, delay(m, first[0], CHECK_CYCLES, "lane")), "s5_found")
+        wrong = (recorded != found) | delay(m, s3_disagree, CHECK_CYCLES, "disagree")
+        checked = delay(m, read.checked, _READ_PARITY_CYCLES + 1, "checked")
+        return register(m, wrong & checked, "s6_wrong")
+
+
+def _writes(
+    notes: Sequence[Value], bits: Sequence[Value | int]
+) -> list[tuple[Value, Value | int, Value]]:
+    """A note is a write's address, with its enable above."""
+    return [(note[:-1], bit, note[-1]) for note, bit in zip(notes, bits, strict=True)]
+
+
+def _choice(found: Value) -> Value:
+    """Whether the second lane has the newest value, and whether that is still being written."""
     first_mark, second_mark = found[:2]
     first_now, second_now, first_before, second_before = found[2::2] & found[3::2]
     second_stored = ~first_before & (second_before | first_mark ^ second_mark)
-    second = ~first_now & (second_now | second_stored)
-    stored, forwarded = Mux(second, sources[1], sources[0]), Mux(second, sources[3], sources[2])
-    return Mux(first_now | second_now, forwarded, stored)
+    return Cat(~first_now & (second_now | second_stored), first_now | second_now)

@@ -10,6 +10,7 @@ from amaranth.lib.wiring import In, Out
 from hw.axi.ports import Transfer
 from hw.logic.layouts import struct
 from hw.logic.pipeline import register
+from hw.logic.redundancy import Twinned
 from hw.processor.sequencer import run_signature
 from hw.processor.windows import mover_signature
 from hw.spec import jobs, registers
@@ -30,6 +31,7 @@ Orders = wiring.Signature(
         "reset": Out(1),
         "shape_fits": In(1),
         "busy": In(1),
+        "running": In(1),
         "finishing": In(1),
         "memory_error": In(1),
     }
@@ -37,6 +39,7 @@ Orders = wiring.Signature(
 """A cycle of `run`, while not `busy`, starts `jobs` jobs; with `block`, through the AXI master.
 
 A cycle of `reset` ends anything with a full wipe. `finishing` is the last cycle of `busy`.
+`running` is high for as many cycles as the program takes.
 """
 
 
@@ -77,7 +80,10 @@ def _guarded(flag: Value, ways: _State | _Ways) -> _Ways:
 
 
 class Engine(wiring.Component):
-    """Takes jobs in groups, one for each context. `hw.spec.jobs` states its timing."""
+    """Takes jobs in groups, one for each context. `hw.spec.jobs` states its timing.
+
+    With `all_loaded`, the run's last jobs are being stored, and it has no more to load.
+    """
 
     def __init__(self, core: Core) -> None:
         self._core = core
@@ -87,11 +93,14 @@ class Engine(wiring.Component):
                 "run": Out(run_signature(core)),
                 "mover": Out(mover_signature(core)),
                 "transfer": Out(Transfer),
+                "all_loaded": Out(1),
+                "corrupt": Out(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        twinned = Twinned(m)
         orders, mover, run, transfer = self.orders, self.mover, self.run, self.transfer
         # One flip-flop for each state, as the states steer much.
         state = Signal(len(_State), init=1 << _State.FULL_WIPE.value, decoder=_state_name)
@@ -104,37 +113,44 @@ class Engine(wiring.Component):
         def during(*states: _State) -> Value:
             return Cat(state[each.value] for each in states).any()
 
-        following = self._next_state(m, state, timer, block, last_group)
+        following = self._next_state(twinned, state, timer, block, last_group)
         busy = Signal(init=1)
-        m.d.sync += [
+        twinned.d.sync += [
             state.eq(following),
             busy.eq(~following[_State.IDLE.value]),
             timer.eq(timer + 1),
         ]
         with m.If(during(_State.IDLE)):
-            m.d.sync += [
+            # Jobs from a wrong address fail their CRC.
+            m.d.sync += source.eq(orders.source)
+            twinned.d.sync += [
                 block.eq(orders.block),
-                source.eq(orders.source),
                 target.eq(orders.target),
                 jobs_left.eq(orders.jobs),
             ]
-        with m.If(during(_State.PLAN)):
-            m.d.sync += [
+        with m.If(during(_State.PLAN, _State.DRAIN)):
+            twinned.d.sync += [
                 run.jobs.eq(Mux(jobs_left > run.contexts, run.contexts, jobs_left)),
                 last_group.eq(jobs_left <= run.contexts),
             ]
         with m.If(during(_State.FETCH)):
             m.d.sync += source.eq(source + fetch_words.shift_left(2))
         with m.If(during(_State.START)):
-            m.d.sync += jobs_left.eq(jobs_left - run.jobs)
+            twinned.d.sync += jobs_left.eq(jobs_left - run.jobs)
         with m.If(during(_State.FLUSH)):
-            m.d.sync += target.eq(target + store_words.shift_left(2))
+            twinned.d.sync += target.eq(target + store_words.shift_left(2))
         copying = during(_State.FETCHING, _State.FLUSHING)
         with m.If(copying | during(_State.IDLE, _State.STORE, _State.DRAIN)):
-            m.d.sync += timer.eq(0)
+            twinned.d.sync += timer.eq(0)
 
-        flushes = register(m, during(_State.STORE), "flushes")
+        flushes = register(twinned, during(_State.STORE), "flushes")
+        miscounted = register(m, during(_State.FLUSH) & (store_words != mover.moved), "miscounted")
+        m.d.sync += [
+            self.corrupt.eq(twinned.mismatch() | miscounted),
+            orders.running.eq(during(_State.RUN) & ~run.stopping),
+        ]
         m.d.comb += [
+            self.all_loaded.eq(last_group),
             orders.busy.eq(busy),
             orders.finishing.eq(orders.busy & following[_State.IDLE.value]),
             orders.memory_error.eq(copying & ~transfer.busy & transfer.error),

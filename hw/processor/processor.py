@@ -1,10 +1,12 @@
 """The processor, without its AXI logic."""
 
-from amaranth import Module, Mux
+from amaranth import Cat, Module, Mux
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw.axi.ports import Access, Transfer
+from hw.logic.pipeline import register
+from hw.processor.checksums import Checksums
 from hw.processor.control import ControlPort
 from hw.processor.datapath import Datapath
 from hw.processor.engine import Engine
@@ -14,7 +16,10 @@ from hw.spec.core import Core
 
 
 class Processor(wiring.Component):
-    """The control port takes orders, and the engine runs them on the sequencer and datapath."""
+    """The control port takes orders, and the engine runs them on the sequencer and datapath.
+
+    Each part checks itself for flipped bits. Any part's `corrupt` ends the run with a wipe.
+    """
 
     def __init__(self, core: Core) -> None:
         self._core = core
@@ -27,6 +32,7 @@ class Processor(wiring.Component):
         m.submodules.windows = windows = Windows(self._core)
         m.submodules.sequencer = sequencer = Sequencer(self._core)
         m.submodules.datapath = datapath = Datapath(self._core)
+        m.submodules.checksums = checksums = Checksums()
         transfer = self.transfer
 
         for source, sink in (
@@ -40,6 +46,9 @@ class Processor(wiring.Component):
             (engine.transfer, wiring.flipped(transfer)),
             (sequencer.issue, datapath.issue),
             (windows.host, datapath.host),
+            (control.checksums, checksums.control),
+            (windows.loading, checksums.jobs),
+            (windows.storing, checksums.results),
         ):
             wiring.connect(m, source, sink)
 
@@ -56,8 +65,9 @@ class Processor(wiring.Component):
             control.peeked.eq(windows.peeked),
             sequencer.units_busy.eq(datapath.units_busy),
             sequencer.condition.eq(datapath.condition),
-            control.corrupt.eq(sequencer.corrupt | datapath.corrupt),
-            windows.withhold.eq(control.withhold),
+            checksums.audit.eq(windows.audit & engine.all_loaded),
             self.irq.eq(control.irq),
         ]
+        parts = (self.access, control, engine, windows, sequencer, datapath, checksums)
+        m.d.comb += control.alarm.eq(register(m, Cat(p.corrupt for p in parts).any(), "alarm"))
         return m

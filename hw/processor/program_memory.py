@@ -7,6 +7,7 @@ from amaranth.lib.wiring import In, Out
 from hw.logic.layouts import struct, view
 from hw.logic.parity import CHECK_CYCLES, parity_error, with_parity
 from hw.logic.pipeline import Ram, delay, register
+from hw.logic.redundancy import Twinned
 from hw.spec import isa, registers
 from hw.spec.core import Core
 from hw.spec.isa import Control
@@ -48,11 +49,12 @@ class ProgramMemory(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        twinned = Twinned(m)
         write, depth, bits = self.write, self._core.instructions, len(self.address)
-        written_at = register(m, write.index.address[:bits], "written_at")
+        written_at = register(twinned, write.index.address[:bits], "written_at")
         stored = register(m, with_parity(write.data), "data")
         chosen = [
-            register(m, write.valid & (write.index.word == word), "chosen")
+            register(twinned, write.valid & (write.index.word == word), "chosen")
             for word in range(_WORDS)
         ]
         words = []
@@ -62,10 +64,11 @@ class ProgramMemory(wiring.Component):
             words.append(ram.read(self.address, self.advance))
         m.d.comb += self.bundle.eq(Cat(word[:-1] for word in words))
 
-        decoded = register(m, self._decoded(stored[:-1], written_at), "decoded")
+        decoded = register(twinned, self._decoded(stored[:-1], written_at), "decoded")
         stored = register(m, with_parity(decoded), "successor")
         ram = Ram(m, "successors", len(stored), depth)
-        ram.write(delay(m, written_at, 2, "decoded_at"), stored, delay(m, chosen[-1], 2, "decodes"))
+        decoded_at = delay(twinned, written_at, 2, "decoded_at")
+        ram.write(decoded_at, stored, delay(twinned, chosen[-1], 2, "decodes"))
         successor = ram.read_or_zero(self.address, self.advance, self.parked)
         m.d.comb += Cat(self.no_delay, self.repeats).eq(successor[3 * bits : -1])
         for bit in range(bits):
@@ -75,7 +78,8 @@ class ProgramMemory(wiring.Component):
             m.d.comb += self.address[bit].eq(Mux(by_condition, branching, looping))
 
         wrong = parity_error(m, [*words, successor], "bundle", _LUT_INPUTS)
-        m.d.sync += self.corrupt.eq(wrong & delay(m, self.in_use, CHECK_CYCLES, "in_use"))
+        wrong &= delay(m, self.in_use, CHECK_CYCLES, "in_use")
+        m.d.sync += self.corrupt.eq(wrong | twinned.mismatch())
         return m
 
     def _decoded(self, last_word: Value, address: Value) -> Value:

@@ -6,6 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from hw.logic.layouts import struct, view
 from hw.logic.pipeline import register, register_when
+from hw.logic.redundancy import Twinned
 from hw.processor.program_memory import InstructionWrite, ProgramMemory
 from hw.spec import isa
 from hw.spec.core import Core
@@ -15,17 +16,26 @@ from hw.spec.isa import Control, Op
 def issue_signature(core: Core) -> wiring.Signature:
     """The bundle that one context starts in this cycle.
 
-    The last lane reads operand a from context `peer`, which is its own but for PEER.
+    The last lane reads operand a from context `peer`, which is its own but for PEER. The operands'
+    addresses are registered beside the memories: from `next_slots` when a bundle `advances`, and
+    from `next_context` and `next_peer` in every cycle before a valid one.
     """
+    peer_bits = isa.PEER_IMMEDIATE.widths["flip"]
+    slot = {name: isa.SLOT.widths[name] for name in ("op", "modulus")}
+    slot["d"] = (core.registers - 1).bit_length()
     return wiring.Signature(
         {
             "valid": Out(1),
             "next_valid": Out(1),
+            "advances": Out(1),
             "context": Out(range(core.contexts)),
-            "slots": Out(data.ArrayLayout(struct(isa.SLOT), isa.LANES)),
+            "next_context": Out(range(core.contexts)),
+            "slots": Out(data.ArrayLayout(data.StructLayout(slot), isa.LANES)),
+            "next_slots": Out(data.ArrayLayout(struct(isa.SLOT), isa.LANES)),
             "immediate": Out(isa.BUNDLE.widths["immediate"]),
             "turn": Out(isa.BUNDLE.widths["argument"]),
-            "peer": Out(isa.PEER_IMMEDIATE.widths["flip"]),
+            "peer": Out(peer_bits),
+            "next_peer": Out(peer_bits),
             "jobs": Out(range(core.contexts + 1)),
         }
     )
@@ -71,6 +81,8 @@ class Sequencer(wiring.Component):
 
     A bundle's control action is taken as it leaves the memory for the issue register, and
     chooses the very next read. So jumps, loops and calls leave no idle cycle.
+
+    Every register has a twin. `halt` writes them all, so that none differs afterwards.
     """
 
     def __init__(self, core: Core) -> None:
@@ -88,100 +100,137 @@ class Sequencer(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        twinned = Twinned(m)
         run, issue = self.run, self.issue
         m.submodules.memory = memory = ProgramMemory(self._core)
         wiring.connect(m, wiring.flipped(self.write), memory.write)
         fetched, control = memory.bundle, memory.bundle.control
-        fetching = Signal()
-        waiting = Signal()
-        stopped = Signal()
-        longest = (1 << isa.BUNDLE.widths["delay"]) + self._core.contexts
-        cycles_left = Signal(range(longest), reset_less=True)
-        last_cycle = Signal()
-        advance = fetching & last_cycle & ~(waiting & self.units_busy)
-        fetched_address = register_when(m, memory.address, memory.advance, "fetched_address")
-        following = (fetched_address + 1)[:-1]
+        fetching, waiting, last_cycle, stopped = Signal(), Signal(), Signal(), Signal()
+        next_fetching, next_waiting, next_last_cycle = Signal(), Signal(), Signal()
+        for now, following in (
+            (fetching, next_fetching),
+            (waiting, next_waiting),
+            (last_cycle, next_last_cycle),
+        ):
+            m.d.comb += following.eq(now)
+            twinned.d.sync += now.eq(following)
 
-        # Above each turn stands whether it is not the last.
-        turns = _Stack(m, "turns", len(issue.turn) + 1)
-        returns = _Stack(m, "returns", len(following))
-        turn, goes_again = turns.top[:-1], turns.top[-1]
+        def advancing(name: str, also: Value | int = 0) -> Value:
+            """Whether the next bundle is taken. That has many loads, so it is made thrice."""
+            due = register(twinned, next_fetching & next_last_cycle | also, f"{name}_due")
+            return due & ~(register(twinned, next_waiting, f"{name}_waits") & self.units_busy)
+
+        advance = advancing("control")
         m.d.comb += [
+            issue.advances.eq(advancing("operands")),
             memory.advance.eq(~fetching | last_cycle & ~(waiting & self.units_busy)),
             memory.parked.eq(~fetching & ~run.start),
             memory.condition.eq(self.condition),
-            memory.again.eq(goes_again),
-            memory.resume.eq(returns.top),
             memory.in_use.eq(fetching),
-            self.corrupt.eq(memory.corrupt),
-            issue.jobs.eq(run.jobs),
         ]
-        for port, name, value in (
-            (issue.slots, "slots", Cat(fetched.lane0, fetched.lane1)),
-            (issue.immediate, "immediate", fetched.immediate),
-            (issue.turn, "turn", turn),
-        ):
-            m.d.comb += port.eq(register_when(m, value, advance, name))
-        m.d.comb += issue.peer.eq(self._peer(m, fetched, advance))
+        turn = self._follow(twinned, memory, advance, fetching)
+        self._issue(twinned, fetched, turn, advancing("issue", run.halt))
 
-        last_context = Signal(reset_less=True)
-        last_but_one = register(m, (run.jobs - 2)[: len(issue.context)], "last_but_one")
-        one_context = register(m, run.contexts == 1, "one_context")
-        goes_on = issue.valid & ~last_context
-        m.d.comb += issue.next_valid.eq((advance | goes_on) & ~run.halt)
-        m.d.sync += issue.valid.eq(issue.next_valid)
+        longest = (1 << isa.BUNDLE.widths["delay"]) + self._core.contexts
+        cycles_left = Signal(range(longest), reset_less=True)
+        one_context = register(twinned, run.contexts == 1, "one_context")
         with m.If(advance):
-            m.d.sync += [
-                last_context.eq(run.jobs == 1),
-                issue.context.eq(0),
+            twinned.d.sync += [
                 cycles_left.eq(fetched.delay + run.contexts),
-                last_cycle.eq(memory.no_delay & one_context),
-                waiting.eq(control == Control.WAIT),
                 stopped.eq(control == Control.STOP),
-                fetching.eq(control != Control.STOP),
             ]
-            with m.Switch(control):
-                with m.Case(Control.CALL):
-                    returns.push(following)
-                with m.Case(Control.RETURN):
-                    returns.pop()
-                with m.Case(Control.LOOP):
-                    turns.push(Cat(fetched.argument, memory.repeats))
-                with m.Case(Control.AGAIN):
-                    with m.If(goes_again):
-                        m.d.sync += [turn.eq(turn - 1), goes_again.eq(turn != 1)]
-                    with m.Else():
-                        turns.pop()
-        with m.Else():
-            with m.If(goes_on):
-                m.d.sync += [
-                    issue.context.eq(issue.context + 1),
-                    last_context.eq(issue.context == last_but_one),
-                ]
-            with m.If(~last_cycle):
-                m.d.sync += [cycles_left.eq(cycles_left - 1), last_cycle.eq(cycles_left == 2)]
+            m.d.comb += [
+                next_last_cycle.eq(memory.no_delay & one_context),
+                next_waiting.eq(control == Control.WAIT),
+                next_fetching.eq(control != Control.STOP),
+            ]
+        with m.Elif(~last_cycle):
+            twinned.d.sync += cycles_left.eq(cycles_left - 1)
+            m.d.comb += next_last_cycle.eq(cycles_left == 2)
 
         m.d.comb += run.stopping.eq(stopped & last_cycle)
         with m.If(run.stopping):
-            m.d.sync += stopped.eq(0)
+            twinned.d.sync += stopped.eq(0)
+        with m.If(run.start | run.halt):
+            m.d.comb += [next_fetching.eq(~run.halt), next_last_cycle.eq(1), next_waiting.eq(0)]
+        with m.If(run.halt):
+            twinned.d.sync += [stopped.eq(0), cycles_left.eq(0)]
+        m.d.sync += self.corrupt.eq(memory.corrupt | twinned.mismatch())
+        return m
+
+    def _follow(self, m: Module, memory: ProgramMemory, advance: Value, fetching: Value) -> Value:
+        """Keep the stacks of loops and calls, and give the innermost loop's turn."""
+        run, fetched = self.run, memory.bundle
+        fetched_address = register_when(m, memory.address, memory.advance, "fetched_address")
+        following = (fetched_address + 1)[:-1]
+        # Above each turn stands whether it is not the last.
+        turns = _Stack(m, "turns", len(self.issue.turn) + 1)
+        returns = _Stack(m, "returns", len(following))
+        turn, goes_again = turns.top[:-1], turns.top[-1]
+        m.d.comb += [memory.again.eq(goes_again), memory.resume.eq(returns.top)]
+        with m.If(advance), m.Switch(fetched.control):
+            with m.Case(Control.CALL):
+                returns.push(following)
+            with m.Case(Control.RETURN):
+                returns.pop()
+            with m.Case(Control.LOOP):
+                turns.push(Cat(fetched.argument, memory.repeats))
+            with m.Case(Control.AGAIN):
+                with m.If(goes_again):
+                    m.d.sync += [turn.eq(turn - 1), goes_again.eq(turn != 1)]
+                with m.Else():
+                    turns.pop()
         # A program starts as if by a RETURN.
         with m.If(~fetching):
             m.d.sync += returns.top.eq(run.entry)
-        with m.If(run.start):
-            m.d.sync += [fetching.eq(1), last_cycle.eq(1), waiting.eq(0)]
+        with m.If(run.start | run.halt):
             turns.clear()
             returns.clear()
-        with m.If(run.halt):
-            m.d.sync += [fetching.eq(0), stopped.eq(0)]
-        return m
+        return turn
 
-    def _peer(self, m: Module, fetched: data.View, advance: Value) -> Value:
-        context = self.issue.context
+    def _issue(self, m: Module, fetched: data.View, turn: Value, takes: Value) -> None:
+        """Hold the bundle that `takes` brings, and step through its contexts."""
+        run, issue = self.run, self.issue
+        last_context = Signal(reset_less=True)
+        last_but_one = register(m, (run.jobs - 2)[: len(issue.context)], "last_but_one")
+        goes_on = issue.valid & ~last_context
+        m.d.comb += [
+            issue.jobs.eq(run.jobs),
+            issue.next_valid.eq((issue.advances | goes_on) & ~run.halt),
+            issue.next_context.eq(Mux(goes_on, issue.context + 1, 0)),
+            issue.next_slots.eq(Cat(fetched.lane0, fetched.lane1)),
+        ]
+        m.d.sync += issue.valid.eq(issue.next_valid)
+        with m.If(takes):
+            m.d.sync += [last_context.eq(run.jobs == 1), issue.context.eq(0)]
+        with m.Elif(goes_on):
+            m.d.sync += [
+                issue.context.eq(issue.next_context),
+                last_context.eq(issue.context == last_but_one),
+            ]
+
+        slots = Cat(
+            issue.next_slots[lane][name][: field.width]
+            for lane in range(isa.LANES)
+            for name, field in issue.slots[lane].shape()
+        )
+        for port, name, value in (
+            (issue.slots, "slots", slots),
+            (issue.immediate, "immediate", fetched.immediate),
+            (issue.turn, "turn", turn),
+        ):
+            m.d.comb += port.eq(register_when(m, value, takes, name))
+
         if not self._core.peers:
-            return context
-        own = isa.PEER_IMMEDIATE.pack(keep=(1 << len(self.issue.peer)) - 1)
+            m.d.comb += [issue.next_peer.eq(issue.next_context), issue.peer.eq(issue.context)]
+            return
+        own = isa.PEER_IMMEDIATE.pack(keep=(1 << len(issue.peer)) - 1)
         is_peer = view(isa.SLOT, fetched.lane1).op == Op.PEER
         first = view(isa.PEER_IMMEDIATE, Mux(is_peer, fetched.immediate, own))
-        rule = view(isa.PEER_IMMEDIATE, register_when(m, first.as_value(), advance, "rule"))
-        following = (context + 1) & rule.keep ^ rule.flip
-        return register(m, Mux(advance, first.flip, following), "peer")
+        rule = view(isa.PEER_IMMEDIATE, register_when(m, first.as_value(), takes, "rule"))
+        m.d.comb += [
+            issue.next_peer.eq(
+                Mux(goes_on, issue.next_context & rule.keep ^ rule.flip, first.flip)
+            ),
+            issue.peer.eq(register(m, issue.next_peer, "peer")),
+        ]

@@ -15,8 +15,6 @@ LANES = 2
 STACK_DEPTH = 4
 """How deep loops nest, and calls too."""
 FAULT_BITS = 8
-CORRUPT_FAULT = 1 << FAULT_BITS
-"""In the fault word of every job that ends while the status is CORRUPT."""
 DIGIT_BITS = 7
 """The widest digit. Where `c` is a flag or an index, no more of it is read."""
 BUILT_IN_LATENCY = 4

@@ -9,8 +9,10 @@ from hw.spec.transfer import transfer_cycles
 PLAN_CYCLES = 3
 """To multiply out the size of a group of jobs."""
 START_CYCLES = 2
-STORE_LAG = 3
+STORE_LAG = 4
 """From a register's address until its word reaches the result window."""
+CHECK_LAG = 7
+"""From a group's last word there until any check that failed has stopped the run."""
 ASYNC_LAG = 4
 """From the issue of an operation that signals, to the bundle after WAIT, beyond its duration."""
 MIN_WIPE_CYCLES = 256
@@ -72,7 +74,7 @@ class RunShape:
     def group_cycles(self, jobs: int) -> int:
         """To move one group of jobs between the windows and the registers, and start it."""
         moved = jobs * (self.job_words + self.result_words)
-        return PLAN_CYCLES + START_CYCLES + STORE_LAG + moved
+        return PLAN_CYCLES + START_CYCLES + STORE_LAG + CHECK_LAG + moved
 
     def memory_cycles(self, jobs: int, source: int, target: int, latency: int) -> int:
         """To fetch that group and store its results, in a block run."""

@@ -29,17 +29,27 @@ class Register(IntEnum):
     """Reads as the cycles for which the core has been busy since the last run began."""
     CYCLES_HIGH = 0x1C
     """Reads as their upper 32 bits."""
-    COMMAND = 0x20
+    PROGRAM_CYCLES = 0x20
+    """Reads as the low 32 bits of those among them that the program took, over all its groups."""
+    CRC = 0x24
+    """Reads as zlib's CRC-32 of the last run's results. Results that do not match it are void.
+
+    After CLEAR it reads as that of the words written to MODULI, INSTRUCTIONS and TABLE since then,
+    each XORed with a quarter of its offset.
+    """
+    JOBS_CRC = 0x28
+    """Takes zlib's CRC-32 of all the next run's jobs, and reads as zero. A run clears it."""
+    COMMAND = 0x2C
     """Takes a command, and reads as zero."""
-    INTERRUPT_ENABLE = 0x24
+    INTERRUPT_ENABLE = 0x30
     """Bit 0 lets DONE raise the interrupt line."""
-    SOURCE = 0x28
+    SOURCE = 0x34
     """The bus address of a block's jobs, a multiple of four."""
-    TARGET = 0x2C
+    TARGET = 0x38
     """The bus address for a block's results, a multiple of four."""
-    PROGRAM = 0x30
+    PROGRAM = 0x3C
     """Which program a run takes."""
-    SHAPE = 0x34
+    SHAPE = 0x40
     """The shape of its jobs and results."""
 
 
@@ -59,7 +69,7 @@ class Status(IntFlag):
     """The flags of the STATUS register."""
 
     BUSY = 1
-    """A run or a wipe is under way. Only CLEAR, RESET and INTERRUPT_ENABLE can be written."""
+    """A run or a wipe is under way. No run can start, and only INTERRUPT_ENABLE can be set."""
     DONE = 2
     """The last command ended. With INTERRUPT_ENABLE, this is the interrupt line."""
     SECRET = 4
@@ -69,20 +79,26 @@ class Status(IntFlag):
     MEMORY_ERROR = 16
     """The AXI master got an error response, and the block ended there."""
     CORRUPT = 32
-    """A program, table or modulus failed its parity check. The results were withheld."""
+    """A check failed, so the core stopped and wiped itself. It refuses runs until RECOVER.
+
+    Either a bit flipped, or the jobs did not match JOBS_CRC, or the program named a modulus that
+    was never set up, or one of its results did not land.
+    """
 
 
 class Command(IntEnum):
     """What the COMMAND register takes."""
 
     CLEAR = 0
-    """Lower DONE, REFUSED, MEMORY_ERROR and CORRUPT."""
+    """Lower DONE, REFUSED and MEMORY_ERROR, and start CRC afresh."""
     RUN = 1
     """Run the jobs in the job window, at most one for each of the program's contexts."""
     RUN_BLOCK = 2
     """Run jobs that the master fetches from SOURCE, and write their results to TARGET."""
     RESET = 3
     """Stop whatever runs, let open bursts finish, and wipe. Programs and tables stay."""
+    RECOVER = 4
+    """As CLEAR, and lower CORRUPT. Write the settings before it, and load all else after it."""
 
 
 COMMAND = Layout(command=8, jobs=16)
@@ -110,7 +126,7 @@ class Window:
         return self.offset <= offset < self.offset + 4 * self.words
 
 
-CONTROL = Window(0x00000, 16)
+CONTROL = Window(0x00000, 32)
 """The control registers."""
 JOBS = Window(0x01000, 1024)
 """The jobs of a RUN. Write only."""

@@ -6,6 +6,9 @@ BURST_WORDS = 16
 OPEN_BURSTS = 4
 """Bursts that may await their answer at once: enough to hide MEMORY_LATENCY."""
 
+STORE_HOLD = 4
+"""Cycles that a store waits before its first burst, in which a check can still abort it."""
+
 MEMORY_LATENCY = 40
 """Cycles from a read's address to its first word, and from a write's last word to its response.
 
@@ -18,7 +21,7 @@ memory controller's arbitration.
 def transfer_cycles(address: int, words: int, store: bool, latency: int = MEMORY_LATENCY) -> int:
     """Cycles that the master is busy with a copy, given a memory that never stalls."""
     closed: list[int] = []
-    opened = 1
+    opened = 1 + STORE_HOLD * store
     room = BURST_WORDS - address // 4 % BURST_WORDS
     while words:
         beats = min(words, room)

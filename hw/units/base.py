@@ -59,8 +59,13 @@ SetupWrite = wiring.Signature(
 ISSUED = {
     "issued_immediate": In(isa.BUNDLE.widths["immediate"]),
     "issued_turn": In(isa.BUNDLE.widths["argument"]),
+    "next_immediate": In(isa.BUNDLE.widths["immediate"]),
+    "parity": Out(1),
 }
-"""For the built-in units: the request's `immediate` and `turn`, READ_CYCLES early."""
+"""For the built-in units: the request's `immediate` and `turn`, READ_CYCLES or one cycle early.
+
+A cycle after a response, `parity` is what its parity had to be. Otherwise it is zero.
+"""
 
 
 class UnitComponent(wiring.Component):
@@ -70,6 +75,7 @@ class UnitComponent(wiring.Component):
     that came from an earlier operand may be left in the unit. `busy` is for operations that
     signal when they are done: high from the cycle after the request until results can be taken.
     `corrupt` has a bit for each slot, which `stored_setup` raises if a word fails its parity.
+    `damaged` is for a unit that checks itself: a cycle of it ends the run as CORRUPT.
     """
 
     def __init__(self, core: Core, **members: wiring.Member) -> None:
@@ -82,6 +88,7 @@ class UnitComponent(wiring.Component):
                 "wipe": In(1),
                 "busy": Out(1),
                 "corrupt": Out(isa.MODULUS_SLOTS),
+                "damaged": Out(1),
                 **members,
             }
         )

@@ -4,7 +4,8 @@ from amaranth import Cat, Const, Module, Mux, Value
 from amaranth.lib.wiring import In
 
 from hw.logic.layouts import view
-from hw.logic.pipeline import Spread, copies, register
+from hw.logic.pipeline import Spread, copies, delay, register
+from hw.logic.redundancy import Twinned
 from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.isa import Op
@@ -22,41 +23,50 @@ class WordUnit(UnitComponent):
     """One operation a cycle, in the same time for every operand.
 
     For PEER, the datapath has read operand a from the other context, and says if it `has_job`.
+    `operand_parities` are those of a and b, in the cycle of the response. They guard a copy on its
+    way, and all else has a twin: no formula could see a wrong digit or a wrong comparison.
     """
 
     def __init__(self, core: Core) -> None:
-        super().__init__(core, has_job=In(1), **ISSUED)
+        super().__init__(core, has_job=In(1), operand_parities=In(2), **ISSUED)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        twinned = Twinned(m)
         request, width = self.request, self.core.width
 
         def s0_is(*ops: Op) -> Value:
             present = [op for op in ops if self.core.has(op)]
-            return register(m, request.next_op.matches(*present), f"s0_{ops[0].name.lower()}")
+            return register(twinned, request.next_op.matches(*present), f"s0_{ops[0].name.lower()}")
 
         s0_copies, s0_compares = s0_is(Op.MOVE, Op.SELECT, Op.PEER), s0_is(Op.EQUAL)
         s0_cuts = s0_is(Op.BITS, Op.MIRROR)
 
         takes_a = Mux(s0_is(Op.SELECT), request.c[0], ~s0_is(Op.PEER) | self.has_job)
-        s1_copy = Spread(m, takes_a, width, "s1_takes_a").mux(
+        s1_copy = Spread(twinned, takes_a, width, "s1_takes_a").mux(
             register(m, request.a, "s1_a"), register(m, request.b, "s1_b")
         )
-        s2_copy = Spread(m, ~s0_copies, width, "s1_idle").register_unless(s1_copy, "s2_copy")
+        s1_idle = Spread(twinned, ~s0_copies, width, "s1_idle")
+        s2_copy = s1_idle.register_unless(s1_copy, "s2_copy", m)
+        s2_source = delay(m, Mux(s0_copies, Cat(takes_a, ~takes_a), 0), 2, "source")
 
         parts = (slice(bit, bit + _COMPARED_AT_ONCE) for bit in range(0, width, _COMPARED_AT_ONCE))
         same = Cat(s0_compares, *(request.a[part] == request.b[part] for part in parts))
-        s2_equal = register(m, register(m, same, "s1_same").all(), "s2_equal")
+        s2_equal = register(twinned, register(twinned, same, "s1_same").all(), "s2_equal")
 
-        s2_digit = self._digit(m, s0_cuts, s0_is(Op.MIRROR))
+        s2_digit = self._digit(twinned, s0_cuts, s0_is(Op.MIRROR))
         m.d.comb += self.response.value.eq(s2_copy | s2_equal | s2_digit)
         self.respond_after(m, isa.BUILT_IN_LATENCY - READ_CYCLES, s0_copies | s0_compares | s0_cuts)
+        m.d.sync += [
+            self.parity.eq(Cat(s2_source & self.operand_parities, s2_equal, s2_digit).xor()),
+            self.damaged.eq(twinned.mismatch()),
+        ]
         return m
 
     def _digit(self, m: Module, s0_cuts: Value, s0_mirrors: Value) -> Value:
         request = self.request
         step = view(isa.DIGIT_IMMEDIATE, self.issued_immediate).step
-        digit = view(isa.DIGIT_IMMEDIATE, register(m, self.issued_immediate, "immediate"))
+        digit = view(isa.DIGIT_IMMEDIATE, self.next_immediate)
         first, *rest = (Mux(bit, self.issued_turn.shift_left(i), 0) for i, bit in enumerate(step))
         stepped = register(m, sum(rest, first)[: len(digit.offset)], "stepped")
         position = (digit.offset + stepped)[:-1]

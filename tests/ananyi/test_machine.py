@@ -157,7 +157,7 @@ def test_random_images_agree_in_every_word_and_cycle(rtl):
     draw = random.Random(images)
     endings = [on_both(rtl, random_image(draw), patience=200_000) for _ in range(images)]
     halts = Counter(ending.halt for ending in endings if ending)
-    assert halts.keys() == set(Halt)
+    assert halts.keys() == set(Halt) - {Halt.UNFINISHED}
     assert halts[Halt.STOP] > images // 5
 
 

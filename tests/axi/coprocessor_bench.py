@@ -1,6 +1,7 @@
 """The whole module, with cocotbext-axi on both ports and the real driver above them."""
 
 import random
+import zlib
 
 import cocotb
 import numpy as np
@@ -109,6 +110,7 @@ class Bench(Bus):
         """Run the driver's last routine again, without the driver."""
         self.memory.fill(self.buffers[0].address, as_block(pairs).ravel().tolist())
         self.memory.words.pop(failing, None)
+        await self.host.write(Register.JOBS_CRC, [zlib.crc32(as_block(pairs))])
         await self.command(Command.RUN_BLOCK, len(pairs))
 
     async def status(self):

@@ -1,6 +1,9 @@
 """Hand-made programs on a bus, with no compiler in between."""
 
+import zlib
 from dataclasses import dataclass
+
+import numpy as np
 
 from hw.spec import registers
 from hw.spec.cores import FAST
@@ -55,7 +58,8 @@ class Bare:
         shape = self.loader.select(program)
         if shape.inputs:
             values = [value for job in jobs for value in job]
-            self.port.write(registers.JOBS.offset, to_words(values, shape.words))
+            self.port.write(registers.JOBS.offset, words := to_words(values, shape.words))
+            self.port.write_word(registers.Register.JOBS_CRC, zlib.crc32(words))
         self.port.command(Command.RUN, len(jobs))
         return shape
 
@@ -68,8 +72,8 @@ class Bare:
     def run(self, program, jobs, expected_cycles=100_000):
         shape = self.start(program, jobs)
         cycles = self.finish(expected_cycles)
-        rows = self.port.read(registers.RESULTS.offset, len(jobs) * shape.result_words)
-        rows = rows.reshape(len(jobs), -1)
+        rows = self.port.result(len(jobs) * shape.result_words)
+        rows = np.frombuffer(rows, np.uint32).reshape(len(jobs), -1)
         outputs = [from_words(row[1:], shape.words) for row in rows]
         return Finished(cycles, [int(row[0]) for row in rows], outputs)
 

@@ -55,10 +55,9 @@ def test_every_resident_memory_is_guarded(bare, part):
         # The multiplier's mode is the fourth entry of its setup, and the inverter's plan the third.
         entry = {"modes": 3, "plans": 2}.get(re.sub(r".*\.|_\d+$", "", memory.name), 0)
         bare.bus.simulator.flip(index, entry, memory.width - 1)
-        with pytest.raises(HardwareError, match="parity"):
+        with pytest.raises(HardwareError, match="a bit flipped"):
             bare.run(PROGRAM, [[3]])
-        results = bare.port.read(registers.RESULTS.offset, PROGRAM.shape.result_words)
-        assert results[0] == isa.CORRUPT_FAULT and not results[1:].any(), memory.name
+        assert not bare.port.read(registers.RESULTS.offset, PROGRAM.shape.result_words).any()
         bare.port.reset()
         bare.loader.forget()
         assert bare.run(PROGRAM, [[3]]) == expected, memory.name

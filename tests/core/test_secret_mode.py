@@ -1,5 +1,7 @@
 """What the bus may read, and what a wipe leaves behind."""
 
+import zlib
+
 import numpy as np
 import pytest
 
@@ -34,6 +36,14 @@ def refused(bare):
     return Status.REFUSED in status
 
 
+def run_on_zeros(bare):
+    """This fails its CRC unless the job window holds zeros."""
+    bare.port.write_word(Register.JOBS_CRC, zlib.crc32(bytes(4 * FAST.words)))
+    bare.port.command(Command.RUN, 1)
+    bare.port.finish(1000)
+    assert result(bare) == 0
+
+
 def test_an_open_program_leaves_its_registers_readable(bare):
     bare.run(OPEN_COPY, [[KEY]])
     assert (register(bare, 0), register(bare, 9), refused(bare)) == (KEY, KEY, False)
@@ -49,9 +59,7 @@ def test_secret_mode_reads_only_the_result_window(bare):
 
 def test_a_secret_job_cannot_be_run_twice(bare):
     bare.run(SECRET_COPY, [[KEY]])
-    bare.port.command(Command.RUN, 1)
-    bare.port.finish(1000)
-    assert result(bare) == 0
+    run_on_zeros(bare)
 
 
 @pytest.mark.parametrize(
@@ -68,9 +76,7 @@ def test_any_setup_first_wipes_a_waiting_key_and_the_last_result(bare, offset):
     bare.port.write(registers.JOBS.offset, to_words([KEY], FAST.words))
     bare.port.write(offset, SECRET_COPY.shape.pack()[1:])
     assert result(bare) == 0
-    bare.port.command(Command.RUN, 1)
-    bare.port.finish(1000)
-    assert result(bare) == 0
+    run_on_zeros(bare)
 
 
 def test_a_later_program_finds_no_key(bare):

@@ -1,5 +1,7 @@
 """Everything that someone who comes to a core after us can get out of it."""
 
+import zlib
+
 import numpy as np
 
 from hw.spec import registers
@@ -33,10 +35,13 @@ def read_windows(bus, core):
     stop = Bundle(control=Control.STOP).encode()
     last = registers.INSTRUCTIONS_INDEX.pack(address=shape.entry)
     bus.write(registers.INSTRUCTIONS.offset + 4 * last, to_words([stop], 4).ravel())
+    # Anything but zeros in the job window fails this CRC, and then shows as CORRUPT.
+    bus.write(Register.JOBS_CRC, np.array([zlib.crc32(bytes(4 * shape.job_words))], np.uint32))
     for command in (Command.CLEAR, Command.RUN):
         word = registers.COMMAND.pack(command=command, jobs=1)
         bus.write(Register.COMMAND, np.array([word], np.uint32))
     while int(bus.read(Register.STATUS, 1)[0]) & (Status.BUSY | Status.DONE) != Status.DONE:
         bus.pause(3000)
+    found.append(bus.read(Register.STATUS, 1) & int(Status.CORRUPT))
     found.append(bus.read(registers.RESULTS.offset, registers.RESULTS.words))
     return np.concatenate(found)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pynq_driver as ecc
-from hw.spec import registers
+from hw.spec import isa, registers
 from hw.spec.isa import Control, Op
 from pynq_driver.crypto.schemes import signature_formats as signatures
 from pynq_driver.crypto.schemes.dsa.nonces import DeterministicNonces
@@ -67,8 +67,14 @@ def key_as_nonce():
     return change
 
 
+def other_digits(bundle):
+    """The result is another multiple of the point, in the same time, and so on the curve."""
+    steps = isa.DIGIT_IMMEDIATE.unpack(bundle.immediate)["step"]
+    cuts = bundle.slots[-1].op in (Op.BITS, Op.MIRROR)
+    return replace(bundle, immediate=bundle.immediate + 1) if cuts and steps else bundle
+
+
 def shorter_ladder(bundle):
-    """The result is another multiple of the point, and so on the curve."""
     return (
         replace(bundle, argument=bundle.argument - 2) if bundle.control is Control.LOOP else bundle
     )
@@ -133,7 +139,7 @@ def test_by_default_a_point_off_the_curve_is_withheld_and_the_device_goes_on(ope
 def test_verify_results_reaches_a_verdict_twice(opened, many):
     device = opened(verify_results=True)
     public, signature = device.public_key(CURVE, TWIN.point), TWIN.sign(b"one")
-    damage(device, programs.verify, shorter_ladder)
+    damage(device, programs.verify, other_digits)
     with pytest.raises((ecc.HardwareError, ecc.BatchError), match="two different"):
         public.verify_many([signature], [b"one"]) if many else public.verify(signature, b"one")
 
@@ -145,7 +151,7 @@ def test_verify_results_withholds_it_and_the_device_goes_on(opened, call):
     key = device.private_key(CURVE, D)
     if factory is programs.sign:
         key.public_key()
-    damage(device, factory, shorter_ladder, contexts)
+    damage(device, factory, other_digits, contexts)
     with pytest.raises((ecc.HardwareError, ecc.BatchError), match="withheld"):
         is_right(key)
     assert is_right(key)
@@ -182,7 +188,7 @@ def test_it_is_the_returned_bytes_that_are_verified(opened, monkeypatch):
 def test_a_wrong_public_key_does_not_block_deterministic_signing_for_good(opened):
     device = opened()
     key = device.private_key(CURVE, D)
-    damage(device, programs.public_point, shorter_ladder)
+    damage(device, programs.public_point, other_digits)
     assert key.public_key().point != TWIN.point
     with pytest.raises(ecc.HardwareError):
         key.sign(b"one", deterministic=True)
@@ -193,7 +199,7 @@ def test_a_wrong_public_key_does_not_block_deterministic_signing_for_good(opened
 def test_sm2_never_hashes_a_wrong_public_key_into_a_deterministic_signature(opened, software):
     curve, device = ecc.get_curve("SM2"), opened(auto=True)
     key = device.private_key(curve, example.D)
-    damage(device, programs.public_point, shorter_ladder, curve=curve)
+    damage(device, programs.public_point, other_digits, curve=curve)
     key.public_key()
     signature = key.sign(b"one", deterministic=True)
     software.public_key(curve, Judge(curve, example.D).point).verify(signature, b"one")
@@ -249,15 +255,26 @@ def test_a_forgery_is_not_accepted_for_a_lost_fault_bit(opened, many):
         public.verify_many([signature], [b"two"]) if many else public.verify(signature, b"two")
 
 
+@pytest.mark.parametrize("call", ["exchange", "exchange_many"])
+def test_by_default_a_program_must_take_its_known_cycles(opened, call):
+    factory, contexts, is_right = CALLS[call]
+    device = opened()
+    key = device.private_key(CURVE, D)
+    damage(device, factory, shorter_ladder, contexts)
+    with pytest.raises(ecc.HardwareError, match="always takes"):
+        is_right(key)
+    assert is_right(key)
+
+
 def test_results_that_never_arrive_are_faults(opened, monkeypatch):
     device = opened()
     engine = bus_of(device)._engine
     monkeypatch.setattr(engine, "run_block", lambda *_: iter([1]))
-    with pytest.raises(ecc.BatchError, match="withheld"):
+    with pytest.raises(ecc.HardwareError):
         device.private_key(CURVE, D).exchange_many([PEER.point])
 
 
-@pytest.mark.parametrize("harm", [shorter_ladder, hang])
+@pytest.mark.parametrize("harm", [other_digits, hang])
 @pytest.mark.parametrize("call", CALLS)
 def test_auto_redoes_the_job_in_software_and_says_so(opened, call, harm, caplog):
     factory, contexts, is_right = CALLS[call]

@@ -32,7 +32,8 @@ OPCODE_MASK = INSTRUCTION.pack(operation=0b11, prime=0b111)
 class Halt(IntEnum):
     """Why the machine stands still. The thesis has only STOP."""
 
-    STOP = 0
+    UNFINISHED = 0
+    """It runs, has not run, or was cut short. So a register of zeros never reads as success."""
     RESERVED_ADDRESS = 1
     """The program counter reached address 0, by a jump or from the memory's end."""
     UNDEFINED_OPCODE = 2
@@ -41,6 +42,7 @@ class Halt(IntEnum):
     UNREDUCED_OPERAND = 4
     """An operand is not below the prime."""
     ZERO_INVERSE = 5
+    STOP = 6
 
 
 def value_words(prime: NistPrime) -> int:

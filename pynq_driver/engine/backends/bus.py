@@ -63,7 +63,7 @@ class Bus(ABC):
 
     @abstractmethod
     def write(self, offset: int, words: Words) -> None:
-        """Write consecutive words. They may arrive in any order, but all before the next call."""
+        """Write consecutive words. They arrive in order, and all before the next call."""
 
     def read_word(self, offset: int) -> int:
         """Read one word."""

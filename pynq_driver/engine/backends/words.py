@@ -1,5 +1,6 @@
 """Integers as 32-bit bus words, low word first."""
 
+import zlib
 from collections.abc import Iterable
 
 import numpy as np
@@ -17,3 +18,9 @@ def from_words(array: Words, words: int) -> list[int]:
     """Read integers of so many words each."""
     data, size = array.astype("<u4").tobytes(), 4 * words
     return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
+
+
+def setup_crc(offset: int, words: Words, crc: int) -> int:
+    """Carry a CRC on over words that are loaded from this offset up, as the register CRC does."""
+    addresses = np.arange(offset // 4, offset // 4 + words.size, dtype=np.uint32)
+    return zlib.crc32((words.ravel() ^ addresses).astype("<u4", copy=False).tobytes(), crc)

@@ -46,6 +46,12 @@ class CompiledProgram:
         """Where its segments start, if they are alone in the table."""
         return list(accumulate((len(each.values) for each in self.segments), initial=0))
 
+    @property
+    def branches(self) -> bool:
+        """Whether its path may depend on its data."""
+        controls = {word >> _CONTROL & _CONTROL_MASK for word in self._words()}
+        return isa.Control.BRANCH in controls
+
     def encode(self, entry: int, slots: Sequence[int], bases: Sequence[int]) -> list[int]:
         """The instructions, given where it starts and where its moduli and segments are."""
 

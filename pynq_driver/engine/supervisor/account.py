@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from pynq_driver.errors import InvalidArgument
 
-STATUS_WORDS = 3
+STATUS_WORDS = 5
 host_clock = time.perf_counter if sys.platform == "win32" else time.thread_time
 """CPU time leaves out what other processes take, but Windows counts it too coarsely."""
 _COUNTS = (

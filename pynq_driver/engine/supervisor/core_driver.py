@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hw.spec.core import Core
-from hw.spec.registers import Command, Register
 from pynq_driver.engine.backends.bus import Bus
 from pynq_driver.engine.supervisor.account import Tally, host_clock
-from pynq_driver.engine.supervisor.estimate import block_cycles
+from pynq_driver.engine.supervisor.estimate import block_cycles, program_cycles
 from pynq_driver.engine.supervisor.identity import identify
 from pynq_driver.engine.supervisor.jobs import Block, Executable, pieces
 from pynq_driver.engine.supervisor.key_slots import HANDLE, KeySlots, handles_in, slot_of
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from pynq_driver.engine.compiler.link import Piece
     from pynq_driver.engine.compiler.program import CompiledProgram
 
-_UNWRITTEN = 0xFFFF_FFFF
 _FORKED = "this device belongs to the process that this one was forked from"
 
 
@@ -66,7 +64,9 @@ class CoreDriver:
             if executable.keyed and job[HANDLE] not in self.key_slots.resident:
                 self.key_slots.load(job[HANDLE])
             port.start_job(job)
-            port.finish(executable.cycles, executable.limit)
+            cycles = port.finish(executable.cycles, executable.limit)
+            if executable.known_cycles not in (cycles, None):
+                raise _mistimed(cycles, executable.known_cycles)
             result = port.result(executable.result_words)
             if executable.needs_wipe:
                 self.loader.wipe()
@@ -124,14 +124,10 @@ class CoreDriver:
             widest = max(executable.job_bytes // 4, result_words)
             source, target = self.lease.buffers_of(max(capacity, block.count) * widest)
             source.array[: len(jobs)] = jobs
-            # A result that never arrives must not read as one without a fault.
-            target.array[: block.count * result_words : result_words] = _UNWRITTEN
             source.flush()
-            target.flush()
             self._running = executable
             self.in_flight = block
-            self.port.write(Register.SOURCE, [source.address, target.address])
-            self.port.command(Command.RUN_BLOCK, block.count)
+            self.port.start_block(block.jobs, block.count, source.address, target.address)
             self.unfinished = False
         except BaseException as error:
             self._fail(error)
@@ -150,13 +146,16 @@ class CoreDriver:
             self.port.bus.check_overlay()
             if limit is None:
                 expected = block_cycles(executable.program, self.core, block.count)
-                self.port.finish(expected, fresh=False)
+                cycles = self.port.finish(expected, fresh=False)
+                if executable.known_cycles is not None:
+                    known = program_cycles(executable.program, self.core, block.count)
+                    if cycles != known:
+                        raise _mistimed(cycles, known)
             else:
                 self.port.finish(executable.cycles, limit * block.count, fresh=False)
-            self.port.check_claim()
             target, size = self.lease.buffers[1], block.count * executable.result_words
             target.invalidate()
-            results = target.array[:size].tobytes()
+            results = self.port.checked(target.array[:size].tobytes())
             self.lease.wipe_buffers(max(size, len(block.jobs) // 4))
             block.results, self.in_flight = results, None
             self.unfinished = False
@@ -208,7 +207,8 @@ class CoreDriver:
             with suppress(HardwareError):
                 self.unfinished = True
                 self.key_slots.resident.clear()
-                self.port.reset()
+                if not self.port.reset():
+                    self.loader.forget()
                 self.loader.erase(self.port)
                 self.holds_secret = self.unfinished = False
         if self.unfinished:
@@ -256,3 +256,7 @@ class CoreDriver:
         """Wipe the core and give it back. Closing again finishes a close that was interrupted."""
         self.in_flight = None
         self.lease.end()
+
+
+def _mistimed(cycles: int, known: int) -> HardwareError:
+    return HardwareError(f"a program took {cycles:,} cycles where it always takes {known:,}")

@@ -31,3 +31,11 @@ def block_cycles(program: CompiledProgram, core: Core, jobs: int) -> int:
         )
         for first, size in zip(count(0, shape.contexts), shape.group_sizes(jobs))
     )
+
+
+def program_cycles(program: CompiledProgram, core: Core, jobs: int) -> int:
+    """Count the cycles of a run's bundles alone, as the register PROGRAM_CYCLES does."""
+    contexts = program.shape.contexts
+    groups, rest = divmod(jobs, contexts)
+    full = groups and groups * running_cycles(program, core, contexts)
+    return (full + (rest and running_cycles(program, core, rest))) % (1 << 32)

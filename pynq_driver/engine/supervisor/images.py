@@ -149,6 +149,6 @@ class ImageDriver(CoreDriver):
 
     def _halted(self) -> tuple[Halt, int]:
         halted = HALTED_WORD.unpack(int(self.port.read(HALTED.offset, 1)[0]))
-        if halted["halt"] >= len(Halt):
+        if not Halt.UNFINISHED < halted["halt"] < len(Halt):
             raise HardwareError(f"the machine stopped for an unknown reason, {halted['halt']}")
         return Halt(halted["halt"]), halted["pc"]

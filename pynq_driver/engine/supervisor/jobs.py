@@ -42,6 +42,8 @@ class Executable:
     """What it was compiled from, if the supervisor did that."""
     keyed = False
     """Whether its jobs name key slots."""
+    known_cycles: int | None = None
+    """What its bundles take for one job, if that depends on no data. Runs are held to it."""
 
     def __init__(
         self,

@@ -57,17 +57,16 @@ class Loader:
     def select(self, program: CompiledProgram) -> RunShape:
         """Make this the program that the next command runs, and say where it stands."""
         self.stage(program)
-        tally = self._port.tally
-        while self._staged:
-            offset, words = self._staged.pop(0)
-            self._port.write(offset, words)
-            tally.loads += 1
-            tally.loaded_words += words.size
+        if self._staged:
+            self._port.load(self._staged)
+            self._staged = []
         entry = self.programs.places[program].start + program.shape.entry
         shape = replace(program.shape, entry=entry)
         if (settings := shape.pack()) != self._settings:
-            self._port.write(Register.PROGRAM, settings)
+            self._port.configure(Register.PROGRAM, settings)
             self._settings = settings
+        # A core that was loaded anew lacks what was thought to be resident.
+        self._port.check_claim()
         self.selected = program
         return shape
 
@@ -119,7 +118,9 @@ class Loader:
                 self.programs.drop(program)
 
     def _stage_modulus(self, modulus: Modulus, slot: int) -> None:
-        for unit, setup in enumerate(setups_for(self._core, modulus)):
+        setups = setups_for(self._core, modulus)
+        # A slot counts as set up once it is written, even if no unit needs constants.
+        for unit, setup in enumerate(setups if any(setups) else [(0,)]):
             index = registers.MODULI_INDEX.pack(unit=unit, slot=slot)
             words = to_words(setup, SETUP_ENTRY_WORDS)
             self._staged.append((registers.MODULI.offset + 4 * index, words))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
+from zlib import crc32
 
 import numpy as np
 
@@ -13,20 +14,27 @@ from hw.spec.core import Core
 from hw.spec.jobs import full_wipe_cycles
 from hw.spec.registers import Command, Register, Status
 from pynq_driver.engine.backends.bus import REPLACED, Bus, Words
-from pynq_driver.engine.supervisor.account import STATUS_WORDS, Tally, host_clock
+from pynq_driver.engine.backends.words import setup_crc
+from pynq_driver.engine.supervisor.account import STATUS_WORDS, Tally
 from pynq_driver.engine.supervisor.identity import identify
+from pynq_driver.engine.supervisor.proxies import RevokedBus, TimedBus
 from pynq_driver.errors import CycleLimitReached, HardwareError
 
 # An enumeration's members cost many times what integers do, and every job would pay for that.
 _BUSY, _DONE = int(Status.BUSY), int(Status.DONE)
 _STATUS, _COMMAND, _OWNED = map(int, (Register.STATUS, Register.COMMAND, Register.INTERRUPT_ENABLE))
+_JOBS_CRC = int(Register.JOBS_CRC)
 _JOBS, _RESULTS = registers.JOBS.offset, registers.RESULTS.offset
 _RUN_ONE = registers.COMMAND.pack(command=Command.RUN, jobs=1)
 _CLEAR = registers.COMMAND.pack(command=Command.CLEAR)
 _WORD = np.dtype(np.uint32)
 
+_IF_IT_LASTS = "if this keeps happening, load the overlay again"
 _FAILURES = {
-    Status.CORRUPT: "a program, table or modulus in the core failed its parity check",
+    Status.CORRUPT: (
+        "the coprocessor failed a check of its own, and withheld its results: a bit flipped, or a "
+        f"program named a modulus that was never set up, or lost a result; {_IF_IT_LASTS}"
+    ),
     Status.MEMORY_ERROR: "the coprocessor got an error from memory while moving a block",
     Status.REFUSED: "the coprocessor refused an access: is something else using it?",
 }
@@ -34,6 +42,7 @@ _TELLING = _DONE | sum(_FAILURES)
 _HANDSHAKE_CYCLES = 16
 """For a command to reach the engine, and its end to reach the status."""
 _GRACE_CYCLES = 100_000
+_RESET_ATTEMPTS = 3
 
 
 def time_out_cycles(expected: int) -> int:
@@ -41,66 +50,29 @@ def time_out_cycles(expected: int) -> int:
     return 4 * expected + _GRACE_CYCLES
 
 
-class _Revoked:
-    """In place of a bus that must no longer be touched."""
-
-    def __init__(self, reason: str) -> None:
-        self._reason = reason
-
-    def __getattr__(self, name: str) -> NoReturn:
-        raise HardwareError(self._reason)
-
-
-class _Timed:
-    """A bus that adds the host's time in each access to a tally."""
-
-    def __init__(self, bus: Bus, tally: Tally) -> None:
-        self._bus, self._tally = bus, tally
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._bus, name)
-
-    def _time(self, account: str, access: Any, *arguments: Any) -> Any:
-        began = host_clock()
-        result = access(*arguments)
-        setattr(self._tally, account, getattr(self._tally, account) + host_clock() - began)
-        return result
-
-    def read(self, offset: int, count: int) -> Words:
-        return self._time("reading", self._bus.read, offset, count)
-
-    def read_word(self, offset: int) -> int:
-        return self._time("reading", self._bus.read_word, offset)
-
-    def write(self, offset: int, words: Words) -> None:
-        self._time("writing", self._bus.write, offset, words)
-
-    def write_word(self, offset: int, word: int) -> None:
-        self._time("writing", self._bus.write_word, offset, word)
-
-    def pause(self, cycles: int) -> None:
-        self._time("pausing", self._bus.pause, cycles)
-
-
 class Port:
     """Every access goes through here, and is counted in the tally that was last `charge`d.
 
     The accesses of a single job are written out, as each call costs the board 1% of a signature.
+
+    A word can be damaged anywhere between the host and the registers. So jobs, results and all
+    that is loaded go with a CRC, and settings are read back.
     """
 
     def __init__(self, bus: Bus, core: Core) -> None:
         self._untimed: Any = bus
         self._core, self._shared, self._longest_poll = core, bus.shared, bus.polled_cycles
+        self._results_crc = 0
         self.charge(Tally())
 
     def charge(self, tally: Tally) -> None:
         """Count the accesses from now on in this tally."""
         self.tally = tally
-        self.bus: Any = _Timed(self._untimed, tally) if tally.timed else self._untimed
+        self.bus: Any = TimedBus(self._untimed, tally) if tally.timed else self._untimed
 
     def revoke(self, reason: str) -> None:
         """Refuse every further access."""
-        self.bus = self._untimed = _Revoked(reason)
+        self.bus = self._untimed = RevokedBus(reason)
 
     def read(self, offset: int, count: int) -> Words:
         """Read consecutive words."""
@@ -124,6 +96,24 @@ class Port:
         """Give a command, and do not wait for it."""
         self.write_word(_COMMAND, registers.COMMAND.pack(command=command, jobs=jobs))
 
+    def load(self, pieces: Iterable[tuple[int, Words]]) -> None:
+        """Write programs, tables or moduli, each from its offset up, and check their arrival."""
+        self.write_word(_COMMAND, _CLEAR)
+        crc = 0
+        for offset, words in pieces:
+            self.write(offset, words)
+            crc = setup_crc(offset, words, crc)
+            self.tally.loads += 1
+            self.tally.loaded_words += words.size
+        if self.read(Register.CRC, 1)[0] != crc:
+            raise _damaged("a program, table or modulus")
+
+    def configure(self, first: Register, settings: list[int]) -> None:
+        """Write consecutive settings, and check that they arrived."""
+        self.write(first, settings)
+        if self.read(first, len(settings)).tolist() != settings:
+            raise _damaged("a setting")
+
     def start_job(self, job: bytes) -> None:
         """Put one job in the job window, and run the selected program on it."""
         bus, tally = self.bus, self.tally
@@ -131,20 +121,28 @@ class Port:
             bus.write(_JOBS, np.frombuffer(job, _WORD))
             tally.writes += 1
             tally.words_written += len(job) >> 2
+        bus.write_word(_JOBS_CRC, crc32(job))
         bus.write_word(_COMMAND, _RUN_ONE)
-        tally.word_writes += 1
+        tally.word_writes += 2
+
+    def start_block(self, jobs: bytes, count: int, source: int, target: int) -> None:
+        """Run the selected program on jobs that lie at `source`, with their results to `target`."""
+        self.configure(Register.SOURCE, [source, target])
+        self.write_word(_JOBS_CRC, crc32(jobs))
+        self.command(Command.RUN_BLOCK, count)
 
     def result(self, words: int) -> bytes:
-        """Read the result window, and then make sure that it was our core that filled it."""
+        """Read the result window, and check it."""
         tally = self.tally
         tally.reads += 1
         tally.words_read += words
-        result = self.bus.read(_RESULTS, words).tobytes()
-        if self._shared:
-            tally.word_reads += 1
-            if not self.bus.read_word(_OWNED):
-                self._give_up_claim()
-        return result
+        return self.checked(self.bus.read(_RESULTS, words).tobytes())
+
+    def checked(self, results: bytes) -> bytes:
+        """Give these results if they are all and only what the last run wrote, or else raise."""
+        if crc32(results) != self._results_crc:
+            raise _damaged("a result")
+        return results
 
     def claim(self) -> None:
         """Set a bit that loading an overlay clears, so that `check_claim` can notice a load.
@@ -154,10 +152,11 @@ class Port:
         self.write_word(_OWNED, 1)
 
     def check_claim(self) -> None:
-        """Raise if the core was loaded anew. Such a core reads as a job without a fault."""
+        """Raise if the core was loaded anew."""
         if self._shared:
             self.tally.word_reads += 1
-            if not self.bus.read_word(_OWNED):
+            # One flipped bit of an answer must not end the device.
+            if not (self.bus.read_word(_OWNED) or self.bus.read_word(_OWNED)):
                 self._give_up_claim()
 
     def _give_up_claim(self) -> NoReturn:
@@ -168,28 +167,31 @@ class Port:
         self.bus.lose_overlay()
         raise HardwareError(REPLACED)
 
-    def finish(
-        self, expected_cycles: int, limit: int | None = None, fresh: bool = True, run: bool = True
-    ) -> None:
-        """Wait until the core is idle. After a `run`, raise if it failed, and count its cycles.
+    def finish(self, expected_cycles: int, limit: int | None = None, fresh: bool = True) -> int:
+        """Wait for a run, raise if it failed, and give the cycles that its program took.
 
-        A command that is not `fresh` may have been going for a while. Past a `limit`, it is the
+        A run that is not `fresh` may have been going for a while. Past a `limit`, it is the
         program that is at fault.
         """
+        status, cycles, program_cycles = self._wait(expected_cycles, limit, fresh)
+        if status & _TELLING != _DONE:
+            raise _failure(status)
+        self.tally.cycles += cycles
+        return program_cycles
+
+    def _wait(self, expected_cycles: int, limit: int | None, fresh: bool) -> tuple[int, int, int]:
+        """Wait until the core is idle. Give its status, which is cleared, and both cycle counts."""
         bus, tally, waited, first_count = self.bus, self.tally, 0, None
         pause = expected_cycles + _HANDSHAKE_CYCLES if fresh else 0
         while True:
             if pause > self._longest_poll:
                 bus.pause(pause)
                 waited += pause
-            status, low, high = bus.read(_STATUS, STATUS_WORDS).tolist()
+            status, low, high, program_cycles, crc = bus.read(_STATUS, STATUS_WORDS).tolist()
             tally.polls += 1
             cycles = high << 32 | low if high else low
             if limit is not None and cycles > limit:
-                raise CycleLimitReached(
-                    f"the program had not stopped after {limit:,} cycles: "
-                    "mend its endless loop, or raise the cycle limit"
-                )
+                self._confirm_limit(limit)
             if not status & _BUSY:
                 break
             # While it polls, the driver reads no clock but the core's, which a reset lets run on.
@@ -198,21 +200,44 @@ class Port:
             if waited >= time_out_cycles(max(expected_cycles, limit or 0)):
                 raise HardwareError(
                     f"the coprocessor timed out: it was still busy after {waited:,} cycles, "
-                    f"where {expected_cycles:,} were expected"
+                    f"where {expected_cycles:,} were expected; {_IF_IT_LASTS}"
                 )
             pause = max(expected_cycles - cycles, waited // 8) + _HANDSHAKE_CYCLES
+        self._results_crc = crc
         bus.write_word(_COMMAND, _CLEAR)
         tally.word_writes += 1
-        if run:
-            if status & _TELLING != _DONE:
-                raise _failure(status)
-            tally.cycles += cycles
+        return status, cycles, program_cycles
 
-    def reset(self) -> None:
-        """Stop and wipe the core. Once this returns, its AXI master is idle."""
+    def _confirm_limit(self, limit: int) -> None:
+        """Blame the program only if a second look agrees, since the count may have flipped."""
+        status, low, high = self.read(_STATUS, 3).tolist()
+        if status & Status.CORRUPT:
+            raise _failure(status)
+        if high << 32 | low > limit:
+            raise CycleLimitReached(
+                f"the program had not stopped after {limit:,} cycles: "
+                "mend its endless loop, or raise the cycle limit"
+            )
+
+    def reset(self) -> bool:
+        """Stop and wipe the core, and say whether its programs can still be trusted.
+
+        Once this returns, its AXI master is idle.
+        """
         self.bus.check_overlay()
-        self.command(Command.RESET)
-        self.finish(full_wipe_cycles(self._core), run=False)
+        for attempt in range(_RESET_ATTEMPTS):
+            self.command(Command.RESET)
+            status, *_ = self._wait(full_wipe_cycles(self._core), None, True)
+            if status & (Status.DONE | Status.CORRUPT) == Status.DONE:
+                return attempt == 0
+            # A flipped setting is reported until it is written again.
+            self.write(Register.SOURCE, [0] * 4)
+            self.command(Command.RECOVER)
+        raise HardwareError("the coprocessor fails even after a reset: load the overlay again")
+
+
+def _damaged(what: str) -> HardwareError:
+    return HardwareError(f"{what} was damaged between the host and the coprocessor; {_IF_IT_LASTS}")
 
 
 def _failure(status: int) -> HardwareError:

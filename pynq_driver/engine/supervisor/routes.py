@@ -11,7 +11,7 @@ from hw.spec.image_core import ImageCore
 from pynq_driver.engine.compiler.cache import compile_routine
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor.account import Tally
-from pynq_driver.engine.supervisor.estimate import window_cycles
+from pynq_driver.engine.supervisor.estimate import program_cycles, window_cycles
 from pynq_driver.engine.supervisor.jobs import (
     Executable,
     Outcome,
@@ -113,6 +113,8 @@ def _compiled(routine: Routine, core: Core, contexts: int) -> Executable:
     cycles = window_cycles(program, core, 1)
     executable = Executable(program, cycles, gives_public=routine.gives_public, bits=routine.bits)
     executable.routine = routine
+    if core.constant_time and not program.branches:
+        executable.known_cycles = program_cycles(program, core, 1)
     return executable
 
 

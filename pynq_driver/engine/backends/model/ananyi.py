@@ -57,7 +57,7 @@ class ImageMachine:
     def __init__(self) -> None:
         self.words = [0] * WORDS
         self.a = self.b = self.pc = 0
-        self.halt: Halt | None = Halt.STOP
+        self.halt: Halt | None = Halt.UNFINISHED
 
     def start(self, entry: int) -> None:
         """GLOBAL START."""

@@ -12,6 +12,7 @@ from pynq_driver.engine.backends.model.engine import Activity, Engine
 from pynq_driver.engine.backends.model.memory import Memory
 from pynq_driver.engine.backends.model.observed import IssuedOp, Observer
 from pynq_driver.engine.backends.model.toggles import Toggles
+from pynq_driver.engine.backends.words import setup_crc
 
 _SETTING_BITS = {
     Register.INTERRUPT_ENABLE: 1,
@@ -67,6 +68,8 @@ class ModelBus(Bus):
             Register.STATUS: status,
             Register.CYCLES_LOW: self._cycles % (1 << 32),
             Register.CYCLES_HIGH: self._cycles >> 32,
+            Register.PROGRAM_CYCLES: self._engine.program_cycles % (1 << 32),
+            Register.CRC: self._engine.crc,
             **self._settings,
         }
 
@@ -89,12 +92,18 @@ class ModelBus(Bus):
             self._holds_secrets |= bool(self._shape.secret)
         else:
             self._wipe_before_setup()
+            self._engine.crc = setup_crc(offset, words, self._engine.crc)
         start = (offset - window.offset) // 4
         self._engine.windows[window][start : start + len(words)] = words
+        if window is registers.MODULI:
+            slots = np.arange(start, start + len(words)) >> registers.MODULI_INDEX.offsets["slot"]
+            self._engine.loaded_slots.update((slots % isa.MODULUS_SLOTS).tolist())
 
     def _write_register(self, offset: int, word: int) -> None:
         if offset == Register.COMMAND:
             self._command(**registers.COMMAND.unpack(word))
+        elif offset == Register.JOBS_CRC and not self._activity:
+            self._engine.expected_crc = word
         elif offset in _SETTING_BITS and (
             not self._activity or offset == Register.INTERRUPT_ENABLE
         ):
@@ -106,18 +115,20 @@ class ModelBus(Bus):
 
     def _wipe_before_setup(self) -> None:
         if self._holds_secrets:
-            list(self._engine.wipe())
+            list(self._engine.reset())
             self._holds_secrets = False
 
     def _command(self, command: int, jobs: int) -> None:
         shape = self._shape
         source, target = self._settings[Register.SOURCE], self._settings[Register.TARGET]
         can_run = self._activity is None and shape.fits(self._core) and jobs > 0
-        if command == Command.CLEAR:
-            self._flags = Status(0)
+        can_run &= Status.CORRUPT not in self._flags
+        if command in (Command.CLEAR, Command.RECOVER):
+            self._flags &= Status.CORRUPT if command == Command.CLEAR else Status(0)
+            self._engine.crc = 0
         elif command == Command.RESET:
             self._engine.erase_keys()
-            self._begin(self._engine.wipe(), holds_secrets=False)
+            self._begin(self._engine.reset(), holds_secrets=False)
         elif command == Command.RUN and can_run and jobs <= shape.contexts:
             self._begin(self._engine.run(shape, jobs), bool(shape.secret))
         elif command == Command.RUN_BLOCK and can_run and (source | target) % 4 == 0:
@@ -129,7 +140,7 @@ class ModelBus(Bus):
         self._activity, self._holds_secrets = activity, holds_secrets
         self._cycles = self._cycles_ahead = 0
         self._flags &= ~Status.DONE
-        self._engine.memory_error = False
+        self._engine.failure = Status(0)
 
     def pause(self, cycles: int) -> None:
         self._cycles_ahead -= cycles
@@ -137,7 +148,7 @@ class ModelBus(Bus):
             piece = next(self._activity, None)
             if piece is None:
                 self._activity = None
-                self._flags |= Status.DONE | (Status.MEMORY_ERROR * self._engine.memory_error)
+                self._flags |= Status.DONE | self._engine.failure
             else:
                 self._cycles += piece
                 self._cycles_ahead += piece

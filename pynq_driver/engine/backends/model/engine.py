@@ -1,5 +1,6 @@
 """The job engine: groups of jobs through the machine, with the cycles around them."""
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -10,6 +11,7 @@ import numpy as np
 from hw.spec import registers
 from hw.spec.core import Core
 from hw.spec.jobs import RunShape, full_wipe_cycles
+from hw.spec.registers import Status
 from hw.spec.unit import SETUP_ENTRIES, SETUP_ENTRY_WORDS, Setup
 from pynq_driver.engine.backends.bus import Words
 from pynq_driver.engine.backends.model.machine import Machine, Memories
@@ -22,6 +24,10 @@ Activity: TypeAlias = Iterator[int]
 
 _PIECE_CYCLES = 20_000
 _BUNDLE_WORDS = registers.INSTRUCTIONS_INDEX.pack(address=1)
+
+
+class _CheckFailed(Exception):
+    """What raises CORRUPT. No bit flips in the model, so the host or a program is at fault."""
 
 
 class Engine:
@@ -41,31 +47,54 @@ class Engine:
             )
         }
         self.data = [0] * core.data_entries
-        self.memory_error = False
+        self.loaded_slots: set[int] = set()
+        self.failure = Status(0)
+        """What ended the last command early."""
+        self.program_cycles = self.crc = self.expected_crc = self._jobs_crc = 0
         self.observer: Observer | None = None
 
     def run(self, shape: RunShape, jobs: int) -> Activity:
-        yield from self._group(shape, jobs)
+        return self._checked(self._run(shape, jobs))
+
+    def run_block(self, shape: RunShape, jobs: int, source: int, target: int) -> Activity:
+        return self._checked(self._run_block(shape, jobs, source, target))
+
+    def _checked(self, run: Activity) -> Activity:
+        self.program_cycles = self.crc = self._jobs_crc = 0
+        try:
+            yield from run
+        except _CheckFailed:
+            self.failure = Status.CORRUPT
+            yield from self.reset()
+        self.expected_crc = 0
+
+    def _run(self, shape: RunShape, jobs: int) -> Activity:
+        yield from self._group(shape, jobs, last=True)
         if shape.secret:
             self.windows[registers.JOBS][: jobs * shape.job_words] = 0
             self._clear_registers()
         yield shape.closing_cycles(self._core, block=False)
 
-    def run_block(self, shape: RunShape, jobs: int, source: int, target: int) -> Activity:
+    def _run_block(self, shape: RunShape, jobs: int, source: int, target: int) -> Activity:
         for size in shape.group_sizes(jobs):
+            jobs -= size
             fetched = self._memory.view(source, size * shape.job_words)
             stored = self._memory.view(target, size * shape.result_words)
             if fetched is None or stored is None:
-                self.memory_error = True
+                self.failure = Status.MEMORY_ERROR
                 yield from self.wipe()
                 return
             self.windows[registers.JOBS][: len(fetched)] = fetched
-            yield from self._group(shape, size)
+            yield from self._group(shape, size, last=not jobs)
             stored[:] = self.windows[registers.RESULTS][: len(stored)]
             yield shape.memory_cycles(size, source, target, self._memory.latency)
             source, target = source + 4 * len(fetched), target + 4 * len(stored)
         if shape.secret:
             yield from self.wipe()
+
+    def reset(self) -> Activity:
+        self.crc = self.expected_crc = 0
+        return self.wipe()
 
     def wipe(self) -> Activity:
         self._clear_registers()
@@ -82,10 +111,11 @@ class Engine:
         if self.observer:
             self.observer.wiped()
 
-    def _group(self, shape: RunShape, jobs: int) -> Activity:
+    def _group(self, shape: RunShape, jobs: int, last: bool) -> Activity:
         core, count, observer = self._core, self._core.registers, self.observer
-        values = from_words(self.windows[registers.JOBS][: jobs * shape.job_words], shape.words)
-        for index, value in enumerate(values):
+        loaded = self.windows[registers.JOBS][: jobs * shape.job_words]
+        self._jobs_crc = zlib.crc32(loaded.tobytes(), self._jobs_crc)
+        for index, value in enumerate(from_words(loaded, shape.words)):
             context, number = divmod(index, shape.inputs)
             entry = context * count + number % count
             self.data[entry] = value % (1 << core.width)
@@ -102,6 +132,9 @@ class Engine:
             before = machine.cycles
             machine.run(before + _PIECE_CYCLES)
             yield machine.cycles - before
+        self.program_cycles += machine.cycles
+        if last and self._jobs_crc != self.expected_crc:
+            raise _CheckFailed
         for number, column in enumerate(columns):
             self.data[number : jobs * count : count] = column
 
@@ -110,6 +143,7 @@ class Engine:
         for context, faults in enumerate(machine.faults):
             outputs = [0 if faults else columns[number][context] for number in numbers]
             results[context] = [faults, *to_words(outputs, shape.words).ravel()]
+        self.crc = zlib.crc32(results.tobytes(), self.crc)
         yield shape.group_cycles(jobs)
 
     def _instruction(self, address: int) -> int:
@@ -130,5 +164,7 @@ class Engine:
             start = registers.MODULI_INDEX.pack(unit=unit, slot=slot)
             return self.windows[registers.MODULI][start:][: SETUP_ENTRIES * SETUP_ENTRY_WORDS]
 
+        if slot not in self.loaded_slots:
+            raise _CheckFailed
         units = range(len(self._core.units))
         return tuple(tuple(from_words(words(unit), SETUP_ENTRY_WORDS)) for unit in units)
