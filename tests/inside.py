@@ -78,7 +78,7 @@ def fix_nonce(monkeypatch, k):
             self.row = k.to_bytes(curve.order_bytes, "big")
 
         monkeypatch.setattr(kind, "__init__", made)
-        monkeypatch.setattr(kind, "draw", lambda self, _z, count, _attempt=0: self.row * count)
+        monkeypatch.setattr(kind, "draw", lambda self, count, _z, _attempt=0: self.row * count)
     monkeypatch.setattr(Runner, "uses_slots", False)
     # Keys keep what they have prepared, and would keep the nonce with it.
     monkeypatch.setattr(Prepared, "get", lambda self, make, *rest: self._make(None, make, rest))

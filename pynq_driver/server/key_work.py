@@ -121,7 +121,7 @@ class KeyWork:
             if len(items) == 1:
                 values = [prepared.operation.one(items[0])]
             else:
-                values = run_items(prepared.operation, items, contexts=contexts)
+                values = run_items(prepared.operation, items, at_hand=True, contexts=contexts)
         except BatchError as batch:
             values, errors = batch.results, batch.errors
         except Error as error:

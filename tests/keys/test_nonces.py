@@ -24,7 +24,7 @@ def numbers(column, curve):
 
 def draw(curve, count, *, d=1, z=0, attempt=0):
     digests = z.to_bytes(32, "big") * count
-    return numbers(nonces.HedgedNonces(curve, d).draw(digests, count, attempt), curve)
+    return numbers(nonces.HedgedNonces(curve, d).draw(count, digests, attempt), curve)
 
 
 def chi_squared(values, bins):
@@ -84,6 +84,6 @@ def test_every_hedged_signature_has_a_new_nonce(software):
 def test_deterministic_retries_follow_rfc_6979(name):
     curve, digest = ecc.get_curve(name), b"\xff" * 32
     ours = nonces.DeterministicNonces(curve, 7, choose_hash("sha256", curve))
-    assert [numbers(ours.draw(digest, 1, retry), curve) for retry in range(8)] == [
+    assert [numbers(ours.draw(1, digest, retry), curve) for retry in range(8)] == [
         [generate_k(curve.order, 7, hashlib.sha256, digest, retry)] for retry in range(8)
     ]

@@ -6,9 +6,9 @@ from random import Random
 import pytest
 from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 
-import pynq_driver as ecc
 from pynq_driver.crypto.formulas.faults import Fault
 from pynq_driver.crypto.schemes.columns import split, unpack_pair
+from pynq_driver.crypto.schemes.signature_der import decode, decode_all
 from pynq_driver.crypto.schemes.signature_formats import SIGNATURE_FORMATS
 from pynq_driver.crypto.schemes.stage import Stage
 from pynq_driver.engine.compiler.routine import Routine
@@ -61,25 +61,25 @@ def test_a_column_of_signatures_is_encoded_as_pyca_does(size):
     expected = [encode_dss_signature(*unpack_pair(raw)) for raw in split(column, 2 * size)]
     encode = SIGNATURE_FORMATS["der"].encode_column
     assert encode(column, 2 * size) == expected
+    assert (
+        encode(column[:-2] + b"\0\0", 2 * size)[-1]
+        == encode(column[-2 * size : -2] + b"\0\0", 2 * size)[0]
+    )
     assert [encode(raw, 2 * size)[0] for raw in split(column, 2 * size)] == expected
 
 
-@pytest.mark.parametrize("name", ["P-256", "P-521", "brainpoolP160r1"])
-def test_the_quick_reading_of_der_agrees_with_the_general_one(name):
-    def outcome(decode, *arguments):
-        try:
-            return decode(*arguments)
-        except ecc.InvalidSignature:
-            return None
-
-    draw, curve, der = Random(name), ecc.get_curve(name), SIGNATURE_FORMATS["der"]
-    quick, tops = der.decoder(curve), (0, 1, 0x7F, 0x80, 0xFF)
-    for pair in product(tops, repeat=2):
-        raw = b"".join(bytes([top]) + draw.randbytes(curve.order_bytes - 1) for top in pair)
-        sound = encode_dss_signature(*unpack_pair(raw))
-        assert quick(sound) == raw
-        changed = [
-            sound[:at] + bytes([v]) + sound[at + 1 :] for at in range(len(sound)) for v in tops
-        ]
-        for each in (*changed, sound[:-1], sound + b"\0"):
-            assert outcome(quick, each) == outcome(der.decode, each, curve)
+@pytest.mark.parametrize("size", [20, 32, 64])
+def test_a_block_of_der_is_read_as_each_signature_is(size):
+    draw, tops = Random(size), (0, 1, 0x7F, 0x80, 0xFF)
+    raws = [
+        b"".join(bytes([top]) + draw.randbytes(size - 1) for top in pair)
+        for pair in [*product(tops, repeat=2)] * 2
+    ]
+    raws[:2] = bytes(2 * size), bytes(size - 1) + b"\1" + b"\1" + bytes(size - 1)
+    sound = [encode_dss_signature(*unpack_pair(raw)) for raw in raws]
+    assert decode_all(sound, size) == raws == [decode(each, size) for each in sound]
+    for der in (sound[6], sound[8], sound[18]):
+        changed = [der[:at] + bytes([v]) + der[at + 1 :] for at in range(len(der)) for v in tops]
+        for each in (*changed, der[:-1], der + b"\0", b""):
+            raw = decode(each, size)
+            assert decode_all([each, *sound], size) == (raw and [raw, *raws])

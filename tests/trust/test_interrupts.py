@@ -132,7 +132,7 @@ def is_free(device):
     thread = threading.Thread(target=take, daemon=True)
     thread.start()
     thread.join(PATIENCE)
-    return taken and supervisor._thread.tally is None
+    return taken and not supervisor._tallies
 
 
 def check_wiped(device):
@@ -284,8 +284,9 @@ def test_at_every_line_of_closing():
         check_wiped(device)
 
 
-def test_no_nonce_of_an_interrupted_block_is_used_again(model, monkeypatch):
+def test_no_nonce_of_an_interrupted_block_is_used_again(monkeypatch):
     """Every nonce that reaches the core counts, whether or not its signature came out."""
+    model = ecc.connect("model", blinding=False)  # whose jobs are d, k and z
     supervisor, nonces = supervisor_of(model), []
     start, key = supervisor.start_block, model.private_key("P-192", 7)
 

@@ -19,14 +19,21 @@ def run_items(
     operation: Operation,
     items: Iterable[Any],
     *,
+    at_hand: bool = False,
     verdicts: bool = False,
     contexts: int | None = None,
 ) -> list[Any]:
-    """Give each item's value. With `verdicts`, an `InvalidSignature` gives False, and no error."""
+    """Give each item's value. With `verdicts`, an `InvalidSignature` gives False, and no error.
+
+    Items are `at_hand` if they are all in memory already, as a list's are.
+    """
     batch = Batch(operation, [], verdicts, contexts)
-    if isinstance(items, list | Column):
-        return batch.run(batch.cut(items))
-    return batch.run(batch.gather(items, operation.row))
+    return batch.run(batch.cut(items) if at_hand else batch.gather(items, operation.row))
+
+
+def are_at_hand(*sources: object) -> bool:
+    """Whether reading ahead in these costs no memory, and cannot change an item read before."""
+    return all(isinstance(each, list | tuple) for each in sources)
 
 
 def run_rows(operation: Operation, rows: Iterable[Any]) -> list[Any]:
@@ -75,11 +82,12 @@ class Batch:
         self._results, self._verdicts, self._contexts = results, verdicts, contexts
         self._errors: dict[int, Error] = {}
 
-    def cut(self, items: Sequence[Any]) -> Iterator[_Part]:
-        """Cut items that are all at hand into blocks, whose rows may then be made all at once."""
+    def cut(self, items: Iterable[Any]) -> Iterator[_Part]:
+        """Cut items that are at hand into blocks, whose rows may then be made all at once."""
         size, operation = self._supervisor.BLOCK_JOBS, self._operation
-        for start in range(0, len(items), size):
-            block = items if len(items) <= size else items[start : start + size]
+        for block in (
+            [items] if type(items) is Column and len(items) <= size else _blocks(items, size)
+        ):
             if rows := operation.rows_of(block):
                 first = len(self._results)
                 self._results += [None] * len(rows)
@@ -183,6 +191,12 @@ class Batch:
             self._results[index] = False
         else:
             self._errors[index] = _without_traceback(error)
+
+
+def _blocks(items: Iterable[Any], size: int) -> Iterator[Any]:
+    source = iter(items)
+    while block := list(islice(source, size)):
+        yield block
 
 
 def _without_traceback(error: Error) -> Error:

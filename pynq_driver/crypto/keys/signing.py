@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pynq_driver.common.arguments import BytesLike, in_step, iterate
-from pynq_driver.crypto.keys.batch import run_items, run_rows
+from pynq_driver.crypto.keys.batch import are_at_hand, run_items, run_rows
 from pynq_driver.crypto.keys.bound import BoundPrivateKey, BoundPublicKey, for_asyncio
 from pynq_driver.crypto.schemes.family import Family, SignatureOptions
 from pynq_driver.crypto.schemes.hashes import Identity
@@ -58,9 +58,7 @@ class Signs(BoundPrivateKey):
     ) -> list[bytes]:
         """Sign each message. If some fail, `BatchError` carries the others."""
         signer = self._prepared.get(_batch_signer, hash, format, id, deterministic, low_s)
-        return run_items(
-            signer, messages if type(messages) is list else iterate("messages", messages)
-        )
+        return run_items(signer, iterate("messages", messages), at_hand=are_at_hand(messages))
 
     def sign_stream(
         self,
@@ -147,7 +145,8 @@ class Verifies(BoundPublicKey):
     ) -> list[bool]:
         """Say whether each signature is valid. A malformed one is False, like any other bad one."""
         verifier = self._prepared.get(_batch_verifier, hash, format, id)
-        return run_items(verifier, in_step(signatures=signatures, messages=messages), verdicts=True)
+        items = in_step(signatures=signatures, messages=messages)
+        return run_items(verifier, items, at_hand=are_at_hand(signatures, messages), verdicts=True)
 
     async def verify_async(
         self,

@@ -23,8 +23,6 @@ class Column(Sequence[bytes]):
         return len(self.data) // self.width
 
     def __getitem__(self, row: Any) -> Any:
-        if isinstance(row, slice):
-            return list(self)[row]
         return row_of(self.data, self.width, range(len(self))[row])
 
     def __iter__(self) -> Iterator[bytes]:

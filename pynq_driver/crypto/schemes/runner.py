@@ -50,7 +50,7 @@ class Runner:
     @property
     def uses_slots(self) -> bool:
         """Whether keys may sign from the core's slots. The service lends those to no client."""
-        return not self.blinding and self.supervisor.backend != "service"
+        return self.masks and not self.blinding and self.supervisor.backend != "service"
 
     def takes_openssl(self, routine: Routine, tally: Tally) -> bool:
         """Whether this work on a private key falls to the host, and OpenSSL may have it."""

@@ -11,7 +11,7 @@ from struct import Struct
 import numpy as np
 
 from pynq_driver.crypto.formulas.faults import Fault
-from pynq_driver.crypto.schemes.columns import as_array, surely_between
+from pynq_driver.crypto.schemes.columns import as_array
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor.jobs import pack_job, pack_values, pieces, unpack_values
 
@@ -62,6 +62,7 @@ class Stage:
         self._whole_outputs = _numbers([(start, start + size) for start in starts])
         self._outputs = _numbers([(start, start + output_size) for start in starts])
         self._largest = (limit - 1).to_bytes(size, "big")
+        self._top = int.from_bytes(self._largest[:4], "big")
 
     def jobs(self, *columns: bytes) -> tuple[Routine, bytes]:
         """Lay out a job for each row of the columns. This is what an operation's steps yield."""
@@ -115,7 +116,9 @@ class Stage:
         status, shape = rows[:, 0], (len(rows), self.routine.outputs, self.routine.words)
         numbers = rows[:, 1:].reshape(shape)[:, :, ::-1].astype(">u4", order="C")
         column = numbers.tobytes()
-        if not self._narrow and surely_between(column, self._largest) and not status.any():
+        # Nearly always, the top words alone show that all is well.
+        top = rows[:, self.routine.words :: self.routine.words].copy().max(initial=0)
+        if int(top) < self._top and not (self._narrow or np.count_nonzero(status)):
             return column, {}
         too_large = (numbers.view(f"S{self._size}") > self._largest).any(axis=(1, 2))
         failed = np.flatnonzero((status != 0) | too_large)

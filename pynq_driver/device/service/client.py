@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from threading import get_ident
 from typing import Any
 
 from hw.spec.core import Core
@@ -36,18 +35,7 @@ class ClientSupervisor(Supervisor):
         """Send a request that is not a job's, once the socket is free, and give its reply."""
         if self._closed:
             raise HardwareError("the device is closed")
-        if self._holder == (thread := get_ident()):
-            return self._ask_now(request)
-        # As in `run_job`: a `with` block would add a tenth to a named key's signature on a board.
-        try:
-            self._lock.acquire()
-            self._holder = thread
-            reply = self._ask_now(request)
-            self._release_core()
-            return reply
-        except BaseException:
-            self._release_core()
-            raise
+        return self._with_core(self._ask_now, request)
 
     def _ask_now(self, request: bytes) -> bytes:
         if self.coprocessor and self.coprocessor.in_flight:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import weakref
 
-import numpy as np
-
 from hw.spec import registers
 from hw.spec.isa import KEY_PARTS, KEY_SLOTS
 from pynq_driver.engine.backends.words import to_words
@@ -15,6 +13,7 @@ from pynq_driver.engine.compiler.key_slots import (
     SlotContents,
     contents_of,
 )
+from pynq_driver.engine.supervisor.jobs import pieces
 from pynq_driver.engine.supervisor.port import Port
 
 HANDLE = slice(HANDLE_OFFSET // 8, (HANDLE_OFFSET + HANDLE_BITS) // 8)
@@ -61,8 +60,8 @@ def slot_of(handle: bytes) -> int:
 
 def handles_in(jobs: bytes, count: int) -> set[bytes]:
     """Find the keys that some jobs name."""
-    handles = np.frombuffer(jobs, np.uint8).reshape(count, -1)[:, HANDLE].tobytes()
-    size = HANDLE.stop - HANDLE.start
-    if handles == handles[:size] * count:
-        return {handles[:size]}
-    return {handles[at : at + size] for at in range(0, len(handles), size)}
+    size = len(jobs) // count
+    # Nearly always they all name the first job's key.
+    if all(jobs[at::size].count(jobs[at]) == count for at in range(HANDLE.start, HANDLE.stop)):
+        return {jobs[HANDLE]}
+    return {job[HANDLE] for job in pieces(jobs, size)}

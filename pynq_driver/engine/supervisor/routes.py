@@ -49,19 +49,19 @@ class Routes:
     def change_core(self, core: Core | None) -> None:
         """Begin an empty table, for this core."""
         self._core = core
-        self._table = lru_cache(maxsize=256)(partial(self._choose, core))
+        self.find: Callable[..., Route] = lru_cache(maxsize=256)(partial(self._choose, core))
+        """Gives the route of some work, for one job or for so many `contexts` at once."""
 
     def close(self) -> None:
         """Refuse everything from now on."""
         self._closed = True
+        self.change_core(self._core)
 
-    def find(self, work: Work, contexts: int = 1) -> Route:
-        """Give the route for jobs that run in so many of the core's contexts at once."""
+    def _choose(self, core: Core | None, routine: Work, contexts: int = 1) -> Route:
         if self._closed:
             raise HardwareError("the device is closed")
-        return work if isinstance(work, Executable) else self._table(work, contexts)
-
-    def _choose(self, core: Core | None, routine: Routine, contexts: int) -> Route:
+        if isinstance(routine, Executable):
+            return routine
         if core is None:
             return None
         if routine.private:

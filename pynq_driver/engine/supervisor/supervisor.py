@@ -37,11 +37,6 @@ if TYPE_CHECKING:
 _Result = TypeVar("_Result")
 
 
-class _Thread(threading.local):
-    tally: Tally | None = None
-    """That of the call which this thread is in."""
-
-
 class Supervisor:
     """Runs jobs on a coprocessor or, without one, on the host. Threads may share it.
 
@@ -67,7 +62,8 @@ class Supervisor:
         self._lock = coprocessor.lock if coprocessor else threading.RLock()
         self._holder: int | None = None
         """The thread that holds the core."""
-        self._thread = _Thread()
+        self._tallies: dict[int, Tally] = {}
+        """For each thread that is in a call, that call's tally."""
         self._waiting = WaitingJobs()
         self._closed = False
         self._last: Tally | None = None
@@ -99,7 +95,7 @@ class Supervisor:
     @property
     def tally(self) -> Tally:
         """The tally of this thread's call or, outside one, of the last call."""
-        return self._thread.tally or self._last or Tally()
+        return self._tallies.get(get_ident()) or self._last or Tally()
 
     # Calls
 
@@ -111,27 +107,28 @@ class Supervisor:
         """
         if self._closed:
             raise HardwareError("the device is closed")
-        if self._holder == get_ident() and self._thread.tally:
-            return nullcontext(self._thread.tally)
+        if self._holder == (thread := get_ident()) and thread in self._tallies:
+            return nullcontext(self._tallies[thread])
         return SafeContext(self._call(hold))
 
     def _call(self, hold: bool) -> Generator[Tally, None, None]:
-        opens, takes = self._thread.tally is None, hold and self._holder != get_ident()
+        thread = get_ident()
+        opens, takes = thread not in self._tallies, hold and self._holder != thread
 
         def leave() -> None:
             try:
                 if takes:
-                    self._release_core()
+                    self._release_core(thread)
             finally:
                 if opens:
-                    self._close_tally()
+                    self._close_tally(thread)
 
         try:
             try:
-                tally = self._thread.tally or self._open_tally(timed=hold)
+                tally = self._tallies.get(thread) or self._open_tally(thread, timed=hold)
                 if takes:
                     self._lock.acquire()
-                    self._holder = get_ident()
+                    self._holder = thread
                 yield tally
             except GeneratorExit:  # The `with` block has ended, with or without an error.
                 leave()
@@ -146,33 +143,46 @@ class Supervisor:
         """
         if self._closed:
             raise HardwareError("the device is closed")
-        if tally := self._thread.tally:
-            return work(item, tally)
+        if (thread := get_ident()) in self._tallies:
+            return work(item, self._tallies[thread])
         try:
-            result = work(item, self._open_tally(False))
-            self._close_tally()
+            result = work(item, self._open_tally(thread, False))
+            self._close_tally(thread)
             return result
         except BaseException:
-            self._close_tally()
+            self._close_tally(thread)
             raise
 
-    def _open_tally(self, timed: bool) -> Tally:
-        tally = self._thread.tally = Tally()
+    def _with_core(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
+        """Give `work(*arguments)`, and hold the core for just that long."""
+        if self._holder == (thread := get_ident()):
+            return work(*arguments)
+        try:
+            self._lock.acquire()
+            self._holder = thread
+            result = work(*arguments)
+            self._release_core(thread)
+            return result
+        except BaseException:
+            self._release_core(thread)
+            raise
+
+    def _open_tally(self, thread: int, timed: bool) -> Tally:
+        tally = self._tallies[thread] = Tally()
         if timed or self._clock_is_cheap:
             tally.timed, tally.began = True, host_clock()
         elif self._last_run_is_read:
             tally.began = host_clock()
         return tally
 
-    def _close_tally(self) -> None:
+    def _close_tally(self, thread: int) -> None:
         """End this thread's call. Must be idempotent: it is repeated after Ctrl-C."""
-        if (tally := self._thread.tally) is None:
+        if (tally := self._tallies.get(thread)) is None:
             return
         driver = self.coprocessor
         if driver and (block := driver.in_flight) and block.tally is tally:
-            with self.call():
-                driver.give_up(tally)
-        self._thread.tally = None
+            self._with_core(driver.give_up, tally)
+        del self._tallies[thread]
         if tally.cycles or tally.used_software or tally.bus_calls:
             if tally.began:
                 tally.ended = host_clock()
@@ -180,10 +190,10 @@ class Supervisor:
             if tally.used_software and self.falls_back:
                 self.fallbacks += 1
 
-    def _release_core(self) -> None:
+    def _release_core(self, thread: int) -> None:
         """Wipe what is left in the core, and free it. Must be idempotent, as `_close_tally`."""
         try:
-            if self._holder == get_ident():
+            if self._holder == thread:
                 try:
                     driver = self.coprocessor
                     if driver and (driver.holds_secret or driver.unfinished) and not self._closed:
@@ -200,20 +210,10 @@ class Supervisor:
 
     def run_job(self, work: Work, job: bytes, tally: Tally) -> bytes:
         """Run one job, and give its result. If the core is busy, the job may join others."""
-        if self._holder == (thread := get_ident()):
-            return self._run_now(work, job, tally)
         if (self._holder or self._waiting.queues) and (share := self._run_with_others(work, job)):
             tally.add(share[1])
             return share[0]
-        try:
-            self._lock.acquire()
-            self._holder = thread
-            result = self._run_now(work, job, tally)
-            self._release_core()
-            return result
-        except BaseException:
-            self._release_core()
-            raise
+        return self._with_core(self._run_now, work, job, tally)
 
     def _run_now(self, work: Work, job: bytes, tally: Tally) -> bytes:
         route = self.routes.find(work)
@@ -229,14 +229,14 @@ class Supervisor:
         elif tally.gave_secret:
             # What a call computes from a secret result must not outlast the call either.
             driver.holds_secret = True
-        if route.routine:
+        if route.routine and route.routine.in_fabric:
             tally.in_fabric |= route.routine.in_fabric
         return driver.run(route, job, tally)
 
     def _run_with_others(self, work: Work, job: bytes) -> Share | None:
         """Run a job in a block with those of other threads. None if it must run alone."""
         core = self.core
-        if not (core and core.contexts > 1 and job):
+        if self._holder == get_ident() or not (core and core.contexts > 1 and job):
             return None
         if not (isinstance(work, Routine) and isinstance(self.routes.find(work), Executable)):
             return None
@@ -261,32 +261,36 @@ class Supervisor:
         """Start a block of jobs inside a `call`, and return while the core runs it."""
         block = Block(work, jobs, count_jobs(work, jobs), tally)
         tally.timed |= self._last_run_is_read
-        with self.call():
-            contexts = min(contexts or block.count, self.core.contexts) if self.core else 1
-            route = self.routes.find(work, contexts)
-            if self.coprocessor is None or route is None or tally.redoing:
-                block.results = evaluate_jobs(work, jobs, block.count, tally)
-            elif isinstance(route, Executable):
-                if route.routine:
-                    tally.in_fabric |= route.routine.in_fabric
-                self.coprocessor.start(route, block, self.BLOCK_JOBS)
-            else:
-                each = pieces(jobs, len(jobs) // block.count)
-                block.results = b"".join([self.run_job(work, job, tally) for job in each])
+        self._with_core(self._start_now, block, contexts or block.count)
         return block
+
+    def _start_now(self, block: Block, contexts: int) -> None:
+        work, jobs, tally = block.work, block.jobs, block.tally
+        route = self.routes.find(work, min(contexts, self.core.contexts) if self.core else 1)
+        if self.coprocessor is None or route is None or tally.redoing:
+            block.results = evaluate_jobs(work, jobs, block.count, tally)
+        elif isinstance(route, Executable):
+            if route.routine:
+                tally.in_fabric |= route.routine.in_fabric
+            self.coprocessor.start(route, block, self.BLOCK_JOBS)
+        else:
+            each = pieces(jobs, len(jobs) // block.count)
+            block.results = b"".join([self._run_now(work, job, tally) for job in each])
 
     def finish_block(self, block: Block) -> bytes:
         """Wait for a block, and give its jobs' results."""
         while block.results is None:
-            with self.call():
-                if self.coprocessor and self.coprocessor.in_flight is block:
-                    self.coprocessor.collect()
-                if block.error:
-                    raise block.error
-                if block.results is None:
-                    # Another call was interrupted, and reset the core before this block ended.
-                    block = self.start_block(block.work, block.jobs, block.tally)
+            self._with_core(self._collect, block)
         return block.results
+
+    def _collect(self, block: Block) -> None:
+        if self.coprocessor and self.coprocessor.in_flight is block:
+            self.coprocessor.collect()
+        if block.error:
+            raise block.error
+        if block.results is None:
+            # Another call was interrupted, and reset the core before this block ended.
+            self._start_now(block, block.count)
 
     def run(self, work: Work, *inputs: int) -> Outcome:
         """`run_job` on integers, as a call of its own or within the present one."""
@@ -358,7 +362,7 @@ class Supervisor:
 
         If that fails, its error is raised once the second has brought the present one back.
         """
-        if self._thread.tally:
+        if get_ident() in self._tallies:
             raise InvalidArgument("the core cannot be swapped from inside a batch")
         with self.call():
             if self.coprocessor is None:
@@ -391,7 +395,8 @@ class Supervisor:
             self._lock.release()
         else:
             self._lock, self._holder = threading.RLock(), None
-        self._waiting = WaitingJobs()
+        self._waiting, thread = WaitingJobs(), get_ident()
+        self._tallies = {each: tally for each, tally in self._tallies.items() if each == thread}
         if self.coprocessor:
             self.coprocessor.lock = self._lock
             self.coprocessor.after_fork(in_use=not free)

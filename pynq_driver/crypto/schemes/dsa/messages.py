@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from operator import add, itemgetter
 from typing import Any
 
 from pynq_driver.crypto.formulas.hashing import MOST_BLOCKS
@@ -50,7 +51,7 @@ class MessageBatch(Operation):
             return bytes(item)
         return Hashed(SHA256.digest(item))
 
-    def rows_of(self, items: Sequence[Any]) -> Sequence[bytes] | None:
+    def rows_of(self, items: Iterable[Any]) -> Sequence[bytes] | None:
         rows = list(items)
         all_short = {*map(type, rows)} == {bytes} and max(map(len, rows)) <= LONGEST_SHORT
         return rows if all_short else None
@@ -78,6 +79,7 @@ class SignedMessageBatch(MessageBatch):
         on_messages = ShortMessages(on_blocks, verifier, verifier.prefix_size, verifier.row_from)
         super().__init__(on_messages, verifier, twice=verifier.runner.verify_results)
         self._prefix, self._digest_row = verifier.prefix_of, verifier.row_from
+        self._prefixes = verifier.prefixes_of
 
     def row(self, item: Any) -> bytes:
         message = item[-1]
@@ -86,8 +88,10 @@ class SignedMessageBatch(MessageBatch):
         digest = SHA256.digest(message)
         return Hashed(self._digest_row(self._prefix(item), digest))
 
-    def rows_of(self, items: Sequence[Any]) -> None:
-        return None
+    def rows_of(self, items: Any) -> Sequence[bytes] | None:
+        messages = super().rows_of(map(itemgetter(-1), items))
+        prefixes = messages and self._prefixes(items)
+        return list(map(add, prefixes, messages)) if messages and prefixes else None
 
 
 class ShortMessages(Operation):
@@ -110,15 +114,22 @@ class ShortMessages(Operation):
         self._prefix_size, self._digest_row = prefix_size, digest_row
 
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
-        size, lengths = self._prefix_size, list(map(len, rows))
+        size, lengths = self._prefix_size, {*map(len, rows)}
         blocks = _blocks_for(max(lengths) - size)
         if tally.redoing or (operation := self._on_blocks(blocks)) is None:
             hashed = [self._digest_row(row[:size], SHA256.digest(row[size:])) for row in rows]
             return self._on_digests.steps(hashed, tally)
-        # Each row and then its padding, with no Python code for each.
-        pieces = [b""] * (2 * len(rows))
-        pieces[::2], pieces[1::2] = rows, map(_paddings(size, blocks).__getitem__, lengths)
-        return operation.steps(Column(b"".join(pieces), size + blocks * BLOCK_BYTES), tally)
+        column = _padded(rows, lengths, _paddings(size, blocks))
+        return operation.steps(Column(column, size + blocks * BLOCK_BYTES), tally)
+
+
+def _padded(rows: Sequence[bytes], lengths: set[int], paddings: dict[int, bytes]) -> bytes:
+    """Put the padding for its length after each row, with no Python code for each."""
+    if len(lengths) == 1:
+        return paddings[len(rows[0])].join([*rows, b""])
+    pieces = [b""] * (2 * len(rows))
+    pieces[::2], pieces[1::2] = rows, map(paddings.__getitem__, map(len, rows))
+    return b"".join(pieces)
 
 
 def _blocks_for(length: int) -> int:

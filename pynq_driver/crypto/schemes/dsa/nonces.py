@@ -33,7 +33,7 @@ class HedgedNonces:
         self._top_mask = 0xFF >> -curve.order.bit_length() % 8
         self._draws_each = (1 << curve.order.bit_length()) / (curve.order - 1)
 
-    def draw(self, z: bytes, count: int, attempt: int = 0) -> bytes:
+    def draw(self, count: int, z: bytes, attempt: int = 0) -> bytes:
         """Give a column of nonces for `count` signed numbers. Each `attempt` gives others."""
         # SHA-256 takes in a long column at a third of SHAKE's cost.
         signed = z if count == 1 else hashlib.sha256(z).digest()
@@ -67,7 +67,7 @@ class DeterministicNonces:
     def __init__(self, curve: Curve, d: int, hash: Hash) -> None:
         self._curve, self._d, self._hash = curve, d, hash
 
-    def draw(self, z: bytes, count: int, attempt: int = 0) -> bytes:
+    def draw(self, count: int, z: bytes, attempt: int = 0) -> bytes:
         """Give a column of nonces for a column of `count` signed numbers.
 
         A later `attempt` takes the candidate that follows one whose signature came out as zero.

@@ -69,7 +69,7 @@ class Signer(ScalarOperation):
             z = rows[0] if (count := len(rows)) == 1 else joined(rows)
             if self._cut:
                 z = self._cut(z, count)
-            k = self._draw(z, count, 0)
+            k = self._draw(count, z, 0)
             raw, faults = self._sign.outputs((yield self._sign.jobs(k, z)))
             if faults:
                 k, raw, errors = yield from self._retry_zero_signatures(k, z, raw, faults)
@@ -105,7 +105,7 @@ class Signer(ScalarOperation):
         for row in [row for row, status in faults.items() if status == Fault.ZERO_SIGNATURE]:
             signed = row_of(z, len(z) * self._raw_size // len(raw), row)
             for attempt in range(1, _MAX_NONCES):
-                nonce = self._draw(signed, 1, attempt)
+                nonce = self._draw(1, signed, attempt)
                 pair, again = self._sign.outputs((yield self._sign.jobs(nonce, signed)))
                 if again != {0: Fault.ZERO_SIGNATURE}:
                     break

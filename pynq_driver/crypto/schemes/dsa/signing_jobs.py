@@ -23,8 +23,8 @@ class SigningJobs(NamedTuple):
 
     cut: Cut | None
     """Takes a column of rows to that of z. None if they are the same."""
-    draw: Callable[[bytes, int, int], bytes]
-    """From a column of z, its length and the attempt, gives a column of nonces or tickets."""
+    draw: Callable[[int, bytes, int], bytes]
+    """From the number of rows, their z and the attempt, gives a column of nonces or tickets."""
     sign: Stage
     check_nonce: Stage | None
     """Checks afterwards that a signature was made with its nonce, if that is wanted."""
@@ -77,6 +77,5 @@ def jobs_with_slot(
         return None
     z = [HALF_BLOCK_BYTES] * 2 * blocks or z_sizes(z_size)
     sign = Stage(routine, [], [[HALF_BLOCK_BYTES], z], curve.order_bytes, curve.order)
-    key = secret.slot_key
     cut = None if blocks else rules.cut(curve, digest_size)
-    return SigningJobs(cut, lambda _z, count, _attempt: key.tickets(count), sign, None, not blocks)
+    return SigningJobs(cut, secret.slot_key.tickets, sign, None, not blocks)

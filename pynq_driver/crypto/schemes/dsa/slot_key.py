@@ -61,8 +61,11 @@ class SlotKey(CheckedContents):
         blank = self.handle.to_bytes(_TICKET_BYTES, "big")
         self._tail = padding(blank, length).to_bytes(HALF_BLOCK_BYTES, "big")[_FRESH_BYTES + 4 :]
 
-    def tickets(self, count: int) -> bytes:
-        """Give a column of tickets, one for each signature. Each is a number of 32 bytes."""
+    def tickets(self, count: int, *_signed: object) -> bytes:
+        """Give a column of tickets, one for each signature. Each is a number of 32 bytes.
+
+        Unlike a nonce that the host draws, it does not depend on what is signed.
+        """
         first = _counter.next
         _counter.next = first + count
         ticket = _TICKET.pack(os.urandom(_FRESH_BYTES), first % _COUNTER_VALUES, self._tail)

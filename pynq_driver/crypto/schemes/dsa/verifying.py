@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import copy
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,11 @@ class DigestVerifier(Operation):
         curve, size = family.curve, family.curve.order_bytes
         self._rules, self._family, self._curve = rules, family, curve
         chosen = choose_format(format)
-        self._decode, recoverable = chosen.decoder(curve), chosen.recoverable
+        self._decode, self._decode_all, recoverable = (
+            chosen.decode,
+            chosen.decode_all,
+            chosen.recoverable,
+        )
         self._formula = rules.recoverable(curve)[1] if recoverable else rules.verify
         self._cut, self._point = rules.cut(curve, digest_size), point or ()
         key = [] if point else [curve.field_bytes] * 2
@@ -78,7 +83,14 @@ class DigestVerifier(Operation):
 
     def prefix_of(self, item: Any) -> bytes:
         """Make the start of an item's row."""
-        return self._decode(item[0])
+        return self._decode(item[0], self._curve)
+
+    def prefixes_of(self, items: Sequence[Any]) -> list[bytes] | None:
+        """Give the `prefix_of` each of a block's items at once, or None if that cannot be done."""
+        signatures = list(map(itemgetter(0), items))
+        if self._point and {*map(type, signatures)} == {bytes}:
+            return self._decode_all(signatures, self._curve)
+        return None
 
     def row_from(self, prefix: bytes, digest: bytes) -> bytes:
         """Complete a row with its digest."""
@@ -93,7 +105,9 @@ class DigestVerifier(Operation):
 
     def row_with_key(self, point: Point, signature: Any, digest: bytes) -> bytes:
         """Make the row for a verifier that has no point of its own."""
-        return self.row_from(pack_point(self._curve, point) + self._decode(signature), digest)
+        return self.row_from(
+            pack_point(self._curve, point) + self._decode(signature, self._curve), digest
+        )
 
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
         column = joined(rows)
@@ -135,7 +149,9 @@ class Verifier(DigestVerifier):
     def row(self, item: Any) -> bytes:
         signature, message = item
         digest = self._digest(message)
-        return self._decode(signature) + (self._cut(digest, 1) if self._cut else digest)
+        return self._decode(signature, self._curve) + (
+            self._cut(digest, 1) if self._cut else digest
+        )
 
 
 class ManyKeyVerifier(DigestVerifier):
@@ -155,7 +171,7 @@ class ManyKeyVerifier(DigestVerifier):
 
     def prefix_of(self, item: Any) -> bytes:
         point = self._family.public_value(self.runner, item[0])
-        return pack_point(self._curve, point) + self._decode(item[1])
+        return pack_point(self._curve, point) + self._decode(item[1], self._curve)
 
     def row(self, item: Any) -> bytes:
         key, signature, message = item
