@@ -18,11 +18,11 @@ D = 0xC0FFEE << 100
 
 
 def test_no_secret_meets_the_hosts_integers(openssl_software, monkeypatch):
-    def only_public(routine, inputs, evaluate=host.evaluate):
+    def only_public(routine, inputs, evaluate=host.evaluate_blinded):
         assert not routine.secret
         return evaluate(routine, inputs)
 
-    monkeypatch.setattr(host, "evaluate", only_public)
+    monkeypatch.setattr(host, "evaluate_blinded", only_public)
     key, digests = openssl_software.private_key("P-256", D), np.ones((2, 32), np.uint8)
     for call in (
         key.public_key,

@@ -12,7 +12,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import x25519
 
 import pynq_driver as ecc
-from pynq_driver.crypto.formulas import routines
+from pynq_driver.crypto.formulas import randomness, routines
 from pynq_driver.crypto.schemes import blinding
 from pynq_driver.crypto.schemes.ecdsa import routines as ecdsa_routines
 from pynq_driver.crypto.schemes.x25519 import routines as x25519_routines
@@ -212,7 +212,9 @@ def leak(backend, experiment, on, traces):
 @pytest.fixture(params=["model", "rtl"])
 def counter(request, monkeypatch):
     request.getfixturevalue(request.param)
-    monkeypatch.setattr(blinding, "random_below", random.Random(1).randrange)
+    seeded = random.Random(1).randrange
+    for module in (blinding, randomness):
+        monkeypatch.setattr(module, "random_below", seeded)
     return request.param
 
 

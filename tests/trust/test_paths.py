@@ -81,7 +81,7 @@ def secret_jobs(path, spoiled=None, **options):
     """The name and inputs of each. The first job of the `spoiled` name gets a wrong scalar."""
     device, jobs = ecc.connect("software", use_openssl=False, **options), []
 
-    def run(routine, inputs, honest=evaluate.evaluate):
+    def run(routine, inputs, honest=evaluate.evaluate_blinded):
         if routine.name == spoiled and spoiled not in dict(jobs):
             at = int(spoiled.startswith("masked_"))
             inputs = (*inputs[:at], inputs[at] ^ 1, *inputs[at + 1 :])
@@ -90,7 +90,7 @@ def secret_jobs(path, spoiled=None, **options):
         return honest(routine, inputs)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(evaluate, "evaluate", run)
+        patch.setattr(evaluate, "evaluate_blinded", run)
         path(device)
     return jobs
 

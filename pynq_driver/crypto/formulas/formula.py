@@ -39,6 +39,12 @@ class OnCurve:
         return self.equations(Group(self.curve), *inputs)
 
 
+def _blinded_job(routine: Routine, inputs: Sequence[int]) -> tuple[Routine, Sequence[int]]:
+    from pynq_driver.crypto.formulas.host_group import blinded_job  # Only software needs it.
+
+    return blinded_job(routine, inputs)
+
+
 class Formula:
     """Equations for any curve. Called with one, it gives their routine, the same each time.
 
@@ -66,6 +72,7 @@ class Formula:
                 bits=value_bits(curve),
                 formula=OnCurve(equations, curve, divisible),
                 identity=identity if module.startswith("pynq_driver.") else None,
+                on_host=_blinded_job if traits["secret"] else None,
                 **self._traits,
             )
 

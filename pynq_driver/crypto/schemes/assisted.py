@@ -6,13 +6,11 @@ it has one, and the host evaluates the same equations before and after that.
 
 from __future__ import annotations
 
-import secrets
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from hw.spec.core import Core
-from hw.spec.polynomials import Polynomial
 from hw.spec.unit import Modulus
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.curves.checks import Point
@@ -23,7 +21,7 @@ from pynq_driver.crypto.formulas.group import Group
 from pynq_driver.crypto.formulas.ladder import has_regular_order
 from pynq_driver.crypto.formulas.points import Affine, Projective
 from pynq_driver.engine.compiler.cache import compile_routine
-from pynq_driver.engine.compiler.evaluate import evaluate
+from pynq_driver.engine.compiler.evaluate import BLINDED_INVERSION, evaluate
 from pynq_driver.engine.compiler.graph import Kind, nodes
 from pynq_driver.engine.compiler.language import Element, Field, Word, graph_of, trace
 from pynq_driver.engine.compiler.moduli import setups_for
@@ -84,7 +82,7 @@ def _outcome(
     with supervisor.call() as tally:
         if halves.before:
             tally.in_software |= {POINT_CHECKS}
-            faults, terms = evaluate(halves.before, inputs, _BLINDED_INVERSION)
+            faults, terms = evaluate(halves.before, inputs, BLINDED_INVERSION)
             if faults:
                 return Outcome(faults, (0,) * routine.outputs)
             # A paper's programs need not run in secret mode, which would wipe by itself.
@@ -92,18 +90,7 @@ def _outcome(
             found = _OnCore(supervisor, _formula(routine).curve, own).sum_of_multiples(terms)
             inputs += (*found, 1) if found else (0, 1, 0)
         tally.in_software |= halves.host_work
-        return Outcome(*evaluate(halves.after, inputs, _BLINDED_INVERSION))
-
-
-def _inverse(modulus: int, value: int) -> int:
-    """Invert a value under a random factor, as the host's time depends on the operand."""
-    if isinstance(modulus, Polynomial):
-        return modulus.invert(int(value))
-    blind = 1 + secrets.randbelow(modulus - 1)
-    return value and pow(value * blind, -1, modulus) * blind % modulus
-
-
-_BLINDED_INVERSION = {Kind.INVERT: _inverse}
+        return Outcome(*evaluate(halves.after, inputs, BLINDED_INVERSION))
 
 
 def _formula(routine: Routine) -> OnCurve:

@@ -1,27 +1,13 @@
 """Jobs on secrets: masked by default, split into shares with `blinding`, or as they are."""
 
-import os
 from collections.abc import Sequence
 
 from hw.spec.polynomials import field_size
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.formulas.formula import Formula
+from pynq_driver.crypto.formulas.randomness import random_below, random_nonzero
 from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.crypto.schemes.stage import Stage
-
-
-def random_below(limit: int) -> int:
-    """Draw a number from 0 to limit - 1, uniformly, from the system's randomness."""
-    # As `secrets.randbelow`, whose module is slow to import on the board.
-    bits = limit.bit_length()
-    while (drawn := int.from_bytes(os.urandom(-(-bits // 8)), "big") >> -bits % 8) >= limit:
-        pass
-    return drawn
-
-
-def random_nonzero(limit: int) -> int:
-    """Draw a number from 1 to limit - 1."""
-    return 1 + random_below(limit - 1)
 
 
 def shares(curve: Curve, scalar: int) -> tuple[int, int]:

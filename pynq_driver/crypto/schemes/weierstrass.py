@@ -15,8 +15,9 @@ from pynq_driver.crypto.curves.points import as_point, encode_point, encoded_len
 from pynq_driver.crypto.curves.served import serves
 from pynq_driver.crypto.formulas.faults import Fault
 from pynq_driver.crypto.formulas.formula import Formula
+from pynq_driver.crypto.formulas.randomness import random_nonzero
 from pynq_driver.crypto.schemes import arithmetic
-from pynq_driver.crypto.schemes.blinding import random_nonzero, secret_stage
+from pynq_driver.crypto.schemes.blinding import secret_stage
 from pynq_driver.crypto.schemes.columns import joined, split, unpack_pair
 from pynq_driver.crypto.schemes.family import Family, PrivateHalf, PublicHalf
 from pynq_driver.crypto.schemes.operation import Errors, Operation, Steps, errors_of

@@ -1,9 +1,10 @@
 """Runs a traced routine on the host's integers. This is not constant-time."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hw.spec.polynomials import Polynomial
+from hw.spec.polynomials import Polynomial, field_size
 from hw.spec.units.sha256 import compress
 from pynq_driver.engine.compiler.graph import Kind, Loop, Node, nodes
 from pynq_driver.engine.compiler.key_slots import contents_of, handle_in
@@ -16,6 +17,8 @@ except ImportError:  # as on the board
     _integer = int
 
 Operations = dict[Kind, Callable[..., Any]]
+_Plan = list[tuple[Any, Any]]
+"""Each step with its operation, if it has one, and each loop with its own plan."""
 
 _OPERATIONS: Operations = {
     Kind.ENTER: lambda p, a: a % p,
@@ -41,6 +44,24 @@ _BINARY_OPERATIONS: Operations = _OPERATIONS | {
 }
 
 
+def _blinded_inverse(modulus: int, value: Any) -> Any:
+    """Invert a value under a random factor, as the time of Euclid's algorithm depends on it."""
+    operations = _BINARY_OPERATIONS if type(modulus) is Polynomial else _OPERATIONS
+    multiply, blind = operations[Kind.MUL], 1 + secrets.randbelow(field_size(modulus) - 1)
+    inverse = operations[Kind.INVERT](modulus, multiply(modulus, value, blind))
+    return multiply(modulus, inverse, blind)
+
+
+BLINDED_INVERSION: Operations = {Kind.INVERT: _blinded_inverse}
+
+
+def evaluate_blinded(routine: Routine, inputs: Sequence[int]) -> tuple[int, tuple[int, ...]]:
+    """As `evaluate`, but on fresh random values in place of the secrets of a built-in routine."""
+    if routine.on_host:
+        return evaluate(*routine.on_host(routine, inputs), BLINDED_INVERSION)
+    return evaluate(routine, inputs, BLINDED_INVERSION if routine.private else None)
+
+
 def evaluate(
     routine: Routine, inputs: Sequence[int], arithmetic: Operations | None = None
 ) -> tuple[int, tuple[int, ...]]:
@@ -54,41 +75,47 @@ def evaluate(
         slot = contents_of(handle_in(inputs[0])).values
         reads = (node for node in nodes(graph.body) if node.kind is Kind.KEY)
         values.update((node, _integer(slot[node.detail])) for node in reads)
-    faults = _run(graph.body, values, arithmetic or {}, turn=0)
+    faults = _run(_plan(graph.body, arithmetic or {}), values, turn=0)
     return faults, tuple(0 if faults else int(values[result]) for result in graph.results)
 
 
-def _run(
-    body: Sequence[Node | Loop], values: dict[Node, Any], arithmetic: Operations, turn: int
-) -> int:
-    faults = 0
-    for step in body:
-        if isinstance(step, Loop):
-            faults |= _run_loop(step, values, arithmetic, turn)
-            continue
-        arguments = [values[argument] for argument in step.arguments]
-        operations = _BINARY_OPERATIONS if type(step.modulus) is Polynomial else _OPERATIONS
-        if operation := arithmetic.get(step.kind) or operations.get(step.kind):
-            values[step] = operation(step.modulus, *arguments)
+def _plan(body: Sequence[Node | Loop], arithmetic: Operations) -> _Plan:
+    """Look each step's operation up once, and not in each turn of its loop."""
+    prime, binary = _OPERATIONS | arithmetic, _BINARY_OPERATIONS | arithmetic
+    return [
+        (step, _plan(step.body, arithmetic))
+        if isinstance(step, Loop)
+        else (step, (binary if type(step.modulus) is Polynomial else prime).get(step.kind))
+        for step in body
+    ]
+
+
+def _run(plan: _Plan, values: dict[Node, Any], turn: int) -> int:
+    faults, value_of = 0, values.__getitem__
+    for step, operation in plan:
+        if type(step) is Loop:
+            faults |= _run_loop(step, operation, values, turn)
+        elif operation:
+            values[step] = operation(step.modulus, *map(value_of, step.arguments))
         elif step.kind is Kind.CONSTANT:
             values[step] = _integer(step.detail)
         elif step.kind is Kind.DIGIT:
-            values[step] = step.detail.of(arguments[0], turn)
+            values[step] = step.detail.of(values[step.arguments[0]], turn)
         elif step.kind is Kind.LOOKUP:
             table, row = step.detail
-            index = (row + turn << table.width) + arguments[0] % (1 << table.width)
+            index = (row + turn << table.width) + values[step.arguments[0]] % (1 << table.width)
             values[step] = _integer(table.entries[index])
         elif step.kind is Kind.FAULT:
             bits, when = step.detail
-            faults |= bits if arguments[0] & 1 == when else 0
+            faults |= bits if values[step.arguments[0]] & 1 == when else 0
     return faults
 
 
-def _run_loop(loop: Loop, values: dict[Node, Any], arithmetic: Operations, turn: int) -> int:
+def _run_loop(loop: Loop, plan: _Plan, values: dict[Node, Any], turn: int) -> int:
     faults = 0
     values.update(zip(loop.variables, [values[node] for node in loop.initial], strict=True))
     turns = [turn] * (values[loop.condition] & 1) if loop.condition else reversed(range(loop.count))
     for turn in turns:
-        faults |= _run(loop.body, values, arithmetic, turn)
+        faults |= _run(plan, values, turn)
         values.update(zip(loop.variables, [values[node] for node in loop.following], strict=True))
     return faults

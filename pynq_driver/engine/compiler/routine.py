@@ -47,6 +47,13 @@ class Routine:
     """What it takes off the host: the message's "hash", and the "nonce"."""
     keyed: bool = field(default=False, repr=False)
     """Whether its jobs name a key slot, as `key_slots` describes, in place of holding a key."""
+    on_host: "Callable[[Routine, Sequence[int]], tuple[Routine, Sequence[int]]] | None" = field(
+        default=None, repr=False
+    )
+    """Takes it and a job's inputs to those that the host evaluates in their place.
+
+    They have the same result, and freshly blinded scalars, as the host's time depends on values.
+    """
 
     @property
     def words(self) -> int:

@@ -129,5 +129,5 @@ def evaluate_jobs(work: Work, jobs: bytes, count: int, tally: Tally) -> bytes:
     tally.used_software = True
     tally.evaluated_secrets |= work.secret
     each = pieces(jobs, len(jobs) // count) if jobs else [b""]
-    outcomes = (evaluate.evaluate(work, unpack_values(job, work.words)) for job in each)
+    outcomes = (evaluate.evaluate_blinded(work, unpack_values(job, work.words)) for job in each)
     return b"".join([pack_result(Outcome(*outcome), work.words) for outcome in outcomes])

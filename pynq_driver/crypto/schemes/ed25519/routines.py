@@ -5,12 +5,14 @@ A hash arrives as its `high` and `low` 256 bits. A point leaves as its y and a m
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from pynq_driver.crypto.formulas import edwards
 from pynq_driver.crypto.formulas.checks import in_range
-from pynq_driver.crypto.formulas.edwards import FIELD, SCALARS, Extended
+from pynq_driver.crypto.formulas.edwards import FIELD, ORDER, PRIME, SCALARS, Extended
 from pynq_driver.crypto.formulas.faults import Fault
 from pynq_driver.crypto.formulas.masks import mask_in
+from pynq_driver.crypto.formulas.randomness import random_below, random_nonzero
 from pynq_driver.crypto.formulas.redundancy import opposite, twice
 from pynq_driver.engine.compiler.language import Element, Word, fault_unless, select
 from pynq_driver.engine.compiler.routine import Routine
@@ -18,7 +20,32 @@ from pynq_driver.engine.compiler.routine import Routine
 EVEN, ODD = 2, 3
 
 
-def _routine(outputs: int, *, private: bool) -> Callable[[Callable[..., Sequence[Word]]], Routine]:
+def _shares(scalar: int) -> tuple[int, int]:
+    first = random_below(ORDER)
+    return first, (scalar - first) % ORDER
+
+
+def blinded_point_inputs(high: int, low: int) -> list[int]:
+    """Take the inputs of `ed25519_point` to fresh ones for `blinded_ed25519_point`."""
+    return [random_nonzero(PRIME), *_shares(high << 256 | low)]
+
+
+def blinded_answer_inputs(a: int, r_high: int, r_low: int, *k: int) -> list[int]:
+    """Take the inputs of `ed25519_answer` to fresh ones for `blinded_ed25519_answer`."""
+    return [*_shares(a), *_shares(r_high << 256 | r_low), *k]
+
+
+def _point_on_host(_: Routine, inputs: Sequence[int]) -> tuple[Routine, Sequence[int]]:
+    return blinded_ed25519_point, blinded_point_inputs(*inputs[-2:])
+
+
+def _answer_on_host(_: Routine, inputs: Sequence[int]) -> tuple[Routine, Sequence[int]]:
+    return blinded_ed25519_answer, blinded_answer_inputs(*inputs[-5:])
+
+
+def _routine(
+    outputs: int, *, private: bool, on_host: Any = None
+) -> Callable[[Callable[..., Sequence[Word]]], Routine]:
     return lambda equations: Routine(
         name=equations.__name__,
         inputs=equations.__code__.co_argcount,
@@ -29,16 +56,17 @@ def _routine(outputs: int, *, private: bool) -> Callable[[Callable[..., Sequence
         gives_public=private,
         formula=equations,
         identity=__name__,
+        on_host=on_host,
     )
 
 
-@_routine(2, private=True)
+@_routine(2, private=True, on_host=_point_on_host)
 def ed25519_point(high: Word, low: Word) -> Sequence[Word]:
     """r * B for a secret r, in constant time: a signature's R, or a public key."""
     return _encoded(edwards.base_multiple(twice(lambda: _scalar(high, low))))
 
 
-@_routine(2, private=True)
+@_routine(2, private=True, on_host=_point_on_host)
 def masked_ed25519_point(random: Word, high: Word, low: Word) -> Sequence[Word]:
     """The same from a random z."""
     r = twice(lambda: _scalar(high, low))
@@ -52,13 +80,13 @@ def blinded_ed25519_point(random: Word, r1: Word, r2: Word) -> Sequence[Word]:
     return _encoded(edwards.add_base_multiple(first, twice(lambda: SCALARS(r2))))
 
 
-@_routine(1, private=True)
+@_routine(1, private=True, on_host=_answer_on_host)
 def ed25519_answer(a: Word, r_high: Word, r_low: Word, k_high: Word, k_low: Word) -> Sequence[Word]:
     """S = r + k * a modulo L, in constant time."""
     return [twice(lambda: (_scalar(k_high, k_low) * SCALARS(a) + _scalar(r_high, r_low)).residue())]
 
 
-@_routine(1, private=True)
+@_routine(1, private=True, on_host=_answer_on_host)
 def masked_ed25519_answer(
     random: Word, a: Word, r_high: Word, r_low: Word, k_high: Word, k_low: Word
 ) -> Sequence[Word]:

@@ -7,7 +7,6 @@ from hashlib import sha512
 from typing import Any
 
 from pynq_driver.crypto.formulas.edwards import ORDER, PRIME
-from pynq_driver.crypto.schemes.blinding import random_below, random_nonzero
 from pynq_driver.crypto.schemes.columns import split
 from pynq_driver.crypto.schemes.ed25519 import routines
 from pynq_driver.crypto.schemes.ed25519.encoding import SIZE, encoded_point, hashed
@@ -39,7 +38,7 @@ class _OnSecret(Operation):
         self._secret = secret
         self._scalar, self._prefix = expanded(secret.value)
         if self.runner.blinding:
-            routine, disguise = routines.blinded_ed25519_point, _disguised_point
+            routine, disguise = routines.blinded_ed25519_point, routines.blinded_point_inputs
             self._point = Stage(routine, [], [_HASH], SIZE, PRIME, disguise)
         else:
             routine = routines.masked_ed25519_point if runner.masks else routines.ed25519_point
@@ -82,7 +81,9 @@ class EdwardsSigner(_OnSecret):
         super().__init__(runner, secret)
         layout = [self._scalar], [_HASH, _HASH], SIZE, ORDER
         if runner.blinding:
-            self._answer = Stage(routines.blinded_ed25519_answer, *layout, _disguised_answer)
+            self._answer = Stage(
+                routines.blinded_ed25519_answer, *layout, routines.blinded_answer_inputs
+            )
         else:
             routine = routines.masked_ed25519_answer if runner.masks else routines.ed25519_answer
             self._answer = Stage(routine, *layout, masked=runner.masks)
@@ -108,16 +109,3 @@ class EdwardsSigner(_OnSecret):
         if invalid.keys() - errors.keys():
             self._secret.forget_public()
         return signatures, {row: HardwareError(_WITHHELD) for row in invalid} | errors
-
-
-def _shares(scalar: int) -> tuple[int, int]:
-    first = random_below(ORDER)
-    return first, (scalar - first) % ORDER
-
-
-def _disguised_point(high: int, low: int) -> list[int]:
-    return [random_nonzero(PRIME), *_shares(high << 8 * SIZE | low)]
-
-
-def _disguised_answer(scalar: int, high: int, low: int, *k: int) -> list[int]:
-    return [*_shares(scalar), *_shares(high << 8 * SIZE | low), *k]

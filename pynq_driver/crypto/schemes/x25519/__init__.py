@@ -10,7 +10,6 @@ from hw.spec.core import Core
 from hw.spec.unit import Modulus
 from pynq_driver.common.arguments import BytesLike
 from pynq_driver.crypto.formulas.faults import Fault, fault_error
-from pynq_driver.crypto.schemes.blinding import random_below, random_nonzero
 from pynq_driver.crypto.schemes.columns import joined, reversed_rows, split
 from pynq_driver.crypto.schemes.ecies import ECIES
 from pynq_driver.crypto.schemes.family import Family, PrivateHalf, PublicHalf
@@ -24,22 +23,19 @@ from pynq_driver.crypto.schemes.x25519.routines import (
     LADDER,
     MASKED_LADDER,
     PRIME,
-    A,
+    blinded_inputs,
 )
 from pynq_driver.engine.supervisor import Tally
 from pynq_driver.errors import InvalidKey
 
 SIZE = 32
 BASE_POINT = (9).to_bytes(SIZE, "little")
-_CURVE_POINTS = 8 * (2**252 + 27742317777372353535851937790883648493)
-_TWIST_POINTS = 2 * PRIME + 2 - _CURVE_POINTS
 _OF_SMALL_ORDER = (
     *(0, 1, PRIME - 1),
     0x00B8495F16056286FDB1329CEB8D09DA6AC49FF1FAE35616AEB8413B7C7AEBE0,
     0x57119FD0DD4E22D8868E1C58C45C44045BEF839C55B1D0B1248C50A3BC959C5F,
 )
 """The u of each point of order 2, 4 or 8. Only these have a secret of zero."""
-_WORD = 1 << 256
 _WITHOUT_TOP_BIT = [bytes([byte & 0x7F]) for byte in range(256)]
 
 
@@ -71,7 +67,7 @@ class Ladder(Operation):
         self._string, self._refuse_zero = secret.value, refuse_zero
         k = clamped(secret.value)
         if runner.blinding:
-            self._ladder = Stage(BLINDED_LADDER, [k], [[SIZE]], SIZE, PRIME, _disguise)
+            self._ladder = Stage(BLINDED_LADDER, [k], [[SIZE]], SIZE, PRIME, blinded_inputs)
         elif batch and (in_slot := slot_stage(runner, MASKED_LADDER, k, [SIZE], PRIME)):
             self._ladder = in_slot
         else:
@@ -106,13 +102,6 @@ def _in_openssl() -> Any:
     from pynq_driver.crypto.schemes.openssl import openssl_x25519, serves_x25519
 
     return serves_x25519() and openssl_x25519
-
-
-def _disguise(k: int, u: int) -> list[int]:
-    """With u alone, points cannot be added. So k gains a random multiple of its group's size."""
-    on_twist = pow(((u + A) * u + 1) * u, PRIME // 2, PRIME) == PRIME - 1
-    k += random_below(_WORD) * (_TWIST_POINTS if on_twist else _CURVE_POINTS)
-    return [random_nonzero(PRIME), *divmod(k, _WORD), u]
 
 
 def _coordinate(given: Any) -> bytes:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pynq_driver.crypto.formulas.masks import mask_in
 from pynq_driver.crypto.formulas.montgomery import checked_lower_u, climb, first_neighbours
+from pynq_driver.crypto.formulas.randomness import padding, random_nonzero
 from pynq_driver.crypto.formulas.redundancy import twice
 from pynq_driver.engine.compiler.language import Field, Word
 from pynq_driver.engine.compiler.routine import Routine
@@ -12,6 +13,8 @@ PRIME = 2**255 - 19
 A = 486662
 _A24 = (A - 2) // 4
 _FIELD = Field(PRIME)
+_CURVE_POINTS = 8 * (2**252 + 27742317777372353535851937790883648493)
+_TWIST_POINTS = 2 * PRIME + 2 - _CURVE_POINTS
 
 
 def _ladder(k: Word, u: Word) -> Sequence[Word]:
@@ -37,6 +40,17 @@ def _multiple(random: Word | None, u: Word, *pieces: tuple[Word, int]) -> Sequen
     return [checked_lower_u(multiples, base, A)]
 
 
+def blinded_inputs(k: int, u: int) -> list[int]:
+    """With u alone, points cannot be added. So k gains a random multiple of its group's size."""
+    on_twist = pow(((u + A) * u + 1) * u, PRIME // 2, PRIME) == PRIME - 1
+    k += padding(_TWIST_POINTS if on_twist else _CURVE_POINTS, 255, 512)
+    return [random_nonzero(PRIME), *divmod(k, 1 << 256), u]
+
+
+def _on_host(_: Routine, inputs: Sequence[int]) -> tuple[Routine, Sequence[int]]:
+    return BLINDED_LADDER, blinded_inputs(*inputs[-2:])
+
+
 LADDER, MASKED_LADDER, BLINDED_LADDER = (
     Routine(
         name=name,
@@ -47,6 +61,7 @@ LADDER, MASKED_LADDER, BLINDED_LADDER = (
         private=True,
         formula=formula,
         identity=__name__,
+        on_host=None if formula is _blinded_ladder else _on_host,
     )
     for name, formula in (
         ("x25519", _ladder),
