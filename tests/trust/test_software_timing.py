@@ -7,8 +7,17 @@ import pytest
 import pynq_driver as ecc
 from hw.spec.polynomials import Polynomial
 from pynq_driver.crypto.formulas.randomness import padding
+from pynq_driver.crypto.formulas.slots import CheckedContents
+from pynq_driver.crypto.schemes import assisted
+from pynq_driver.crypto.schemes.dsa.fabric_routines import signing_in_slot
+from pynq_driver.crypto.schemes.dsa.slot_key import SlotKey
+from pynq_driver.crypto.schemes.ecdh import routines as ecdh
+from pynq_driver.crypto.schemes.ecdsa import routines as ecdsa
+from pynq_driver.crypto.schemes.slot_stage import key_in_slot
+from pynq_driver.crypto.schemes.x25519 import routines as x25519
 from pynq_driver.engine.compiler import evaluate
 from pynq_driver.engine.compiler.graph import Digit, Kind
+from pynq_driver.engine.compiler.key_slots import HANDLE_OFFSET
 
 K163 = ecc.get_curve("K-163")
 WORK = {
@@ -72,6 +81,27 @@ def test_no_scalar_and_no_inversion_comes_twice(seen, curve, work, blinding):
     assert not scalars & other_scalars and not inverted & other_inverted
 
 
+def jobs_that_name_slots():
+    p192 = ecc.get_curve("P-192")
+    exchange = ecdh.exchange.masked(p192)
+    for masked, prime, point in (
+        (exchange, p192.p, p192.generator),
+        (x25519.MASKED_LADDER, x25519.PRIME, [9]),
+    ):
+        key = CheckedContents(prime, 12345)
+        yield key, key_in_slot(masked, prime), [key.handle << HANDLE_OFFSET, *point]
+    key = SlotKey("ECDSA", p192, 12345)
+    yield key, signing_in_slot(ecdsa.sign, p192, 0, 24), [int.from_bytes(key.tickets(1), "big"), 7]
+
+
+def test_a_job_that_names_a_slot_is_blinded_when_software_repeats_it(seen):
+    for _key, routine, inputs in jobs_that_name_slots():
+        expected = evaluate.evaluate(routine, inputs)
+        plain = seen.pop("scalars")
+        assert evaluate.evaluate_blinded(routine, inputs) == expected and not expected[0]
+        assert not plain & seen.pop("scalars")
+
+
 def test_a_short_key_on_a_binary_curve_takes_as_much_work_as_a_long_one(software, monkeypatch):
     def multiply(self, a, b, honest=Polynomial.multiply):
         work[-1] += min(a, b).bit_length()
@@ -94,8 +124,6 @@ def test_padding_gives_every_scalar_one_length(points):
 
 
 def test_the_hosts_help_for_a_papers_core_inverts_nothing_twice(seen, monkeypatch):
-    from pynq_driver.crypto.schemes import assisted
-
     monkeypatch.setattr(assisted, "evaluate", evaluate.evaluate)
     with ecc.connect("model", "binary", allow_variable_time=True) as device:
         runs = []

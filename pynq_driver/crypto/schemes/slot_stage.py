@@ -9,6 +9,7 @@ from functools import lru_cache
 from pynq_driver.crypto.formulas.slots import CheckedContents, NamedSlot
 from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.crypto.schemes.stage import Stage
+from pynq_driver.engine.compiler.key_slots import contents_of, handle_in
 from pynq_driver.engine.compiler.language import Field, Word, beside_last_inversion
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor.key_slots import HANDLE
@@ -57,5 +58,10 @@ def key_in_slot(masked: Routine, prime: int) -> Routine:
         beside_last_inversion(lambda: slot.check(Field(prime)))
         return outputs
 
-    name = f"{masked.name}_in_slot"
-    return replace(masked, name=name, inputs=masked.inputs - 1, formula=formula, keyed=True)
+    def on_host(_: Routine, inputs: Sequence[int]) -> tuple[Routine, Sequence[int]]:
+        assert masked.on_host
+        _checksum, key = contents_of(handle_in(inputs[0])).values
+        return masked.on_host(masked, [inputs[0], key, *inputs[1:]])
+
+    name, inputs = f"{masked.name}_in_slot", masked.inputs - 1
+    return replace(masked, name=name, inputs=inputs, formula=formula, keyed=True, on_host=on_host)
