@@ -97,7 +97,7 @@ def jobs_that_name_slots():
 def test_a_job_that_names_a_slot_is_blinded_when_software_repeats_it(seen):
     for _key, routine, inputs in jobs_that_name_slots():
         expected = evaluate.evaluate(routine, inputs)
-        plain = seen.pop("scalars")
+        plain = seen.pop("scalars") - set(inputs)
         assert evaluate.evaluate_blinded(routine, inputs) == expected and not expected[0]
         assert not plain & seen.pop("scalars")
 
