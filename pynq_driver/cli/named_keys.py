@@ -116,7 +116,7 @@ def _allowed(key: "KeyInfo") -> str:
 def _share(keys: "Keys", args: argparse.Namespace) -> None:
     change = keys.allow if args.verb == "allow" else keys.revoke
     key = change(args.name, user=args.user, group=args.group, uses=args.use)
-    print(f"Besides {key.owner_name} and root, {key.name} is open to {_allowed(key) or 'nobody'}.")
+    print(f"Besides its owner and root, {key.name} is open to {_allowed(key) or 'nobody'}.")
 
 
 def _remove(keys: "Keys", args: argparse.Namespace) -> None:

@@ -133,7 +133,7 @@ def _serve(args: argparse.Namespace) -> int:
         heartbeat = held.enter_context(closing(Heartbeat(paths[0])))
         if token:
             held.enter_context(token_beside(token))
-        store = _open_store(args)
+        store = _open_store(args, held)
         audit = held.enter_context(closing(Audit(_audit_path(args))))
         no_service = {"address": NO_SERVICE} if args.backend in ("auto", "best") else {}
         device = held.enter_context(connect_from(args, **no_service))
@@ -163,8 +163,8 @@ def _audit_path(args: argparse.Namespace) -> Path | None:
     return Path(args.audit)
 
 
-def _open_store(args: argparse.Namespace) -> "KeyStore | None":
-    from pynq_driver.server.store import KeyStore
+def _open_store(args: argparse.Namespace, held: ExitStack) -> "KeyStore | None":
+    from pynq_driver.server.store import KeyStore, claimed
 
     if args.keys is None:
         if args.password_file or args.old_password_file:
@@ -176,6 +176,7 @@ def _open_store(args: argparse.Namespace) -> "KeyStore | None":
         path = path if os.path.lexists(path) else None
     if path is None and args.old_password_file:
         raise InvalidArgument("--old-password-file needs the new password too: --password-file")
+    held.enter_context(claimed(Path(args.keys), alone=args.old_password_file is not None))
     return KeyStore(Path(args.keys), _password_in(path), _password_in(args.old_password_file))
 
 

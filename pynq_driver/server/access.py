@@ -91,7 +91,7 @@ class Access:
             self.refuse(action, name, "not allowed" if named else "no such key")
             raise KeyUnavailable(
                 f"the service has no key named {name[:_LONGEST_TEXT]!r} that this user is allowed "
-                f"to use: it has {names}"
+                f"to use: it has {names} for this user. Owners share keys by `pynq-ecc keys allow`"
             )
         if fingerprint not in (None, named.fingerprint):
             self.refuse(action, name, "another key has the name")

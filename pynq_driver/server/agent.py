@@ -7,8 +7,10 @@ Every other request, such as one to add, remove or lock keys, gets the protocol'
 from __future__ import annotations
 
 import struct
+from base64 import b64encode
 from contextlib import suppress
 from functools import partial
+from hashlib import sha256
 from typing import NamedTuple
 
 from pynq_driver.crypto.schemes.columns import unpack_pair
@@ -55,13 +57,17 @@ class Agent:
             offered = _identities(self._signing(access.keys())).values()
             listed = [_strings(each.blob, each.named.name.encode()) for each in offered]
             return frame(IDENTITIES_ANSWER, _NUMBER.pack(len(listed)) + b"".join(listed))
-        blob, message = _sign_request(request) or (b"", b"")
+        if not (fields := _sign_request(request)):
+            return frame(FAILURE)
+        blob, message = fields
         # A hidden key is found too, so that its refusal is logged.
         keys = access.all_keys()
         if identity := _identities(self._signing(keys) + keys).get(blob):
             with suppress(KeyUnavailable):
                 reply = partial(_signed, identity)
                 return access.sign(identity.named, message, identity.options, reply)
+        else:
+            access.refuse(SIGN, _fingerprint(blob), "no such key")
         return frame(FAILURE)
 
     def _signing(self, keys: list[NamedKey]) -> list[NamedKey]:
@@ -98,6 +104,11 @@ def _identity(named: NamedKey) -> _Identity | None:
             named, _ED25519, _strings(_ED25519, named.public_point), SignatureOptions()
         )
     return None
+
+
+def _fingerprint(blob: bytes) -> str:
+    """Name a key as `ssh-keygen -l` does."""
+    return "SHA256:" + b64encode(sha256(blob).digest()).decode().rstrip("=")
 
 
 def _sign_request(request: bytes) -> list[bytes] | None:

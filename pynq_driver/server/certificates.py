@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path
+from typing import NamedTuple
 
 from pynq_driver.common.text import decode_text
 from pynq_driver.crypto.keys.formats.armor import find_blocks
@@ -20,17 +21,33 @@ MOST_BYTES = 64 << 10
 _SSH_LINE = re.compile(r"-cert-v01@openssh\.com[ \t]+((?:[A-Za-z0-9+/]{4})+(?:\S{2,3}={1,2})?)")
 
 
-def read_chain(path: Path, is_the_keys: Callable[[bytes], bool]) -> tuple[bytes, ...]:
-    """Give the X.509 certificates of a file, in DER. The first must be the key's own."""
+class Fields(NamedTuple):
+    """The parts of an X.509 certificate that the service and its token use, each in DER."""
+
+    public_key: bytes
+    subject: bytes
+    issuer: bytes
+    serial_number: bytes
+
+
+def fields_of(der: bytes) -> Fields:
+    """Cut a certificate into its parts. They stay unparsed, so that any algorithm will do."""
     from asn1crypto.x509 import Certificate
 
+    signed = Certificate.load(der, strict=True)["tbs_certificate"]
+    names = "subject_public_key_info", "subject", "issuer", "serial_number"
+    return Fields(*(signed[name].dump() for name in names))
+
+
+def read_chain(path: Path, is_the_keys: Callable[[bytes], bool]) -> tuple[bytes, ...]:
+    """Give the X.509 certificates of a file, in DER. The first must be the key's own."""
     blocks = find_blocks(data := _contents(path))
     chain = [block.der for block in blocks if block.label == "CERTIFICATE"] or [data]
     try:
-        subjects = [Certificate.load(der, strict=True).public_key.dump() for der in chain]
+        first, *_ = map(fields_of, chain)
     except (ValueError, TypeError, KeyError):
         raise InvalidKey(f"its {len(data):,} bytes are not certificates in PEM or DER") from None
-    if not is_the_keys(subjects[0]):
+    if not is_the_keys(first.public_key):
         raise InvalidKey("its first certificate is for another key")
     return tuple(chain)
 

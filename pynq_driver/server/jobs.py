@@ -99,8 +99,8 @@ class Jobs:
                 self._programs[digest] = _Program(self._unpacked(data))
             self._programs.move_to_end(digest)
             known.add(digest)
-        while len(self._programs) > KEPT_PROGRAMS:
-            self._programs.popitem(last=False)
+            while len(self._programs) > KEPT_PROGRAMS:
+                self._programs.popitem(last=False)
 
     def _unpacked(self, data: bytes) -> SentProgram:
         if (core := self._supervisor.core) is None:

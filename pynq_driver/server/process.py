@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import ctypes
 import resource
 import signal
+import sys
 
 from pynq_driver.server.clients import MOST_CONNECTIONS, SPARE_DESCRIPTORS
 from pynq_driver.server.server import Server
+
+_PR_SET_DUMPABLE = 4
 
 
 def set_limits() -> None:
     """Forbid core dumps, which would hold every key, and allow a descriptor for each connection."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":  # It ignores that limit when it pipes a dump to a crash handler.
+        ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0))
     files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= files < (wanted := MOST_CONNECTIONS + 2 * SPARE_DESCRIPTORS):
         resource.setrlimit(

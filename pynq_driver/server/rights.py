@@ -44,6 +44,8 @@ class Rights:
                 f"the key's only use is to {spelled(self.uses)}, so nobody can be allowed to "
                 f"{spelled(lacking)}"
             )
+        if account == ("user", self.owner):
+            return self
         granted = self.grants.get(account, frozenset()) | (uses or self.uses)
         if len(grants := {**self.grants, account: granted}) > MOST_GRANTS:
             raise InvalidArgument(f"a key can be shared with {MOST_GRANTS} users and groups")

@@ -132,7 +132,7 @@ class Server(Loop):
     def _problems(self) -> list[str]:
         device, store, problems = self._device, self.keyring.store, []
         if device.core is None and device._supervisor.falls_back:
-            problems.append("it found no board, and computes in software")
+            problems.append("it could not use a board, and computes in software")
         if self._health.faulted_recently():
             problems.append(f"there was a fault in the last {RECENT_SECONDS // 60} minutes")
         if store and store.left_out:

@@ -65,4 +65,6 @@ def _remove_if_stale(path: str) -> None:
             return
         except BlockingIOError:
             pass
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, path) from None
     raise BackendUnavailable(f"something already listens at {path}: stop it, or use another path")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
 import stat
@@ -14,7 +15,13 @@ from pathlib import Path
 
 from pynq_driver.crypto.keys.formats.reading import MAX_KEY_FILE_BYTES
 from pynq_driver.device.service.peers import ROOT
-from pynq_driver.errors import Error, InvalidArgument, InvalidKey, InvalidPassword
+from pynq_driver.errors import (
+    BackendUnavailable,
+    Error,
+    InvalidArgument,
+    InvalidKey,
+    InvalidPassword,
+)
 from pynq_driver.server.log import log
 from pynq_driver.server.rights import USES, Account, Rights
 from pynq_driver.server.store_format import Cipher, KeyRecord, read_grants, write_grants
@@ -59,11 +66,18 @@ class KeyStore:
         """The one for new files."""
         records = {}
         for path in sorted(self.folder.iterdir()):
-            with suppress(Error, OSError):  # `scan` reports it.
-                if path.name.startswith(_DRAFT):
+            if path.name.startswith(_DRAFT):
+                with suppress(OSError):
                     path.unlink()
-                elif path.suffix == MADE:
+            elif path.suffix == MADE and not path.name.startswith("."):
+                try:
                     records[path] = _own_record(*_read_private(path))
+                except (Error, OSError) as error:  # Otherwise `scan` reports it.
+                    if old_password:
+                        raise InvalidKey(
+                            f"the password was not changed, as {str(path)!r} would have kept the "
+                            f"old one: {_cause(error)}"
+                        ) from None
         self._unlock(records, old_password)
 
     def _unlock(self, records: Mapping[Path, KeyRecord], old_password: bytes | None) -> None:
@@ -105,7 +119,7 @@ class KeyStore:
         for password in (self._password, old_password):
             if cipher := self._cipher_for(record, password):
                 return cipher.decrypt(record)
-        raise InvalidPassword("it is encrypted with a password that the service was not given")
+        raise InvalidPassword("it is encrypted, and no password that the service has opens it")
 
     def scan(self) -> dict[str, KeyFile]:
         """Read each key's file. One that cannot be used is reported, and left out."""
@@ -130,7 +144,7 @@ class KeyStore:
             yield
         except (Error, OSError) as error:
             self.left_out.add(path)
-            log.warning("left out %r: %s", str(path), getattr(error, "strerror", None) or error)
+            log.warning("left out %r: %s", str(path), _cause(error))
 
     def _paths_by_name(self) -> dict[str, list[Path]]:
         paths: dict[str, list[Path]] = {}
@@ -138,6 +152,9 @@ class KeyStore:
             if not path.name.startswith(".") and path.suffix not in _BESIDE_A_KEY:
                 paths.setdefault(path.stem, []).append(path)
         return paths
+
+    def _key_files(self, name: str) -> list[Path]:
+        return list(filter(_is_key, self._paths_by_name().get(name, ())))
 
     def _read(self, path: Path) -> KeyFile:
         data, owner = _read_private(path)
@@ -171,7 +188,7 @@ class KeyStore:
                 "a new key's name has 1 to 64 ASCII letters, digits and characters of _.@+-, and "
                 "begins with a letter, a digit or _"
             )
-        if name in loaded or any(map(_is_key, self._paths_by_name().get(name, ()))):
+        if name in loaded or self._key_files(name):
             raise InvalidArgument(f"the name {name!r} is taken, and no key is ever replaced")
 
     def add(self, name: str, pem: bytes, rights: Rights) -> KeyFile:
@@ -183,7 +200,13 @@ class KeyStore:
         return self._read(path)
 
     def remove(self, file: KeyFile) -> None:
-        """Delete a key's file and its grants, unless the file now holds something else."""
+        """Delete a key's file and its grants, unless the folder has changed under its name."""
+        for namesake in self._key_files(file.path.stem):
+            if namesake != file.path:
+                raise InvalidArgument(
+                    f"{namesake.name} has been put in the folder, and would bring a key of this "
+                    "name back: move it out first"
+                )
         with suppress(FileNotFoundError):
             if sha256(read_file(file.path)[0]).digest() != file.digest:
                 raise InvalidArgument(
@@ -216,6 +239,26 @@ class KeyStore:
             os.close(descriptor)
 
 
+@contextmanager
+def claimed(folder: Path, *, alone: bool) -> Iterator[None]:
+    """Mark a folder as in use. One that changes the password must have it `alone`.
+
+    Another service would go on making keys under the old password.
+    """
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        try:
+            fcntl.flock(descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BackendUnavailable(
+                f"another service uses {folder}, and one that changes the password needs it "
+                "alone: stop the other first"
+            ) from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def read_file(path: Path) -> tuple[bytes, os.stat_result]:
     """Read the start of a regular file. A pipe or a device could block the service."""
     if not stat.S_ISREG(path.stat().st_mode):
@@ -241,6 +284,10 @@ def _check_own(writer: int) -> None:
     """Whoever writes one of the service's own files can name any owner in it."""
     if writer not in (ROOT, os.geteuid()):
         raise InvalidKey(f"it belongs to user {writer}, and not to root or the service's user")
+
+
+def _cause(error: Exception) -> object:
+    return getattr(error, "strerror", None) or error
 
 
 def _is_key(path: Path) -> bool:

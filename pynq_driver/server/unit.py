@@ -9,7 +9,7 @@ from pathlib import Path
 from overlay.errors import ToolError
 from overlay.files import holds_data, write_whole
 from overlay.tools import run_tool
-from pynq_driver.device import connect
+from pynq_driver.device.service.connection import Connection
 from pynq_driver.errors import HardwareError, InvalidArgument
 
 NAME = "pynq-ecc.service"
@@ -73,7 +73,7 @@ def _wait_for_answer(address: str) -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:
-            return connect("service", address=address).close()
+            return Connection(address).drop()
         except HardwareError:
             if time.monotonic() > deadline:
                 raise

@@ -99,6 +99,16 @@ def test_a_program_that_the_service_has_forgotten_is_sent_again(client, monkeypa
     assert [each(client, 2, 3) for each in (first, second, first, second)] == [8, 9, 8, 9]
 
 
+def test_programs_that_come_with_a_refused_one_are_forgotten_too(service, client, monkeypatch):
+    monkeypatch.setattr(jobs, "KEPT_PROGRAMS", 1)
+    pack_list, kept = wire.pack_list, next(iter(service.server._listeners.values()))[1].args[0].jobs
+    monkeypatch.setattr(wire, "pack_list", lambda programs: pack_list([*programs, b"no program"]))
+    for n in (3, 4):
+        with pytest.raises(ecc.InvalidArgument):
+            ecc.assemble(f"{PRODUCT}ADD z, z, {n}\n")(client, 2, 3)
+    assert len(kept._programs) == 1
+
+
 def test_protections(service):
     key = service.connect(verify_results=True, blinding=True).private_key(TOY, 3)
     assert key.exchange(toy_multiple(4)) == bytes([toy_multiple(12)[0]])

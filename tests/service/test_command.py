@@ -16,7 +16,7 @@ from pynq_driver.cli import main
 from tests.commands.test_docs import examples
 from tests.references.openssl import openssl, openssl_key, openssl_public
 from tests.references.pyca import Twin
-from tests.service.services import TOY, in_process, in_thread, wait_until
+from tests.service.services import ROOT, TOY, in_process, in_thread, wait_until
 from tests.service.test_backend import ENDLESS, toy_multiple
 
 GATEWAY = openssl_key()
@@ -51,6 +51,17 @@ def test_the_sockets_permissions(running):
     }
     with in_thread("software") as private:
         assert stat.S_IMODE(os.stat(private.path).st_mode) == 0o600
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux pipes core dumps to a handler")
+def test_the_kernel_is_told_to_hand_no_core_dump_to_a_crash_handler():
+    script = """
+import ctypes
+from pynq_driver.server.process import set_limits
+set_limits()
+print(ctypes.CDLL(None).prctl(3))  # PR_GET_DUMPABLE
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT) == b"0\n"
 
 
 def test_commands_take_a_named_key(running, tmp_path, monkeypatch, capsys):

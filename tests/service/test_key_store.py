@@ -16,6 +16,7 @@ import pynq_driver as ecc
 from pynq_driver.cli import main
 from pynq_driver.server import store_format
 from pynq_driver.server.rights import Rights
+from pynq_driver.server.server import Server
 from pynq_driver.server.store import KeyStore
 from tests.references.openssl import openssl, openssl_key, openssl_public
 from tests.service.services import in_process, in_thread
@@ -132,6 +133,20 @@ def test_removing_spares_a_key_that_has_taken_the_place(service):
     assert os.listdir(service.store) == ["app.ecckey"]
 
 
+def test_a_key_is_not_called_removed_while_a_namesake_would_bring_it_back(service):
+    keys = service.connect().keys
+    keys.import_key("app", service.device.load_key(PEM))
+    put(service.store / "app.pem", PEM)
+    with pytest.raises(ecc.InvalidArgument, match=r"app\.pem"):
+        keys.remove("app")
+    assert sorted(os.listdir(service.store)) == ["app.ecckey", "app.pem"]
+
+
+def test_allowing_the_owner_leaves_nothing_to_revoke(service):
+    keys = service.connect().keys
+    assert keys.new("app") == keys.allow("app", user=os.geteuid())
+
+
 @pytest.mark.parametrize("curve", ["P-256", "X25519", "SM2"])
 @pytest.mark.parametrize("replaced", [True, False])
 def test_a_key_that_is_gone_is_not_taken_for_a_bad_ciphertext(service, curve, replaced):
@@ -237,6 +252,32 @@ def test_setting_and_changing_the_password(tmp_path, derivations):
     with pytest.raises(ecc.InvalidPassword):
         KeyStore(tmp_path, b"first")
     assert (tmp_path / "by hand.pem").read_bytes() == OTHER
+
+
+def test_a_change_of_password_leaves_no_key_under_the_old_one(tmp_path, derivations):
+    for name in ("first", "restored"):
+        path = KeyStore(tmp_path, b"old").add(name, PEM, SIGNING).path
+    path.chmod(0o644)
+    with pytest.raises(ecc.InvalidKey, match=r"restored\.ecckey.*chmod 600"):
+        KeyStore(tmp_path, b"new", b"old")
+    path.chmod(0o600)
+    assert pems(tmp_path, b"old") == {"first": PEM, "restored": PEM}
+
+
+def test_the_password_is_not_changed_under_a_running_service(tmp_path, monkeypatch, capsys):
+    """That service would go on making keys under the old one."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Server, "run", lambda _: None)
+    for name in ("old", "new"):
+        Path(name).write_text(name)
+    with in_process("software", {}, "--password-file", str(tmp_path / "old")) as service:
+        serve = ["serve", "--backend", "software", "--keys", str(service.keys)]
+        serve += ["--socket", str(service.folder / "second")]
+        change = [*serve, "--password-file", "new", "--old-password-file", "old"]
+        assert main(serve) == 0
+        assert main(change) == 3 and "another service" in capsys.readouterr().err
+        service.kill()
+        assert main(change) == 0
 
 
 @pytest.mark.parametrize(

@@ -138,6 +138,10 @@ def test_the_agent_has_the_same_rights(running, connect):
         assert (blob in exchange(opened, listing)[1]) == (result == "done")
         assert exchange(opened, signing)[0] == reply
         assert last_line(running, "uid", "way", "key", "result") == (BOB, "agent", "login", result)
+    alice.keys.remove("login")
+    assert exchange(opened, signing)[0] == agent.FAILURE
+    fingerprint = "SHA256:" + base64.b64encode(hashlib.sha256(blob).digest()).decode()[:-1]
+    assert last_line(running, "way", "key", "result") == ("agent", fingerprint, "refused")
 
 
 @needs_root

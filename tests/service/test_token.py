@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import ssl
 import struct
 from contextlib import ExitStack, closing, suppress
 
@@ -17,9 +18,11 @@ from pynq_driver.device.service.peers import Peer, peer_of
 from pynq_driver.server.pkcs11 import calls
 from pynq_driver.server.pkcs11.connections import MOST_BYTES, MOST_CLIENTS
 from pynq_driver.server.pkcs11.constants import CKA, CKR
+from pynq_driver.server.pkcs11.objects import objects_of
 from tests.references.openssl import openssl, openssl_key
 from tests.service import pkcs11
 from tests.service.pkcs11 import CERTIFICATE, PRIVATE, PUBLIC, Failed, with_token
+from tests.service.services import in_thread
 from tests.service.test_rights import as_user
 
 KEYS = {name: openssl_key(name) for name in ("P-256", "P-521", "secp256k1")}
@@ -69,6 +72,20 @@ def test_it_shows_the_keys_that_sign_by_ecdsa_and_their_certificates(running, ch
     assert ids[0] == ids[1] != ids[2]
     assert code_of(client.attribute, key, CKA.VALUE) == CKR.ATTRIBUTE_SENSITIVE
     assert code_of(client.attribute, key, CKA.EC_POINT, 10) == CKR.BUFFER_TOO_SMALL
+
+
+def test_no_certificate_hides_the_other_objects(chain):
+    leaf = openssl("x509", "-outform", "der", input=chain[0])
+    # These are id-ecPublicKey and an algorithm that nobody knows, and then a serial number's tag.
+    issuer = leaf.replace(bytes.fromhex("2a8648ce3d0201"), bytes.fromhex("2a8648ce3d027f"))
+    damaged = leaf.replace(b"\xa0\x03\x02\x01\x02\x02", b"\xa0\x03\x02\x01\x02\x22")
+    with in_thread("software", keys={"a": ("P-256", 77)}) as service:
+        (service.store / "a.pem").write_bytes(KEYS["P-256"])
+        for certificates, objects in (([leaf, issuer], 4), ([damaged], 2)):
+            text = "".join(map(ssl.DER_cert_to_PEM_cert, certificates))
+            (service.store / "a.crt").write_text(text)
+            service.reload()
+            assert len(objects_of(service.connect().keys.info("a"))) == objects
 
 
 @pytest.mark.parametrize("name", KEYS)

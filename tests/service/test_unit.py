@@ -5,15 +5,17 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import pynq_driver as ecc
+from hw.spec.cores import SMALL
 from pynq_driver.cli import main
 from pynq_driver.server import unit
 from tests.service.pkcs11 import PRIVATE, RawClient
-from tests.service.services import Place
+from tests.service.services import Place, in_thread
 from tests.service.systemd import Systemd, parsed
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has systemd")
@@ -111,6 +113,13 @@ def test_the_service_answers_as_soon_as_it_is_installed(systemd, capsys):
     assert main([*systemd.install, "--password-file", "-", "--force"]) == 2
     assert main([*install, "--old-password-file", str(password), "--force"]) == 2
     assert (systemd.units / unit.NAME).read_text() == written
+
+
+def test_a_service_with_a_users_own_core_counts_as_answering(systemd, monkeypatch):
+    monkeypatch.setattr(systemd, "start", lambda _: None)
+    monkeypatch.setattr(unit, "_PATIENCE_SECONDS", 0)
+    with in_thread(core=replace(SMALL, name="mine")) as service:
+        assert main([*systemd.install, "--socket", service.path]) == 0
 
 
 def test_a_service_that_fails_to_start_is_reported_with_its_cause(systemd, capsys):

@@ -104,7 +104,8 @@ class UnixLink(Link):
             raise LinkError("nothing listens there: start it with `pynq-ecc serve`") from None
         except PermissionError:
             raise LinkError(
-                "this user may not open its socket: join the socket's group, and log in again"
+                "this user may not open its socket, or a folder above it. The socket is open to "
+                "the service's --group, which a new member must log in again to use"
             ) from None
         _check_listener(peer_of(self._socket).user)
 

@@ -4,10 +4,11 @@ import hashlib
 from functools import lru_cache
 from typing import NamedTuple
 
-from asn1crypto import core, keys, x509
+from asn1crypto import core, keys
 
 from pynq_driver.crypto.curves import curve_names, get_curve
 from pynq_driver.device.service.keys import KeyInfo
+from pynq_driver.server.certificates import fields_of
 from pynq_driver.server.pkcs11.constants import (
     CKA,
     CKC_X_509,
@@ -62,12 +63,12 @@ def objects_of(key: KeyInfo) -> tuple[Object, ...]:
         return ()
     if (curve := get_curve(key.curve)).sm2 or not curve.oid:
         return ()
-    public = keys.PublicKeyInfo.load(key.public_der)
+    point = bytes(keys.PublicKeyInfo.load(key.public_der)["public_key"])
     both = {
-        **_named(key.name, public),
+        **_named(key.name, point),
         CKA.KEY_TYPE: CKK_EC,
         CKA.EC_PARAMS: core.ObjectIdentifier(curve.oid).dump(),
-        CKA.EC_POINT: core.OctetString(bytes(public["public_key"])).dump(),
+        CKA.EC_POINT: core.OctetString(point).dump(),
         CKA.PUBLIC_KEY_INFO: key.public_der,
         CKA.ALLOWED_MECHANISMS: (CKM_ECDSA,),
         CKA.SUBJECT: b"",
@@ -78,30 +79,29 @@ def objects_of(key: KeyInfo) -> tuple[Object, ...]:
     return (
         Object((*identity, CKO_PRIVATE_KEY), both | _PRIVATE, key, 2 * curve.order_bytes),
         Object((*identity, CKO_PUBLIC_KEY), both | _PUBLIC, key),
-        *(_certificate(key, depth, public) for depth in range(len(key.certificates))),
+        *(_certificate(key, depth, point) for depth in range(len(key.certificates))),
     )
 
 
-def _named(label: str, public: keys.PublicKeyInfo) -> dict[int, Value]:
-    """Clients pair a key with its certificate by the ID, which is RFC 5280's key identifier."""
-    identifier = hashlib.sha1(bytes(public["public_key"])).digest()
+def _named(label: str, public_key: bytes) -> dict[int, Value]:
+    """Clients pair a key with its certificate by the ID. Of a point, it is RFC 5280's key ID."""
+    identifier = hashlib.sha1(public_key).digest()
     return {**_EVERY_OBJECT, CKA.LABEL: label.encode(errors="replace"), CKA.ID: identifier}
 
 
-def _certificate(key: KeyInfo, depth: int, public: keys.PublicKeyInfo) -> Object:
-    der = key.certificates[depth]
-    fields = x509.Certificate.load(der)["tbs_certificate"]
+def _certificate(key: KeyInfo, depth: int, point: bytes) -> Object:
+    fields = fields_of(der := key.certificates[depth])
     # Under the key's own label, a client could take an issuer's certificate for the key's.
-    issuers = f"{key.name} issuer {depth}", fields["subject_public_key_info"]
+    issuers = f"{key.name} issuer {depth}", fields.public_key
     attributes = {
-        **(_named(*issuers) if depth else _named(key.name, public)),
+        **(_named(*issuers) if depth else _named(key.name, point)),
         CKA.CLASS: CKO_CERTIFICATE,
         CKA.CERTIFICATE_TYPE: CKC_X_509,
         CKA.CERTIFICATE_CATEGORY: _OF_AN_AUTHORITY if depth else _OF_THE_TOKENS_USER,
         CKA.TRUSTED: False,
         CKA.VALUE: der,
-        CKA.SUBJECT: fields["subject"].dump(),
-        CKA.ISSUER: fields["issuer"].dump(),
-        CKA.SERIAL_NUMBER: fields["serial_number"].dump(),
+        CKA.SUBJECT: fields.subject,
+        CKA.ISSUER: fields.issuer,
+        CKA.SERIAL_NUMBER: fields.serial_number,
     }
     return Object((key.name, depth, der), attributes, key)
