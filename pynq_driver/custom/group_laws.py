@@ -126,6 +126,7 @@ class EdwardsLaw:
 
     def multiple(self, random: Any, k: Element, *point: Element) -> Coordinates:
         mask = mask_in(edwards.FIELD, random)
-        return edwards.multiple(twice(k.residue), Extended(*(each * mask for each in point)))
+        masked = Extended(*(each * mask for each in point))
+        return edwards.multiple(twice(k.residue), masked, guarded=True)
 
     affine_multiple = multiple

@@ -196,3 +196,15 @@ def test_the_core_hashes_a_named_keys_short_messages_and_makes_its_nonces():
         assert not client.last_run.in_fabric
         assert all(own.public_key().verify_many(signatures, messages, hash="sha256"))
         assert client.last_run.in_fabric == {"hash"}
+
+
+def test_a_users_program_takes_a_clients_own_key_and_no_named_one(client):
+    group = ecc.CurveGroup(TOY)
+
+    @ecc.program(group)
+    def public(d: ecc.PrivateKey):
+        return d * group.generator
+
+    assert public(client, client.private_key(TOY, 11)) == client.key("toy").public_key().point
+    with pytest.raises(ecc.InvalidKey, match="cannot be exported"):
+        public(client, client.key("toy"))

@@ -6,7 +6,7 @@ The formulas are those of Hisil, Wong, Carter and Dawson. They have no special c
 from typing import NamedTuple
 
 from pynq_driver.crypto.formulas.faults import Fault
-from pynq_driver.crypto.formulas.redundancy import check_inverse, opposite, twice
+from pynq_driver.crypto.formulas.redundancy import check_finite, check_inverse, opposite, twice
 from pynq_driver.crypto.formulas.windows import Cycle, Pair, Windows, widest_windows
 from pynq_driver.engine.compiler.language import Element, Field, Word, fault_unless, repeat, select
 
@@ -71,18 +71,27 @@ def add(first: Extended, second: Extended) -> Extended:
     return _add(first, second.x, second.y, second.z, second.t * D)
 
 
-def multiple(k: Word, point: Extended) -> Extended:
+def multiple(k: Word, point: Extended, *, guarded: bool = False) -> Extended:
     """k * point, for any point of the curve and any k below 2^253.
 
     Bit i + 1 of k, read as +1 or -1, counts 2^i, and a leading 1 counts 2^252. That sums to k with
     its lowest bit set. Two such digits together are one of -3, -1, 1 and 3.
+
+    Doublings take a z of zero to a point of order 2, so one zero product could stay on the curve.
+    Unless the caller compares the result with a known point, it must be `guarded` against that.
     """
+
+    def double(x: Element, y: Element, z: Element) -> Extended:
+        if guarded:
+            check_finite(z)
+        return _double(x, y, z)
+
     once, thrice = (
-        (each.x, each.y, each.z, each.t * D) for each in (point, add(_double(*point[:3]), point))
+        (each.x, each.y, each.z, each.t * D) for each in (point, add(double(*point[:3]), point))
     )
 
     def step(*total: Element) -> tuple[Element, ...]:
-        doubled = _double(*_double(*total)[:3])
+        doubled = double(*double(*total)[:3])
         is_once, positive = (
             k.digit(1, step=2, offset=1, mirrored=True),
             k.digit(1, step=2, offset=2),

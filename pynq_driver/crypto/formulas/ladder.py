@@ -183,7 +183,10 @@ def _recovered(
     else:
         # Here a point with x = 0 has order 3, which a regular order rules out.
         above, below = thrice_x, 3 * point.x
-    x = select(odd, xs, xt) * below + point.x * above
+    # One zero product in the last step can leave P itself, which no regular scalar gives.
+    gap = select(odd, xs, xt)
+    fault_if(gap.is_zero(), Fault.CORRUPT)
+    x = gap * below + point.x * above
     # The line holds -S, T and S - T, or their opposites. S - T is -P just if the scalar is odd.
     return Projective(x * y_point, select(odd, ys, yt) * point.y * above, above * y_point)
 
