@@ -25,14 +25,14 @@ class Row:
 ROWS = {
     row.name: row
     for row in (
-        Row("sign", times_fewer=6),
+        Row("sign", most_instructions=95_000),
         Row("adapter", times_fewer=5),
-        Row("verify", times_fewer=20),
-        Row("exchange", times_fewer=30),
-        Row("sign_many", batch=True, most_instructions=15_000),
-        Row("verify_many", batch=True, most_instructions=18_000),
+        Row("verify", most_instructions=110_000),
+        Row("exchange", most_instructions=100_000),
+        Row("sign_many", batch=True, most_instructions=4_500),
+        Row("verify_many", batch=True, most_instructions=10_000),
         Row("exchange_many", batch=True, most_instructions=10_000),
-        Row("sign_array", batch=True, most_instructions=5_000),
+        Row("sign_array", batch=True, most_instructions=1_500),
         # Client and service together, with a key of the client's own and with a named one.
         Row("service.sign", times_fewer=2, local="sign"),
         Row("named.sign", most_instructions=280_000, local="sign"),

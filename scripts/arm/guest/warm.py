@@ -23,7 +23,7 @@ from pynq_driver.server.server import Server
 from pynq_driver.server.sockets import listening
 from pynq_driver.server.store import KeyStore
 
-MESSAGE = bytes(range(32))
+MESSAGE = bytes(range(64))
 CURVES = {
     "P-256": (ec.SECP256R1(), hashes.SHA256()),
     "secp256k1": (ec.SECP256K1(), hashes.SHA256()),
@@ -45,7 +45,7 @@ class Work:
         self.public = device.public_key(curve, encoded(self.their_public))
         self.peer = device.public_key(curve, encoded(self.their_peer))
         self.signature = self._sign()
-        self.messages = [index.to_bytes(32, "big") for index in range(items)]
+        self.messages = [index.to_bytes(len(MESSAGE), "big") for index in range(items)]
 
     def serve(self, device, road, running):
         """Go on as the client of a service, whose thread is counted with this one."""
