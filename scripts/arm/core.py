@@ -40,7 +40,7 @@ class OutsideCore:
                 offset, word = _WRITE.unpack(write)
                 if offset == Register.COMMAND:
                     self._command(**registers.COMMAND.unpack(word))
-                else:
+                elif offset != Register.MAGIC:  # The plugin's way to wait for what it has sent.
                     self._write(offset, word)
                 if offset in registers.CONTROL:
                     self._show(registers.CONTROL)

@@ -7,6 +7,7 @@
 //   window=PATH   The file that the guest maps in place of the core's registers.
 //   core=FD       A socket. Each write goes out as two words, its offset and its value.
 //   control=BYTES After a write below this offset, the guest waits for a byte in reply.
+//                 Once a run of other writes has ended, it does so for a write to offset 0.
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -33,12 +34,13 @@ bool qemu_plugin_mem_is_store(uint32_t);
 enum { NO_REGISTERS = 0, READS_AND_WRITES = 3 };
 int qemu_plugin_version = PLUGIN_VERSION;
 
-enum { GETPPID = 64, MMAP2 = 192, SYSTEM_CALLS = 512, THREADS = 1024 };
+enum { GETPPID = 64, MMAP2 = 192, SYSTEM_CALLS = 512, THREADS = 1024, QUIET_BLOCKS = 50 };
 static const u64 UNMAPPED = 1ull << 40;
 
 static u64 instructions[THREADS], system_calls[SYSTEM_CALLS], written, fetched;
 static u64 window_address = UNMAPPED, window_bytes, control_bytes;
 static __thread bool mapping_window;
+static __thread unsigned blocks_until_wait;
 static const volatile uint32_t *window;
 static FILE *marks, *core;
 
@@ -47,8 +49,19 @@ static void fail(const char *why) {
   _exit(1);
 }
 
+static void send_write(uint32_t offset, uint32_t word) {
+  uint32_t write[] = {offset, word};
+  fwrite(write, sizeof write, 1, core);
+  char reply;
+  if (offset < control_bytes && (fflush(core) || read(fileno(core), &reply, 1) != 1))
+    fail("the core outside the guest has stopped");
+  blocks_until_wait = offset < control_bytes ? 0 : QUIET_BLOCKS;
+}
+
 static void executed(unsigned thread, void *count) {
   instructions[thread % THREADS] += (uintptr_t)count;
+  // The guest may go on to read the CRC of what it has written.
+  if (blocks_until_wait && !--blocks_until_wait) send_write(0, 0);
 }
 
 static void accessed(unsigned thread, uint32_t access, u64 address, void *unused) {
@@ -61,11 +74,7 @@ static void accessed(unsigned thread, uint32_t access, u64 address, void *unused
     return;
   }
   written++;
-  uint32_t write[] = {offset, window[offset / 4]};
-  fwrite(write, sizeof write, 1, core);
-  char reply;
-  if (offset < control_bytes && (fflush(core) || read(fileno(core), &reply, 1) != 1))
-    fail("the core outside the guest has stopped");
+  send_write(offset, window[offset / 4]);
 }
 
 static void translated(u64 id, handle block) {
