@@ -62,7 +62,7 @@ class Access:
 
     def close(self) -> None:
         """Log an unfinished batch, and forget the client."""
-        self._end_batch()
+        self.end_batch()
         self.keyring.watchers.discard(self._permit_for.cache_clear)
         self._permit_for.cache_clear()
 
@@ -105,7 +105,7 @@ class Access:
     ) -> Order:
         """Order the work that a request describes, if the client's rights allow it.
 
-        `continues` says that the client's next request will be of the same batch.
+        `continues` says that it is part of a batch, which is logged at `end_batch`.
         """
         return self._order(self._permit_for(description), items, reply, continues)
 
@@ -165,15 +165,16 @@ class Access:
 
     def _add_to_batch(self, line: bytes, items: int, failed: int, continues: bool) -> None:
         if self._batch and self._batch[0] != line:
-            self._end_batch()
+            self.end_batch()
         _, earlier, earlier_failed, began = self._batch or (line, 0, 0, time.monotonic())
         self._batch = line, earlier + items, earlier_failed + failed, began
         if continues and time.monotonic() - began < LONGEST_BATCH_SECONDS:
-            self._loop.call_later(self, BATCH_PAUSE_SECONDS, self._end_batch)
+            self._loop.call_later(self, BATCH_PAUSE_SECONDS, self.end_batch)
         else:
-            self._end_batch()
+            self.end_batch()
 
-    def _end_batch(self) -> None:
+    def end_batch(self) -> None:
+        """Log the batch that is under way, if any."""
         if self._batch:
             self._log_use(*self._batch[:3])
             self._batch = None
@@ -189,7 +190,7 @@ class Access:
 
     def record(self, action: str, **details: Any) -> None:
         """Log something other than work on a key."""
-        self._end_batch()
+        self.end_batch()
         self._health.refusals += details["result"] == "refused" and action != "list"
         self._audit.write(self._line(action, **details))
 

@@ -76,6 +76,9 @@ class Requests:
             case wire.WIPE:
                 shared.tenancy.wipe_after(self)
                 return wire.frame(DONE)
+            case wire.END_BATCH:
+                access.end_batch()
+                return wire.frame(DONE)
             case wire.KEY:
                 name = next(iter(wire.unpack_json(body, list, _MOST_NAME_BYTES)), None)
                 if not isinstance(name, str):

@@ -112,7 +112,7 @@ def test_the_service_answers_every_request_and_goes_on(opened, toy, data):
     descriptions = st.sampled_from(works).flatmap(lambda work: reworded(toy + work))
     requests = st.one_of(
         st.binary(max_size=40),
-        st.builds(bytes.__add__, st.sampled_from([bytes([k]) for k in range(11)]), st.binary()),
+        st.builds(bytes.__add__, st.sampled_from([bytes([k]) for k in range(12)]), st.binary()),
         damaged(run_request()),
         damaged(use_request(toy + works[0], [b"\4\4\7"] * 3)),
         st.builds(run_request, programs(), block=st.booleans(), wide=st.booleans()),

@@ -241,6 +241,16 @@ def test_a_line_for_each_use_and_one_for_a_batch(monkeypatch):
     assert text.replace("\n", "").isprintable() and "private message" not in text
 
 
+def test_a_batch_has_its_one_line_by_the_time_it_returns(monkeypatch):
+    monkeypatch.setattr(access, "BATCH_PAUSE_SECONDS", 600)
+    monkeypatch.setattr(access, "LONGEST_BATCH_SECONDS", 600)
+    with in_thread("software", keys={"key": ("P-256", 77)}) as service:
+        key = service.connect().key("key")
+        for messages in ([b"a"] * wire.MOST_ITEMS, [b"short", b"long" * 99]):
+            key.sign_many(messages)
+            assert last_line(service, "action", "items") == ("sign", len(messages))
+
+
 def test_a_batch_that_is_abandoned_is_logged_too(monkeypatch):
     monkeypatch.setattr(access, "BATCH_PAUSE_SECONDS", 0)
     monkeypatch.setattr(key_work, "SOFTWARE_TURN_SECONDS", 0)

@@ -130,6 +130,7 @@ class Batch:
                 running = part
             if running:
                 self._finish(running, tally)
+        self._supervisor.end_batch()
         if self._errors:
             for index in self._errors:
                 self._results[index] = None if isinstance(self._results, list) else 0

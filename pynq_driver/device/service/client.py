@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.cores import CORES, FAST
+from pynq_driver.device.service import wire
 from pynq_driver.device.service.connection import Connection, Service
 from pynq_driver.device.service.driver import RemoteDriver
 from pynq_driver.engine.supervisor import Supervisor
@@ -26,6 +28,8 @@ class ClientSupervisor(Supervisor):
         if falls_back and core is None:
             self.routes.warn_once("pynq-ecc is computing in software: the service has no core")
         self.backend = RemoteDriver.name
+        self.in_batch = False
+        """Whether the service waits for more of a batch on a named key, before it logs that."""
         self._clock_is_cheap = connection.service.backend != "board"
         self.rates = self.rates._replace(
             backend=self.backend, served_from=connection.service.backend
@@ -41,6 +45,13 @@ class ClientSupervisor(Supervisor):
         if self.coprocessor and self.coprocessor.in_flight:
             self.coprocessor.collect()
         return self.connection.ask(request)
+
+    def end_batch(self) -> None:
+        """Have the service log a batch on a named key. It also does so if the link breaks."""
+        if self.in_batch:
+            self.in_batch = False
+            with suppress(HardwareError):
+                self.ask(wire.frame(wire.END_BATCH))
 
     def swap(self, *openers: Any) -> None:
         """Refuse, as the core is everyone's."""

@@ -126,9 +126,8 @@ class _Use(Operation):
         while rest := rows[len(values) : len(values) + wire.MOST_ITEMS]:
             while self._any_length and len(rest) > 1 and sum(map(len, rest)) > wire.MOST_PAYLOAD:
                 del rest[len(rest) // 2 :]
-            # A batch hands over its rows in blocks, so a full one is seldom the last.
-            continues = len(values) + len(rest) < len(rows) or len(rows) == wire.MOST_ITEMS
-            found, failed = self._ask(wire.USE_IN_BATCH if continues else wire.USE, rest, tally)
+            found, failed = self._ask(wire.USE_IN_BATCH, rest, tally)
+            self._client.in_batch = True
             errors |= {len(values) + row: error for row, error in failed.items()}
             values += found
         # An array's rows must all have one length.

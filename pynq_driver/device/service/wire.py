@@ -28,8 +28,8 @@ MOST_PAYLOAD = MOST_BYTES // 2
 MOST_ITEMS = 768
 """Jobs, items or pieces in a request."""
 
-HELLO, RUN, PIECES, RESET, KEY, USE, WIPE, MANAGE, STATUS, USE_IN_BATCH = range(1, 11)
-"""The kinds of request. The last is a `USE` whose batch goes on in the next request."""
+HELLO, RUN, PIECES, RESET, KEY, USE, WIPE, MANAGE, STATUS, USE_IN_BATCH, END_BATCH = range(1, 12)
+"""The kinds of request. The audit log gives all `USE_IN_BATCH` up to an `END_BATCH` one line."""
 DONE, FAILED, UNKNOWN_PROGRAM, CLOSING, WORKING = range(0x80, 0x85)
 """The kinds of reply. Only the relay sends `WORKING`, while the real reply is still to come."""
 

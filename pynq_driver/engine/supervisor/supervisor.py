@@ -206,6 +206,9 @@ class Supervisor:
             except RuntimeError:
                 pass  # It is released already, or Ctrl-C came while this thread waited for it.
 
+    def end_batch(self) -> None:
+        """Learn that a batch has no more blocks. Only a client of the service needs to know."""
+
     # Jobs
 
     def run_job(self, work: Work, job: bytes, tally: Tally) -> bytes:
