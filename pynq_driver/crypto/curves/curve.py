@@ -1,6 +1,7 @@
 """The parameters of one curve."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 from pynq_driver.common import display
@@ -79,12 +80,12 @@ class Curve:
         bits = self.order.bit_length()
         return "sha256" if bits <= 256 else "sha384" if bits <= 384 else "sha512"
 
-    @property
+    @cached_property
     def field_bytes(self) -> int:
         """The length of an encoded coordinate, and of a shared secret."""
         return checks.field_bytes(self.p)
 
-    @property
+    @cached_property
     def order_bytes(self) -> int:
         """The length of an encoded scalar: half of a raw signature."""
         return (self.order.bit_length() + 7) // 8

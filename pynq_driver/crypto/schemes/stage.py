@@ -46,6 +46,7 @@ class Stage:
         self._mask_size = routine.bits // 8 if masked else 0
         self.routine, self._disguise = routine, disguise
         self._size = size = 4 * routine.words
+        self._value, self._limb = np.dtype(f"V{size}"), np.dtype(">u4" if size % 8 else ">u8")
         self._fixed = pack_values(fixed, routine.words)
         self._columns, self._first_width = columns, sum(columns[0]) if columns else 0
         sizes = [each for column in columns for each in column]
@@ -86,22 +87,28 @@ class Stage:
             jobs[:, first - 1] = 0
             jobs.view(np.uint8)[:, : self._mask_size] = masks
         at = first + len(self._fixed) // 4
-        jobs[:, first:at] = np.frombuffer(self._fixed, np.uint32)
+        if self._fixed:
+            jobs[:, first:at] = np.frombuffer(self._fixed, np.uint32)
+        values, index = jobs.view(self._value), at // words
         for column, sizes in zip(columns, self._columns, strict=True):
-            rows = as_array(column, sum(sizes))
             if any(size != self._size for size in sizes):
-                rows = self._widened(rows, sizes)
-            numbers = rows.view(">u4").reshape(count, len(sizes), words)
-            for index in range(len(sizes)):
-                jobs[:, at : at + words] = numbers[:, index, ::-1]
-                at += words
+                column = self._widened(as_array(column, sum(sizes)), sizes)
+            # Reversing the whole column is much cheaper than reversing each number by itself.
+            backwards = (
+                np.frombuffer(column, self._limb)[::-1]
+                .astype(self._limb.newbyteorder())
+                .view(self._value)
+            )
+            for place in range(len(sizes)):
+                values[:, index] = backwards[-1 - place :: -len(sizes)]
+                index += 1
         return jobs.tobytes()
 
-    def _widened(self, rows: np.ndarray, sizes: Sequence[int]) -> np.ndarray:
+    def _widened(self, rows: np.ndarray, sizes: Sequence[int]) -> bytes:
         wide = np.zeros((len(rows), len(sizes), self._size), np.uint8)
         for index, (start, stop) in enumerate(pairwise(accumulate(sizes, initial=0))):
             wide[:, index, start - stop :] = rows[:, start:stop]
-        return wide.reshape(len(rows), -1)
+        return wide.tobytes()
 
     def outputs(self, results: bytes) -> tuple[bytes, Faults]:
         """Give a column of the jobs' outputs, and their faults. A faulty job's row is zeros.

@@ -33,6 +33,14 @@ class Hashed(bytes):
     """A row that ends in its message's digest, where others end in the message."""
 
 
+class _Short(list[bytes]):
+    """Rows that all end in short messages, with the set of their lengths."""
+
+    def __init__(self, rows: Iterable[bytes]) -> None:
+        super().__init__(rows)
+        self.lengths = {*map(len, self)}
+
+
 class MessageBatch(Operation):
     """Takes messages to values, by one operation for the short ones and one for the others.
 
@@ -51,13 +59,11 @@ class MessageBatch(Operation):
             return bytes(item)
         return Hashed(SHA256.digest(item))
 
-    def rows_of(self, items: Iterable[Any]) -> Sequence[bytes] | None:
-        rows = list(items)
-        all_short = {*map(type, rows)} == {bytes} and max(map(len, rows)) <= LONGEST_SHORT
-        return rows if all_short else None
+    def rows_of(self, items: Sequence[Any]) -> Sequence[bytes] | None:
+        return _if_all_short(items)
 
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
-        if Hashed not in map(type, rows):
+        if type(rows) is _Short or Hashed not in map(type, rows):
             return (yield from self._on_messages.steps(rows, tally))
         values: list[Any] = [None] * len(rows)
         errors: Errors = {}
@@ -88,10 +94,10 @@ class SignedMessageBatch(MessageBatch):
         digest = SHA256.digest(message)
         return Hashed(self._digest_row(self._prefix(item), digest))
 
-    def rows_of(self, items: Any) -> Sequence[bytes] | None:
-        messages = super().rows_of(map(itemgetter(-1), items))
+    def rows_of(self, items: Sequence[Any]) -> Sequence[bytes] | None:
+        messages = _if_all_short(list(map(itemgetter(-1), items)))
         prefixes = messages and self._prefixes(items)
-        return list(map(add, prefixes, messages)) if messages and prefixes else None
+        return _Short(map(add, prefixes, messages)) if messages and prefixes else None
 
 
 class ShortMessages(Operation):
@@ -114,18 +120,25 @@ class ShortMessages(Operation):
         self._prefix_size, self._digest_row = prefix_size, digest_row
 
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
-        size, lengths = self._prefix_size, {*map(len, rows)}
-        blocks = _blocks_for(max(lengths) - size)
+        size, rows = self._prefix_size, rows if type(rows) is _Short else _Short(rows)
+        blocks = _blocks_for(max(rows.lengths) - size)
         if tally.redoing or (operation := self._on_blocks(blocks)) is None:
             hashed = [self._digest_row(row[:size], SHA256.digest(row[size:])) for row in rows]
             return self._on_digests.steps(hashed, tally)
-        column = _padded(rows, lengths, _paddings(size, blocks))
+        column = _padded(rows, _paddings(size, blocks))
         return operation.steps(Column(column, size + blocks * BLOCK_BYTES), tally)
 
 
-def _padded(rows: Sequence[bytes], lengths: set[int], paddings: dict[int, bytes]) -> bytes:
+def _if_all_short(messages: Sequence[Any]) -> _Short | None:
+    if {*map(type, messages)} != {bytes}:
+        return None
+    rows = _Short(messages)
+    return rows if max(rows.lengths) <= LONGEST_SHORT else None
+
+
+def _padded(rows: _Short, paddings: dict[int, bytes]) -> bytes:
     """Put the padding for its length after each row, with no Python code for each."""
-    if len(lengths) == 1:
+    if len(rows.lengths) == 1:
         return paddings[len(rows[0])].join([*rows, b""])
     pieces = [b""] * (2 * len(rows))
     pieces[::2], pieces[1::2] = rows, map(paddings.__getitem__, map(len, rows))
