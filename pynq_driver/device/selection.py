@@ -157,7 +157,7 @@ def _open_bus(
 
         return board.open_bus(core, overlay, interrupts, replace)
     if backend == "model" and isinstance(core, ImageCore):
-        from pynq_driver.engine.backends.model.ananyi import ImageModelBus
+        from pynq_driver.engine.ananyi.model import ImageModelBus
 
         return ImageModelBus(core, activity=bool(options.get("activity")))
     if backend == "model":
@@ -204,7 +204,7 @@ def _driven(bus: Bus, core: Core, lock: RLock | None = None) -> CoreDriver:
 def _driver_of(core: Core) -> type[CoreDriver]:
     if not isinstance(core, ImageCore):
         return CoreDriver
-    from pynq_driver.engine.supervisor.images import ImageDriver
+    from pynq_driver.engine.ananyi.driver import ImageDriver
 
     return ImageDriver
 

@@ -7,9 +7,9 @@ from hw.spec.ananyi.microprogram import STOP_PHASES, cycles_of
 from hw.spec.units.ananyi import longest_inversion
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.curves.checks import Point
-from pynq_driver.engine.compiler.images.code import ImageCode, arrange
-from pynq_driver.engine.compiler.images.formula import formula_of
-from pynq_driver.engine.compiler.images.program import (
+from pynq_driver.engine.ananyi.code import ImageCode, arrange
+from pynq_driver.engine.ananyi.formula import formula_of
+from pynq_driver.engine.ananyi.program import (
     ImageProgram,
     Packer,
     Passage,

@@ -19,10 +19,10 @@ from pynq_driver.crypto.curves.points import as_point
 from pynq_driver.crypto.formulas.arithmetic import INVERSIONS
 from pynq_driver.crypto.formulas.coordinates import COORDINATES
 from pynq_driver.crypto.formulas.faults import point_of
-from pynq_driver.engine.compiler.images.program import ImageProgram
+from pynq_driver.engine.ananyi.driver import ImageDriver
+from pynq_driver.engine.ananyi.program import ImageProgram
 from pynq_driver.engine.compiler.link import Piece
 from pynq_driver.engine.supervisor import Outcome, Supervisor
-from pynq_driver.engine.supervisor.images import ImageDriver
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.scheduler.images import RESULT, ImageLayout
 from pynq_driver.scheduler.layout import LOOPS, SHAPES, Layout

@@ -10,7 +10,7 @@ from hw.spec.ananyi.instructions import Halt
 from hw.spec.cores.ananyi import ANANYI
 from hw.spec.registers import Command, Register, Status
 from hw.spec.units.nist_primes import PRIMES
-from pynq_driver.engine.backends.model.ananyi import ImageModelBus
+from pynq_driver.engine.ananyi.model import ImageModelBus
 from tests.ananyi import bare
 from tests.ananyi.bare import ADD, INV, JUMP, MULT, SIZES, STOP, SUB, image, instruction, put
 from tests.conftest import opened_device

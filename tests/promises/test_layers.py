@@ -13,7 +13,7 @@ LAYERS = {
         __main__.py cli teach measure __init__.py ip.py cores.py server device device/service
         papers scheduler custom
         crypto/keys crypto/schemes crypto/formulas crypto/curves
-        engine/supervisor engine/backends engine/compiler
+        engine/ananyi engine/supervisor engine/backends engine/compiler
         common errors.py bitstreams shadowing.py
     """,
     "overlay": ".",

@@ -19,6 +19,7 @@ from pynq_driver.engine.supervisor import Block, Executable, Tally
 from pynq_driver.engine.supervisor.estimate import block_cycles, window_cycles
 from pynq_driver.engine.supervisor.jobs import pieces
 from pynq_driver.engine.supervisor.port import time_out_cycles
+from pynq_driver.engine.supervisor.routes import executable_of
 from pynq_driver.errors import (
     CycleLimitReached,
     Error,
@@ -57,6 +58,7 @@ class RemoteDriver:
     """Has the service run compiled programs. It has the methods of a `CoreDriver`."""
 
     name = "service"
+    compile = staticmethod(executable_of)
     bus = None
     """A client cannot look inside the core."""
     unfinished = False

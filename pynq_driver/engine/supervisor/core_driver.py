@@ -17,6 +17,7 @@ from pynq_driver.engine.supervisor.identity import identify
 from pynq_driver.engine.supervisor.jobs import Block, Executable, pieces
 from pynq_driver.engine.supervisor.key_slots import HANDLE, KeySlots, handles_in, slot_of
 from pynq_driver.engine.supervisor.lease import Lease
+from pynq_driver.engine.supervisor.routes import executable_of
 from pynq_driver.errors import Error, HardwareError
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class CoreDriver:
     """
 
     reset_keeps_programs = True
+    compile = staticmethod(executable_of)
 
     def __init__(self, bus: Bus, core: Core, lock: threading.RLock | None = None) -> None:
         self.bus, self.name = bus, bus.name

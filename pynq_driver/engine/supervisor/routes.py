@@ -7,7 +7,6 @@ from functools import lru_cache, partial
 from typing import Any
 
 from hw.spec.core import Core
-from hw.spec.image_core import ImageCore
 from pynq_driver.engine.compiler.cache import compile_routine
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor.account import Tally
@@ -24,6 +23,7 @@ from pynq_driver.errors import HardwareError, InvalidArgument, InvalidProgram
 
 Assistant = Callable[[Any, Routine, bytes], bytes]
 """Takes the supervisor, a routine and a job to its result, with only a part of it on the core."""
+Compile = Callable[[Routine, Core, int], Executable]
 Route = Executable | Assistant | None
 """A program for the core, the host's help for the core, or None for the host alone."""
 
@@ -44,20 +44,24 @@ class Routes:
         """Finds the host's help for a routine that the core cannot run whole. `Device` sets it."""
         self._falls_back, self._closed = falls_back, False
         self._warned: set[str] = set()
-        self.change_core(None)
+        self.change_core(None, executable_of)
 
-    def change_core(self, core: Core | None) -> None:
-        """Begin an empty table, for this core."""
+    def change_core(self, core: Core | None, compile: Compile) -> None:
+        """Begin an empty table, for a core and its compiler."""
         self._core = core
-        self.find: Callable[..., Route] = lru_cache(maxsize=256)(partial(self._choose, core))
+        self.find: Callable[..., Route] = lru_cache(maxsize=256)(
+            partial(self._choose, core, compile)
+        )
         """Gives the route of some work, for one job or for so many `contexts` at once."""
 
     def close(self) -> None:
         """Refuse everything from now on."""
         self._closed = True
-        self.change_core(self._core)
+        self.change_core(self._core, executable_of)
 
-    def _choose(self, core: Core | None, routine: Work, contexts: int = 1) -> Route:
+    def _choose(
+        self, core: Core | None, compile: Compile, routine: Work, contexts: int = 1
+    ) -> Route:
         if self._closed:
             raise HardwareError("the device is closed")
         if isinstance(routine, Executable):
@@ -67,7 +71,7 @@ class Routes:
         if routine.private:
             self.check_constant_time()
         try:
-            return self.assistant_for(routine, core) or _compiled(routine, core, contexts)
+            return self.assistant_for(routine, core) or compile(routine, core, contexts)
         except InvalidProgram as error:
             if not self._falls_back:
                 raise
@@ -92,17 +96,13 @@ class Routes:
 def fits(routine: Routine, core: Core, contexts: int) -> bool:
     """Whether a core can run all of a routine, if need be in fewer `contexts`."""
     try:
-        return bool(_compiled(routine, core, contexts))
+        return bool(executable_of(routine, core, contexts))
     except InvalidProgram:
         return False
 
 
-def _compiled(routine: Routine, core: Core, contexts: int) -> Executable:
-    if isinstance(core, ImageCore):
-        # Imported late, as it brings a compiler of its own.
-        from pynq_driver.engine.supervisor.images import ImageExecutable
-
-        return ImageExecutable(routine)
+def executable_of(routine: Routine, core: Core, contexts: int) -> Executable:
+    """Compile a routine for so many contexts of a core, or raise `InvalidProgram`."""
     try:
         program = compile_routine(routine, core, contexts)
     except InvalidProgram:

@@ -25,7 +25,7 @@ from pynq_driver.engine.supervisor.jobs import (
     pieces,
     unpack_result,
 )
-from pynq_driver.engine.supervisor.routes import Routes, evaluate_jobs, warn
+from pynq_driver.engine.supervisor.routes import Routes, evaluate_jobs, executable_of, warn
 from pynq_driver.engine.supervisor.safe_context import SafeContext
 from pynq_driver.engine.supervisor.sharing import Share, WaitingJobs
 from pynq_driver.errors import HardwareError, InvalidArgument
@@ -79,7 +79,7 @@ class Supervisor:
         self.rates = Rates(self.backend, self.clock_mhz, bus_cost)
         # On a Zynq-7000, reading the host's clock is a system call, dearer than most transfers.
         self._clock_is_cheap = self.backend != "board"
-        self.routes.change_core(self.core)
+        self.routes.change_core(self.core, coprocessor.compile if coprocessor else executable_of)
 
     @property
     def last_run(self) -> Run | None:

@@ -19,9 +19,9 @@ from hw.spec.units.ananyi import adder_stages, longest_inversion, reducer_stages
 from hw.spec.units.nist_primes import PRIMES, NistPrime
 from pynq_driver.crypto.curves import Curve, get_curve
 from pynq_driver.device.selection import open_supervisor
-from pynq_driver.engine.compiler.images.program import ImageProgram, instruction_cycles
+from pynq_driver.engine.ananyi.driver import ImageDriver
+from pynq_driver.engine.ananyi.program import ImageProgram, instruction_cycles
 from pynq_driver.engine.supervisor import Supervisor
-from pynq_driver.engine.supervisor.images import ImageDriver
 from pynq_driver.measure.reproduce.table import Cell, Effort, Table
 from pynq_driver.measure.reproduce.timing import FieldOperation, step_cycles
 from pynq_driver.papers.ananyi import ADDITION, DOUBLING, assemble

@@ -21,7 +21,7 @@ from hw.spec.ananyi.instructions import (
 from hw.spec.units.nist_primes import PRIMES, WORD_BITS
 from pynq_driver.common.arguments import as_integer
 from pynq_driver.crypto.curves import Curve, get_curve
-from pynq_driver.engine.compiler.images.program import ImageProgram, instruction_text, listing_line
+from pynq_driver.engine.ananyi.program import ImageProgram, instruction_text, listing_line
 from pynq_driver.errors import InvalidArgument, InvalidProgram
 
 _ADDRESSES = {"ADD": 3, "SUB": 3, "MULT": 3, "INV": 2, "JUMP": 1, "STOP": 0}

@@ -18,10 +18,10 @@ from hw.spec.ananyi.instructions import (
 )
 from hw.spec.image_core import CYCLE_LIMIT
 from hw.spec.units.nist_primes import PRIMES, NistPrime
+from pynq_driver.engine.ananyi.driver import ImageDriver
 from pynq_driver.engine.compiler.language import Element, Field, Word, fault_if, trace
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor import Supervisor
-from pynq_driver.engine.supervisor.images import ImageDriver
 from pynq_driver.errors import DivisionByZero, InvalidProgram
 from pynq_driver.papers.ananyi.image import (
     Assembly,

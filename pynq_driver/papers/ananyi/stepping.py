@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from hw.spec.ananyi.instructions import WORDS, Halt, read_value, value_words
 from hw.spec.ananyi.microprogram import cycles_of
 from hw.spec.image_core import CYCLE_LIMIT
-from pynq_driver.engine.backends.model.ananyi import ImageMachine
-from pynq_driver.engine.compiler.images.halts import halt_error
-from pynq_driver.engine.compiler.images.program import ENTRY, ImageProgram, instruction_text
+from pynq_driver.engine.ananyi.halts import halt_error
+from pynq_driver.engine.ananyi.model import ImageMachine
+from pynq_driver.engine.ananyi.program import ENTRY, ImageProgram, instruction_text
 from pynq_driver.errors import CycleLimitReached
 from pynq_driver.papers.ananyi.image import (
     Assembly,

@@ -10,7 +10,7 @@ from typing import Any
 from hw.spec.ananyi.microprogram import Phase
 from hw.spec.cores.ananyi import ANANYI
 from pynq_driver.device.selection import why_not_amaranth
-from pynq_driver.engine.compiler.images.program import ImageProgram, instruction_text
+from pynq_driver.engine.ananyi.program import ImageProgram, instruction_text
 from pynq_driver.errors import InvalidArgument
 from pynq_driver.papers.ananyi.image import checked_entry, named_image
 from pynq_driver.teach.figure import BLUE, GREEN, ORANGE, Plot

@@ -10,7 +10,7 @@ from hw.spec.ananyi.instructions import INSTRUCTION, read_value, value_words
 from hw.spec.ananyi.microprogram import Phase
 from hw.spec.units.nist_primes import PRIMES
 from pynq_driver.common import display
-from pynq_driver.engine.compiler.images.program import instruction_text, listing_line
+from pynq_driver.engine.ananyi.program import instruction_text, listing_line
 from pynq_driver.errors import Error, InvalidArgument
 from pynq_driver.papers.ananyi import Executed, step_image
 from pynq_driver.papers.ananyi.image import named_image

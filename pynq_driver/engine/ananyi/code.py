@@ -8,7 +8,7 @@ from itertools import count, zip_longest
 from typing import NamedTuple
 
 from hw.spec.ananyi.instructions import INSTRUCTION, PRIME_CODES, REGISTER, Mnemonic
-from pynq_driver.engine.compiler.images.formula import Formula, Term
+from pynq_driver.engine.ananyi.formula import Formula, Term
 
 _ZERO = Term(constant=0)
 Aliases = tuple[int | None, ...]

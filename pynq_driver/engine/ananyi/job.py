@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from pynq_driver.engine.compiler.images.code import arrange
-from pynq_driver.engine.compiler.images.formula import formula_of
-from pynq_driver.engine.compiler.images.program import ImageProgram, Packer, Passage, ValueArea
+from pynq_driver.engine.ananyi.code import arrange
+from pynq_driver.engine.ananyi.formula import formula_of
+from pynq_driver.engine.ananyi.program import ImageProgram, Packer, Passage, ValueArea
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.errors import InvalidProgram
 

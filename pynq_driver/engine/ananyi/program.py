@@ -18,7 +18,7 @@ from hw.spec.ananyi.instructions import (
     write_value,
 )
 from hw.spec.units.nist_primes import PRIMES, NistPrime
-from pynq_driver.engine.compiler.images.code import ImageCode
+from pynq_driver.engine.ananyi.code import ImageCode
 from pynq_driver.errors import InvalidProgram
 
 ENTRY = 1

@@ -5,11 +5,12 @@ from typing import TypeVar
 
 from hw.spec.ananyi.bus import HALTED, HALTED_WORD, MEMORY
 from hw.spec.ananyi.instructions import WORDS, Halt, value_words
+from hw.spec.core import Core
 from hw.spec.registers import Command, Register
+from pynq_driver.engine.ananyi.halts import halt_error
+from pynq_driver.engine.ananyi.job import image_job
+from pynq_driver.engine.ananyi.program import ENTRY, WATCH, ImageProgram
 from pynq_driver.engine.backends.words import from_words, to_words
-from pynq_driver.engine.compiler.images.halts import halt_error
-from pynq_driver.engine.compiler.images.job import image_job
-from pynq_driver.engine.compiler.images.program import ENTRY, WATCH, ImageProgram
 from pynq_driver.engine.compiler.routine import Routine
 from pynq_driver.engine.supervisor.account import Tally, host_clock
 from pynq_driver.engine.supervisor.core_driver import CoreDriver
@@ -50,6 +51,11 @@ class ImageDriver(CoreDriver):
     """
 
     reset_keeps_programs = False
+
+    @staticmethod
+    def compile(routine: Routine, core: Core, contexts: int) -> Executable:
+        """Compile a routine to the machine's instructions."""
+        return ImageExecutable(routine)
 
     def run_image(self, words: Sequence[int], entry: int, limit: int, tally: Tally) -> list[int]:
         """Run a whole memory, and return it as it is at STOP."""

@@ -1,0 +1,1 @@
+"""The `ananyi` core, which runs memory images: its own compiler, driver and model."""
