@@ -11,7 +11,7 @@ WORD_ADDRESS_BITS = (registers.SPAN // 4 - 1).bit_length()
 WINDOW_INDEX_BITS = (registers.JOBS.words - 1).bit_length()
 REGIONS = (
     *(registers.CONTROL, registers.JOBS, registers.RESULTS, registers.MODULI),
-    *(registers.INSTRUCTIONS, registers.DATA, registers.TABLE),
+    *(registers.INSTRUCTIONS, registers.DATA, registers.TABLE, registers.KEYS),
 )
 """An access's `region` counts these from 1. It is 0 between them."""
 

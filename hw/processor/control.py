@@ -20,6 +20,7 @@ from hw.processor.windows import PEEK_CYCLES, WindowWrite
 from hw.spec import isa, registers
 from hw.spec.core import Core
 from hw.spec.registers import Command, Register, Status, Window
+from hw.units.keys import KeyPort
 from hw.units.table import TableWrite
 
 
@@ -44,6 +45,7 @@ class ControlPort(wiring.Component):
                 "modulus_write": Out(ModulusWrite),
                 "instruction_write": Out(InstructionWrite),
                 "table_write": Out(TableWrite),
+                "keys": Out(KeyPort),
                 "result_index": Out(WINDOW_INDEX_BITS),
                 "result": In(32),
                 "peek": Out(struct(registers.DATA_INDEX)),
@@ -113,6 +115,9 @@ class ControlPort(wiring.Component):
             registers.TABLE: self.table_write,
         }
         memories = {registers.JOBS: self.job_write, **resident}
+        if self._core.hashes:
+            # Keys stay out of the CRC, which the bus can read. Each slot has a checksum instead.
+            memories[registers.KEYS] = self.keys.write
         for window, port in memories.items():
             m.d.comb += [
                 port.valid.eq(idle_writes & within[window]),
@@ -160,6 +165,7 @@ class ControlPort(wiring.Component):
         commands = writes & at[Register.COMMAND]
         clears = self._command(m, twinned, commands, view(registers.COMMAND, data).jobs)
         self._clear_checksums(m, clears)
+        m.d.comb += self.keys.unlocked.eq(orders.program.secret & orders.program.keys)
         settable = (Register.JOBS_CRC, *self._run_settings())
         while_idle = Cat(*(within[each] for each in memories), *map(at.get, settable))
         always = at[Register.COMMAND] | at[Register.INTERRUPT_ENABLE]
@@ -224,6 +230,7 @@ class ControlPort(wiring.Component):
             orders.block.eq(register(twinned, is_[Command.RUN_BLOCK], "block")),
             orders.jobs.eq(register(twinned, jobs, "jobs")),
         ]
+        m.d.comb += self.keys.erase.eq(register(m, valid & is_[Command.RESET], "erase_keys"))
         with m.If(valid):
             with m.If(clears):
                 m.d.sync += [

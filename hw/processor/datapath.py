@@ -20,6 +20,7 @@ from hw.spec.isa import Op
 from hw.spec.unit import READ_CYCLES
 from hw.units.base import UnitComponent, response_signature
 from hw.units.flags import FlagUnit, fault_layout
+from hw.units.keys import KeyPort, KeyStore
 from hw.units.table import TableUnit, TableWrite
 from hw.units.words import WordUnit
 
@@ -69,6 +70,7 @@ class Datapath(wiring.Component):
                 "host": In(host_signature(core)),
                 "modulus_write": In(ModulusWrite),
                 "table_write": In(TableWrite),
+                "keys": In(KeyPort),
                 "units_busy": Out(1),
                 "condition": Out(1),
                 "corrupt": Out(1),
@@ -102,7 +104,7 @@ class Datapath(wiring.Component):
             words.has_job.eq(delay(twinned, has_job, READ_CYCLES, "has_job")),
             words.operand_parities.eq(Cat(reads[_LAST, name].parity for name in "ab")),
         ]
-        lanes[_LAST] += [words, table, flags]
+        lanes[_LAST] += [words, table, flags, *self._hashing_units(m)]
         members = {name: register(m, value, name) for name, value in next_members.items()}
 
         # For each lane, the writes whose parity is known beforehand.
@@ -197,6 +199,14 @@ class Datapath(wiring.Component):
             self.condition.eq(flags.condition),
         ]
         return words, table, flags
+
+    def _hashing_units(self, m: Module) -> list[UnitComponent]:
+        if not self._core.hashes:
+            return []
+        m.submodules.sha256 = sha256 = self._core.hash_unit.build(self._core)
+        m.submodules.keys = keys = KeyStore(self._core)
+        wiring.connect(m, wiring.flipped(self.keys), keys.port)
+        return [sha256, keys]
 
     def _unlanded(self, m: Module, writes: Sequence[wiring.PureInterface]) -> Value:
         """Say whether the registers written by an audit were not those that had been named.

@@ -41,6 +41,7 @@ class Processor(wiring.Component):
             (control.instruction_write, sequencer.write),
             (control.modulus_write, datapath.modulus_write),
             (control.table_write, datapath.table_write),
+            (control.keys, datapath.keys),
             (engine.run, sequencer.run),
             (engine.mover, windows.mover),
             (engine.transfer, wiring.flipped(transfer)),

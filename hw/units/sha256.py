@@ -4,7 +4,6 @@ from itertools import pairwise
 
 from amaranth import Array, Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data
-from amaranth.lib.wiring import Out
 
 from hw.logic.compressor import full_add, wire
 from hw.logic.pipeline import Spread, WideRam, delay, register, register_or_zero
@@ -26,7 +25,7 @@ class Sha256(UnitComponent):
     """
 
     def __init__(self, core: Core, declared: Sha256Unit) -> None:
-        super().__init__(core, damaged=Out(1))
+        super().__init__(core)
         self._rounds = declared.rounds
         self._last_trip, self._exit = declared.exit
         self._note = data.StructLayout(

@@ -120,7 +120,8 @@ class RandomProgram:
         if op.built_in:
             sources = {name: self._register() for name in names}
             copied = [bounds[sources[name]] for name in "ab" if name in sources]
-            return sources, max(copied) if op in (Op.MOVE, Op.SELECT, Op.PEER) else 2
+            moves = op in (Op.MOVE, Op.SELECT, Op.PEER)
+            return sources, max(copied) if moves else max(behaviour.bound, 2)
         if op is Op.TAKE:
             # The last start may have been under any modulus.
             choices = self._choices[lane]
@@ -196,7 +197,8 @@ class RandomProgram:
         if self._done_at.get(unit, 0) > self._now or (op is Op.TAKE and unit not in self._started):
             return
         # Slow operations would take nearly all the cycles, and a fault hides a job's outputs.
-        if not wanted and (behaviour.duration or op in (Op.FAULT, Op.PEER)) and draw.random() < 0.7:
+        rare = behaviour.duration or op in (Op.FAULT, Op.PEER, Op.COMPRESS)
+        if not wanted and rare and draw.random() < 0.7:
             return
         uses = core.reservation(op, behaviour, self._contexts, lane)
         if gap := wait_for(uses, self._reserved):
@@ -238,6 +240,8 @@ class RandomProgram:
     def _whole(self, size):
         """Subroutines come first, so that calls go backwards. Each calls only those before it."""
         main = _Step()
+        if self.core.hashes:
+            self._emit(wanted=Op.CHAIN)  # COMPRESS is undefined before it
         self._emit(Control.JUMP, main)
         for _ in range(self.draw.randint(0, min(isa.STACK_DEPTH, size // 8))):
             self._started, entry = set(), len(self._steps)

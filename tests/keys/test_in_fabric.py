@@ -14,7 +14,6 @@ from tests.inside import auto_on_model, buffers_of, bus_of, driver_of, superviso
 from tests.references.pyca import Twin, der_from_raw
 from tests.trust.small_curves import SMALL_CURVES, Judge
 
-CORE = replace(FAST, hash_rounds=3)
 D = 0xC9AFA9D845BA75166B5C215767B1D6934E50C3DB36E89B127B8A622B120F6721
 TWIN = Twin("P-256", D)
 CURVE = SMALL_CURVES[0]
@@ -25,7 +24,7 @@ EDGES = [random.Random(n).randbytes(n) for n in (0, 55, 56, 32, 184, 119, 120, 1
 
 @pytest.fixture(scope="module")
 def device():
-    with ecc.connect("model", CORE) as device:
+    with ecc.connect("model", FAST) as device:
         yield device
 
 
@@ -47,7 +46,7 @@ def test_messages_of_mixed_lengths_are_signed_and_verified(device):
 @pytest.mark.parametrize("curve", ["P-192", "P-224", "secp256k1", "P-384", "P-521"])
 def test_every_size_of_curve_on_the_verilog(rtl, curve):
     d, twin = D >> 80, Twin(curve, D >> 80)
-    with ecc.connect("rtl", CORE) as device:
+    with ecc.connect("rtl", FAST) as device:
         key = device.private_key(curve, d)
         signatures = key.sign_many(EDGES, hash="sha256")
         assert device.last_run.in_fabric == BOTH
@@ -95,7 +94,7 @@ def test_a_bad_message_keeps_its_place_among_short_and_long_ones(device):
     ],
 )
 def test_last_run_says_what_the_core_did(connecting, signing, in_fabric):
-    with ecc.connect("model", CORE, **connecting) as device:
+    with ecc.connect("model", FAST, **connecting) as device:
         key, options = device.private_key(CURVE, 101), {"hash": "sha256", **signing}
         signatures = key.sign_many([b"a", b"b"], **options)
         assert device.last_run.in_fabric == in_fabric
@@ -146,7 +145,7 @@ def test_nor_does_that_of_an_array(device):
 
 
 def test_more_keys_than_slots_and_a_dropped_key_leaves_its_slot():
-    with ecc.connect("model", CORE) as device:
+    with ecc.connect("model", FAST) as device:
         keys = {d: device.private_key(CURVE, d) for d in range(2, KEY_SLOTS + 5)}
         for d in [*keys, 2, 3]:
             assert Judge(CURVE, d).accepts(keys[d].sign(b"m", hash="sha256"), b"m")
@@ -157,7 +156,7 @@ def test_more_keys_than_slots_and_a_dropped_key_leaves_its_slot():
 
 
 def test_a_fault_is_redone_in_software_on_the_messages_themselves(monkeypatch):
-    device = auto_on_model(CORE, use_openssl=True)
+    device = auto_on_model(FAST, use_openssl=True)
     key = device.private_key("P-256", D)
     with monkeypatch.context() as patch:
         tamper(patch, device, lambda _, __, outcome, row: outcome._replace(faults=16 * (row == 1)))
@@ -168,7 +167,7 @@ def test_a_fault_is_redone_in_software_on_the_messages_themselves(monkeypatch):
 
 
 def test_a_stream_goes_on_after_a_swap_to_a_core_that_does_not_hash():
-    with ecc.connect("model", CORE) as device:
+    with ecc.connect("model", FAST) as device:
         key, judge = device.private_key(CURVE, 101), Judge(CURVE, 101)
         supervisor_of(device).BLOCK_JOBS = 1
         with key.sign_stream([b"a" * 32, b"b" * 32], hash="sha256") as stream:

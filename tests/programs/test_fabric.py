@@ -3,7 +3,6 @@
 import hashlib
 import os
 import random
-from dataclasses import replace
 from itertools import count, product
 
 import pytest
@@ -26,14 +25,13 @@ from pynq_driver.engine.supervisor.jobs import pack_job, pieces, unpack_result
 from tests.references.affine import multiple
 from tests.references.nonces import halves, nonce, padded
 
-CORE = replace(FAST, hash_rounds=3)
 P256 = ecc.get_curve("P-256")
 SIGN = signing_in_slot(ecdsa.sign, P256, 0, 32)
 
 
 @pytest.fixture
 def supervisor():
-    return Supervisor(CoreDriver(ModelBus(CORE), CORE))
+    return Supervisor(CoreDriver(ModelBus(FAST), FAST))
 
 
 def run_block(supervisor, routine, jobs):

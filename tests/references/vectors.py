@@ -8,8 +8,8 @@ from cryptography_vectors import open_vector_file
 NIST_CURVES = ("P-192", "P-224", "P-256", "P-384", "P-521")
 
 
-def _paragraphs(path):
-    with open_vector_file(f"asymmetric/{path}", "r") as file:
+def _paragraphs(path, folder="asymmetric"):
+    with open_vector_file(f"{folder}/{path}", "r") as file:
         return re.split(r"\n\s*\n", file.read())
 
 
@@ -54,3 +54,9 @@ def rfc6979(curve):
         for case in map(_fields, paragraphs)
         if "DigestSign" in case and case["Key"] == f"{curve}_PRIV"
     ]
+
+
+def sha256(name):
+    """The messages and digests of SHA256ShortMsg or SHA256LongMsg."""
+    cases = [case for case in map(_fields, _paragraphs(f"{name}.rsp", "hashes/SHA2")) if case]
+    return [(bytes.fromhex(c["Msg"])[: int(c["Len"]) // 8], int(c["MD"], 16)) for c in cases]

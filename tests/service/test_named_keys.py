@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import pickle
-from dataclasses import replace
 
 import jwt
 import numpy as np
@@ -13,7 +12,6 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 from jwcrypto import jwk
 
 import pynq_driver as ecc
-from hw.spec.cores import FAST
 from pynq_driver.device.service import wire
 from pynq_driver.device.service.link import Link
 from tests.inside import tamper
@@ -184,8 +182,8 @@ def test_a_fault_in_a_clients_own_job_is_counted_too(monkeypatch):
 
 def test_the_core_hashes_a_named_keys_short_messages_and_makes_its_nonces():
     messages, judge = [b"", bytes(183), bytes(184), b"short"], Judge(TOY, 11)
-    with in_thread(core=replace(FAST, hash_rounds=3), keys={"toy": (TOY, 11)}) as service:
-        client = service.connect(core=replace(FAST, hash_rounds=3))
+    with in_thread(keys={"toy": (TOY, 11)}) as service:
+        client = service.connect()
         signatures = client.key("toy").sign_many(messages, hash="sha256")
         assert client.last_run.in_fabric == {"hash", "nonce"}
         assert all(map(judge.accepts, signatures, messages))

@@ -98,7 +98,7 @@ def test_no_client_reaches_a_key_slot_and_a_removed_key_leaves_its_own():
         reader.keyed = False  # Its input is a slot's number, and not a key to load.
         return [supervisor_of(device).run(reader, n).values[0] for n in range(isa.KEY_SLOTS)]
 
-    core = replace(FAST, hash_rounds=3)
+    core = FAST
     with in_thread(core=core, keys={"key": ("P-256", 5**100)}) as service:
         client = service.connect(core=core)
         client.key("key").sign(b"a")

@@ -22,4 +22,5 @@ FAST = Core(
     clock_mhz=1000 / 7,
     dsp_free=True,
     peers=True,
+    hash_rounds=3,
 )

@@ -20,4 +20,5 @@ SMALL = Core(
     clock_mhz=1000 / 8,
     dsp_free=True,
     peers=True,
+    hash_rounds=1,
 )

@@ -90,7 +90,7 @@ class ModelBus(Bus):
             return
         if window is registers.JOBS:
             self._holds_secrets |= bool(self._shape.secret)
-        else:
+        elif window is not registers.KEYS:
             self._wipe_before_setup()
             self._engine.crc = setup_crc(offset, words, self._engine.crc)
         start = (offset - window.offset) // 4
