@@ -80,7 +80,9 @@ class Access:
         """`visible_keys`, and log those withheld: ssh and TLS choose from a list, and name none."""
         visible = self.visible_keys()
         if withheld := sorted(self.keyring.keys.keys() - {each.name for each in visible}):
-            self.record("list", result="refused", withheld=withheld[:_MOST_NAMES])
+            self.record(
+                "list", withheld=withheld[:_MOST_NAMES], items=len(withheld), result="refused"
+            )
         return visible
 
     def key(self, name: str, action: str, fingerprint: str | None = None) -> NamedKey:

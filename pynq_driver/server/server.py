@@ -55,6 +55,7 @@ class Server(Loop):
         work = KeyWork(runner, tenancy, health, cycle_limit)
         keyring.watchers.add(work.prepare.cache_clear)
         self._load_keys()
+        self._reload_failed = False
         self._protections = [p for p in ("verify_results", "blinding") if getattr(runner, p)]
         its_core = (
             [core.name, core.build_hash, float(device.clock_mhz or 0)] if core else [None] * 3
@@ -78,8 +79,10 @@ class Server(Loop):
         try:
             self._load_keys()
         except (Error, OSError) as error:
+            self._reload_failed = True
             log.error("could not reload, and keeps its keys as they were: %s", error)
         else:
+            self._reload_failed = False
             log.info("reloaded the keys: %s", ", ".join(self.keyring.keys) or "none")
 
     def _load_keys(self) -> None:
@@ -135,6 +138,8 @@ class Server(Loop):
             problems.append("it could not use a board, and computes in software")
         if self._health.faulted_recently():
             problems.append(f"there was a fault in the last {RECENT_SECONDS // 60} minutes")
+        if self._reload_failed:
+            problems.append("its last reload failed, so its keys may differ from their folder")
         if store and store.left_out:
             problems.append(f"it has left out {len(store.left_out)} of the key folder's files")
         if self._audit.failure:

@@ -178,8 +178,13 @@ class KeyStore:
         return {}
 
     def write_grants(self, name: str, fingerprint: str, rights: Rights) -> None:
-        """Replace who else may use a key."""
-        self._write(self.beside(name, GRANTS), write_grants(fingerprint, rights), replace=True)
+        """Replace who else may use a key. Allowing nobody needs no room on the disk."""
+        path = self.beside(name, GRANTS)
+        if rights.grants:
+            self._write(path, write_grants(fingerprint, rights), replace=True)
+        else:
+            path.unlink(missing_ok=True)
+            self._sync()
 
     def check_free(self, name: str, loaded: Container[str]) -> None:
         """Raise unless a new key can have this name. A `loaded` key may have lost its file."""

@@ -8,7 +8,9 @@ import json
 import os
 import shutil
 import sys
+import tempfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -176,6 +178,24 @@ def test_a_full_disk_is_named_and_costs_no_key(service, monkeypatch):
     assert device.key("kept").sign(b"a") and device.keys.info("kept").allowed == ()
     assert os.listdir(service.store) == ["kept.ecckey"]
     assert [line["result"] for line in service.audit_lines()[1:3]] == ["failed"] * 2
+
+
+def test_the_last_grant_can_be_revoked_on_a_full_disk(service, monkeypatch):
+    keys = service.connect().keys
+    keys.new("app")
+    keys.allow("app", user=4321)
+    monkeypatch.setattr(tempfile, "mkstemp", Mock(side_effect=OSError(errno.ENOSPC, "full")))
+    assert keys.revoke("app", user=4321).allowed == ()
+    service.reload()
+    assert keys.info("app").allowed == ()
+
+
+def test_a_reload_that_failed_counts_against_its_health(service):
+    device, away = service.connect(), service.folder / "away"
+    for old, new, healthy in ((service.store, away, False), (away, service.store, True)):
+        old.rename(new)
+        service.reload()
+        assert device.service_status()["healthy"] == healthy
 
 
 def in_a_child_that_dies(step, change):

@@ -241,6 +241,14 @@ def test_a_line_for_each_use_and_one_for_a_batch(monkeypatch):
     assert text.replace("\n", "").isprintable() and "private message" not in text
 
 
+def test_a_line_says_how_many_withheld_keys_it_does_not_name(monkeypatch):
+    monkeypatch.setattr(access, "_MOST_NAMES", 1)
+    with in_thread("software", keys=dict.fromkeys("abc", (TOY, 11))) as service:
+        with closing(Delegate(service.path, Peer(BOB, frozenset(), 1), "pkcs11")) as delegate:
+            assert delegate.keys() == []
+        assert last_line(service, "withheld", "items") == (["a"], 3)
+
+
 def test_a_batch_has_its_one_line_by_the_time_it_returns(monkeypatch):
     monkeypatch.setattr(access, "BATCH_PAUSE_SECONDS", 600)
     monkeypatch.setattr(access, "LONGEST_BATCH_SECONDS", 600)
