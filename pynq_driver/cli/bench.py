@@ -4,6 +4,7 @@ import argparse
 import json
 from collections.abc import Iterable
 from functools import partial
+from importlib.util import find_spec
 from itertools import product
 from typing import Any
 
@@ -12,6 +13,7 @@ from pynq_driver.cli.options import add_device_options, connect_from
 from pynq_driver.cli.status import Status
 from pynq_driver.common.named_cores import get_core
 from pynq_driver.crypto.curves import get_curve
+from pynq_driver.crypto.schemes.optional import require_cryptography
 from pynq_driver.device.selection import why_not_rtl
 from pynq_driver.engine.supervisor import BusCost
 from pynq_driver.errors import BackendUnavailable, InvalidArgument
@@ -38,6 +40,14 @@ def add_parser(subparsers: Any) -> None:
     studies.add_argument(
         "--leakage", type=int, metavar="N", help="instead: a t-test on N simulated traces a class"
     )
+    parser.add_argument("--curve", help="with --faults, strike only calls on this curve")
+    parser.add_argument("--seed", type=int, help="with --faults, choose other flips; default: 0")
+    parser.add_argument(
+        "--aim",
+        choices=("control", "engine"),
+        help="with --faults, at most N flips in a signature: of each control flip-flop in each "
+        "phase, or of each bit of the engine's state in each cycle",
+    )
     for part in ("call", "word"):
         parser.add_argument(
             f"--bus-{part}-us",
@@ -56,6 +66,8 @@ def _bench(args: argparse.Namespace) -> int:
     prices = {part: price / 1e6 for part, price in given.items() if price is not None}
     if prices and not args.partitions:
         raise InvalidArgument("a bus price applies only to --partitions")
+    if args.faults is None and (args.curve or args.aim or args.seed is not None):
+        raise InvalidArgument("--curve, --seed and --aim apply only to --faults")
     found: Any
     if args.faults is not None:
         found, lines = _faults(args)
@@ -85,14 +97,22 @@ def _faults(args: argparse.Namespace) -> tuple[Any, Iterable[str]]:
     if args.faults < 1:
         raise InvalidArgument("--faults needs at least one fault")
     core = get_core(args.core)
-    if args.backend not in ("best", "rtl") or core not in (FAST, SMALL) or args.blinding:
-        raise InvalidArgument("--faults runs on rtl and the fast core or small, without blinding")
+    if args.backend not in ("best", "rtl") or core not in (FAST, SMALL):
+        raise InvalidArgument("--faults runs on rtl, with the fast core or small")
     if reason := why_not_rtl():
         raise BackendUnavailable(f"--faults needs the rtl back end: {reason}")
-    from pynq_driver.measure.bench import faults
+    require_cryptography("judge the results")
+    if find_spec("ecdsa") is None:
+        raise BackendUnavailable(
+            "--faults needs python-ecdsa as a judge: install the `bench` extra"
+        )
+    from pynq_driver.measure.faults.campaign import Campaign
 
-    campaign = faults.run_campaign(args.faults, args.verify_results, core=core)
-    return campaign, faults.describe(campaign)
+    protections = {"verify_results": args.verify_results, "blinding": args.blinding}
+    campaign = Campaign(core, args.seed or 0, protections)
+    aims = {"control": campaign.at_control, "engine": campaign.at_engine}
+    aims.get(args.aim, campaign.at_random)(args.faults, args.curve)
+    return campaign.summary(), campaign.describe()
 
 
 def _leakage(args: argparse.Namespace) -> tuple[Any, Iterable[str]]:
@@ -101,7 +121,7 @@ def _leakage(args: argparse.Namespace) -> tuple[Any, Iterable[str]]:
     if args.leakage < 2:
         raise InvalidArgument("--leakage needs at least two traces")
     rows = []
-    for experiment, blinding in product(leakage.EXPERIMENTS, (False, True)):
+    for experiment, blinding in product(leakage.EXPERIMENTS, leakage.SETTINGS):
         with connect_from(args, activity=True, blinding=blinding) as device:
             curve = get_curve(work.CURVE)
             rows.append(leakage.measure_leakage(device, curve, experiment, args.leakage))

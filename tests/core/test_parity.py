@@ -12,7 +12,7 @@ from hw.spec.unit import Modulus
 from pynq_driver import HardwareError
 from pynq_driver.engine.backends.rtl import RtlBus
 from pynq_driver.engine.compiler.program import Segment
-from pynq_driver.measure.bench.injection import RESIDENT
+from pynq_driver.measure.faults.targets import RESIDENT
 from tests.core.bare import DRAIN, Bare, bundle, program, stop
 
 pytestmark = pytest.mark.full

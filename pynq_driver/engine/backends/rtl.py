@@ -64,6 +64,7 @@ class RtlBus(Bus):
     """A fresh `Simulator`, made from these same arguments."""
 
     name = "rtl"
+    simulator_type = Simulator
 
     def __init__(
         self,
@@ -79,7 +80,7 @@ class RtlBus(Bus):
         try:
             if activity:
                 source = watched(source or verilog(core))
-            self.simulator = Simulator(core, memory_latency, source=source, waveform=path)
+            self.simulator = self.simulator_type(core, memory_latency, source=source, waveform=path)
         except ToolError as error:
             raise BackendUnavailable(f"the rtl back end cannot start: {error}") from error
         self._paused = 0  # cycles since the last read or write

@@ -24,6 +24,8 @@ EXPERIMENTS = {
     "exchange, key and peer fixed": ("dP", ""),
 }
 """The inputs that one class holds fixed, and those that are random in both."""
+SETTINGS = {False: "off", None: "masks", True: "shares"}
+"""The values of `blinding`, and what each gives."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Leakage:
     """The result of one t-test."""
 
     experiment: str
-    blinding: bool
+    blinding: bool | None
     traces: int
     """In each class."""
     cycles: int
@@ -80,9 +82,8 @@ def measure_leakage(device: Device, curve: Curve, experiment: str, traces: int) 
     for chosen in tqdm(order, experiment, leave=False, disable=None):
         classes[chosen].append(trace(*(drawn(held) if chosen else fixed), *drawn(varied)))
     t = np.abs(welch_t(*map(np.array, classes)))
-    return Leakage(
-        experiment, runner.blinding, traces, len(t), float(t.max()), int((t > THRESHOLD).sum())
-    )
+    blinding = None if runner.masks and not runner.blinding else runner.blinding
+    return Leakage(experiment, blinding, traces, len(t), float(t.max()), int((t > THRESHOLD).sum()))
 
 
 def describe(rows: list[Leakage]) -> Iterator[str]:
@@ -94,7 +95,7 @@ def describe(rows: list[Leakage]) -> Iterator[str]:
         [
             (
                 row.experiment,
-                "on" if row.blinding else "off",
+                SETTINGS[row.blinding],
                 f"{row.cycles:,}",
                 f"{row.largest_t:.1f}",
                 f"{row.leaking_cycles:,}",

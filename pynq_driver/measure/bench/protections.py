@@ -11,6 +11,7 @@ SETTINGS: dict[str, dict[str, bool]] = {
     "default": {},
     "verify_results": {"verify_results": True},
     "blinding": {"blinding": True},
+    "no masks": {"blinding": False},
 }
 
 

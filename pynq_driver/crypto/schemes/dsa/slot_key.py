@@ -40,7 +40,7 @@ class _Counter:
         self.next = zlib.crc32(b"%d %d" % (os.getpid(), time.time_ns()))
 
 
-_counter = _Counter()
+ticket_counter = _Counter()
 
 
 class SlotKey(CheckedContents):
@@ -66,8 +66,8 @@ class SlotKey(CheckedContents):
 
         Unlike a nonce that the host draws, it does not depend on what is signed.
         """
-        first = _counter.next
-        _counter.next = first + count
+        first = ticket_counter.next
+        ticket_counter.next = first + count
         ticket = _TICKET.pack(os.urandom(_FRESH_BYTES), first % _COUNTER_VALUES, self._tail)
         if count == 1:
             return ticket

@@ -1,0 +1,1 @@
+"""`bench --faults`: what single flipped bits do to calls on `rtl`."""
