@@ -61,7 +61,7 @@ class Subject:
         self._probe_key.public_key()
 
     def prepare(self, call: Call, seed: str) -> None:
-        """Record a call without a fault, three times: to load it, to strike it, and to follow it."""
+        """Record three clean calls: one that loads, the one to strike, and the next."""
         self._call, self._seed = call, seed
         with self._repeatable():
             began = self.simulator.cycle
@@ -127,7 +127,7 @@ class Subject:
 
 @contextmanager
 def seeded_randomness(seed: str) -> Iterator[None]:
-    """Replace the system's randomness in this thread. Keys that are made meanwhile are no secret."""
+    """Replace the system's randomness in this thread. Keys made meanwhile are no secret."""
     system, thread, draw = os.urandom, threading.get_ident(), random.Random(seed)
 
     def urandom(size: int, /) -> bytes:
