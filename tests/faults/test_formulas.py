@@ -1,10 +1,12 @@
 """Every operation of a unit, in every built-in job, is made to give wrong values in the model."""
 
 import random
-from collections import Counter
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import product
+from typing import Any, NamedTuple
 
 import pytest
 
@@ -21,6 +23,7 @@ from pynq_driver.crypto.schemes.sm2 import routines as sm2
 from pynq_driver.crypto.schemes.x25519 import routines as x25519
 from pynq_driver.engine.backends.model.machine import Machine
 from pynq_driver.engine.compiler.evaluate import evaluate
+from pynq_driver.engine.supervisor import Outcome
 from tests.inside import supervisor_of
 
 # Large enough that no wrong value passes a check by chance.
@@ -32,6 +35,7 @@ COFACTOR = ecc.Curve(
 )
 P256 = ecc.get_curve("P-256")
 
+MULTIPLIES = [f"multiply by {low} modulo 8" for low in range(4)]
 OTHER_OPERATION = {Op.ADD: Op.SUB, Op.SUB: Op.ADD, Op.MADD: Op.MSUB, Op.MSUB: Op.MADD}
 
 
@@ -48,59 +52,101 @@ def wrong_values(right, operands, other, p, core):
     }
 
 
-KINDS = list(wrong_values(0, (), None, 3, FAST))
+class Step(NamedTuple):
+    """One issued operation. A value is named by the number of the step that gave it."""
+
+    place: tuple
+    issue: Any
+    sources: list
+    turn: int
+    cycle: int
+    other: Any
+    """What a unit would compute if it mistook a sum for a difference."""
+    p: int | None
 
 
-class Injector:
-    """Spoils one result in a run: the `turn`th of the operation at some `place` in the program."""
+class Recording:
+    """A clean run of a compiled job in the model, from which any later part can be run again."""
 
-    def __init__(self, monkeypatch):
-        self.aim, self.seen = None, Counter()
+    def __init__(self, monkeypatch, routine, inputs, core):
+        self.steps, self.values, self._origins = [], {}, {}
         honest = Machine._issue
 
         def issue(machine, lane, slot, immediate):
-            made = honest(machine, lane, slot, immediate)
-            if slot.op.built_in or made.target is None:
-                return made
-            place, setups = (machine.address, lane, slot.op), machine._memories.setups(slot.modulus)
-            p = setups[machine._core.unit_index(Op.ADD)][0]
-            other = OTHER_OPERATION.get(slot.op)
-            other = other and machine._core.behaviour(other, setups, lane).compute
+            made, place = honest(machine, lane, slot, immediate), (machine.address, slot.op)
+            self.machine, other, p = machine, None, None
+            if not slot.op.built_in and made.target is not None:
+                setups = machine._memories.setups(slot.modulus)
+                p = setups[machine._core.unit_index(Op.ADD)][0]
+                if slot.op in OTHER_OPERATION:
+                    other = machine._core.behaviour(OTHER_OPERATION[slot.op], setups, lane).compute
 
             def execute(*columns):
-                results = list(made.execute(*columns))
-                self.seen[place] += 1
-                if self.aim and self.aim[:2] == (place, self.seen[place]):
-                    operands = [column[0] for column in columns]
-                    wrong = wrong_values(results[0], operands, other, p, machine._core)
-                    results[0] = wrong[self.aim[2]]
-                return results
+                sources = list(map(self._origin, columns))
+                if (result := made.execute(*columns)) is not None:
+                    self.values[len(self.steps)] = result = list(result)
+                    self._origins[id(result)] = len(self.steps)
+                turn, cycle = machine._turns[0], machine.cycles
+                self.steps.append(Step(place, made, sources, turn, cycle, other, p))
+                return result
 
             return replace(made, execute=execute)
 
-        monkeypatch.setattr(Machine, "_issue", issue)
+        with monkeypatch.context() as patch, ecc.connect("model", core) as device:
+            patch.setattr(Machine, "_issue", issue)
+            # A new routine, so that it is traced anew, with whatever check a test has taken out.
+            self.outcome = supervisor_of(device).run(replace(routine, identity=None), *inputs)
+        self._outputs = list(map(self._origin, self.machine.registers[-routine.outputs :]))
+        self._faults = [at for at, step in enumerate(self.steps) if step.place[1] is Op.FAULT]
+        self._mask = (1 << 32 * routine.words) - 1
+
+    def _origin(self, column):
+        name = self._origins.setdefault(id(column), -1 - len(self.values))
+        self.values.setdefault(name, column)
+        return name
+
+    def with_value(self, spoiled, value):
+        """The job's outcome if one step gives another value."""
+        machine, values = self.machine, self.values | {spoiled: [value]}
+        machine.faults[0], machine._units_free = 0, [0] * len(machine._units_free)
+        rest = range(spoiled + 1, len(self.steps))
+        inverting = False
+        for at in (*(at for at in self._faults if at < spoiled), *rest):
+            _, issue, sources, machine._turns[0], machine.cycles, *_ = step = self.steps[at]
+            inverting |= step.place[1] is Op.INVERT
+            if inverting or step.place[1] is not Op.TAKE:
+                values[at] = issue.execute(*[values[source] for source in sources])
+            if machine.faults[0] & Fault.CORRUPT:
+                break
+        faults = machine.faults[0]
+        return Outcome(
+            faults, tuple(0 if faults else values[at][0] & self._mask for at in self._outputs)
+        )
 
 
-def escapes(monkeypatch, job, core="fast", kinds=KINDS):
+def escapes(monkeypatch, job, core=FAST):
     """Yield each wrong value that changes the outcome without a fault that the host would report.
 
-    A loop's operations are struck in its first and last turns.
+    A loop's operations are struck in its first turn and its last two.
     """
     routine, inputs, refusing = job
-    # A new routine, so that it is traced anew, with whatever check a test has taken out.
-    routine, injector = replace(routine, identity=None), Injector(monkeypatch)
-    with ecc.connect("model", core) as device:
-        right = supervisor_of(device).run(routine, *inputs)
-        assert right == evaluate(routine, inputs) and bool(right.faults) == refusing
-        for (place, turns), kind in product(dict(injector.seen).items(), kinds):
-            for turn in {1, turns}:
-                injector.aim, injector.seen = (place, turn, kind), Counter()
-                try:
-                    found = supervisor_of(device).run(routine, *inputs)
-                except ecc.HardwareError:
-                    continue  # The model does not invert a value that is out of range.
-                if found != right and is_released(routine, found):
-                    yield place, turn, kind
+    clean, by_place = Recording(monkeypatch, routine, inputs, core), defaultdict(list)
+    assert clean.outcome == evaluate(routine, inputs) and bool(clean.outcome.faults) == refusing
+    for at, step in enumerate(clean.steps):
+        by_place[step.place] += [at] * (step.p is not None)
+    struck = sorted({at for turns in by_place.values() for at in turns[:1] + turns[-2:]})
+    assert clean.with_value(struck[0], *clean.values[struck[0]]) == clean.outcome
+    for at in struck:
+        step = clean.steps[at]
+        operands = [clean.values[source][0] for source in step.sources]
+        for kind, value in wrong_values(
+            *clean.values[at], operands, step.other, step.p, core
+        ).items():
+            # The model does not invert a value that is out of range.
+            with suppress(ecc.HardwareError):
+                found = clean.with_value(at, value)
+                if found != clean.outcome and is_released(routine, found):
+                    yield step.place, step.turn, kind
 
 
 def is_released(routine, outcome):
@@ -132,7 +178,10 @@ def jobs_on(curve):
         "blinded public key": (routines.blinded_public_point, mask, d, e),
         "exchange": (ecdh.exchange.masked, mask, d, *point),
         "blinded exchange": (ecdh.blinded_exchange, mask, d, e, *point),
-        "multiply": (routines.multiply.masked, mask, k & ~7, *point),
+        **{
+            f"multiply by {low} modulo 8": (routines.multiply.masked, mask, k & ~7 | low, *point)
+            for low in range(8)
+        },
         "multiply by 1": (routines.multiply.masked, mask, 1, *point),
         "multiply by -2": (routines.multiply.masked, mask, n - 2, *point),
         "add": (routines.add_points, *key, *point),
@@ -164,6 +213,7 @@ def jobs_on_25519():
     keyless = evaluate(ed25519.ed25519_point, (0, s))[1]
     return {
         "X25519": (x25519.MASKED_LADDER, (mask, a & ~7 | 1 << 254, b), False),
+        "X25519 blinded": (x25519.BLINDED_LADDER, (mask, c, a & ~7 | 8, b), False),
         "Ed25519 point": (ed25519.masked_ed25519_point, (mask, a, b), False),
         "Ed25519 blinded point": (ed25519.blinded_ed25519_point, (mask, a, b), False),
         "Ed25519 answer": (ed25519.masked_ed25519_answer, (mask, a, b, c, d, e), False),
@@ -176,7 +226,7 @@ def job_named(name, curve):
 
 
 def test_no_wrong_value_gets_out_of_a_signature(monkeypatch):
-    assert list(escapes(monkeypatch, jobs_on(PRIME_ORDER)["sign"], kinds=["zero", "low bit"])) == []
+    assert list(escapes(monkeypatch, jobs_on(PRIME_ORDER)["sign"])) == []
 
 
 @pytest.mark.full
@@ -184,8 +234,8 @@ def test_no_wrong_value_gets_out_of_a_signature(monkeypatch):
     ("curve", "name"),
     [
         *product([PRIME_ORDER], jobs_on(PRIME_ORDER)),
-        *product([COFACTOR], ["multiply", "multiply by 0", "blinded exchange", "recover"]),
-        *product([P256], ["sign", "multiply", "add"]),  # a prime that needs no Montgomery form
+        *product([COFACTOR], [*MULTIPLIES, "multiply by 0", "blinded exchange", "recover"]),
+        *product([P256], ["sign", "add", *MULTIPLIES[:2]]),  # a prime that needs no Montgomery form
         *product([None], jobs_on_25519()),
     ],
     ids=lambda value: str(getattr(value, "order", value))[:30],

@@ -17,7 +17,7 @@ RESIDENT = {
 """What the host loads once, so that a flip there stays."""
 _OTHER_PARTS = {
     "registers": r"\.datapath\.memory\.",
-    "hash unit": r"\.datapath\.(hash|sha256)\w*\.",
+    "hash unit": r"\.datapath\.sha256\.",
     "key slots": r"\.datapath\.keys\.",
     "built-in operations": r"\.datapath\.",
     "sequencer": r"\.sequencer\.",

@@ -1,0 +1,79 @@
+"""`device.storage()` and `device.flip()`, and flips that once gave a key or a secret away."""
+
+from contextlib import suppress
+
+import pytest
+
+import pynq_driver as ecc
+from tests.conftest import opened_device
+from tests.references.pyca import Twin
+
+D = 0x69B2AD36CA85764D3F61BC9620507F559DFDD05E123F683D6C27864591AF245F
+TWIN, PEER = Twin("P-256", D), Twin("P-256", 77)
+STATE = "shell.processor.engine.state"
+
+
+@pytest.fixture(scope="module")
+def watched():
+    yield from opened_device("rtl", activity=True)
+
+
+def test_storage_lists_registers_and_memories(watched):
+    storage = watched.storage()
+    assert len({each.name for each in storage}) == len(storage)
+    assert {each.entries for each in storage} >= {1, watched.core.instructions}
+
+
+def test_a_flip_lands_once_and_in_its_cycle(watched):
+    key = watched.private_key("P-256", D)
+    key.exchange(PEER.point)
+    watched.flip(STATE, 0, after=watched.last_run.cycles * 3 // 2)
+    assert key.exchange(PEER.point) == TWIN.exchange(PEER)
+    with pytest.raises(ecc.HardwareError):
+        key.exchange(PEER.point)
+    assert key.exchange(PEER.point) == TWIN.exchange(PEER)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("shell.processor.engine.stat", 0), "try 'shell.processor.engine.state'"),
+        ((STATE, 99), "bit must be from 0 to"),
+        ((STATE, -1), "bit must be from 0 to"),
+        ((STATE, 0, 1), "entry must be from 0 to 0"),
+        ((STATE, 0, 0, -1), "after must be from 0"),
+        ((STATE, 0.5), "bit"),
+    ],
+)
+def test_a_flip_that_cannot_land_is_refused(watched, arguments, cause):
+    with pytest.raises(ecc.InvalidArgument, match=cause):
+        watched.flip(*arguments)
+
+
+def test_other_devices_refuse(rtl, model, software):
+    for device in (rtl, model, software):
+        with pytest.raises(ecc.InvalidArgument, match="activity=True"):
+            device.storage()
+
+
+def test_a_flip_in_the_engine_gives_no_secret_of_zeros(watched):
+    key, public = watched.private_key("P-256", D), watched.public_key("P-256", TWIN.point)
+    for call in (lambda: key.exchange(PEER.point), lambda: public.encrypt(b"the message")):
+        call()
+        watched.flip(STATE, 12, after=8000)
+        with pytest.raises(ecc.HardwareError):
+            call()
+
+
+@pytest.mark.parametrize(
+    "cycles", [range(38, 50, 4), pytest.param(range(80), marks=pytest.mark.full)]
+)
+def test_a_flip_while_the_key_is_loaded_puts_none_of_it_in_a_signature(cycles):
+    # Without masks, the job itself carries the key.
+    with ecc.connect("rtl", activity=True, blinding=False) as device:
+        key = device.private_key("P-256", D)
+        for cycle in cycles:
+            key.sign(b"m")
+            device.flip(STATE, 8, after=cycle)
+            with suppress(ecc.HardwareError):
+                assert TWIN.accepts(key.sign(b"m"), b"m")
