@@ -77,25 +77,30 @@ class KeyWork:
             return (self._supervisor.call_with(self._run, (prepared, requests[0], None)),)
         most = prepared.most_items
         cut = [items if len(items) <= most else [*items][:most] for items in requests]
-        # One program serves blocks of every size, and so stays resident.
-        contexts = prepared.contexts if len(requests) > 1 else None
-        run = partial(self._run_block, prepared, contexts)
+        if len(cut) == 1:
+            return (self._run_block(prepared, cut[0], None),)
+        run = partial(self._run_shared_block, prepared)
         return starmap(_served, run_merged(cut, [*map(len, cut)], most, run))
 
+    def _run_shared_block(self, prepared: Prepared, requests: Sequence[Sequence[bytes]]) -> Share:
+        """Give each item's value or error."""
+        # One program serves blocks of every size, and so stays resident.
+        values, errors, tally = self._run_block(prepared, [*chain(*requests)], prepared.contexts)
+        for row, error in errors.items():
+            values[row] = error
+        return values, tally
+
     def _run_block(
-        self, prepared: Prepared, contexts: int | None, requests: Sequence[Sequence[bytes]]
-    ) -> Share:
-        """Give each item's value or error, and learn how many fit in the cycle limit."""
-        items = [*chain(*requests)] if len(requests) > 1 else requests[0]
+        self, prepared: Prepared, items: Sequence[bytes], contexts: int | None
+    ) -> Served:
+        """Run a block, and learn from it how many items fit in the cycle limit."""
         values, errors, tally = self._supervisor.call_with(self._run, (prepared, items, contexts))
         if (done := len(items) - len(errors)) and not prepared.in_software:
             fitting = self._cycle_limit * done // max(1, tally.cycles)
             # A group of jobs takes nearly as long with one of its contexts in use as with all.
             whole_groups = fitting - fitting % prepared.contexts
             prepared.most_items = max(1, min(whole_groups or fitting, MOST_ITEMS))
-        for row, error in errors.items():
-            values[row] = error
-        return values, tally
+        return values, errors, tally
 
     def _run_for_a_turn(self, prepared: Prepared, items: Sequence[bytes]) -> Served:
         """Run items one by one until the time is up. Software has no cycles to count."""

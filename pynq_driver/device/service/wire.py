@@ -86,7 +86,11 @@ def unpack_head(layout: Struct, data: bytes) -> tuple[Any, ...]:
 
 def pack_list(items: Sequence[bytes]) -> bytes:
     """Write a count, each item's length, and then the items."""
-    return struct.pack(f">{1 + len(items)}I", len(items), *map(len, items)) + b"".join(items)
+    return _list_of(items, [*map(len, items)])
+
+
+def _list_of(items: Sequence[bytes], lengths: list[int]) -> bytes:
+    return _COUNT.pack(len(items)) + struct.pack(f">{len(items)}I", *lengths) + b"".join(items)
 
 
 def unpack_list(data: bytes, start: int = 0, most: int = MOST_ITEMS) -> list[bytes]:
@@ -106,9 +110,12 @@ def unpack_list(data: bytes, start: int = 0, most: int = MOST_ITEMS) -> list[byt
 
 def pack_items(heading: bytes, items: Sequence[bytes]) -> bytes:
     """Write a heading and some items. Those of one width are joined, and others form a list."""
-    if len(items) == 1 or len({*map(len, items)}) == 1:
-        return _ITEMS_HEAD.pack(len(heading), len(items)) + heading + b"".join(items)
-    return _ITEMS_HEAD.pack(len(heading), 0) + heading + pack_list(items)
+    count = len(items)
+    if count != 1:
+        lengths = [*map(len, items)]
+        if not lengths or lengths.count(lengths[0]) < count:
+            return _ITEMS_HEAD.pack(len(heading), 0) + heading + _list_of(items, lengths)
+    return _ITEMS_HEAD.pack(len(heading), count) + heading + b"".join(items)
 
 
 def unpack_items(data: bytes, start: int = 0) -> tuple[bytes, Sequence[bytes]]:

@@ -130,7 +130,7 @@ class ShortMessages(Operation):
 
 
 def _if_all_short(messages: Sequence[Any]) -> _Short | None:
-    if {*map(type, messages)} != {bytes}:
+    if type(messages) is not Column and {*map(type, messages)} != {bytes}:
         return None
     rows = _Short(messages)
     return rows if max(rows.lengths) <= LONGEST_SHORT else None
