@@ -18,12 +18,12 @@ PART_keys := keys commands service
 PART_trust := trust
 PART_faults := faults
 PART_methods := methods
-PART_programs := programs custom
+PART_programs := programs custom export
 PART_cores := cores papers ananyi
 PART_lessons := teach
 
 .PHONY: long-test-tools $(addprefix test-full-,$(PARTS) rest)
-.PHONY: help demo notebook notebook-outputs isa-page test test-full lint bench bench-arm bitstream simulator-tools test-tools ssh-server service-tools browser emulator
+.PHONY: help demo notebook notebook-outputs isa-page test test-full lint bench bench-arm bitstream simulator-tools test-tools ssh-server service-tools browser emulator cross-compiler
 .NOTPARALLEL:
 
 help:
@@ -75,7 +75,7 @@ $(addprefix test-full-,$(PARTS)): test-full-%: long-test-tools
 test-full-rest: long-test-tools
 	$(PYTEST) -m full $(foreach part,$(PARTS),$(addprefix --ignore=tests/,$(PART_$(part)))) $(ARGS)
 
-long-test-tools: test-tools ssh-server service-tools browser emulator $(VENV)/.dev
+long-test-tools: test-tools cross-compiler ssh-server service-tools browser emulator $(VENV)/.dev
 
 bitstream: $(VENV)/.base
 	@command -v vivado >/dev/null || { echo "vivado is not on PATH: source its settings64.sh"; exit 1; }
@@ -92,6 +92,9 @@ ssh-server:
 
 service-tools:
 	@sh scripts/install-tools.sh p11-kit pkcs11-tool libp11 nginx curl systemd-analyze
+
+cross-compiler:
+	@sh scripts/install-tools.sh arm-linux-gnueabihf-gcc
 
 browser:
 	@sh scripts/install-tools.sh chromium || echo "Going on without a browser."

@@ -37,6 +37,7 @@ TEST = [
     "cocotb>=2.0,<3",
     "cocotbext-axi>=0.1.28",
     "cryptography-vectors",
+    "fusesoc",
     'gunicorn; sys_platform != "win32"',
     "hypothesis",
     "imgtool",
@@ -67,6 +68,7 @@ setup(
     package_data={
         "": ["*.cpp", "*.tcl", "*.v", "*.vlt"],
         "pynq_driver.server": ["*.service"],
+        "pynq_driver.export": ["files/*"],
         "pynq_driver.bitstreams": ["*.bit", "*.hwh", "*.bit.d/*"],
         "pynq_driver.notebooks": ["*.ipynb", "solutions/*.md"],
     },

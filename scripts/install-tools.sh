@@ -51,6 +51,7 @@ from_debian() {
     for tool in $missing; do
         case $tool in
         bwrap) tool=bubblewrap ;;
+        arm-linux-gnueabihf-gcc) tool=gcc-arm-linux-gnueabihf ;;
         c++) tool=g++ ;;
         libp11) tool=libengine-pkcs11-openssl ;;
         nginx)
@@ -94,6 +95,7 @@ from_conda_forge() {
         ssh-keygen) package=openssh programs="ssh ssh-add ssh-keygen" ;;
         sshd) package=openssh ;;
         tclsh) package=tk ;;
+        arm-linux-gnueabihf-gcc) continue ;;
         chromium | libp11 | nginx | p11-kit | pkcs11-tool | qemu-arm | systemd-analyze | venv) continue ;;
         verilator) package="verilator>=$oldest_verilator" ;;
         esac

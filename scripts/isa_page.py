@@ -1,59 +1,24 @@
 """Prints docs/development/isa.md from the definitions in hw/spec, for `make isa-page`."""
 
-import ast
-import inspect
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
 from types import ModuleType
-from typing import Any
 
 from hw.spec import isa, jobs, registers
-from hw.spec.cores import PROCESSORS
+from hw.spec.cores import FAST, PROCESSORS
 from hw.spec.fields import Layout
-
-
-def notes(owner: Any) -> dict[str, str]:
-    """The string that follows each assignment in a module or a class, on one line."""
-    body: Any = ast.parse(inspect.getsource(owner)).body
-    return {
-        ast.unparse(first.targets[0]): " ".join(second.value.value.split())
-        for first, second in pairwise(body[0].body if inspect.isclass(owner) else body)
-        if isinstance(first, ast.Assign)
-        and isinstance(second, ast.Expr)
-        and isinstance(second.value, ast.Constant)
-        and isinstance(second.value.value, str)
-    }
-
-
-def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = ["| " + " | ".join(map(str, row)) + " |" for row in (heading, *rows)]
-    return "\n".join([lines[0], "|---" * len(heading) + "|", *lines[1:]])
-
-
-def members(kind: Any, heading: Sequence[str], form: str = "{}") -> str:
-    meanings = notes(kind)
-    rows = [
-        (form.format(int(member)), f"`{name}`", meanings[name])
-        for name, member in kind.__members__.items()
-    ]
-    return table(heading, rows)
-
-
-def instances(module: ModuleType, kind: type) -> Iterator[tuple[str, Any, str]]:
-    meanings = notes(module)
-    for name, value in vars(module).items():
-        if isinstance(value, kind):
-            yield f"`{name}`", value, meanings[name]
+from pynq_driver.crypto.curves import get_curve
+from pynq_driver.export.programs import built_in
+from pynq_driver.export.reference import (
+    fields,
+    instances,
+    jobs_section,
+    members,
+    moduli_section,
+    table,
+)
 
 
 def layouts(module: ModuleType) -> str:
-    def fields(layout: Layout) -> Iterator[str]:
-        low = 0
-        for name, width in layout.widths.items():
-            yield f"`{name}` {low}" + f"-{low + width - 1}" * (width > 1)
-            low += width
-
-    rows = [(name, ", ".join(fields(each)), note) for name, each, note in instances(module, Layout)]
+    rows = [(f"`{name}`", fields(each), note) for name, each, note in instances(module, Layout)]
     return table(("Layout", "Fields and their bits", "Meaning"), rows)
 
 
@@ -65,7 +30,7 @@ def operation_row(op: isa.Op) -> tuple[object, ...]:
 
 def page() -> str:
     windows = [
-        (f"{window.offset:#07x}", name, f"{window.words:,}", note)
+        (f"{window.offset:#07x}", f"`{name}`", f"{window.words:,}", note)
         for name, window, note in instances(registers, registers.Window)
     ]
     sections = [
@@ -128,6 +93,12 @@ def page() -> str:
         "The first three layouts below give the fields of the registers with those names. The "
         "others say\nwhere a word lies in its window: its offset there is four times its index.",
         layouts(registers),
+        "## Moduli",
+        *moduli_section(FAST),
+        "## Built-in jobs",
+        "These are the programs that [an export](export.md) holds for P-256. Other curves differ "
+        "in the words\nof a value, and SM2 in its equations.",
+        *jobs_section(built_in(get_curve("P-256"), FAST).values()),
     ]
     return "\n\n".join(sections)
 

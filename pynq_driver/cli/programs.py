@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hw.spec.core import Core
 from overlay.files import descriptor_behind
 from pynq_driver.cli.inputs import STANDARD_STREAM, open_input
 from pynq_driver.cli.options import add_core_option, add_device_options, connect_from, core_from
@@ -164,17 +165,21 @@ def _print_outputs(program: Program, result: Result, hexadecimal: bool) -> None:
 
 
 def _load(args: argparse.Namespace) -> Program:
-    core = None if args.core is None else core_from(args)
-    with open_input(args.file) as file:
+    return read_program(args.file, None if args.core is None else core_from(args))
+
+
+def read_program(name: str, core: Core | None) -> Program:
+    """Read assembly or a program file. Without a core, it is for the file's own, or `fast`."""
+    with open_input(name) as file:
         data = file.read(MOST_BYTES + 1)
     try:
         if is_program_file(data):
             return load_program(data, core)
         return assemble(data, core or "fast")
     except AssemblyError as error:
-        raise InvalidProgram(f"{args.file}:{error.line}:{error.column}: {error.cause}") from None
+        raise InvalidProgram(f"{name}:{error.line}:{error.column}: {error.cause}") from None
     except InvalidProgram as error:
-        raise InvalidProgram(f"{args.file}: {error}") from None
+        raise InvalidProgram(f"{name}: {error}") from None
 
 
 def _inputs(program: Program, arguments: list[str]) -> list[int]:

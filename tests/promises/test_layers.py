@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 PACKAGES = ("pynq_driver", "overlay", "hw")
 LAYERS = {
     "pynq_driver": """
-        __main__.py cli teach measure __init__.py ip.py cores.py server device device/service
+        __main__.py cli export teach measure __init__.py ip.py cores.py server device device/service
         papers scheduler custom
         crypto/keys crypto/schemes crypto/formulas crypto/curves
         engine/ananyi engine/supervisor engine/backends engine/compiler

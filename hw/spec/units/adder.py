@@ -1,6 +1,7 @@
 """The modular adder."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 from hw.spec.core import Core
@@ -8,6 +9,15 @@ from hw.spec.isa import Op
 from hw.spec.unit import READ_CYCLES, Behaviour, Modulus, Setup, Unit
 
 STAGES = 2
+
+
+class Entry(IntEnum):
+    """The adder's setup."""
+
+    MODULUS = 0
+    """p."""
+    DOUBLE = 1
+    """2p."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +41,7 @@ class LazyAdder(Unit):
 
     def behaviour(self, core: Core, op: Op, setup: Setup) -> Behaviour:
         """Give an operation's result and timing."""
-        p, twice = setup[:2]
+        p, twice = setup[Entry.MODULUS], setup[Entry.DOUBLE]
         mask = (1 << core.width) - 1
 
         def add(a: int, b: int) -> int:

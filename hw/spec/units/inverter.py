@@ -26,8 +26,13 @@ class Entry(IntEnum):
     """The inverter's setup. The two numbers hold a limb in each bus word."""
 
     MODULUS = 0
+    """p, with 17 bits (a *limb*) in each word."""
     NUMERATOR = 1
+    """R^2 modulo p, in the same limbs. R is the multiplier's radix."""
     PLAN = 2
+    """For a p of n bits: -1/p modulo 2^17; l - 1 for l = ceil((n + 2) / 17) limbs; the last round,
+    ceil(floor((45907 n + 30179) / 19929) / 17) + 2; and its last phase, max(24, l + 5).
+    """
 
 
 PLAN = Layout(negated_inverse=LIMB_BITS, last_limb=5, last_round=7, last_phase=6)

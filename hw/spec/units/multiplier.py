@@ -33,9 +33,16 @@ class Entry(IntEnum):
     """The multiplier's setup."""
 
     MODULUS_LOW = 0
+    """p modulo 2^h, where h is half of a register's bits."""
     MODULUS_HIGH = 1
+    """p divided by 2^h, rounded down."""
     NEGATED_INVERSE = 2
+    """-1/p modulo 2^h."""
     MODE = 3
+    """0 for Montgomery form with a radix R of 2^h, which needs p below 2^(h - 4) and inputs below
+    2^h. 1 for an R of 2^2h. 2 + i for plain residues, with an R of 1, modulo the multiplier's
+    special prime number i. The program and its table must have been compiled for this R.
+    """
 
 
 MODE_BITS = 7

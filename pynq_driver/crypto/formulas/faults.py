@@ -11,9 +11,13 @@ class Fault(IntFlag):
     """Why a job has no outputs. With BAD_POINT, the other bits mean nothing."""
 
     BAD_POINT = 1
+    """The point (x, y) is not on the curve."""
     BAD_SIGNATURE = 2
+    """The signature is not valid."""
     INFINITY = 4
+    """The result is the point at infinity."""
     ZERO_SIGNATURE = 8
+    """r or s came out as zero, so signing needs another nonce."""
     CORRUPT = CORRUPT
     """The result failed its check, so the computation itself went wrong."""
 

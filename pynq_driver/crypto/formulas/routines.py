@@ -87,3 +87,10 @@ def add_points(group: Group, x1: Word, y1: Word, x2: Word, y2: Word) -> Sequence
         return [coordinate.residue() for coordinate in point]
 
     return list(map(agreed, total(), total()))
+
+
+@formula(outputs=1, secret=False, divisible=False)
+def field_product(group: Group, x: Word, y: Word) -> Sequence[Word]:
+    """x * y modulo the curve's prime."""
+    field = Field(group.curve.p)
+    return [(field(x) * field(y)).residue()]
