@@ -75,8 +75,6 @@ def _at_every_byte(memory: Any, length: int, size: int) -> Any:
 
 def encode_column(column: bytes, width: int) -> list[bytes]:
     """Write each row of a column of raw signatures as DER."""
-    if len(column) == width:
-        return [encode(column)]
     if len(column) <= _FEW * width:
         return list(map(encode, split(column, width)))
     size = width // 2

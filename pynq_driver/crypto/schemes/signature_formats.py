@@ -14,8 +14,9 @@ RECOVERY_IDS = range(4)
 
 
 class SignatureFormat(NamedTuple):
-    """How a column of raw signatures, of one width, is written, and how one is read back."""
+    """How raw signatures are written and read back: one, or a column of one width."""
 
+    encode: Callable[[bytes], bytes]
     encode_column: Callable[[bytes, int], Sequence[bytes]]
     decode: Callable[[BytesLike, Curve], bytes]
     decode_all: Callable[[list[bytes], Curve], list[bytes] | None] = lambda *_: None
@@ -76,8 +77,12 @@ def _decode_raw(signature: BytesLike, curve: Curve) -> bytes:
     return raw
 
 
+def _encode_recoverable(raw: bytes) -> bytes:
+    return raw[: 2 * len(raw) // 3] + raw[-1:]
+
+
 def _encode_recoverable_column(column: bytes, width: int) -> list[bytes]:
-    return [raw[: 2 * width // 3] + raw[-1:] for raw in split(column, width)]
+    return list(map(_encode_recoverable, split(column, width)))
 
 
 def _decode_recoverable(signature: BytesLike, curve: Curve) -> bytes:
@@ -88,10 +93,12 @@ def _decode_recoverable(signature: BytesLike, curve: Curve) -> bytes:
 
 
 SIGNATURE_FORMATS = {
-    "der": SignatureFormat(signature_der.encode_column, _decode_der, _decode_all_der),
-    "raw": SignatureFormat(Column, _decode_raw, _decode_all_raw),
+    "der": SignatureFormat(
+        signature_der.encode, signature_der.encode_column, _decode_der, _decode_all_der
+    ),
+    "raw": SignatureFormat(bytes, Column, _decode_raw, _decode_all_raw),
     "recoverable": SignatureFormat(
-        _encode_recoverable_column, _decode_recoverable, recoverable=True
+        _encode_recoverable, _encode_recoverable_column, _decode_recoverable, recoverable=True
     ),
 }
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
-from operator import itemgetter
 from struct import Struct
 
 import numpy as np
@@ -52,16 +51,16 @@ class Stage:
         sizes = [each for column in columns for each in column]
         self._job_words = (masked + len(fixed) + len(sizes)) * routine.words
         # An `s` field is padded with zeros at its end, as a little-endian number is.
-        self._pack = Struct(
-            f"{masked * size}s{len(self._fixed)}s" + f"{size}s" * len(sizes) + "0s0s"
-        ).pack
-        self._inputs = _numbers(pairwise(accumulate(sizes, initial=0)))
+        self._pack = Struct(f"{masked * size}s{len(self._fixed)}s" + f"{size}s" * len(sizes)).pack
+        # One row is reversed as a whole, so these cut its numbers out from the last to the first.
+        self._inputs = Struct("".join(f"{each}s" for each in reversed(sizes))).unpack
+        self._whole_outputs = Struct(f"{size}s" * routine.outputs + "4x").unpack
+        self._outputs = Struct(
+            f"{size - output_size}x{output_size}s" * routine.outputs + "4x"
+        ).unpack
 
         self._output_size, self._result_size = output_size, 4 + routine.outputs * size
         self._narrow = output_size != size
-        starts = range(4, self._result_size, size)
-        self._whole_outputs = _numbers([(start, start + size) for start in starts])
-        self._outputs = _numbers([(start, start + output_size) for start in starts])
         self._largest = (limit - 1).to_bytes(size, "big")
         self._top = int.from_bytes(self._largest[:4], "big")
 
@@ -69,7 +68,7 @@ class Stage:
         """Lay out a job for each row of the columns. This is what an operation's steps yield."""
         if not columns or len(columns[0]) == self._first_width:
             mask = os.urandom(self._mask_size) if self._mask_size else b""
-            jobs = self._pack(mask, self._fixed, *self._inputs(b"".join(columns)))
+            jobs = self._pack(mask, self._fixed, *self._inputs(b"".join(columns)[::-1])[::-1])
         else:
             jobs = self._many_jobs(columns)
         if self._disguise:
@@ -116,9 +115,9 @@ class Stage:
         An output beyond the limit is a fault: a bit can still flip once the core has checked it.
         """
         if len(results) == self._result_size and results[:4] == _NO_FAULT:
-            values = self._whole_outputs(results)
-            if max(values) <= self._largest:
-                return b"".join(self._outputs(results) if self._narrow else values), {}
+            values = self._whole_outputs(backwards := results[::-1])
+            if not values or max(values) <= self._largest:
+                return b"".join((self._outputs(backwards) if self._narrow else values)[::-1]), {}
         rows = np.frombuffer(results, np.uint32).reshape(-1, self._result_size // 4)
         status, shape = rows[:, 0], (len(rows), self.routine.outputs, self.routine.words)
         numbers = rows[:, 1:].reshape(shape)[:, :, ::-1].astype(">u4", order="C")
@@ -132,12 +131,3 @@ class Stage:
         faults = {row: int(status[row]) or int(Fault.CORRUPT) for row in failed.tolist()}
         numbers[failed] = 0
         return numbers.view(np.uint8)[:, :, self._size - self._output_size :].tobytes(), faults
-
-
-def _numbers(spans: Iterable[tuple[int, int]]) -> Callable[[bytes], tuple[bytes, ...]]:
-    """Make what cuts these spans out of some bytes, each reversed, and adds two empty ones.
-
-    With the empty ones, `itemgetter` gives a tuple however few spans there are.
-    """
-    cuts = [slice(stop - 1, start - 1 if start else None, -1) for start, stop in spans]
-    return itemgetter(*cuts, slice(0), slice(0))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
-from pynq_driver.crypto.formulas.faults import Fault
+from pynq_driver.crypto.formulas.faults import Fault, fault_error
 from pynq_driver.crypto.schemes.columns import joined, part_of, row_of, split, unpack_pair, with_row
 from pynq_driver.crypto.schemes.dsa.rules import Rules
 from pynq_driver.crypto.schemes.dsa.signing_jobs import SigningJobs
@@ -56,17 +56,31 @@ class Signer(ScalarOperation):
         self._recoverable = recoverable = self._format.recoverable
         self._raw_size = (2 + recoverable) * self._curve.order_bytes
         self._checks = options.deterministic or runner.verify_results
+        retries = self._curve.order < _ZERO_IS_A_FAULT
+        self._is_one_job = self._sign.routine.keyed and not (self._checks or self._low_s or retries)
+        """Whether a signature is just what one job on the core gives."""
         if self._checks or recoverable:
             format = "recoverable" if recoverable else "raw"
             self._verifier = DigestVerifier(
                 rules, runner, secret.family, None, format, digest_size, twice=False
             )
 
+    def run_row(self, row: bytes, tally: Tally) -> bytes:
+        """Sign one digest. The usual case needs no generator, which would add a tenth to it."""
+        if tally.redoing or not self._is_one_job:
+            return super().run_row(row, tally)
+        z = self._cut(row, 1) if self._cut else row
+        routine, job = self._sign.jobs(self._draw(1, z, 0), z)
+        raw, faults = self._sign.outputs(self.supervisor.run_job(routine, job, tally))
+        if faults:
+            raise fault_error(faults[0])
+        return self._format.encode(raw)
+
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
         errors: Errors = {}
         raw = self._by_openssl(rows, tally) if self._may_use_openssl else None
         if raw is None:
-            z = rows[0] if (count := len(rows)) == 1 else joined(rows)
+            z, count = joined(rows), len(rows)
             if self._cut:
                 z = self._cut(z, count)
             k = self._draw(count, z, 0)
