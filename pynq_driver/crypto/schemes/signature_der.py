@@ -53,8 +53,9 @@ def decode(der: bytes, size: int) -> bytes | None:
     except IndexError:
         return None
     r, s = der[r_start:r_end].lstrip(b"\0"), der[r_end + 2 :].lstrip(b"\0")
-    raw = r.rjust(size, b"\0") + s.rjust(size, b"\0")
-    return raw if len(raw) == 2 * size and _written(r, s) == der else None
+    if len(r) > size or len(s) > size or _written(r, s) != der:
+        return None
+    return r + s if len(r) == len(s) == size else r.rjust(size, b"\0") + s.rjust(size, b"\0")
 
 
 @cache

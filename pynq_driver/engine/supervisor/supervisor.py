@@ -125,7 +125,9 @@ class Supervisor:
 
         try:
             try:
-                tally = self._tallies.get(thread) or self._open_tally(thread, timed=hold)
+                tally = self._tallies.setdefault(thread, Tally())
+                if opens and (hold or self._clock_is_cheap or self._last_run_is_read):
+                    tally.timed, tally.began = hold or self._clock_is_cheap, host_clock()
                 if takes:
                     self._lock.acquire()
                     self._holder = thread
@@ -146,7 +148,10 @@ class Supervisor:
         if (thread := get_ident()) in self._tallies:
             return work(item, self._tallies[thread])
         try:
-            result = work(item, self._open_tally(thread, False))
+            tally = self._tallies[thread] = Tally()
+            if self._clock_is_cheap or self._last_run_is_read:
+                tally.timed, tally.began = self._clock_is_cheap, host_clock()
+            result = work(item, tally)
             self._close_tally(thread)
             return result
         except BaseException:
@@ -166,14 +171,6 @@ class Supervisor:
         except BaseException:
             self._release_core(thread)
             raise
-
-    def _open_tally(self, thread: int, timed: bool) -> Tally:
-        tally = self._tallies[thread] = Tally()
-        if timed or self._clock_is_cheap:
-            tally.timed, tally.began = True, host_clock()
-        elif self._last_run_is_read:
-            tally.began = host_clock()
-        return tally
 
     def _close_tally(self, thread: int) -> None:
         """End this thread's call. Must be idempotent: it is repeated after Ctrl-C."""

@@ -110,10 +110,10 @@ class DigestVerifier(Operation):
         )
 
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
-        column = joined(rows)
+        column, (width, start, stop) = joined(rows), self._r_span
         found, faults = self._verify.outputs((yield self._verify.jobs(column)))
         # The core gives the r that it found, so that acceptance does not hang on one fault bit.
-        given = part_of(column, *self._r_span)
+        given = column[start:stop] if len(rows) == 1 else part_of(column, width, start, stop)
         if found == given and not faults and self._zero not in given:
             return [True] * len(rows), {}
         faults = yield from self._confirmed(self._verify, rows, faults, tally)
