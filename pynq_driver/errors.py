@@ -48,12 +48,16 @@ class InvalidProgram(InvalidArgument):
 class AssemblyError(InvalidProgram):
     """A mistake in assembly source, with its `line`, `column` (both from 1) and `cause`."""
 
+    quotation = ""
+    """The faulty line, since in a notebook its number is not the cell's."""
+
     def __init__(self, line: int, column: int, cause: str) -> None:
         super().__init__(line, column, cause)
         self.line, self.column, self.cause = line, column, cause
 
     def __str__(self) -> str:
-        return f"line {self.line}, column {self.column}: {self.cause}"
+        where = f"\n    {self.quotation}" if self.quotation else ""
+        return f"line {self.line}, column {self.column}: {self.cause}{where}"
 
 
 class CycleLimitReached(InvalidProgram):

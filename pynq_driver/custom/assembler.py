@@ -25,6 +25,7 @@ _OPERATIONS = [op.name for op in Op if op not in isa.HASHING]
 """The hash unit and the key slots serve only the built-in programs."""
 _MNEMONICS = (*_OPERATIONS, *CONVERSIONS, *Control.__members__, "DELAY")
 _TURNS = range(1, (1 << isa.BUNDLE.widths["argument"]) + 1)
+_LONGEST_QUOTATION = 100
 _ENDINGS = (Control.STOP, Control.JUMP, Control.RETURN)
 
 
@@ -39,8 +40,13 @@ def assemble(source: str | bytes, core: str | Core = "fast") -> Program:
     except ValueError as error:
         raise InvalidProgram(str(error)) from None
     text = decode(source)
-    lines = list(parse(text))
-    return _Assembler(Declarations(lines, core)).program(lines, text)
+    try:
+        lines = list(parse(text))
+        return _Assembler(Declarations(lines, core)).program(lines, text)
+    except AssemblyError as error:
+        faulty = text.split("\n")[error.line - 1].strip()[:_LONGEST_QUOTATION]
+        error.quotation = "".join(each if each.isprintable() else " " for each in faulty)
+        raise
 
 
 def _mnemonic(statement: Statement) -> str:

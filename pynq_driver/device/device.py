@@ -43,7 +43,6 @@ if TYPE_CHECKING:
     from pynq_driver.device.service.connection import Service
     from pynq_driver.device.service.keys import Keys
     from pynq_driver.device.traces import Traces
-    from pynq_driver.engine.backends.rtl import RtlBus
     from pynq_driver.engine.supervisor.activity import Activity
     from pynq_driver.engine.supervisor.run import Run
     from pynq_driver.papers.ananyi import Assembly
@@ -420,22 +419,19 @@ class Device(RunnerOwner):
         return measure(self._supervisor)
 
     def storage(self) -> list[Storage]:
-        """List each register and memory of the Verilog, on `connect("rtl", activity=True)`."""
-        return list(self._watched_verilog().storage)
+        """List what `flip` can reach: each register and memory on `rtl`, and results on `model`."""
+        from pynq_driver.device.flips import watched_bus
+
+        return list(watched_bus(self._supervisor).storage)
 
     def flip(self, name: str, bit: int, entry: int = 0, after: int = 0) -> None:
         """Invert one bit of an item of `storage()`, once, `after` cycles into the next call.
 
         The cycles of bus transfers count. If that call ends sooner, the count goes on in the next.
         """
-        numbers = as_integer("bit", bit), as_integer("entry", entry), as_integer("after", after)
-        self._watched_verilog().flip(name, *numbers)
+        from pynq_driver.device.flips import flip, watched_bus
 
-    def _watched_verilog(self) -> RtlBus:
-        bus: Any = self._supervisor.coprocessor and self._supervisor.coprocessor.bus
-        if self.backend != "rtl" or not bus.counts_activity:
-            raise InvalidArgument('storage and flip need connect("rtl", activity=True)')
-        return bus
+        flip(watched_bus(self._supervisor), name, bit, entry, after)
 
     def traces(
         self,

@@ -13,6 +13,7 @@ from pynq_driver.teach.explorers import (
     explore_multiplication,
     explore_walk,
 )
+from pynq_driver.teach.faults import plot_outcomes
 from pynq_driver.teach.figure import Plot
 from pynq_driver.teach.interactive import Explorer
 from pynq_driver.teach.partitions import compare_partitions, plot_bus_cost, plot_partitions
@@ -50,6 +51,7 @@ __all__ = [
     "plot_curve",
     "plot_digits",
     "plot_methods",
+    "plot_outcomes",
     "plot_partitions",
     "plot_steps",
     "plot_walk",

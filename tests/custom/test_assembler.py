@@ -343,3 +343,9 @@ def test_a_modulus_has_bits_of_its_own_only_in_raw_assembly(model):
     assert ecc.assemble(f".serial\n{source}")(model, 7) == 49 * pow(2, -264, p) % p
     with pytest.raises(ecc.AssemblyError, match=r"only in \.raw"):
         ecc.assemble(source)
+
+
+def test_an_error_quotes_its_line_as_text():
+    with pytest.raises(ecc.AssemblyError) as raised:
+        ecc.assemble("\r\n.modulus 23\r\n.input x\r\n\tMULL x, x, x ; \x1b[2J\r\n")
+    assert str(raised.value).splitlines()[1:] == ["    MULL x, x, x ;  [2J"]

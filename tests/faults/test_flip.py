@@ -77,3 +77,14 @@ def test_a_flip_while_the_key_is_loaded_puts_none_of_it_in_a_signature(cycles):
             device.flip(STATE, 8, after=cycle)
             with suppress(ecc.HardwareError):
                 assert TWIN.accepts(key.sign(b"m"), b"m")
+
+
+def test_the_model_flips_the_result_that_lands_in_that_cycle():
+    with ecc.connect("model", activity=True) as device:
+        assert "multiplier.result" in [each.name for each in device.storage()]
+        field, products = device.field("P-256"), []
+        field.multiply(3, 4)
+        for cycle in range(device.last_run.cycles):
+            device.flip("multiplier.result", 0, after=cycle)
+            products.append(field.multiply(3, 4))
+        assert [abs(each - 12) for each in products if each != 12] == [1]

@@ -33,6 +33,16 @@ def mostly_unshared(d, n, draw=random.Random(0)):  # noqa: B008
     return first, (d - first) % n
 
 
+def unchecked(x, d, k, z):
+    return d.field(x), (z + d.field(x) * d) / k
+
+
+def checked_by_its_equation(x, d, k, z):
+    r, s = unchecked(x, d, k, z)
+    ecc.fault_if(s * k != z + r * d)
+    return r, s
+
+
 def endless(k):
     while k:
         k = k // 2 + 1
@@ -88,6 +98,10 @@ def endless(k):
         ("4.1", [lambda k: [k / 1]], "// divides whole numbers"),
         ("4.1", [endless], "does not stop"),
         ("4.1", [endless_on_one_line], "does not stop"),
+        ("12.1", [lambda n, z, good, faulty: z], "it should give"),
+        ("12.2", [unchecked], "A flipped product in cycle"),
+        ("12.2", [checked_by_its_equation], "A flipped product in cycle"),
+        ("12.2", [lambda x, d, k, z: (x, x)], "it should give"),
         ("10.3", [mostly_unshared], "must be equally likely"),
         ("4.2", [2 ^ 15], "^ is not a power"),
         ("4.3", ["7"], "leave out the quotes"),

@@ -22,7 +22,7 @@ from tests.teach import laptop
 
 MOST_BYTES = 500_000
 QUICK_ON_RTL = ("01", "08")
-SLOW_ON_A_LAPTOP = ("04", "05", "06", "10")
+SLOW_ON_A_LAPTOP = ("04", "05", "06", "10", "12")
 SOLUTION = re.compile(r"^## Exercise (\S+)$.*?^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 # What each must still show, whatever the back end and the core's timing.
@@ -37,7 +37,10 @@ LESSONS = {
     ],
     "08": ["says: Common Name: Eve\nRefused", r"(?s)(Refused: the signature does not match.*){2}"],
     "09": ["negative: True", r"(y = 8185, in \d+ cycles\n.*){2}curve: True"],
-    "10": [r"(?s)guess is the key.*signatures are the same: True.*guess is wrong"],
+    "10": [
+        r"(?s)guess is 45685, which is the key.*are the same: True.*guess is \d+, which is wrong"
+    ],
+    "12": ["The faulty signature gives 45685", "Wrong signatures that got out: 0"],
 }
 LESSONS_OF_AMARANTH = {
     "03": ["<Plot: a waveform>"],

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +18,7 @@ from overlay.simulator.watching import watched
 from overlay.verilog import verilog
 from pynq_driver.engine.backends.bus import Buffer, Bus, Words
 from pynq_driver.engine.backends.recording import recording_to, waveform_path
-from pynq_driver.errors import BackendUnavailable, HardwareError, InvalidArgument
+from pynq_driver.errors import BackendUnavailable, HardwareError
 
 
 @contextmanager
@@ -123,15 +122,7 @@ class RtlBus(Bus):
 
     def flip(self, name: str, bit: int, entry: int, after: int) -> None:
         """Invert a bit of a register or memory, once `after` more cycles have passed."""
-        names = [each.name for each in self.storage]
-        if name not in names:
-            hints = "".join(f"; try {each!r}" for each in get_close_matches(str(name), names, 1))
-            raise InvalidArgument(f"storage() lists nothing called {name!r}{hints}")
-        found = self.storage[index := names.index(name)]
-        limits = ("bit", bit, found.width), ("entry", entry, found.entries), ("after", after, 2**63)
-        for argument, value, limit in limits:
-            if not 0 <= value < limit:
-                raise InvalidArgument(f"for {name}, {argument} must be from 0 to {limit - 1}")
+        index = [each.name for each in self.storage].index(name)
         with _hardware_errors():
             self.simulator.flip(index, entry, bit, after)
 

@@ -7,12 +7,15 @@ from hw.spec.core import Core
 from hw.spec.jobs import RunShape
 from hw.spec.registers import Command, Register, Status
 from hw.spec.transfer import MEMORY_LATENCY
+from overlay.simulator.simulator import Storage
 from pynq_driver.engine.backends.bus import Buffer, Bus, Words
 from pynq_driver.engine.backends.model.engine import Activity, Engine
+from pynq_driver.engine.backends.model.flips import Flip, results_of
 from pynq_driver.engine.backends.model.memory import Memory
 from pynq_driver.engine.backends.model.observed import IssuedOp, Observer
 from pynq_driver.engine.backends.model.toggles import Toggles
 from pynq_driver.engine.backends.words import setup_crc
+from pynq_driver.errors import InvalidArgument
 
 _SETTING_BITS = {
     Register.INTERRUPT_ENABLE: 1,
@@ -171,6 +174,17 @@ class ModelBus(Bus):
         assert isinstance(toggles, Toggles)
         self.observe(None)
         return toggles.totals()
+
+    @property
+    def storage(self) -> list[Storage]:
+        """What `flip` can reach."""
+        return results_of(self._core)
+
+    def flip(self, name: str, bit: int, entry: int, after: int) -> None:
+        """Invert a bit of a unit's result, in place of any flip that is still to come."""
+        if isinstance(self._engine.observer, Toggles):
+            raise InvalidArgument("the model cannot flip a bit while it counts activity")
+        self.observe(Flip(name, bit, entry, after))
 
     def allocate(self, words: int) -> Buffer:
         return self._memory.allocate(words)
