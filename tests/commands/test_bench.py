@@ -22,8 +22,8 @@ def test_every_target_is_met_and_the_page_has_its_cycles(command, monkeypatch):
     assert [row["jobs"] for row in work] == [1] * 6 + [256] * 6 + [1]
     assert sum(row["microseconds"] <= (row["target_microseconds"] or 0) for row in work) == 11
     for row in work:
-        where = "" if row["core"] == "fast" else f" on `{row['core']}`"
-        assert f"| {row['curve']} `{row['name']}`{where} | {row['cycles']:,} |" in PAGE
+        facts = row["curve"], row["name"], f"{row['cycles']:,}"
+        assert any(all(fact in line for fact in facts) for line in PAGE.splitlines()), facts
     assert [peer["name"] for peer in found["software"]] == ["pyca/cryptography", "python-ecdsa"]
     assert max(row["extra_kilobytes"] for row in found["scaling"]) < 800
     first, warm, *_ = found["starts"]

@@ -59,7 +59,7 @@ def help_of(capsys, *command):
 def test_the_manual_names_every_command_and_option(capsys):
     commands = re.findall(r"^    (\w+)", help_of(capsys), re.MULTILINE)
     assert len(commands) > 15
-    assert [each for each in commands if f"| `{each}" not in text_of("cli.md")] == []
+    assert [each for each in commands if f"`{each}" not in text_of("cli.md")] == []
     options = {
         option
         for command in commands

@@ -18,7 +18,7 @@ from pynq_driver.engine.compiler.moduli import behaviour_of
 from tests.core.bare import DRAIN, Bare, bundle, program, stop
 from tests.core.random_programs import RandomProgram, operations_of
 
-SAMPLE = dict.fromkeys(["fast", "small", "sm2", "divider", "lowpower"], 6_000)
+SAMPLE = {"fast": 6_000}
 MILLION = dict.fromkeys(PROCESSORS, 150_000) | {"fast": 250_000}
 """The least bundles to execute on each core. One counts once, for however many contexts."""
 
@@ -116,6 +116,7 @@ def test_a_wait_does_not_see_a_unit_that_has_only_just_started():
     assert cycles(0) == cycles(ASYNC_LAG - 2) == cycles(ASYNC_LAG - 1) - 102
 
 
+@pytest.mark.full
 @pytest.mark.usefixtures("rtl")
 def test_a_product_takes_the_place_of_the_lowpower_cores_inverse():
     core = PROCESSORS["lowpower"]

@@ -55,6 +55,7 @@ def test_the_toy_core_has_the_timing_of_fast(devices, model):
     assert model.last_run.cycles == devices[0].last_run.cycles
 
 
+@pytest.mark.full
 def test_a_secret_ladder(devices):
     found = on_both(devices, lambda each: each.multiply(GF23, 5, GF23.generator))
     assert found == multiples(23, GF23.a, GF23.generator, 6)[5]

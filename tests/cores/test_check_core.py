@@ -66,6 +66,7 @@ def core_of(*units, **sizes):
     return small_core(*units, modulus_bits=8, registers=64, **sizes)
 
 
+@pytest.mark.full
 def test_a_sound_core_passes_at_every_width():
     report = cores.check_core(core_of(Quirky(0)))
     assert (report.backend, report.widths) == ("amaranth", (2, 3, 4, 5, 6, 7, 8))

@@ -98,6 +98,7 @@ def holds_its_declarations(core, p, draw, units):
     return True
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("count", [2, pytest.param(60, marks=pytest.mark.full)])
 def test_ring_cores_of_any_size_are_right_in_hardware(count):
     draw = random.Random(count)
@@ -107,6 +108,7 @@ def test_ring_cores_of_any_size_are_right_in_hardware(count):
             count -= holds_its_declarations(core, p, draw, core.units)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("name", "p", "count"),
     [

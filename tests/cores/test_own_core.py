@@ -62,6 +62,7 @@ def test_a_key_outlives_a_new_overlay(narrow):
         assert (device.last_run.backend, device.core.name) == ("virtual", "fast")
 
 
+@pytest.mark.full
 def test_build_takes_a_file(narrow, tmp_path):
     assert main(["build", "--core", narrow, "--no-vivado", "--out", str(tmp_path)]) == 0
     assert "module ecc_mine (" in (tmp_path / "ecc_mine.v").read_text()

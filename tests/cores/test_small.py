@@ -35,6 +35,7 @@ def test_a_longer_curve_is_sent_to_fast():
             device.generate_key("P-384").sign(b"message")
 
 
+@pytest.mark.full
 @pytest.mark.usefixtures("rtl")
 def test_the_verilog_agrees_with_openssl_within_the_target_time():
     twin, peer = Twin("P-256", 3**150), Twin("P-256", 5**100)

@@ -78,6 +78,7 @@ def test_independent_lines_do_not_wait_and_a_bundle_reads_old_values(model):
     assert ecc.assemble(head + "MUL a, b, b | ADD b, a, a")(model, 3, 5) == (25, 6)
 
 
+@pytest.mark.full
 @pytest.mark.usefixtures("rtl")
 def test_a_product_between_invert_and_take():
     """The lowpower core's one unit multiplies in the register that holds its inverse."""

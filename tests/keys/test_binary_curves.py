@@ -47,6 +47,7 @@ def test_a_constant_outside_the_field(constant):
         Field(Polynomial(19))(constant)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("toy", TOYS)
 def test_every_multiple_and_sum_on_a_small_curve(software, toy):
     curve = ecc.BinaryCurve(**toy.parameters)
@@ -109,6 +110,7 @@ def test_bad_parameters(change, message):
         ecc.BinaryCurve(**TOYS[0].parameters | change)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("name", BINARY_CURVES)
 def test_spelled_out_parameters_are_the_named_curves(software, name):
     key = openssl_key(name)

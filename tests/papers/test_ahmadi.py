@@ -76,6 +76,7 @@ def test_the_program_keeps_to_the_papers_registers(defence):
     assert max(max(slot.d, slot.a, slot.b, slot.c) for slot in slots) == 3 + 5 - 1
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("defence", Defence)
 def test_every_point_of_a_curve_with_small_orders(devices, defence):
     # Its 28 points have orders 2, 4, 7, 14 and 28, so every exception is met on the way.
@@ -90,6 +91,7 @@ def test_every_point_of_a_curve_with_small_orders(devices, defence):
         )
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("bits", [168, 256])
 def test_a_random_prime(devices, bits):
     (problem,) = problems(bits, 1)
@@ -97,6 +99,7 @@ def test_a_random_prime(devices, bits):
     assert found == multiple(*problem)
 
 
+@pytest.mark.full
 def test_nist_vectors(devices):
     check_vector_sample(devices, "P-192")
 
@@ -132,6 +135,7 @@ def test_the_defences_hide_what_they_claim_to():
         assert gaps[1] < 32 < gaps[0]
 
 
+@pytest.mark.full
 def test_what_cannot_work_is_refused(devices):
     with pytest.raises(ValueError, match="inverse is 'euclid'"):
         lowpower(inverse="euclid")

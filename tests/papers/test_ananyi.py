@@ -52,6 +52,7 @@ def supervisor():
     opened.close()
 
 
+@pytest.mark.full
 @each_prime
 @pytest.mark.parametrize("unit", NIST.units, ids=lambda unit: unit.role)
 def test_units_keep_their_declarations(unit, prime):

@@ -85,6 +85,7 @@ def test_beside_a_montgomery_multiplier_it_inverts_in_that_domain():
         assert device.field(P256.order).divide(5, 7) == 5 * pow(7, -1, P256.order) % P256.order
 
 
+@pytest.mark.full
 def test_division_is_the_same_on_model_and_rtl(devices):
     draw = random.Random(1).randrange
     for p in (3, 23, 2**61 - 1, P256.p, P256.order):
@@ -92,6 +93,7 @@ def test_division_is_the_same_on_model_and_rtl(devices):
             assert devices.quotient(p, y, x) == y * pow(x, -1, p) % p
 
 
+@pytest.mark.full
 def test_division_by_zero_ends_and_is_reported(devices):
     for device in devices:
         with pytest.raises(ecc.DivisionByZero):
@@ -126,6 +128,7 @@ def test_multiples_of_points_of_every_order(model):
             expected = add_points(expected, point, curve.p, curve.a) if expected else point
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "curve", ["P-192", *(pytest.param(name, marks=pytest.mark.full) for name in ("P-224", "P-256"))]
 )

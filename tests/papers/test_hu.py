@@ -92,6 +92,7 @@ def test_the_multiplier_never_idles(schedule, cycles):
     assert starts == list(range(0, cycles, 5))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("k", "point", "expected"), MULTIPLES, ids=range(len(MULTIPLES)))
 def test_the_standards_examples(devices, k, point, expected):
     found = devices.agree(lambda device: device.multiply("SM2", k, point or CURVE.generator))
@@ -99,6 +100,7 @@ def test_the_standards_examples(devices, k, point, expected):
     assert devices.rtl.last_run.cycles < 15_500
 
 
+@pytest.mark.full
 def test_every_digit_and_every_way_out_of_the_loop(devices):
     # n - 6 adds a point to itself, n adds its negative, and the last has a digit at 2^256.
     for k in (*range(18), *(16 * 8 + low for low in range(16)), *range(N - 8, N + 2), 2**256 - 1):
@@ -108,6 +110,7 @@ def test_every_digit_and_every_way_out_of_the_loop(devices):
         assert found == multiple(CURVE.p, CURVE.a, k, CURVE.generator)
 
 
+@pytest.mark.full
 @settings(max_examples=10, deadline=None)
 @given(residues(N), st.sampled_from([result for _, _, result in MULTIPLES]))
 def test_any_scalar(devices, k, point):
@@ -115,6 +118,7 @@ def test_any_scalar(devices, k, point):
     assert found == multiple(CURVE.p, CURVE.a, k, point)
 
 
+@pytest.mark.full
 def test_the_papers_cycles(devices):
     ours = mean_cycles(supervisor_of(devices.rtl), 64)
     exact = ("add or subtract", "multiply", "point addition", "point doubling")
@@ -122,6 +126,7 @@ def test_the_papers_cycles(devices):
     assert ours["kP, as the paper counts"] <= 14_242
 
 
+@pytest.mark.full
 def test_signatures_and_secrets(devices, software):
     (d, _, public), (other, _, peer) = MULTIPLES[:2]
     signature = devices.agree(
@@ -134,6 +139,7 @@ def test_signatures_and_secrets(devices, software):
     assert secret == software.private_key("SM2", other).exchange(public)
 
 
+@pytest.mark.full
 def test_other_primes_are_refused(devices):
     curve = ecc.get_curve("P-256")
     with pytest.raises(ValueError, match="only the SM2 prime"):

@@ -61,7 +61,8 @@ def test_every_signature(rtl):
     ("backend", "p"),
     [
         pytest.param("model", 5, marks=pytest.mark.full),
-        ("software", 7),
+        ("software", 5),
+        pytest.param("software", 7, marks=pytest.mark.full),
         pytest.param("rtl", 7, marks=pytest.mark.full),
         pytest.param("software", 13, marks=pytest.mark.full),
     ],

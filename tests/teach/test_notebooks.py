@@ -21,8 +21,8 @@ from scripts.notebook_outputs import (
 from tests.teach import laptop
 
 MOST_BYTES = 500_000
-QUICK_ON_RTL = ("01", "08")
-SLOW_ON_A_LAPTOP = ("04", "05", "06", "10", "12")
+QUICK_ON_RTL = ("01",)
+QUICK_ON_A_LAPTOP = ("02", "11")
 SOLUTION = re.compile(r"^## Exercise (\S+)$.*?^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 # What each must still show, whatever the back end and the core's timing.
@@ -167,7 +167,7 @@ def test_with_verilator(rtl, path, solved):
     assert pictures(notebook) >= pictures(nbformat.read(path, 4))
 
 
-@every_notebook_with_long_ones(lambda number: number in SLOW_ON_A_LAPTOP)
+@every_notebook_with_long_ones(lambda number: number not in QUICK_ON_A_LAPTOP)
 @pytest.mark.parametrize(
     "again", [quick_ones_backwards, pytest.param(all_in_any_order, marks=pytest.mark.full)]
 )

@@ -100,6 +100,7 @@ def test_a_schedule_and_a_published_core(model):
     assert "divider" in [label.get_text() for label in plot.axes[-1].get_yticklabels()]
 
 
+@pytest.mark.full
 def test_a_waveform_shows_the_hardwares_values():
     program = ecc.assemble(SOURCE, cores.toy_core())
     plot = teach.plot_waveform(program, 5, 8, start=24, cycles=27, signals=["engine.following"])

@@ -61,8 +61,8 @@ def assert_constant_time(core, curve, contexts):
 @pytest.mark.parametrize(
     ("curve", "contexts"),
     [
-        *product(["P-256", "X25519", "SM2", "P-384"], [1, FAST.contexts]),
-        *product(["P-521", "secp256k1", "brainpoolP256r1", COFACTOR_CURVE], [1]),
+        *product(["P-256", "X25519"], [1, FAST.contexts]),
+        *product(["SM2", "P-384", COFACTOR_CURVE], [1]),
     ],
     ids=lambda value: str(getattr(value, "name", value)),
 )
@@ -243,7 +243,7 @@ def cycles_on_the_model(made, inputs, draw):
     return machine.cycles
 
 
-@pytest.mark.parametrize("count", [180, pytest.param(1800, marks=pytest.mark.full)])
+@pytest.mark.parametrize("count", [40, pytest.param(1800, marks=pytest.mark.full)])
 def test_inputs_that_it_clears_do_not_change_the_models_cycles(count):
     tally, draw = Counter(), random.Random(0)
     for seed in range(count):

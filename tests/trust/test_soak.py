@@ -192,6 +192,7 @@ def soak(device, operations, curves=SMALL_CURVES, real_share=0.0, longest=SHORT_
     return [last - first for first, last in zip(readings[1], readings[-1], strict=True)]
 
 
+@pytest.mark.full
 @each_core
 def test_a_short_soak(core):
     with ecc.connect("model", core) as device:
