@@ -395,14 +395,23 @@ class Device(RunnerOwner):
 
         return run_image(self._supervisor, image, entry, cycle_limit)
 
-    def profile(self, operation: str, curve: str | Curve, *, jobs: int | None = None) -> Profile:
+    def profile(
+        self,
+        operation: str,
+        curve: str | Curve,
+        *,
+        jobs: int | None = None,
+        message_bytes: int = 32,
+    ) -> Profile:
         """Where the cycles go in "sign", "verify", "exchange" or "multiply", or a batch of them."""
         from pynq_driver.device.profile import profile
 
         if self.core is None:
             raise InvalidArgument("software has no cycles to profile: connect to model")
         jobs = None if jobs is None else as_integer("jobs", jobs)
-        return profile(self.core, operation, get_curve(curve), jobs)
+        return profile(
+            self.core, operation, get_curve(curve), jobs, as_integer("message_bytes", message_bytes)
+        )
 
     def swap_core(self, core: str | Core, *, overlay: Any = None) -> None:
         """Go on with another core, by loading its overlay. Keys stay usable.

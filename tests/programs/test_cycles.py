@@ -21,7 +21,7 @@ def test_one_multiplication(rtl, model, name, cycles):
 def batch_cycles(device, jobs):
     draw = random.Random(jobs)
     key = device.private_key("P-256", draw.getrandbits(255))
-    public, messages = key.public_key(), [draw.randbytes(8) for _ in range(jobs)]
+    public, messages = key.public_key(), [draw.randbytes(64) for _ in range(jobs)]
     cycles = {}
     signatures = key.sign_many(messages)
     cycles["sign"] = device.last_run.cycles
@@ -36,7 +36,8 @@ def batch_cycles(device, jobs):
 def test_the_model_and_the_profile_have_the_rtls_cycles_for_batches(rtl, model, jobs):
     counted = batch_cycles(rtl, jobs)
     assert batch_cycles(model, jobs) == counted
-    assert {name: model.profile(name, "P-256", jobs=jobs).cycles for name in counted} == counted
+    profiles = {name: model.profile(name, "P-256", jobs=jobs, message_bytes=64) for name in counted}
+    assert {name: each.cycles for name, each in profiles.items()} == counted
 
 
 def test_four_jobs_run_interleaved(rtl):

@@ -41,15 +41,20 @@ def slot_stage(
 
     It gives coordinates, which are below `prime`. The result is None if no slot can hold the key.
     """
-    if masked.bits < _FEWEST_BITS or not (runner.masks and runner.uses_slots):
+    routine = key_in_slot(masked, prime) if runner.masks and runner.uses_slots else None
+    if routine is None or not runner.core_runs(routine, batch=True):
         return None
-    routine = key_in_slot(masked, prime)
-    return SlotStage(routine, key, sizes, prime) if runner.core_runs(routine, batch=True) else None
+    return SlotStage(routine, key, sizes, prime)
 
 
 @lru_cache(maxsize=32)
-def key_in_slot(masked: Routine, prime: int) -> Routine:
-    """Make the routine that reads its second input, the key, from the slot that its first names."""
+def key_in_slot(masked: Routine, prime: int) -> Routine | None:
+    """Make the routine that reads its second input, the key, from the slot that its first names.
+
+    The result is None on a toy curve, whose values are too short.
+    """
+    if masked.bits < _FEWEST_BITS:
+        return None
 
     def formula(random: Word, *inputs: Word) -> Sequence[Word]:
         assert masked.formula

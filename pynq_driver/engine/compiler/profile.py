@@ -69,6 +69,8 @@ def _uses(
     """Each unit that a bundle starts, its cycles for the group, and whether WAIT waits for it."""
     uses, bundle = [], program.bundles[address]
     for lane, slot in enumerate(bundle.slots):
+        if slot.op is Op.COMPRESS:
+            uses.append((core.hash_unit.role, len(core.built_in(slot.op).occupies), False))
         if slot.op.built_in or slot.op is Op.TAKE:
             continue
         behaviour = behaviour_of(core, slot.op, program.moduli[slot.modulus])

@@ -121,7 +121,7 @@ class ShortMessages(Operation):
 
     def steps(self, rows: Sequence[bytes], tally: Tally) -> Steps:
         size, rows = self._prefix_size, rows if type(rows) is _Short else _Short(rows)
-        blocks = _blocks_for(max(rows.lengths) - size)
+        blocks = blocks_for(max(rows.lengths) - size)
         if tally.redoing or (operation := self._on_blocks(blocks)) is None:
             hashed = [self._digest_row(row[:size], SHA256.digest(row[size:])) for row in rows]
             return self._on_digests.steps(hashed, tally)
@@ -145,7 +145,8 @@ def _padded(rows: _Short, paddings: dict[int, bytes]) -> bytes:
     return b"".join(pieces)
 
 
-def _blocks_for(length: int) -> int:
+def blocks_for(length: int) -> int:
+    """Count the blocks of a padded message of so many bytes."""
     return -(-(length + _LEAST_PADDING) // BLOCK_BYTES)
 
 
