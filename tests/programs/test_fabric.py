@@ -9,19 +9,24 @@ import pytest
 
 import pynq_driver as ecc
 from hw.spec import registers
-from hw.spec.cores import FAST
-from hw.spec.isa import KEY_SLOTS
+from hw.spec.cores import FAST, SMALL
+from hw.spec.isa import KEY_SLOTS, Control, Op, Slot
 from pynq_driver.crypto.formulas.faults import Fault
 from pynq_driver.crypto.schemes.dsa.fabric_routines import signing_in_slot, verifying_message
 from pynq_driver.crypto.schemes.dsa.slot_key import SlotKey, z_sizes
+from pynq_driver.crypto.schemes.ecdh.routines import exchange
 from pynq_driver.crypto.schemes.ecdsa import routines as ecdsa
+from pynq_driver.crypto.schemes.slot_stage import key_in_slot
 from pynq_driver.crypto.schemes.sm2 import routines as sm2
 from pynq_driver.engine.backends.model import ModelBus
+from pynq_driver.engine.compiler.cache import compile_routine
 from pynq_driver.engine.compiler.evaluate import _OPERATIONS, evaluate
 from pynq_driver.engine.compiler.graph import Kind
+from pynq_driver.engine.compiler.taint import Sink, findings
 from pynq_driver.engine.supervisor import Supervisor
 from pynq_driver.engine.supervisor.core_driver import CoreDriver
 from pynq_driver.engine.supervisor.jobs import pack_job, pieces, unpack_result
+from tests.core.bare import bundle, program, stop
 from tests.references.affine import multiple
 from tests.references.nonces import halves, nonce, padded
 
@@ -192,3 +197,27 @@ def test_no_wrong_digest_or_nonce_is_used(wrong):
         for kind, number in product((Kind.ENTER, Kind.MUL, Kind.ADD, Kind.LEAVE), range(8)):
             faults, outputs = evaluate(routine, inputs, wrong_once(kind, number, wrong))
             assert faults or outputs == right
+
+
+@pytest.mark.parametrize(
+    ("core", "name"),
+    [(FAST, "P-256"), (FAST, "P-521"), (SMALL, "P-192")],
+    ids=["fast", "wide", "small"],
+)
+def test_the_routines_that_read_a_slot_take_constant_time(core, name):
+    curve = ecc.get_curve(name)
+    exchanging = key_in_slot(exchange.masked(curve), curve.p)
+    for routine in (signing_in_slot(ecdsa.sign, curve, 3, 0), exchanging):
+        assert findings(compile_routine(routine, core, core.contexts), core) == []
+
+
+@pytest.mark.parametrize(
+    "source", [[Slot(Op.KEY, d=1)], [Slot(Op.CHAIN), Slot(Op.COMPRESS, d=1, a=2, b=2)]]
+)
+def test_the_static_check_follows_a_secret_through_a_slot_and_the_hash_unit(source):
+    blank = bundle(Slot(Op.LOAD, d=2), delay=9)
+    steps = [blank, *(bundle(slot, delay=200) for slot in source)]
+    steps += [bundle(Slot(Op.TEST, c=1), delay=9), bundle(control=Control.BRANCH, argument=0)]
+    made = program([*steps, stop()], inputs=1, outputs=0)
+    (found,) = findings(made, FAST)
+    assert found.sink is Sink.BRANCH and found.inputs == (0,)
