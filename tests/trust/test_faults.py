@@ -10,6 +10,7 @@ import pynq_driver as ecc
 from hw.spec import isa, registers
 from hw.spec.isa import Control, Op
 from pynq_driver.crypto.schemes import signature_formats as signatures
+from pynq_driver.crypto.schemes.dsa.fabric_routines import verifying_message
 from pynq_driver.crypto.schemes.dsa.nonces import DeterministicNonces
 from pynq_driver.engine.backends.words import to_words
 from pynq_driver.engine.compiler.cache import compile_routine
@@ -51,6 +52,11 @@ def damage(device, factory, change, contexts=1, curve=CURVE):
         entry, slots, [loader.tables.places[each].start for each in program.segments]
     )
     hardware.bus.write(registers.INSTRUCTIONS.offset + 16 * entry, to_words(words, 4).ravel())
+
+
+def verify_short(curve):
+    """What a batch of short messages runs."""
+    return verifying_message(programs.verify, curve, 1)
 
 
 def key_as_nonce():
@@ -139,7 +145,7 @@ def test_by_default_a_point_off_the_curve_is_withheld_and_the_device_goes_on(ope
 def test_verify_results_reaches_a_verdict_twice(opened, many):
     device = opened(verify_results=True)
     public, signature = device.public_key(CURVE, TWIN.point), TWIN.sign(b"one")
-    damage(device, programs.verify, other_digits)
+    damage(device, verify_short if many else programs.verify, other_digits)
     with pytest.raises((ecc.HardwareError, ecc.BatchError), match="two different"):
         public.verify_many([signature], [b"one"]) if many else public.verify(signature, b"one")
 
@@ -250,7 +256,7 @@ def test_an_array_that_changes_under_the_call_repeats_no_nonce(software, monkeyp
 def test_a_forgery_is_not_accepted_for_a_lost_fault_bit(opened, many):
     device = opened()
     public, signature = device.public_key(CURVE, TWIN.point), TWIN.sign(b"one")
-    damage(device, programs.verify, without_faults)
+    damage(device, verify_short if many else programs.verify, without_faults)
     with pytest.raises((ecc.HardwareError, ecc.BatchError)):
         public.verify_many([signature], [b"two"]) if many else public.verify(signature, b"two")
 
