@@ -45,8 +45,8 @@ def test_every_row_is_counted_down_to_the_cores_registers(capsys):
     main(["--curve", "P-256", "--batch", "64", "--json"])
     figures = {each["row"]: each for each in json.loads(capsys.readouterr().out)}
     assert figures.keys() == ROWS.keys()
-    # A job holds at least a key, a nonce and a digest, and its answer r and s.
-    assert figures["sign"]["words_written"] > 24 and figures["sign"]["words_read"] > 16
+    # A job holds at least a ticket and a digest, and its answer r and s.
+    assert figures["sign"]["words_written"] > 16 and figures["sign"]["words_read"] > 16
     assert figures["sign"]["instructions"] < figures["adapter"]["instructions"]
     assert figures["sign"]["pyca_instructions"] < figures["verify"]["pyca_instructions"]
     assert figures["import"]["words_written"] == 0 < figures["start"]["words_written"]

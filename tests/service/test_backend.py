@@ -27,12 +27,13 @@ def toy_multiple(k):
 def test_own_keys_agree_with_openssl_and_cost_what_they_do_on_a_device_of_ones_own(client, model):
     twin, peer = Twin("P-256", 5**100), Twin("P-256", 7**80)
     key, local = (device.private_key("P-256", 5**100) for device in (client, model))
+    assert twin.accepts(key.sign(b"one"), b"one")
+    # Signing would differ, as a client's own key gets no slot.
     for _ in range(2):
-        assert twin.accepts(key.sign(b"one"), b"one") and local.sign(b"one")
+        assert key.exchange(peer.point) == local.exchange(peer.point) == twin.exchange(peer)
     run = client.last_run
     assert (run.bus_calls, run.seconds) == (model.last_run.bus_calls, model.last_run.seconds)
     assert (run.backend, run.served_from, run.cycles) == ("service", "model", model.last_run.cycles)
-    assert key.exchange(peer.point) == twin.exchange(peer)
     messages = [b"a", b"b", b"c"]
     assert all(map(twin.accepts, key.sign_many(messages), messages))
     assert key.public_key().verify_many([twin.sign(b"a")] * 2, messages[:2]) == [True, False]

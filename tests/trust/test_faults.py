@@ -12,6 +12,7 @@ from hw.spec.isa import Control, Op
 from pynq_driver.crypto.schemes import signature_formats as signatures
 from pynq_driver.crypto.schemes.dsa.fabric_routines import verifying_message
 from pynq_driver.crypto.schemes.dsa.nonces import DeterministicNonces
+from pynq_driver.crypto.schemes.ecdsa import ECDSA
 from pynq_driver.engine.backends.words import to_words
 from pynq_driver.engine.compiler.cache import compile_routine
 from pynq_driver.engine.supervisor import Outcome
@@ -56,7 +57,7 @@ def damage(device, factory, change, contexts=1, curve=CURVE):
 
 def verify_short(curve):
     """What a batch of short messages runs."""
-    return verifying_message(programs.verify, curve, 1)
+    return verifying_message(ECDSA.verify, curve, 1)
 
 
 def key_as_nonce():
