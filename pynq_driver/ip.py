@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 _CORES = ("fast", "small", "nist", "sm2", "divider", "lowpower", "binary", "ananyi")
 # Plain Verilog in a block design, and the two names that Vivado's IP packager offers by default.
 _LIBRARIES = ("xilinx.com:module_ref", "xilinx.com:user", "user.org:user")
+_DEVICE_MEMBERS = (
+    *("activity", "add", "backend", "bus_cost", "choose", "clock_mhz", "core", "double"),
+    *("fallbacks", "field", "flip", "from_cryptography", "generate_key", "key", "key_names"),
+    *("keys", "last_run", "load_key", "multiply", "multiply_add", "private_key", "profile"),
+    *("public_key", "recover", "run_image", "schedule", "serves", "service", "service_status"),
+    *("storage", "swap_core", "traces", "verify_many"),
+)
+"""Spelled out, since importing `Device` would slow down every other overlay."""
 
 
 class Coprocessor(DefaultIP):
@@ -29,7 +37,7 @@ class Coprocessor(DefaultIP):
 
     def __init__(self, description: dict[str, Any]) -> None:
         # The driver goes first, as it names a user's file that hides the other packages.
-        from pynq_driver.device import Device  # isort: skip
+        import pynq_driver.device  # noqa: F401  # isort: skip
         from overlay.blocks import core_of
         from overlay.forks import watch_forks
 
@@ -39,7 +47,7 @@ class Coprocessor(DefaultIP):
         self._core = core
         self._connected: Device | None = None
         self._options: dict[str, Any] = {}
-        self._offered = {name for name in dir(Device) if not name.startswith("_")}
+
         self._opening = threading.Lock()
         """Threads that first use the block at the same time must get one device."""
         watch_forks(self)
@@ -65,13 +73,17 @@ class Coprocessor(DefaultIP):
         """Replace the lock, which a thread of the parent may have held."""
         self._opening = threading.Lock()
 
-    def __getattr__(self, name: str) -> Any:
-        # Jupyter probes for all sorts of attributes, and none of those should open the device.
-        if name.startswith("_") or name not in self._offered:
-            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+    def _opened(self) -> Device:
         with self._opening:
-            device = self._connected or self.connect(**self._options)
-        return getattr(device, name)
+            return self._connected or self.connect(**self._options)
 
-    def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *self._offered})
+
+def _device_property(name: str) -> property:
+    return property(
+        lambda block: getattr(block._opened(), name),
+        lambda block, value: setattr(block._opened(), name, value),
+    )
+
+
+for _name in _DEVICE_MEMBERS:
+    setattr(Coprocessor, _name, _device_property(_name))

@@ -77,3 +77,10 @@ def test_each_named_core_is_bound():
     from pynq_driver.ip import Coprocessor
 
     assert {module_vlnv(core) for core in CORES.values()} <= set(Coprocessor.bindto)
+
+
+def test_a_block_has_every_member_of_a_device(pynq):
+    from pynq_driver.device import Device
+    from pynq_driver.ip import Coprocessor
+
+    assert [name for name in dir(Device) if name[0] != "_" and name not in vars(Coprocessor)] == []
