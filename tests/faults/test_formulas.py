@@ -1,6 +1,7 @@
 """Every operation of a unit, in every built-in job, is made to give wrong values in the model."""
 
 import random
+import sys
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
@@ -23,6 +24,7 @@ from pynq_driver.crypto.schemes.sm2 import routines as sm2
 from pynq_driver.crypto.schemes.x25519 import routines as x25519
 from pynq_driver.engine.backends.model.machine import Machine
 from pynq_driver.engine.compiler.evaluate import evaluate
+from pynq_driver.engine.compiler.language import Word
 from pynq_driver.engine.supervisor import Outcome
 from tests.inside import supervisor_of
 
@@ -242,3 +244,36 @@ def test_no_wrong_value_gets_out_of_a_signature(monkeypatch):
 )
 def test_no_wrong_value_gets_out(monkeypatch, curve, name):
     assert list(escapes(monkeypatch, job_named(name, curve))) == []
+
+
+def unchecked(*_):
+    """Stands in for a check."""
+
+
+# By name: what to replace, and a job from which a wrong value then gets out.
+TAKEN_OUT = {
+    "second computations": ({"agreed": lambda first, _: first}, "sign"),
+    "the inverse's product": ({"check_inverse": unchecked}, "sign"),
+    "the curve's equation": ({"is_on_curve": lambda *_: Word.constant(1)}, "public key"),
+    "infinity on the way": ({"check_finite": unchecked}, "public key"),
+    "the negation in two steps": ({"opposite": lambda value: -value}, "public key"),
+    "the ladder's relation": ({"montgomery.fault_unless": unchecked}, "X25519"),
+    "the ladder's end": ({"ladder.fault_if": unchecked}, MULTIPLIES[1]),
+}
+
+
+def take_out(monkeypatch, replacements):
+    """Replace each name in every module of the formulas and schemes that has it."""
+    for (dotted, replacement), module in product(replacements.items(), list(sys.modules)):
+        home, _, name = dotted.rpartition(".")
+        if module.startswith("pynq_driver.crypto.") and module.endswith(home):
+            monkeypatch.setattr(sys.modules[module], name, replacement, raising=False)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("check", TAKEN_OUT)
+def test_each_check_is_needed(monkeypatch, check):
+    replacements, name = TAKEN_OUT[check]
+    job = job_named(name, PRIME_ORDER)
+    take_out(monkeypatch, replacements)
+    assert next(escapes(monkeypatch, job))
