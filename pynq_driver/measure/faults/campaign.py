@@ -26,7 +26,9 @@ from pynq_driver.measure.faults.trials import (
     seeded_randomness,
 )
 
-CURVES = ("P-256", "X25519", "Ed25519", "SM2", "P-384")
+_CURVES = ("P-256", "X25519", "Ed25519", "SM2")
+_LONG_CURVE, _LONG_CALLS = "P-384", ("public_key", "sign", "sign_many", "verify", "exchange")
+"""Its calls take five times as long, and so only a few are struck unless it is asked for."""
 _FEWEST_FLIPS_TO_A_CALL = 6
 """Recording a call costs as much as several flips, so a short campaign takes fewer calls."""
 
@@ -60,9 +62,10 @@ class Campaign:
         parts: Sequence[str] = (),
     ) -> None:
         """Spread flips evenly over the calls of some curves, and over the parts of the design."""
-        curves = [self._served(curve)] if curve else filter(self._serves, CURVES)
-        draw = random.Random(self.seed)
+        draw, curves = random.Random(self.seed), [self._served(curve)] if curve else _CURVES
         chosen = [(each, name) for each in curves for name in calls or call_names(each)]
+        if not curve and self._serves(_LONG_CURVE):
+            chosen += [(_LONG_CURVE, name) for name in calls or _LONG_CALLS]
         chosen = _sample(chosen, max(1, count // _FEWEST_FLIPS_TO_A_CALL), draw)
         with self._subject() as subject, _progress(count) as progress:
             found = {targets.part_of(each.name, self.core) for each in subject.device.storage()}
@@ -125,7 +128,7 @@ class Campaign:
         subject.prepare(call, f"{seed} masks")
 
     def _prepare_signing(self, subject: Subject, curve: str | None, name: str) -> str:
-        if (curve := self._served(curve or CURVES[0])) in ("X25519", "Ed25519"):
+        if (curve := self._served(curve or _CURVES[0])) in ("X25519", "Ed25519"):
             raise InvalidArgument(f"this campaign signs in one job, which {curve} does not")
         self._prepare(subject, curve, name)
         return f"{curve} {name}"
