@@ -19,6 +19,7 @@ from hw.spec.transfer import MEMORY_LATENCY
 from overlay.errors import ToolError
 from overlay.simulator.build import build_library
 from overlay.simulator.pages import Pages
+from overlay.simulator.watching import BEHIND_PORT
 from overlay.verilog import module_name, verilog
 
 Words: TypeAlias = "np.ndarray[tuple[int, ...], np.dtype[np.uint32]]"
@@ -195,7 +196,11 @@ class Simulator:
                 self._call("sim_watch_stop")
             paths = (self._call("sim_watch_name", index).decode() for index in range(self._watched))
             return [
-                Storage(_TOP.sub("", path), self._stored(index)[0], len(self._stored(index)[1]))
+                Storage(
+                    _TOP.sub("", path).removesuffix(BEHIND_PORT),
+                    self._stored(index)[0],
+                    len(self._stored(index)[1]),
+                )
                 for index, path in enumerate(paths)
             ]
 
@@ -210,8 +215,12 @@ class Simulator:
             width, rows = self._stored(index)
             if not 0 <= bit < width:
                 raise ValueError(f"a value of {width} bits has no bit {bit}")
-            if not self._call("sim_flip", rows[entry].ctypes.data, bit, after):
-                raise ToolError("this version of Verilator cannot inject faults")
+            # Try it first: a flip that did not stay would pass for a harmless one.
+            before, address = rows[entry].copy(), rows[entry].ctypes.data
+            if not self._call("sim_flip", address, bit, 0) or (rows[entry] == before).all():
+                raise ToolError("this version of Verilator cannot inject that fault")
+            for delay in (0, after):
+                self._call("sim_flip", address, bit, delay)
 
     def save(self) -> Checkpoint:
         """Save the state of the design, the transfers in progress and the count of cycles."""

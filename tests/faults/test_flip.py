@@ -6,7 +6,9 @@ import pytest
 
 import pynq_driver as ecc
 from tests.conftest import opened_device
+from tests.inside import bus_of
 from tests.references.pyca import Twin
+from tests.trust.cores import each_core
 
 D = 0x69B2AD36CA85764D3F61BC9620507F559DFDD05E123F683D6C27864591AF245F
 TWIN, PEER = Twin("P-256", D), Twin("P-256", 77)
@@ -22,6 +24,19 @@ def test_storage_lists_registers_and_memories(watched):
     storage = watched.storage()
     assert len({each.name for each in storage}) == len(storage)
     assert {each.entries for each in storage} >= {1, watched.core.instructions}
+
+
+@each_core
+def test_a_flip_stays_in_every_register_and_memory(core):
+    for device in opened_device("rtl", core, activity=True):
+        simulator = bus_of(device).simulator
+        clean = simulator.save()
+        for index, (name, width, entries) in enumerate(device.storage()):
+            before = simulator.peek(index)[-1]
+            device.flip(name, width - 1, entries - 1)
+            changed = simulator.peek(index)[-1] ^ before
+            assert int.from_bytes(changed.tobytes(), "little") == 1 << width - 1, name
+            simulator.restore(clean)
 
 
 def test_a_flip_lands_once_and_in_its_cycle(watched):
