@@ -127,6 +127,6 @@ class EdwardsLaw:
     def multiple(self, random: Any, k: Element, *point: Element) -> Coordinates:
         mask = mask_in(edwards.FIELD, random)
         masked = Extended(*(each * mask for each in point))
-        return edwards.multiple(twice(k.residue), masked, guarded=True)
+        return edwards.multiple(twice(k.residue), masked)
 
     affine_multiple = multiple

@@ -129,14 +129,14 @@ class Recording:
 def escapes(monkeypatch, job, core=FAST):
     """Yield each wrong value that changes the outcome without a fault that the host would report.
 
-    A loop's operations are struck in its first turn and its last two.
+    A loop's operations are struck in its first three turns and its last three.
     """
     routine, inputs, refusing = job
     clean, by_place = Recording(monkeypatch, routine, inputs, core), defaultdict(list)
     assert clean.outcome == evaluate(routine, inputs) and bool(clean.outcome.faults) == refusing
     for at, step in enumerate(clean.steps):
         by_place[step.place] += [at] * (step.p is not None)
-    struck = sorted({at for turns in by_place.values() for at in turns[:1] + turns[-2:]})
+    struck = sorted({at for turns in by_place.values() for at in turns[:3] + turns[-3:]})
     assert clean.with_value(struck[0], *clean.values[struck[0]]) == clean.outcome
     for at in struck:
         step = clean.steps[at]
@@ -215,7 +215,8 @@ def jobs_on_25519():
     keyless = evaluate(ed25519.ed25519_point, (0, s))[1]
     return {
         "X25519": (x25519.MASKED_LADDER, (mask, a & ~7 | 1 << 254, b), False),
-        "X25519 blinded": (x25519.BLINDED_LADDER, (mask, c, a & ~7 | 8, b), False),
+        "X25519, other bits": (x25519.MASKED_LADDER, (mask, ~a % 2**255 & ~7 | 1 << 254, b), False),
+        "X25519 blinded": (x25519.BLINDED_LADDER, (mask, c | 1 << 255, a & ~7 | 8, b), False),
         "Ed25519 point": (ed25519.masked_ed25519_point, (mask, a, b), False),
         "Ed25519 blinded point": (ed25519.blinded_ed25519_point, (mask, a, b), False),
         "Ed25519 answer": (ed25519.masked_ed25519_answer, (mask, a, b, c, d, e), False),

@@ -71,19 +71,18 @@ def add(first: Extended, second: Extended) -> Extended:
     return _add(first, second.x, second.y, second.z, second.t * D)
 
 
-def multiple(k: Word, point: Extended, *, guarded: bool = False) -> Extended:
+def multiple(k: Word, point: Extended) -> Extended:
     """k * point, for any point of the curve and any k below 2^253.
 
     Bit i + 1 of k, read as +1 or -1, counts 2^i, and a leading 1 counts 2^252. That sums to k with
     its lowest bit set. Two such digits together are one of -3, -1, 1 and 3.
 
-    Doublings take a z of zero to a point of order 2, so one zero product could stay on the curve.
-    Unless the caller compares the result with a known point, it must be `guarded` against that.
+    Doublings take a z of zero to a point of order 2, from which the sum would begin anew. So each
+    checks its z.
     """
 
     def double(x: Element, y: Element, z: Element) -> Extended:
-        if guarded:
-            check_finite(z)
+        check_finite(z)
         return _double(x, y, z)
 
     once, thrice = (

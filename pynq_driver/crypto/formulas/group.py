@@ -33,6 +33,9 @@ class Group:
     @cached_property
     def mask(self) -> Element:
         """The factor that hides scalars. It is 1 in a job without masks."""
+        return self.scalars(1) if self._random is None else twice(self._scalar_mask)
+
+    def _scalar_mask(self) -> Element:
         return mask_in(self.scalars, self._random)
 
     @cached_property

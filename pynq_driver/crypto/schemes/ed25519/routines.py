@@ -91,10 +91,9 @@ def masked_ed25519_answer(
     random: Word, a: Word, r_high: Word, r_low: Word, k_high: Word, k_low: Word
 ) -> Sequence[Word]:
     """S = (r - k * mask) + k * (a + mask), so that k * a is never held."""
-    mask = SCALARS(random)
 
     def answer() -> Word:
-        k = _scalar(k_high, k_low)
+        mask, k = SCALARS(random), _scalar(k_high, k_low)
         return ((_scalar(r_high, r_low) - k * mask) + k * (SCALARS(a) + mask)).residue()
 
     return [twice(answer)]

@@ -19,24 +19,27 @@ _TWIST_POINTS = 2 * PRIME + 2 - _CURVE_POINTS
 
 def _ladder(k: Word, u: Word) -> Sequence[Word]:
     """u(k * P), for the P with this u and a k of 255 bits, in constant time. Infinity gives 0."""
-    return _multiple(None, u, (k, 255))
+    return _multiple(None, u, k, 255)
 
 
 def _masked_ladder(random: Word, k: Word, u: Word) -> Sequence[Word]:
     """The same from a random Z."""
-    return _multiple(random, u, (k, 255))
+    return _multiple(random, u, k, 255)
 
 
 def _blinded_ladder(random: Word, high: Word, low: Word, u: Word) -> Sequence[Word]:
     """The same from a random Z, and for k = high * 2^256 + low."""
-    return _multiple(random, u, (high, 256), (low, 256))
+    return _multiple(random, u, high, 256, low)
 
 
-def _multiple(random: Word | None, u: Word, *pieces: tuple[Word, int]) -> Sequence[Word]:
+def _multiple(
+    random: Word | None, u: Word, k: Word, bits: int, low: Word | None = None
+) -> Sequence[Word]:
     base = twice(lambda: _FIELD(u))
-    multiples = first_neighbours(base, mask_in(_FIELD, random))
-    for piece, bits in pieces:
-        multiples = climb(multiples, piece, bits, base, _A24)
+    start = first_neighbours(k, bits, base, _A24, mask_in(_FIELD, random))
+    multiples = climb(start, k, bits - 2, base, _A24)
+    if low is not None:
+        multiples = climb(multiples, low, 256, base, _A24)
     return [checked_lower_u(multiples, base, A)]
 
 
