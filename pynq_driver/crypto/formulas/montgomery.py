@@ -28,15 +28,13 @@ def first_neighbours(k: Word, bits: int, u: Element, a24: int, scale: Element) -
     The highest bit must be set. These steps hold the point itself, so a fault that puts infinity
     beside it would leave a valid pair. They are therefore taken twice.
     """
-    start, top = (
-        Neighbours(scale, u.field(0), u * scale, scale, u.field(1)),
-        k.digit(2, offset=bits - 2),
-    )
-    return Neighbours(*map(agreed, climb(start, top, 2, u, a24), climb(start, top, 2, u, a24)))
+    start = Neighbours(scale, u.field(0), u * scale, scale, u.field(1))
+    first, second = (climb(start, k, range(bits - 2, bits), u, a24) for _ in range(2))
+    return Neighbours(*map(agreed, first, second))
 
 
-def climb(start: Neighbours, k: Word, bits: int, u: Element, a24: int) -> Neighbours:
-    """Take k's low `bits` bits into the multiples of u's point, at 11 products for each.
+def climb(start: Neighbours, k: Word, bits: range, u: Element, a24: int) -> Neighbours:
+    """Take these bits of k into the multiples of u's point, at 11 products for each.
 
     On the curve v^2 = u^3 + A u^2 + u, `a24` is (A - 2) / 4.
     """
@@ -59,10 +57,10 @@ def climb(start: Neighbours, k: Word, bits: int, u: Element, a24: int) -> Neighb
 
     # A turn runs from the middle of one step to the middle of the next, where products are ready.
     def turn(*state: Element) -> tuple[Element, ...]:
-        return open_step(k.digit(1, step=1, mirrored=True), *close_step(*state))
+        return open_step(k.digit(1, step=1, offset=bits[0], mirrored=True), *close_step(*state))
 
-    *last, witness = close_step(*repeat(bits - 1, turn, *open_step(k.bit(bits - 1), *start)))
-    odd, swapped = k.bit(0), last[2:] + last[:2]
+    *last, witness = close_step(*repeat(len(bits) - 1, turn, *open_step(k.bit(bits[-1]), *start)))
+    odd, swapped = k.bit(bits[0]), last[2:] + last[:2]
     return Neighbours(*(select(odd, *pair) for pair in zip(swapped, last, strict=True)), witness)
 
 

@@ -37,9 +37,9 @@ def _multiple(
 ) -> Sequence[Word]:
     base = twice(lambda: _FIELD(u))
     start = first_neighbours(k, bits, base, _A24, mask_in(_FIELD, random))
-    multiples = climb(start, k, bits - 2, base, _A24)
+    multiples = climb(start, k, range(bits - 2), base, _A24)
     if low is not None:
-        multiples = climb(multiples, low, 256, base, _A24)
+        multiples = climb(multiples, low, range(256), base, _A24)
     return [checked_lower_u(multiples, base, A)]
 
 
