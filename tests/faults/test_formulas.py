@@ -259,7 +259,7 @@ TAKEN_OUT = {
     "infinity on the way": ({"check_finite": unchecked}, "public key"),
     "the negation in two steps": ({"opposite": lambda value: -value}, "public key"),
     "the ladder's relation": ({"montgomery.fault_unless": unchecked}, "X25519"),
-    "the ladder's end": ({"ladder.fault_if": unchecked}, MULTIPLIES[1]),
+    "the ladder's end": ({"ladder.fault_if": unchecked}, MULTIPLIES[0]),
 }
 
 
