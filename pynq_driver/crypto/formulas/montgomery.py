@@ -59,9 +59,10 @@ def climb(start: Neighbours, k: Word, bits: range, u: Element, a24: int) -> Neig
     def turn(*state: Element) -> tuple[Element, ...]:
         return open_step(k.digit(1, step=1, offset=bits[0], mirrored=True), *close_step(*state))
 
-    *last, witness = close_step(*repeat(len(bits) - 1, turn, *open_step(k.bit(bits[-1]), *start)))
-    odd, swapped = k.bit(bits[0]), last[2:] + last[:2]
-    return Neighbours(*(select(odd, *pair) for pair in zip(swapped, last, strict=True)), witness)
+    last = close_step(*repeat(len(bits) - 1, turn, *open_step(k.bit(bits[-1]), *start)))
+    odd, swapped = k.bit(bits[0]), last[2:4] + last[:2]
+    ordered = [select(odd, *pair) for pair in zip(swapped, last[:4], strict=True)]
+    return Neighbours._make([*ordered, last[4]])
 
 
 def checked_lower_u(multiples: Neighbours, u: Element, a: int) -> Word:
