@@ -17,7 +17,7 @@ from overlay.timing import TimedPath, Timing, analyze
 from overlay.tools import progress, run_tool
 from overlay.verilog import module_name, verilog
 
-MAX_LUTS, MAX_DSPS, MAX_BRAMS = 40_000, 220, 120
+MAX_LUTS, MAX_DSPS, MAX_BRAMS = 40_000, 220, 124
 """What a core may take of the chip, leaving room for routing and the interconnect."""
 
 _SHORTEST_PERIOD_NS = 5

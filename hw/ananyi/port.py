@@ -51,7 +51,7 @@ class SupervisorPort(wiring.Component):
             m.d.sync += cycles.eq(cycles + 1)
 
         accepted = access.valid & access.ready
-        writes = accepted & access.write & ~access.partial
+        writes = accepted & access.whole
         reads = accepted & ~access.write
         to_memory = self._within(MEMORY) & ~busy
         m.d.comb += [access.ready.eq(~powering_up), machine.global_reset.eq(resetting)]

@@ -7,8 +7,9 @@ from amaranth.utils import exact_log2
 
 from hw.axi.ports import Transfer
 from hw.axi.signatures import Axi, Response
-from hw.logic.redundancy import Voted
-from hw.spec.transfer import BURST_WORDS, OPEN_BURSTS, STORE_HOLD
+from hw.logic.pipeline import register
+from hw.logic.redundancy import Twinned, Voted
+from hw.spec.transfer import BURST_PLAN_CYCLES, BURST_WORDS, OPEN_BURSTS, STORE_HOLD
 
 _BEAT_BITS = exact_log2(BURST_WORDS)
 _FOUR_BYTES = 2
@@ -32,43 +33,48 @@ class Master(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        voted = Voted(m)
+        voted, twinned = Voted(m), Twinned(m)
         axi, transfer = self.axi, self.transfer
 
         store = Signal()
         line = Signal(30 - _BEAT_BITS, reset_less=True)
         first_beat = Signal(_BEAT_BITS, reset_less=True)
-        final_beat = Signal(_BEAT_BITS)  # of the final line; the others run to their end
-        lines_after = Signal(len(transfer.words) + 1 - _BEAT_BITS, reset_less=True)
+        end = Signal(len(transfer.words) + 1, reset_less=True)  # from the start of this line
         length = Signal(_BEAT_BITS, reset_less=True)
         more = Signal()
         unanswered = Signal(OPEN_BURSTS)  # in unary
         sending = Signal()
-        holding = Signal(STORE_HOLD)  # in unary
+        holding = Signal(STORE_HOLD - 1)  # in unary: the cycles until `due` may rise
+        planning = (1 << BURST_PLAN_CYCLES - 1) - 1
+        due = Signal()
 
         failing = (axi.rvalid & (axi.rresp >= Response.SLVERR)) | (
             axi.bvalid & (axi.bresp >= Response.SLVERR)
         )
         stopping = transfer.abort | failing
         occupied = axi.arvalid | axi.awvalid | sending | unanswered[-1] | holding[0]
-        opening = more & ~stopping & ~occupied
+        voted.d.sync += due.eq(more & ~stopping & ~occupied & ~due)
+        opening = due & ~stopping
         closing = (axi.rvalid & axi.rlast) | axi.bvalid
-        next_length = Mux(lines_after.any(), BURST_WORDS - 1, final_beat) - first_beat
+        beats, lines = end[:_BEAT_BITS], end[_BEAT_BITS:]
+        goes_on = register(voted, lines[1:].any() | lines[0] & beats.any(), "goes_on")
+        next_length = Mux(goes_on, 0, beats) + ~first_beat  # one less than its words, modulo a line
+        voted.d.sync += [length.eq(next_length), holding.eq(holding >> 1)]
 
         with m.If(opening):
             voted.d.sync += [
                 axi.arvalid.eq(~store),
                 axi.awvalid.eq(store),
-                length.eq(next_length),
-                more.eq(lines_after.any()),
+                more.eq(goes_on),
             ]
         with m.If((axi.arvalid & axi.arready) | (axi.awvalid & axi.awready)):
             voted.d.sync += [
                 axi.arvalid.eq(0),
                 axi.awvalid.eq(0),
                 line.eq(line + 1),
-                lines_after.eq(lines_after - 1),
+                lines.eq(lines - 1),
                 first_beat.eq(0),
+                holding.eq(planning),
             ]
         for channel in ("ar", "aw"):
             fields = {
@@ -86,15 +92,14 @@ class Master(wiring.Component):
             voted.d.sync += unanswered.eq(unanswered[1:])
         with m.If(failing):
             m.d.sync += transfer.error.eq(1)
-        voted.d.sync += transfer.busy.eq(more | unanswered[0])
-        m.d.sync += holding.eq(holding >> 1)
+        twinned.d.sync += transfer.busy.eq(more | unanswered[0])
 
         m.d.comb += [axi.rready.eq(1), axi.bready.eq(1)]
         m.d.sync += [
             transfer.fetched_valid.eq(axi.rvalid),
             transfer.fetched.eq(Mux(axi.rvalid, axi.rdata, 0)),
         ]
-        asking = self._send_words(m, voted, sending, opening & store, next_length)
+        asking = self._send_words(m, voted, sending, opening & store, length)
         with m.If(asking | transfer.fetched_valid):
             m.d.sync += transfer.index.eq(transfer.index + 1)
 
@@ -103,17 +108,15 @@ class Master(wiring.Component):
             voted.d.sync += [
                 store.eq(transfer.store),
                 Cat(first_beat, line).eq(transfer.address[2:]),
-                Cat(final_beat, lines_after).eq(offset + transfer.words - 1),
+                end.eq(offset + transfer.words),
                 more.eq(transfer.words.any()),
-                transfer.busy.eq(1),
+                holding.eq(Mux(transfer.store, -1, planning)),
             ]
-            m.d.sync += [
-                holding.eq(transfer.store.replicate(STORE_HOLD)),
-                transfer.error.eq(0),
-                transfer.index.eq(0),
-            ]
+            twinned.d.sync += transfer.busy.eq(1)
+            m.d.sync += [transfer.error.eq(0), transfer.index.eq(0)]
         with m.If(stopping):
             voted.d.sync += more.eq(0)
+        m.d.sync += transfer.corrupt.eq(twinned.mismatch())
         return m
 
     def _send_words(
@@ -135,14 +138,14 @@ class Master(wiring.Component):
 
         # A word arrives a cycle after it was asked for, and by then the bus may have stalled.
         # Nothing more is asked for until it moves, so one spare register is enough.
-        spare_word, spare_marks = Signal(32), Signal(2)
+        word, spare_word, spare_marks = Signal(32, reset_less=True), Signal(32), Signal(2)
         for registers, beat, spare, arrival in (
-            (m, axi.wdata, spare_word, self.transfer.to_store),
+            (m, word, spare_word, self.transfer.to_store),
             (voted, Cat(axi.wlast, axi.wvalid), spare_marks, Cat(arriving_last, 1)),
         ):
             with m.If(moving):
                 registers.d.sync += [beat.eq(Mux(arriving, arrival, spare)), spare.eq(0)]
             with m.Elif(arriving):
                 registers.d.sync += spare.eq(arrival)
-        m.d.comb += axi.wstrb.eq(0b1111)
+        m.d.comb += [axi.wdata.eq(word), axi.wstrb.eq(0b1111)]
         return asking

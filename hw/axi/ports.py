@@ -41,7 +41,7 @@ Access = wiring.Signature(
         "valid": Out(1),
         "ready": In(1),
         "write": Out(1),
-        "partial": Out(1),
+        "whole": Out(1),
         "address": Out(WORD_ADDRESS_BITS),
         "region": Out(range(len(REGIONS) + 1)),
         "is_setup": Out(1),
@@ -54,10 +54,11 @@ Access = wiring.Signature(
 )
 """One 32-bit access, as the AXI slave sees it. Every output comes from a register or a vote.
 
-A request holds still until `valid & ready`. A write is then complete; `partial` marks one whose
-strobes were not all set. A read is answered by one cycle of `read_valid`, at least a cycle
-later, and no other request is made until then. `is_setup` is never set for a read.
-`parity` is that of `write_data` as it came in. `corrupt` says that a bit of an address has flipped.
+A request holds still until `valid & ready`. A write is then complete; `whole` marks a valid one
+whose strobes were all set. A read is answered by one cycle of `read_valid`, at least a cycle later,
+and no other request is made until then. In other cycles `read_data` is zero. `is_setup` is never
+set for a read. `parity` is that of `write_data` as it came in. `corrupt` says that a bit of an
+address has flipped.
 """
 
 Transfer = wiring.Signature(
@@ -69,6 +70,7 @@ Transfer = wiring.Signature(
         "abort": Out(1),
         "busy": In(1),
         "error": In(1),
+        "corrupt": In(1),
         "index": In(WINDOW_INDEX_BITS),
         "fetched_valid": In(1),
         "fetched": In(32),
@@ -82,4 +84,5 @@ byte `address` and indices 0 and up. `busy` is high from the next cycle until ev
 closed. A fetch shows each word with `fetched_valid` and its `index`. A store shows an `index`
 and finds that word in `to_store` one cycle later. After an error response, or a cycle of
 `abort`, no new burst opens. `error` holds from the response until the next `start`.
+`corrupt` says that `busy` has flipped.
 """

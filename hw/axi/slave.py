@@ -27,9 +27,9 @@ class _Inlet:
     def carry(self, m: Module, payload: Value) -> Value:
         """Give a part of the beat, which waits in a register of `m`."""
         held = Signal(len(payload), reset_less=True, name=f"{self._name}_held")
-        with m.If(self._empty):
-            m.d.sync += held.eq(Mux(self._offered, payload, 0))
-        return Mux(self._empty, payload, held)
+        beat = Mux(self._empty, Mux(self._offered, payload, 0), held)
+        m.d.sync += held.eq(beat)
+        return beat
 
 
 class Slave(wiring.Component):
@@ -55,9 +55,10 @@ class Slave(wiring.Component):
         aw = _Inlet(voted, "aw", axi.awvalid, axi.awready)
         w = _Inlet(voted, "w", axi.wvalid, axi.wready)
         ar = _Inlet(voted, "ar", axi.arvalid, axi.arready)
-        written_place = aw.carry(twinned, Cat(to, region_of(to), is_setup(to)))
+        written_place = aw.carry(twinned, Cat(to, region_of(to)))
+        sets_up = aw.carry(twinned, is_setup(to))
         word = w.carry(m, with_parity(axi.wdata))
-        partial = w.carry(twinned, ~axi.wstrb.all())
+        whole = w.carry(twinned, axi.wstrb.all())
         read_place = ar.carry(m, Cat(at, region_of(at)))
 
         # Write responses that the bus has yet to take, in unary. A write starts only while at most
@@ -75,28 +76,32 @@ class Slave(wiring.Component):
         can_write = aw.valid & w.valid & ~owed[1]
         can_read = ar.valid & ~axi.rvalid
         # `access.write` still tells which kind went last.
-        reads = ~reading & can_read & (access.write | ~can_write)
+        reads_first = can_read & (access.write | ~can_write)
+        reads = ~reading & reads_first
         writes = ~reading & can_write & ~(can_read & access.write)
-        place = Mux(writes, written_place, Mux(reads, read_place, 0))
+        place = Mux(reads_first, read_place, written_place)
+        taken = Signal(len(word), reset_less=True)
+        m.d.comb += Cat(access.write_data, access.parity).eq(taken)
         with m.If(~access.valid | access.ready):
             m.d.comb += [ar.take.eq(reads), aw.take.eq(writes), w.take.eq(writes)]
             voted.d.sync += [
-                access.valid.eq(reads | writes),
+                access.valid.eq(~reading & (can_read | can_write)),
                 access.write.eq(writes | access.write & ~reads),
                 reading.eq(reading | reads),
             ]
             twinned.d.sync += [
-                Cat(access.address, access.region, access.is_setup).eq(place),
-                access.partial.eq(writes & partial),
+                Cat(access.address, access.region).eq(place),
+                access.is_setup.eq(writes & sets_up),
+                access.whole.eq(writes & whole),
             ]
-            m.d.sync += Cat(access.write_data, access.parity).eq(Mux(writes, word, 0))
+            m.d.sync += taken.eq(Mux(writes, word, 0))
 
         with m.If(access.read_valid):
             voted.d.sync += [axi.rvalid.eq(1), reading.eq(0)]
-            m.d.sync += axi.rdata.eq(access.read_data)
         with m.Elif(axi.rready):
             voted.d.sync += axi.rvalid.eq(0)
-            m.d.sync += axi.rdata.eq(0)
+        with m.If(access.read_valid | axi.rready):
+            m.d.sync += axi.rdata.eq(access.read_data)
         m.d.sync += access.corrupt.eq(twinned.mismatch())
         m.d.comb += axi.rresp.eq(Response.OKAY)
         return m

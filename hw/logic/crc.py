@@ -5,11 +5,10 @@ import zlib
 from amaranth import Cat, Const, Value
 
 
-def crc_step(crc: Value, word: Value) -> Value:
-    """Give `zlib.crc32(word, crc)`, with the word's lowest byte first."""
-    # The step is affine in crc ^ word, so zlib's values at zero and at each single bit define it.
+def crc_step(mixed: Value) -> Value:
+    """Give `zlib.crc32(word, crc)` from `crc ^ word`. A word's lowest byte comes first."""
+    # The step is affine, so zlib's values at zero and at each single bit define it.
     offset = zlib.crc32(bytes(4))
     columns = [zlib.crc32(bytes(4), 1 << bit) ^ offset for bit in range(32)]
-    mixed = crc ^ word
     taps = ([mixed[bit] for bit in range(32) if columns[bit] >> row & 1] for row in range(32))
     return Cat(Cat(bits).xor() for bits in taps) ^ Const(offset, 32)

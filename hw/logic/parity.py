@@ -9,7 +9,8 @@ from hw.logic.pipeline import register
 
 CHECK_CYCLES = 2
 _WORDS_TO_A_FLAG = 6
-_BITS_IN_TWO_LEVELS = 36
+_LUT_INPUTS = 6
+"""A register after the first level of LUTs keeps synthesis from wasting their inputs."""
 
 
 def with_parity(word: Value) -> Value:
@@ -17,11 +18,11 @@ def with_parity(word: Value) -> Value:
     return Cat(word, word.xor())
 
 
-def parity_error(m: Module, words: Sequence[Value], name: str, bits_at_once: int = 18) -> Value:
+def parity_error(m: Module, words: Sequence[Value], name: str) -> Value:
     """Say whether any of the words, with its parity bit, was wrong CHECK_CYCLES earlier."""
     wrong = []
     for word in words:
-        parts = (word[start : start + bits_at_once] for start in range(0, len(word), bits_at_once))
+        parts = (word[start : start + _LUT_INPUTS] for start in range(0, len(word), _LUT_INPUTS))
         wrong.append(register(m, Cat(part.xor() for part in parts), f"{name}_parities").xor())
     groups = range(0, len(wrong), _WORDS_TO_A_FLAG)
     flags = Cat(Cat(wrong[first : first + _WORDS_TO_A_FLAG]).any() for first in groups)
@@ -32,9 +33,7 @@ def low_parities(m: Module, value: Value, widths: Iterable[int], name: str) -> d
     """For each width, the parity of so many low bits of the value, CHECK_CYCLES later."""
     widths = sorted(set(widths))
     cuts = [
-        start
-        for first, end in pairwise([0, *widths])
-        for start in range(first, end, _BITS_IN_TWO_LEVELS)
+        start for first, end in pairwise([0, *widths]) for start in range(first, end, _LUT_INPUTS)
     ]
     parts = Cat(value[start:end].xor() for start, end in pairwise([*cuts, widths[-1]]))
     held = register(m, parts, f"{name}_parts")

@@ -11,10 +11,7 @@ from typing import Any
 from amaranth import Cat, Module, Signal, Value
 from amaranth.hdl._ast import Concat, Slice, Statement
 
-from hw.logic.pipeline import register
-
-_COMPARED_AT_ONCE = 18
-"""Pairs that two levels of LUTs compare."""
+from hw.logic.comparator import equal_parts
 
 
 class _Domain:
@@ -29,12 +26,10 @@ class _Domain:
 class _Redundant:
     def __init__(self, m: Module) -> None:
         self._m = m
+        self.If, self.Elif, self.Else = m.If, m.Elif, m.Else
         self.d = SimpleNamespace(comb=_Domain(self._add_comb), sync=_Domain(self._add_sync))
         self.registers: dict[int, tuple[Signal, list[Signal]]] = {}
         """By its `id`, each signal that was assigned, and the flip-flops that hold it."""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._m, name)
 
     def _add_comb(self, statements: Any) -> None:
         self._m.d.comb += statements
@@ -60,7 +55,7 @@ class _Redundant:
 
 
 class Twinned(_Redundant):
-    """Gives each register a twin, which shows a flip. That costs about 0.4 LUTs a bit.
+    """Gives each register a twin, which shows a flip. That costs a third of a LUT a bit.
 
     A pair differs until it is next written, so a reset must write every such register.
     """
@@ -72,9 +67,10 @@ class Twinned(_Redundant):
         """Say whether any register differed from its twin a cycle earlier. Call this last."""
         pairs: Iterable[list[Signal]] = (pair for _, pair in self.registers.values())
         first, second = map(Cat, zip(*pairs, strict=True))
-        starts = range(0, len(first), _COMPARED_AT_ONCE)
-        parts = (slice(start, start + _COMPARED_AT_ONCE) for start in starts)
-        return register(self._m, Cat(first[part] != second[part] for part in parts), "differ").any()
+        parts = equal_parts(first, second)
+        same = Signal(len(parts), init=(1 << len(parts)) - 1, reset_less=True, name="same")
+        self._m.d.sync += same.eq(parts)
+        return ~same.all()
 
 
 class Voted(_Redundant):

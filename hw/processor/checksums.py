@@ -4,6 +4,8 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from hw.logic.comparator import equal_parts
+from hw.logic.compressor import wire
 from hw.logic.crc import crc_step
 from hw.logic.pipeline import register
 
@@ -46,7 +48,8 @@ class Checksums(wiring.Component):
         is_public = register(m, results.valid | control.setup.valid, "is_public")
 
         of_jobs, readable = (Signal(32, reset_less=True, name=name) for name in ("of_jobs", "crc"))
-        following = crc_step(Mux(of_job, of_jobs, readable), word)
+        mixed = wire(m, Mux(of_job, of_jobs, readable) ^ word, "mixed", keep=True)
+        following = crc_step(mixed)
         for crc, takes, clears in (
             (of_jobs, of_job, control.forget_jobs),
             (readable, is_public, control.restart),
@@ -56,5 +59,5 @@ class Checksums(wiring.Component):
             with m.Elif(takes):
                 m.d.sync += crc.eq(following)
         m.d.comb += control.crc.eq(readable)
-        m.d.sync += self.corrupt.eq(self.audit & (of_jobs != control.expected))
+        m.d.sync += self.corrupt.eq(self.audit & ~equal_parts(of_jobs, control.expected).all())
         return m

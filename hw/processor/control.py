@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from hw.axi.ports import REGIONS, WINDOW_INDEX_BITS, Access
 from hw.logic.compressor import wire
 from hw.logic.layouts import struct, view
-from hw.logic.pipeline import delay, register
+from hw.logic.pipeline import delay, register, register_or_zero
 from hw.logic.redundancy import Twinned, Voted
 from hw.processor.checksums import CrcControl
 from hw.processor.datapath import ModulusWrite
@@ -77,7 +77,7 @@ class ControlPort(wiring.Component):
         m.d.comb += access.ready.eq(~waits & ~needs_wipe)
 
         # An access is only noted as it is accepted. It takes effect from these registers.
-        whole = wire(m, access.valid & access.write & ~access.partial, "whole", keep=True)
+        whole = access.whole
         kinds = {
             "any_write": access.valid & access.write,
             "write": whole,
@@ -139,8 +139,6 @@ class ControlPort(wiring.Component):
             twinned.d.sync += just_reset.eq(0)
             with m.If(just_reset):
                 twinned.d.sync += setting.eq(0)
-        with m.If(idle_writes & at[Register.JOBS_CRC]):
-            m.d.sync += self.checksums.expected.eq(data)
 
         with m.If(orders.finishing):
             twinned.d.sync += own_wipe.eq(0)
@@ -153,6 +151,7 @@ class ControlPort(wiring.Component):
             m.d.sync += self._program_cycles.eq(self._program_cycles + 1)
         with m.If(orders.run):
             twinned.d.sync += self._cycles.eq(0)
+        with m.If(register(m, orders.run, "began")):
             m.d.sync += self._program_cycles.eq(0)
         with m.If(access.valid & ~waits & needs_wipe):
             twinned.d.sync += [own_wipe.eq(1), orders.reset.eq(1)]
@@ -164,7 +163,7 @@ class ControlPort(wiring.Component):
 
         commands = writes & at[Register.COMMAND]
         clears = self._command(m, twinned, commands, view(registers.COMMAND, data).jobs)
-        self._clear_checksums(m, clears)
+        self._keep_checksums(m, clears, idle_writes & at[Register.JOBS_CRC], data)
         m.d.comb += self.keys.unlocked.eq(orders.program.secret & orders.program.keys)
         settable = (Register.JOBS_CRC, *self._run_settings())
         while_idle = Cat(*(within[each] for each in memories), *map(at.get, settable))
@@ -187,16 +186,18 @@ class ControlPort(wiring.Component):
         ]
         return m
 
-    def _clear_checksums(self, m: Module, clears: Value) -> None:
-        """They depend on secrets. After a reset, words still arrive for a few cycles."""
+    def _keep_checksums(self, m: Module, clears: Value, expects: Value, data: Value) -> None:
+        """Clear them early, since they depend on secrets. Words still arrive after a reset."""
         orders, checksums = self.orders, self.checksums
         resetting = Signal(init=1)
         m.d.sync += [
-            resetting.eq(orders.reset | resetting & ~orders.finishing),
-            checksums.restart.eq(clears | orders.run | resetting & ~orders.finishing),
-            checksums.forget_jobs.eq(orders.finishing),
+            resetting.eq(orders.reset | resetting & orders.busy),
+            checksums.restart.eq(clears | orders.run | resetting & orders.busy),
+            checksums.forget_jobs.eq(~orders.busy),
         ]
-        with m.If(checksums.forget_jobs):
+        with m.If(expects):
+            m.d.sync += checksums.expected.eq(data)
+        with m.If(~orders.busy & ~checksums.forget_jobs & ~expects):
             m.d.sync += checksums.expected.eq(0)
 
     def _settings(self) -> dict[Register, Value]:
@@ -268,7 +269,7 @@ class ControlPort(wiring.Component):
         }
         chosen = [Mux(at[Register(offset)], value, 0) for offset, value in values.items()]
         halves = (reduce(or_, chosen[first::2]) for first in range(2))
-        setting = reduce(or_, (register(m, half, "setting") for half in halves))
+        setting = reduce(or_, (register_or_zero(m, half, reads, "setting") for half in halves))
 
         idle = register(m, ~orders.busy, "was_idle")
         to_results = within[registers.RESULTS] & idle
@@ -276,15 +277,16 @@ class ControlPort(wiring.Component):
         with m.If(reads & ~(within[registers.CONTROL] | to_results | to_data)):
             m.d.sync += self._flags[Status.REFUSED].eq(1)
 
-        # Each source answers after its own number of cycles. Outside CONTROL, `setting` is zero.
+        # Each source answers after its own number of cycles. `setting` is zero unless it is due.
         answers = (
             (~to_results & ~to_data, 1, setting),
             (to_results, 1, self.result),
             (to_data, PEEK_CYCLES, self.peeked),
         )
         voted.d.sync += access.read_valid.eq(0)
-        m.d.sync += access.read_data.eq(0)
+        chosen = []
         for source, cycles, value in answers:
-            with m.If(delay(voted, reads & source, cycles, "answer")):
+            with m.If(due := delay(voted, reads & source, cycles, "answer")):
                 voted.d.sync += access.read_valid.eq(1)
-                m.d.sync += access.read_data.eq(value)
+            chosen.append(value if value is setting else Mux(due, value, 0))
+        m.d.comb += access.read_data.eq(register(m, reduce(or_, chosen), "read_data"))

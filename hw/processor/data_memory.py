@@ -45,7 +45,8 @@ class DataMemory(wiring.Component):
     A cycle after `next_wipe`, both lanes write whether they are `valid` or not.
 
     A parity would come too late to be stored with its value. So it goes to small memories that
-    run a few cycles behind, beside a second record of the newer bank.
+    run a few cycles behind, beside a second record of the newer bank. A port that reads only a
+    digit has room in its block RAM to hold that twice instead.
     """
 
     def __init__(self, core: Core, read_widths: Sequence[int]) -> None:
@@ -79,10 +80,15 @@ class DataMemory(wiring.Component):
 
         wrong = []
         for port, read in enumerate(self.reads):
-            banks = []
+            banks, width = [], len(read.value)
+            stored, recent = [write.value for write in writes], written
+            if width == isa.DIGIT_BITS:
+                stored = [value[:width].replicate(2) for value in stored]
+                recent = [copies(m, value, 1, "written_digit")[0] for value in stored]
+                width *= 2
             for lane, write in enumerate(writes):
-                bank = Ram(m, f"port_{port}_bank_{lane}", len(read.value), 1 << len(write.target))
-                bank.write(write.target, write.value, write.valid | wipes[port])
+                bank = Ram(m, f"port_{port}_bank_{lane}", width, 1 << len(write.target))
+                bank.write(write.target, stored[lane], write.valid | wipes[port])
                 banks.append(bank.read(read.address[lane]))
             # There is time to compare half an address.
             hits = [
@@ -90,20 +96,20 @@ class DataMemory(wiring.Component):
                 for note in (*s0_notes, *s1_notes)
                 for half in (slice(len(note) // 2), slice(len(note) // 2, None))
             ]
-            starts = range(0, len(read.value), _BITS_TO_A_SELECT)
+            starts = range(0, width, _BITS_TO_A_SELECT)
             found = Cat(marks.halves(read.address[0]), *hits)
             # There are two copies at least, so that a flip in one shows.
             choices = [_choice(each) for each in copies(m, found, max(len(starts), 2), "found")]
             parts = []
             for start, (second, forwarded) in zip(starts, choices, strict=False):
-                stored, recent = (
+                older, newer = (
                     Mux(second, *(each[start : start + _BITS_TO_A_SELECT] for each in pair[::-1]))
-                    for pair in (banks, written)
+                    for pair in (banks, recent)
                 )
-                parts.append(Mux(forwarded, recent, stored))
-            operand = register(m, Cat(parts)[: len(read.value)], f"operand_{port}")
+                parts.append(Mux(forwarded, newer, older))
+            operand = register(m, Cat(parts)[:width], f"operand_{port}")
             m.d.comb += read.value.eq(operand)
-            wrong.append(records.contradict(read, choices))
+            wrong.append(records.contradict(read, operand, choices))
         m.d.sync += self.corrupt.eq(Cat(wrong).any() | twinned.mismatch())
         return m
 
@@ -121,7 +127,7 @@ class _Records:
         reads: Sequence[wiring.PureInterface],
     ) -> None:
         self._m = m
-        widths = sorted({len(read.value) for read in reads})
+        widths = sorted({len(read.value) for read in reads} - {isa.DIGIT_BITS})
         parities = [low_parities(m, value, widths, "written") for value in written]
         self.written_parity = Cat(each[core.width] for each in parities)
         notes = [delay(m, note, CHECK_CYCLES, "recorded") for note in s1_notes]
@@ -136,17 +142,20 @@ class _Records:
             for width in widths
         }
 
-    def contradict(self, read: wiring.PureInterface, s1_choices: Sequence[Value]) -> Value:
+    def contradict(
+        self, read: wiring.PureInterface, operand: Value, s1_choices: Sequence[Value]
+    ) -> Value:
         """Say whether a checked read was wrong, two cycles after its parity is known."""
         m, width = self._m, len(read.value)
-        m.d.comb += read.parity.eq(low_parities(m, read.value, [width], "read")[width])
+        m.d.comb += read.parity.eq(low_parities(m, operand, [len(operand)], "read")[len(operand)])
         first, *others = (register(m, choice, "s2_choice") for choice in s1_choices)
         s3_disagree = register(m, Cat(each != first for each in others).any(), "s3_disagree")
 
         # By now the records have every write that the read saw, and no later one.
         address = delay(m, read.address[1], _READ_PARITY_CYCLES, "checked_address")
-        records = (self._parities[width], self._lanes)
-        recorded = register(m, Cat(each.halves(address).xor() for each in records), "s5_recorded")
+        # A digit that is held twice has even parity.
+        parity = self._parities[width].halves(address).xor() if width in self._parities else 0
+        recorded = register(m, Cat(parity, self._lanes.halves(address).xor()), "s5_recorded")
         found = register(m, Cat(read.parity, delay(m, first[0], CHECK_CYCLES, "lane")), "s5_found")
         wrong = (recorded != found) | delay(m, s3_disagree, CHECK_CYCLES, "disagree")
         checked = delay(m, read.checked, _READ_PARITY_CYCLES + 1, "checked")

@@ -147,7 +147,8 @@ class Datapath(wiring.Component):
         with m.If(issue.advances):
             twinned.d.sync += number.eq(issue.next_slots[lane][name])
         with m.If(~issue.next_valid):
-            twinned.d.sync += Cat(number, context).eq(self.host.address if for_host else 0)
+            idle = Cat(number, context).eq(self.host.address) if for_host else number.eq(0)
+            twinned.d.sync += idle
         m.d.comb += Cat(read.address).eq(Cat(twinned.holders(Cat(number, context))))
 
         checked = issue.valid & has_job if from_peer else issue.valid

@@ -108,16 +108,16 @@ class Engine(wiring.Component):
         source, target = Signal(32, reset_less=True), Signal(32, reset_less=True)
         jobs_left = Signal.like(orders.jobs, reset_less=True)
         timer = Signal(range(jobs.full_wipe_cycles(self._core)))
-        fetch_words, store_words = self._group_words(m)
 
         def during(*states: _State) -> Value:
             return Cat(state[each.value] for each in states).any()
 
+        words = self._group_words(m, during(_State.START, _State.RUN, _State.STORE))
         following = self._next_state(twinned, state, timer, block, last_group)
         busy = Signal(init=1)
         twinned.d.sync += [
             state.eq(following),
-            busy.eq(~following[_State.IDLE.value]),
+            busy.eq(~during(_State.IDLE) | orders.run | orders.reset),
             timer.eq(timer + 1),
         ]
         with m.If(during(_State.IDLE)):
@@ -134,17 +134,18 @@ class Engine(wiring.Component):
                 last_group.eq(jobs_left <= run.contexts),
             ]
         with m.If(during(_State.FETCH)):
-            m.d.sync += source.eq(source + fetch_words.shift_left(2))
+            m.d.sync += source.eq(source + words.shift_left(2))
         with m.If(during(_State.START)):
             twinned.d.sync += jobs_left.eq(jobs_left - run.jobs)
         with m.If(during(_State.FLUSH)):
-            twinned.d.sync += target.eq(target + store_words.shift_left(2))
+            twinned.d.sync += target.eq(target + words.shift_left(2))
         copying = during(_State.FETCHING, _State.FLUSHING)
         with m.If(copying | during(_State.IDLE, _State.STORE, _State.DRAIN)):
             twinned.d.sync += timer.eq(0)
 
         flushes = register(twinned, during(_State.STORE), "flushes")
-        miscounted = register(m, during(_State.FLUSH) & (store_words != mover.moved), "miscounted")
+        address = register(twinned, Mux(during(_State.STORE), target, source)[2:], "address")
+        miscounted = register(m, during(_State.FLUSH) & (words != mover.moved), "miscounted")
         m.d.sync += [
             self.corrupt.eq(twinned.mismatch() | miscounted),
             orders.running.eq(during(_State.RUN) & ~run.stopping),
@@ -152,7 +153,7 @@ class Engine(wiring.Component):
         m.d.comb += [
             self.all_loaded.eq(last_group),
             orders.busy.eq(busy),
-            orders.finishing.eq(orders.busy & following[_State.IDLE.value]),
+            orders.finishing.eq(busy & during(_State.IDLE) & ~orders.reset),
             orders.memory_error.eq(copying & ~transfer.busy & transfer.error),
             run.start.eq(during(_State.START)),
             run.halt.eq(during(_State.DRAIN)),
@@ -168,8 +169,8 @@ class Engine(wiring.Component):
             mover.wipe_index.eq(timer),
             transfer.start.eq(during(_State.FLUSH, _State.FETCH)),
             transfer.store.eq(flushes),
-            transfer.address.eq(Mux(flushes, target, source)),
-            transfer.words.eq(Mux(flushes, store_words, fetch_words)),
+            transfer.address.eq(address.shift_left(2)),
+            transfer.words.eq(words),
             transfer.abort.eq(during(_State.DRAIN)),
         ]
         return m
@@ -218,7 +219,8 @@ class Engine(wiring.Component):
             m.d.comb += following.eq(1 << _State.DRAIN.value)
         return following
 
-    def _group_words(self, m: Module) -> tuple[Value, Value]:
+    def _group_words(self, m: Module, of_results: Value) -> Value:
+        """The words of a group's jobs or results, two cycles later. Also drives `shape_fits`."""
         core, orders, shape = self._core, self.orders, self.orders.shape
         times = _shift_and_add if core.dsp_free else mul
 
@@ -243,10 +245,8 @@ class Engine(wiring.Component):
         m.d.comb += orders.shape_fits.eq(register(m, words_fit & group_fits, "shape_fits"))
 
         bits = len(self.transfer.words)
-        return (
-            register(m, times(job_words[:bits], self.run.jobs)[:bits], "fetch_words"),
-            register(m, times(result_words[:bits], self.run.jobs)[:bits], "store_words"),
-        )
+        each = register(m, Mux(of_results, result_words, job_words)[:bits], "each")
+        return register(m, times(each, self.run.jobs)[:bits], "group_words")
 
 
 def _shift_and_add(x: Value, y: Value) -> Value:

@@ -69,6 +69,6 @@ class Processor(wiring.Component):
             checksums.audit.eq(windows.audit & engine.all_loaded),
             self.irq.eq(control.irq),
         ]
-        parts = (self.access, control, engine, windows, sequencer, datapath, checksums)
+        parts = (self.access, transfer, control, engine, windows, sequencer, datapath, checksums)
         m.d.comb += control.alarm.eq(register(m, Cat(p.corrupt for p in parts).any(), "alarm"))
         return m

@@ -10,14 +10,16 @@ from hw.logic.pipeline import Ram, delay, register
 from hw.logic.redundancy import Twinned
 from hw.spec import isa, registers
 from hw.spec.core import Core
-from hw.spec.isa import Control
+from hw.spec.isa import Control, Op
 
 InstructionWrite = wiring.Signature(
     {"valid": Out(1), "index": Out(struct(registers.INSTRUCTIONS_INDEX)), "data": Out(32)}
 )
 
 _WORDS = -(-isa.BUNDLE.width // 32)
-_LUT_INPUTS = 6
+_OP_WORD, _OP_BIT = divmod(isa.BUNDLE.offsets["lane1"] + isa.SLOT.offsets["op"], 32)
+ACTIONS = (Control.CALL, Control.RETURN, Control.LOOP, Control.AGAIN, Control.WAIT, Control.STOP)
+"""The control actions that do more than choose the next address."""
 
 
 class ProgramMemory(wiring.Component):
@@ -25,7 +27,9 @@ class ProgramMemory(wiring.Component):
 
     Between a block RAM's output and its own address there is time for one LUT. So a bundle's
     control action is decoded as it is written, into three bits for each bit of the next address.
-    With `condition`, `again` and a bit of `resume`, they are that LUT's six inputs.
+    With `condition`, `again` and a bit of `resume`, they are that LUT's six inputs. The sequencer
+    has little more time, so it gets `no_delay`, `repeats`, `is_peer` and a bit for each of the
+    ACTIONS.
     """
 
     def __init__(self, core: Core) -> None:
@@ -42,10 +46,16 @@ class ProgramMemory(wiring.Component):
                 "bundle": Out(struct(isa.BUNDLE)),
                 "no_delay": Out(1),
                 "repeats": Out(1),
+                "is_peer": Out(1),
+                "actions": Out(len(ACTIONS)),
                 "in_use": In(1),
                 "corrupt": Out(1),
             }
         )
+
+    def does(self, action: Control) -> Value:
+        """Whether the bundle has this control action."""
+        return self.actions[ACTIONS.index(action)]
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -59,31 +69,41 @@ class ProgramMemory(wiring.Component):
         ]
         words = []
         for word in range(_WORDS):
-            ram = Ram(m, f"word_{word}", len(stored), depth)
-            ram.write(written_at, stored, chosen[word])
+            kept = stored
+            if word == _OP_WORD:
+                op = write.data[_OP_BIT:][: isa.SLOT.widths["op"]]
+                is_peer = register(twinned, op == Op.PEER, "is_peer")
+                kept = Cat(stored[:-1], is_peer, stored[-1] ^ is_peer)
+            ram = Ram(m, f"word_{word}", len(kept), depth)
+            ram.write(written_at, kept, chosen[word])
             words.append(ram.read(self.address, self.advance))
-        m.d.comb += self.bundle.eq(Cat(word[:-1] for word in words))
+        m.d.comb += [
+            self.bundle.eq(Cat(word[:32] for word in words)),
+            self.is_peer.eq(words[_OP_WORD][32]),
+        ]
 
-        decoded = register(twinned, self._decoded(stored[:-1], written_at), "decoded")
+        decoded = register(
+            twinned, self._decoded(write.data, write.index.address[:bits]), "decoded"
+        )
         stored = register(m, with_parity(decoded), "successor")
         ram = Ram(m, "successors", len(stored), depth)
-        decoded_at = delay(twinned, written_at, 2, "decoded_at")
-        ram.write(decoded_at, stored, delay(twinned, chosen[-1], 2, "decodes"))
+        decoded_at = register(twinned, written_at, "decoded_at")
+        ram.write(decoded_at, stored, register(twinned, chosen[-1], "decodes"))
         successor = ram.read_or_zero(self.address, self.advance, self.parked)
-        m.d.comb += Cat(self.no_delay, self.repeats).eq(successor[3 * bits : -1])
+        m.d.comb += Cat(self.no_delay, self.repeats, self.actions).eq(successor[3 * bits : -1])
         for bit in range(bits):
             taken, untaken, by_condition = successor[bit : 3 * bits : bits]
             looping = Mux(taken | untaken, Mux(self.again, taken, untaken), self.resume[bit])
             branching = Mux(self.condition, taken, untaken)
             m.d.comb += self.address[bit].eq(Mux(by_condition, branching, looping))
 
-        wrong = parity_error(m, [*words, successor], "bundle", _LUT_INPUTS)
+        wrong = parity_error(m, [*words, successor], "bundle")
         wrong &= delay(m, self.in_use, CHECK_CYCLES, "in_use")
         m.d.sync += self.corrupt.eq(wrong | twinned.mismatch())
         return m
 
     def _decoded(self, last_word: Value, address: Value) -> Value:
-        """The code of a bundle's successor, where zero means `resume`; `no_delay`; `repeats`."""
+        """The code of a bundle's successor, where zero means `resume`, and then the other bits."""
         bits = len(address)
         bundle = view(isa.BUNDLE, last_word.shift_left(32 * (_WORDS - 1)))
         control, argument = bundle.control, bundle.argument[:bits]
@@ -92,4 +112,4 @@ class ProgramMemory(wiring.Component):
         untaken = Mux(control.matches(Control.JUMP, Control.CALL), argument, following)
         by_condition = ~Mux(control == Control.AGAIN, taken ^ untaken, 0)
         code = Mux(control == Control.RETURN, 0, Cat(taken, untaken, by_condition))
-        return Cat(code, bundle.delay == 0, bundle.argument != 0)
+        return Cat(code, bundle.delay == 0, bundle.argument != 0, *(control == a for a in ACTIONS))

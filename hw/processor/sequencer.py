@@ -10,7 +10,7 @@ from hw.logic.redundancy import Twinned
 from hw.processor.program_memory import InstructionWrite, ProgramMemory
 from hw.spec import isa
 from hw.spec.core import Core
-from hw.spec.isa import Control, Op
+from hw.spec.isa import Control
 
 
 def issue_signature(core: Core) -> wiring.Signature:
@@ -18,7 +18,7 @@ def issue_signature(core: Core) -> wiring.Signature:
 
     The last lane reads operand a from context `peer`, which is its own but for PEER. The operands'
     addresses are registered beside the memories: from `next_slots` when a bundle `advances`, and
-    from `next_context` and `next_peer` in every cycle before a valid one.
+    from `next_context` and `next_peer`, which are zero while nothing is issued.
     """
     peer_bits = isa.PEER_IMMEDIATE.widths["flip"]
     slot = {name: isa.SLOT.widths[name] for name in ("op", "modulus")}
@@ -66,11 +66,11 @@ class _Stack:
         self._entries = Signal(width * isa.STACK_DEPTH, reset_less=True, name=name)
         self.top = self._entries[:width]
 
-    def push(self, value: Value) -> None:
-        self._m.d.sync += self._entries.eq(Cat(value[: len(self.top)], self._entries))
-
-    def pop(self) -> None:
-        self._m.d.sync += self._entries.eq(self._entries[len(self.top) :])
+    def move(self, pushes: Value, value: Value) -> None:
+        """Push the value, or else pop."""
+        width = len(self.top)
+        pushed, popped = Cat(value[:width], self._entries), self._entries[width:]
+        self._m.d.sync += self._entries.eq(Mux(pushes, pushed, popped))
 
     def clear(self) -> None:
         self._m.d.sync += self._entries.eq(0)
@@ -104,7 +104,7 @@ class Sequencer(wiring.Component):
         run, issue = self.run, self.issue
         m.submodules.memory = memory = ProgramMemory(self._core)
         wiring.connect(m, wiring.flipped(self.write), memory.write)
-        fetched, control = memory.bundle, memory.bundle.control
+        fetched = memory.bundle
         fetching, waiting, last_cycle, stopped = Signal(), Signal(), Signal(), Signal()
         next_fetching, next_waiting, next_last_cycle = Signal(), Signal(), Signal()
         for now, following in (
@@ -129,7 +129,7 @@ class Sequencer(wiring.Component):
             memory.in_use.eq(fetching),
         ]
         turn = self._follow(twinned, memory, advance, fetching)
-        self._issue(twinned, fetched, turn, advancing("issue", run.halt))
+        self._issue(twinned, memory, turn, advancing("issue", run.halt))
 
         longest = (1 << isa.BUNDLE.widths["delay"]) + self._core.contexts
         cycles_left = Signal(range(longest), reset_less=True)
@@ -137,12 +137,12 @@ class Sequencer(wiring.Component):
         with m.If(advance):
             twinned.d.sync += [
                 cycles_left.eq(fetched.delay + run.contexts),
-                stopped.eq(control == Control.STOP),
+                stopped.eq(memory.does(Control.STOP)),
             ]
             m.d.comb += [
                 next_last_cycle.eq(memory.no_delay & one_context),
-                next_waiting.eq(control == Control.WAIT),
-                next_fetching.eq(control != Control.STOP),
+                next_waiting.eq(memory.does(Control.WAIT)),
+                next_fetching.eq(~memory.does(Control.STOP)),
             ]
         with m.Elif(~last_cycle):
             twinned.d.sync += cycles_left.eq(cycles_left - 1)
@@ -168,29 +168,24 @@ class Sequencer(wiring.Component):
         returns = _Stack(m, "returns", len(following))
         turn, goes_again = turns.top[:-1], turns.top[-1]
         m.d.comb += [memory.again.eq(goes_again), memory.resume.eq(returns.top)]
-        with m.If(advance), m.Switch(fetched.control):
-            with m.Case(Control.CALL):
-                returns.push(following)
-            with m.Case(Control.RETURN):
-                returns.pop()
-            with m.Case(Control.LOOP):
-                turns.push(Cat(fetched.argument, memory.repeats))
-            with m.Case(Control.AGAIN):
-                with m.If(goes_again):
-                    m.d.sync += [turn.eq(turn - 1), goes_again.eq(turn != 1)]
-                with m.Else():
-                    turns.pop()
-        # A program starts as if by a RETURN.
-        with m.If(~fetching):
-            m.d.sync += returns.top.eq(run.entry)
+        calls, opens, again = map(memory.does, (Control.CALL, Control.LOOP, Control.AGAIN))
+        # A program starts as if by a RETURN, so its entry is pushed until then.
+        with m.If(advance & (calls | memory.does(Control.RETURN)) | ~fetching):
+            returns.move(calls | ~fetching, Mux(fetching, following, run.entry))
+        with m.If(advance & (opens | again & ~goes_again)):
+            turns.move(opens, Cat(fetched.argument, memory.repeats))
+        with m.If(advance & again & goes_again):
+            m.d.sync += [turn.eq(turn - 1), goes_again.eq(turn != 1)]
         with m.If(run.start | run.halt):
             turns.clear()
+        # A cycle later, so that each stack has a clear of its own.
+        with m.If(run.start | register(m, run.halt, "halted")):
             returns.clear()
         return turn
 
-    def _issue(self, m: Module, fetched: data.View, turn: Value, takes: Value) -> None:
+    def _issue(self, m: Module, memory: ProgramMemory, turn: Value, takes: Value) -> None:
         """Hold the bundle that `takes` brings, and step through its contexts."""
-        run, issue = self.run, self.issue
+        run, issue, fetched = self.run, self.issue, memory.bundle
         last_context = Signal(reset_less=True)
         last_but_one = register(m, (run.jobs - 2)[: len(issue.context)], "last_but_one")
         goes_on = issue.valid & ~last_context
@@ -225,12 +220,10 @@ class Sequencer(wiring.Component):
             m.d.comb += [issue.next_peer.eq(issue.next_context), issue.peer.eq(issue.context)]
             return
         own = isa.PEER_IMMEDIATE.pack(keep=(1 << len(issue.peer)) - 1)
-        is_peer = view(isa.SLOT, fetched.lane1).op == Op.PEER
-        first = view(isa.PEER_IMMEDIATE, Mux(is_peer, fetched.immediate, own))
+        first = view(isa.PEER_IMMEDIATE, Mux(memory.is_peer, fetched.immediate, own))
         rule = view(isa.PEER_IMMEDIATE, register_when(m, first.as_value(), takes, "rule"))
+        following = Mux(goes_on, issue.next_context & rule.keep ^ rule.flip, 0)
         m.d.comb += [
-            issue.next_peer.eq(
-                Mux(goes_on, issue.next_context & rule.keep ^ rule.flip, first.flip)
-            ),
+            issue.next_peer.eq(following | Mux(issue.advances, first.flip, 0)),
             issue.peer.eq(register(m, issue.next_peer, "peer")),
         ]

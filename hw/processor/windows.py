@@ -200,21 +200,26 @@ class Windows(wiring.Component):
             host.value[16 * half :].bit_select(Cat(Const(0, 5), s3_word), 16)
             for half, s3_word in enumerate(s3_words)
         )
-        m.d.comb += self.peeked.eq(register(twinned, Cat(halves), "s4_data"))
 
         # Read late, so that a FAULT in the last bundle counts.
         raised = host.faults[delay(twinned, self._context, HOST_READ_CYCLES, "job")]
         s4_faults = register(twinned, raised, "faults")
-        s4_at_faults = delay(twinned, self._at_faults, STORE_LAG, "at_faults")
+        s3_at_faults = delay(twinned, self._at_faults, STORE_LAG - 1, "at_faults")
+        s3_valid = delay(twinned, s0_valid, STORE_LAG - 1, "storing")
         # A job with a fault gives nothing else away.
-        s4_data = Mux(s4_at_faults, s4_faults, Mux(s4_faults.any(), 0, self.peeked))
-        s4_valid = delay(twinned, s0_valid, STORE_LAG, "storing")
-        m.d.comb += [self.storing.valid.eq(s4_valid), self.storing.data.eq(s4_data)]
+        blank = s3_valid & (s3_at_faults | s4_faults.any()) | mover.wipe_windows
+        m.d.comb += self.peeked.eq(register_or_zero(twinned, Cat(halves), ~blank, "s4_data"))
+        s4_at_faults = register(twinned, s3_at_faults & s3_valid, "s4_at_faults")
+        m.d.comb += [
+            self.storing.valid.eq(register(m, s3_valid, "s4_valid")),
+            self.storing.data.eq(self.peeked | Mux(s4_at_faults, s4_faults, 0)),
+        ]
 
+        s3_index = delay(m, self._index, STORE_LAG - 1, "index")
         window = Ram(m, "results", 32, registers.RESULTS.words)
         window.write(
-            Mux(mover.wipe_windows, mover.wipe_index, delay(m, self._index, STORE_LAG, "index")),
-            Mux(mover.wipe_windows, 0, s4_data),
-            mover.wipe_windows | s4_valid,
+            register(m, Mux(mover.wipe_windows, mover.wipe_index, s3_index), "s4_index"),
+            self.storing.data,
+            register(m, mover.wipe_windows | s3_valid, "s4_writes"),
         )
         m.d.comb += self.result.eq(window.read(Mux(mover.wipe_windows, 0, self.result_index)))

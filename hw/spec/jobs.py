@@ -13,6 +13,8 @@ STORE_LAG = 4
 """From a register's address until its word reaches the result window."""
 CHECK_LAG = 7
 """From a group's last word there until any check that failed has stopped the run."""
+FINISH_CYCLES = 1
+"""From the end of a command's work until the status says so."""
 ASYNC_LAG = 4
 """From the issue of an operation that signals, to the bundle after WAIT, beyond its duration."""
 MIN_WIPE_CYCLES = 256
@@ -88,5 +90,5 @@ class RunShape:
 
     def closing_cycles(self, core: Core, block: bool) -> int:
         if not self.secret:
-            return 0
-        return full_wipe_cycles(core) if block else wipe_cycles(core)
+            return FINISH_CYCLES
+        return FINISH_CYCLES + (full_wipe_cycles(core) if block else wipe_cycles(core))

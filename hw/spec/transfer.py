@@ -6,6 +6,9 @@ BURST_WORDS = 16
 OPEN_BURSTS = 4
 """Bursts that may await their answer at once: enough to hide MEMORY_LATENCY."""
 
+BURST_PLAN_CYCLES = 2
+"""To work out a burst's length, after the start or after the last burst's address."""
+
 STORE_HOLD = 4
 """Cycles that a store waits before its first burst, in which a check can still abort it."""
 
@@ -21,20 +24,20 @@ memory controller's arbitration.
 def transfer_cycles(address: int, words: int, store: bool, latency: int = MEMORY_LATENCY) -> int:
     """Cycles that the master is busy with a copy, given a memory that never stalls."""
     closed: list[int] = []
-    opened = 1 + STORE_HOLD * store
+    opened = 1 + (STORE_HOLD if store else BURST_PLAN_CYCLES)
     room = BURST_WORDS - address // 4 % BURST_WORDS
     while words:
         beats = min(words, room)
         if len(closed) >= OPEN_BURSTS:
-            opened = max(opened, closed[-OPEN_BURSTS] + 1)
+            opened = max(opened, closed[-OPEN_BURSTS] + 2)
         if store:
             # A word takes two cycles from its index to the bus.
             closed.append(opened + beats + 2 + latency)
-            opened += beats + 1
+            opened += max(beats + 2, 2 + BURST_PLAN_CYCLES)
         else:
             # The words of one burst queue behind those of the last.
             closed.append(max([opened + latency, *closed[-1:]]) + beats)
-            opened += 2
+            opened += 2 + BURST_PLAN_CYCLES
         words -= beats
         room = BURST_WORDS
     return max(closed, default=0) + 1

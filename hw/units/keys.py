@@ -36,11 +36,9 @@ class KeyStore(UnitComponent):
         m = Module()
         twinned = Twinned(m)
         request, write = self.request, self.port.write
-        erasing, erased = Signal(init=1), Signal(range(_ENTRIES))
-        with m.If(self.port.erase):
-            twinned.d.sync += [erasing.eq(1), erased.eq(0)]
-        with m.Elif(erasing):
-            twinned.d.sync += [erasing.eq(erased != _ENTRIES - 1), erased.eq(erased + 1)]
+        count = Signal(range(_ENTRIES + 1), name="erased")
+        erased, erasing = count[:-1], ~count[-1]
+        twinned.d.sync += count.eq(Mux(self.port.erase, 0, count + erasing))
         written_at = register(m, Mux(erasing, erased, write.index.entry), "written_at")
         data = register(m, Mux(erasing, 0, write.data), "data")
 

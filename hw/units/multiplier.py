@@ -9,6 +9,7 @@ from amaranth.lib import data
 
 from hw.logic.compressor import wire
 from hw.logic.pipeline import Spread, WideRam, copies, delay, register
+from hw.logic.redundancy import Voted
 from hw.logic.segments import add_segments, apply_carries
 from hw.spec.core import Core
 from hw.spec.isa import Op
@@ -116,7 +117,8 @@ class Multiplier(UnitComponent):
     ) -> tuple[Value, Value]:
         half = self._half
         s3_place = Signal(range(RING_STAGES), reset_less=True)
-        m.d.sync += s3_place.eq(Mux(s3_place >= RING_STAGES - 1, 0, s3_place + 1))
+        # A flip here would spoil every product in flight, and a product's second copy alike.
+        Voted(m).d.sync += s3_place.eq(Mux(s3_place >= RING_STAGES - 1, 0, s3_place + 1))
         s4_write = Cat(s4_free, register(m, s3_place, "s4_place"))
         stored = []
         operands = {"a": self.request.a, "b": self.request.b}

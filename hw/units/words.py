@@ -3,6 +3,7 @@
 from amaranth import Cat, Const, Module, Mux, Value
 from amaranth.lib.wiring import In
 
+from hw.logic.comparator import equal_parts
 from hw.logic.layouts import view
 from hw.logic.pipeline import Spread, copies, delay, register
 from hw.logic.redundancy import Twinned
@@ -12,8 +13,6 @@ from hw.spec.isa import Op
 from hw.spec.unit import READ_CYCLES
 from hw.units.base import ISSUED, UnitComponent
 
-_COMPARED_AT_ONCE = 18
-"""Bits that two levels of LUTs compare."""
 _WINDOW_BITS = 32 + isa.DIGIT_BITS
 """Hold the widest digit and the bit above it, wherever in a bus word it starts."""
 _BITS_TO_A_SELECT = 13
@@ -50,8 +49,7 @@ class WordUnit(UnitComponent):
         s2_copy = s1_idle.register_unless(s1_copy, "s2_copy", m)
         s2_source = delay(m, Mux(s0_copies, Cat(takes_a, ~takes_a), 0), 2, "source")
 
-        parts = (slice(bit, bit + _COMPARED_AT_ONCE) for bit in range(0, width, _COMPARED_AT_ONCE))
-        same = Cat(s0_compares, *(request.a[part] == request.b[part] for part in parts))
+        same = Cat(s0_compares, equal_parts(request.a, request.b))
         s2_equal = register(twinned, register(twinned, same, "s1_same").all(), "s2_equal")
 
         s2_digit = self._digit(twinned, s0_cuts, s0_is(Op.MIRROR))

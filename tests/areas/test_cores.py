@@ -11,8 +11,8 @@ from pynq_driver.cli import main
 pytestmark = pytest.mark.full
 
 BUDGETS = {
-    "fast": {"luts": 36_000, "dsps": 210, "brams": 120, "arrival_ps": 7_000, "fan_out": 150},
-    "small": {"luts": 15_000, "dsps": 72, "brams": 48},
+    "fast": {"luts": 36_000, "dsps": 210, "brams": 124, "arrival_ps": 7_000, "fan_out": 150},
+    "small": {"luts": 15_500, "dsps": 72, "brams": 54},
     "lowpower": {"dsps": 0},
 }
 

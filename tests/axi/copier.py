@@ -82,6 +82,8 @@ class Copier(wiring.Component):
                 m.d.comb += access.read_data.eq(transfer.error)
             with m.Default():
                 m.d.comb += access.read_data.eq(host_read.data)
+        with m.If(~access.read_valid):
+            m.d.comb += access.read_data.eq(0)
         return m
 
 

@@ -19,7 +19,7 @@ class Processor:
         self.words = {}
         self.log = []  # (cycle, kind, byte offset) of each access
         self.busy_share = 0
-        request = [dut.access__write, dut.access__partial, dut.access__address]
+        request = [dut.access__write, dut.access__whole, dut.access__address]
         request.append(dut.access__write_data)
         cocotb.start_soon(check_steady(dut.clk, dut.access__valid, dut.access__ready, request))
         cocotb.start_soon(self._serve(dut, request))
@@ -30,14 +30,14 @@ class Processor:
             answering = answer is not None and random.random() >= self.busy_share
             dut.access__ready.value = random.random() >= self.busy_share
             dut.access__read_valid.value = answering
-            dut.access__read_data.value = answer if answering else random.getrandbits(32)
+            dut.access__read_data.value = answer if answering else 0
             await RisingEdge(dut.clk)
             assert answer is None or not dut.access__valid.value, "a request during a read"
             if answering:
                 answer = None
             if dut.access__valid.value and dut.access__ready.value:
-                write, partial, address, word = (int(signal.value) for signal in request)
-                kind = "read" if not write else "partial" if partial else "write"
+                write, whole, address, word = (int(signal.value) for signal in request)
+                kind = "read" if not write else "write" if whole else "partial"
                 self.log.append((cycle, kind, 4 * address))
                 if kind == "read":
                     answer = self.words.get(4 * address, 0)

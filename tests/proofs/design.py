@@ -1,8 +1,8 @@
 """The coprocessor's top module, with its data paths cut away.
 
 The slave, the master, the control port, the engine and the wiring between them are the product's.
-The windows, the sequencer and the datapath are replaced by outputs that take any value in any
-cycle, which allows all that any program, table or operand could make them do.
+The windows, the checksums, the sequencer and the datapath are replaced by outputs that take any
+value in any cycle, which allows all that any program, table or operand could make them do.
 """
 
 from contextlib import ExitStack
@@ -12,6 +12,7 @@ from amaranth import Cat, Module, Mux, ResetSignal, Signal, Value
 
 from hw.axi.master import Master
 from hw.axi.slave import Slave
+from hw.processor.checksums import Checksums
 from hw.processor.control import ControlPort
 from hw.processor.datapath import Datapath
 from hw.processor.engine import Engine, _State
@@ -20,7 +21,7 @@ from hw.processor.windows import Windows
 from hw.top import Coprocessor
 from tests.proofs.prover import Proof
 
-RESET_CYCLES = 5
+RESET_CYCLES = 6
 
 
 class CutCoprocessor(Proof):
@@ -34,7 +35,7 @@ class CutCoprocessor(Proof):
 
         self.top = top = Coprocessor(core)
         with ExitStack() as cuts:
-            for component in (Windows, Sequencer, Datapath):
+            for component in (Windows, Checksums, Sequencer, Datapath):
                 cuts.enter_context(mock.patch.object(component, "elaborate", anything))
             super().__init__(top, outputs)
         self.slave, self.master = self.inside[Slave], self.inside[Master]
@@ -66,7 +67,8 @@ class CutCoprocessor(Proof):
     def _shared_lemmas(self):
         master, transfer = self.master, self.transfer
         self.lemma("one state", ones(self.engine.state) == 1)
-        self.lemma("busy", self.orders.busy != self.state("IDLE"))
+        self.lemma("busy", self.orders.busy | self.state("IDLE"))
+        self.lemma("a burst is due only with more to copy", master.more, when=master.due)
         self.lemma("bursts are counted in unary", is_unary(master.unanswered))
         self.lemma("the master is busy", transfer.busy, when=master.more | master.unanswered[0])
         self.lemma(

@@ -100,7 +100,7 @@ def master_proof(core):
     announced = owed + Mux(axi.awvalid & ~stalled, axi.awlen + 1, 0)
     m.d.sync += owed.eq(announced - (axi.wvalid & axi.wready))
     proof.claim("no beat without a burst", announced.any(), when=axi.wvalid)
-    in_spare = master.spare[-1]
+    in_spare = master.spare_marks[-1]
     unsent = Mux(master.sending, master.beats_after + 1, 0)
     proof.lemma("beats", announced == unsent + master.arriving + in_spare + axi.wvalid)
     proof.lemma("the spare register", axi.wvalid & ~master.arriving, when=in_spare)
@@ -125,15 +125,18 @@ def master_proof(core):
 
 def _master_lemmas(proof, buffer, offset):
     axi, master = proof.top.m_axi, proof.master
-    words_left = Cat(master.final_beat, master.lines_after) + 1 - master.first_beat
+    words_left = master.end - master.first_beat
     proof.lemma(
         "the copy ends with the piece",
         buffer.given & (words_left > 0) & (offset + words_left == buffer.piece_words),
         when=master.store & (master.more | axi.awvalid),
     )
+    proof.lemma("a burst is due", master.more & ~master.occupied, when=master.due)
     proof.lemma(
         "the burst on show",
-        (axi.awlen == master.next_length[:4]) & (master.lines_after.any() | ~master.more),
+        (axi.awlen == master.next_length[:4])
+        & (master.goes_on == (master.end > BURST_WORDS))
+        & (master.goes_on | ~master.more),
         when=axi.awvalid,
     )
 

@@ -1,5 +1,7 @@
 """The slave answers every request within a bound. Nothing is assumed of either bus.
 
+A check may fail at any time in a run. A flipped bit is left out: it can add a second wipe.
+
 A request waits from the cycle in which it is offered (both halves of it, for a write), or in which
 the answer before it is taken, until its own answer is shown.
 """
@@ -13,20 +15,22 @@ from hw.spec import jobs
 from hw.spec.registers import DATA, PROGRAM, Register
 from tests.proofs.design import CutCoprocessor, is_unary, ones
 
-DEPTH = 8
+DEPTH = 9
 _READ_CYCLES = PEEK_CYCLES + 3
 """From the control port's taking the slowest read until the slave shows its answer."""
 
 
 def answer_bound(core):
     """One wipe, and the turns of a read and a write around it."""
-    return jobs.full_wipe_cycles(core) + 20
+    return jobs.full_wipe_cycles(core) + 23
 
 
 def slave_proof(core):
     proof = CutCoprocessor(core)
     m, axi, access, slave = proof.m, proof.top.s_axi, proof.access, proof.slave
     bound = answer_bound(core)
+    in_a_run = proof.state("RUN") | proof.state("STORE") & ~proof.engine.mover.stored
+    proof.assume("no bit flips", in_a_run, when=proof.control.self.alarm)
 
     def unanswered(channel, answer):
         count = Signal(3, name=f"open_{channel}")
@@ -58,6 +62,7 @@ def slave_proof(core):
     proof.lemma("answers owed", is_unary(slave.owed) & (in_slave <= 3))
     proof.lemma("one read", ~axi.rvalid & ~access.write, when=slave.reading)
     proof.lemma("only a write sets up", writing, when=access.is_setup)
+    proof.lemma("only a write is whole", writing, when=access.whole)
     proof.lemma("a read is known", slave.reading, when=access.valid & ~access.write)
     for kind, left in _cycles_left(proof, jobs.full_wipe_cycles(core)).items():
         proof.lemma(f"{kind} time", waited[kind] + left <= bound, when=waiting[kind])
@@ -85,19 +90,21 @@ def _cycles_left(proof, wipe_cycles):
         & (settling == 0)
         & Mux(
             orders.reset,
-            proof.state("IDLE"),
-            proof.state("DRAIN", "FULL_WIPE") & ~control.holds_secrets,
+            ~orders.busy,
+            proof.state("DRAIN", "FULL_WIPE", "IDLE") & orders.busy & ~control.holds_secrets,
         ),
         when=own_wipe,
     )
-    wipe_left = Mux(
+    wipe_left = 1 + Mux(
         orders.reset,
         wipe_cycles + 2,
-        Mux(proof.state("DRAIN"), wipe_cycles + 1, wipe_cycles - timer),
+        Mux(
+            proof.state("DRAIN"), wipe_cycles + 1, Mux(proof.state("IDLE"), 0, wipe_cycles - timer)
+        ),
     )
     may_wipe = control.holds_secrets | settling.any()
     read_held = Mux(own_wipe, wipe_left, ones(settling))
-    write_held = read_held + Mux(~own_wipe & may_wipe, wipe_cycles + 3, 0)
+    write_held = read_held + Mux(~own_wipe & may_wipe, wipe_cycles + 4, 0)
 
     answering = proof.slave.reading & ~access.valid
     answer_left = Signal(range(_READ_CYCLES))

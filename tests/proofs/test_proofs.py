@@ -16,7 +16,7 @@ from hw.units.adder import Adder
 from tests.proofs import adder, master, slave
 from tests.proofs.prover import mutated
 
-pytestmark = pytest.mark.full
+full = pytest.mark.full
 EVERY_CORE = [pytest.param(core, id=name) for name, core in PROCESSORS.items()]
 READ_IN_TIME, WRITE_IN_TIME = "a read is answered in time", "a write is answered in time"
 INSIDE = "a burst lies inside the buffer"
@@ -33,33 +33,38 @@ def mutant(name, *details):
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
+@full
 def test_the_slave_answers_within_its_bound(core, tmp_path):
     assert slave.slave_proof(core).convert(tmp_path).unproven(slave.DEPTH) == []
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
+@full
 def test_the_master_writes_only_inside_its_buffer(core, tmp_path):
     assert master.master_proof(core).convert(tmp_path).unproven(master.DEPTH) == []
 
 
-@pytest.mark.parametrize(("width", "segment_bits"), [(12, 3), (20, 6)], ids=str)
+@pytest.mark.parametrize(("width", "segment_bits"), [(12, 3), pytest.param(20, 6, marks=full)])
 def test_the_adder_is_right(width, segment_bits, tmp_path):
     proof = adder.adder_proof(FAST, width, segment_bits).convert(tmp_path)
     assert proof.unproven(adder.DEPTH) == []
     assert proof.unreached(adder.DEPTH) == []
 
 
+@full
 def test_short_wipes_alone_break_no_claim(short_wipes, tmp_path):
     assert slave.slave_proof(FAST).convert(tmp_path).unproven(slave.DEPTH) == []
     assert master.master_proof(FAST).convert(tmp_path).unproven(master.DEPTH) == []
 
 
+@full
 def test_the_slaves_proof_is_not_vacuous(short_wipes, tmp_path):
     assert slave.slave_proof(FAST).convert(tmp_path).unreached(22) == []
 
 
+@full
 def test_the_masters_proof_is_not_vacuous(short_wipes, tmp_path):
-    assert master.master_proof(FAST).convert(tmp_path).unreached(42) == []
+    assert master.master_proof(FAST).convert(tmp_path).unreached(46) == []
 
 
 @pytest.mark.parametrize(
@@ -89,6 +94,7 @@ def test_the_masters_proof_is_not_vacuous(short_wipes, tmp_path):
         ),
     ],
 )
+@full
 def test_the_slaves_proof_refutes(short_wipes, tmp_path, component, old, new, claim, cycles):
     with mutated(component, old, new):
         assert slave.slave_proof(FAST).convert(tmp_path).refuted(claim, cycles)
@@ -99,11 +105,11 @@ def test_the_slaves_proof_refutes(short_wipes, tmp_path, component, old, new, cl
     [
         mutant(
             "a word too many",
-            *(Master, "transfer.words - 1", "transfer.words", INSIDE, 36),
+            *(Master, "offset + transfer.words", "offset + transfer.words + 1", INSIDE, 40),
         ),
         mutant(
             "results go to SOURCE",
-            *(Engine, "target.eq(orders.target)", "target.eq(orders.source)", INSIDE, 40),
+            *(Engine, "target.eq(orders.target)", "target.eq(orders.source)", INSIDE, 44),
         ),
         mutant(
             "the last group is filled up",
@@ -115,17 +121,18 @@ def test_the_slaves_proof_refutes(short_wipes, tmp_path, component, old, new, cl
         mutant(
             "SHAPE changes during a run",
             ControlPort,
-            "writes if offset is Register.INTERRUPT_ENABLE else idle_writes",
-            *("writes", INSIDE, 40),
+            "idle_writes & at[offset]",
+            *("writes & at[offset]", INSIDE, 44),
         ),
         mutant(
             "RESET leaves a burst open",
             Engine,
             "_State.DRAIN: (~transfer.busy,",
-            *("_State.DRAIN: (always,", "no write is open once idle", 46),
+            *("_State.DRAIN: (always,", "no write is open once idle", 50),
         ),
     ],
 )
+@full
 def test_the_masters_proof_refutes(short_wipes, tmp_path, component, old, new, claim, cycles):
     with mutated(component, old, new):
         assert master.master_proof(FAST).convert(tmp_path).refuted(claim, cycles)
@@ -139,6 +146,7 @@ def test_the_masters_proof_refutes(short_wipes, tmp_path, component, old, new, c
         mutant("the wrong entry", "op != Op.REDUCE", "1", "REDUCE"),
     ],
 )
+@full
 def test_the_adders_proof_refutes(tmp_path, old, new, claim):
     with mutated(Adder, old, new):
         assert adder.adder_proof(FAST).convert(tmp_path).refuted(claim, adder.DEPTH)

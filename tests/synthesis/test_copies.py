@@ -8,6 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hw.logic.pipeline import LOADS_PER_COPY, Spread, WideRam
+from hw.logic.redundancy import Twinned, Voted
 from overlay.report import synthesize
 from overlay.wrapper import convert
 
@@ -43,3 +44,27 @@ def test_each_copy_is_marked_for_both_tools_and_each_memory_has_a_style():
 @pytest.mark.full
 def test_the_copies_are_in_the_netlist():
     assert synthesize(convert(Steered(), "steered"), "steered").fan_out <= LOADS_PER_COPY
+
+
+class Redundant(wiring.Component):
+    """A register of each kind, with an enable and a reset."""
+
+    enable: In(1)
+    data: In(8)
+    twinned: Out(8)
+    voted: Out(8)
+    mismatch: Out(1)
+
+    def elaborate(self, platform):
+        m = Module()
+        twinned, voted = Twinned(m), Voted(m)
+        with m.If(self.enable):
+            twinned.d.sync += self.twinned.eq(self.data)
+            voted.d.sync += self.voted.eq(self.data)
+        m.d.comb += self.mismatch.eq(twinned.mismatch())
+        return m
+
+
+@pytest.mark.full
+def test_twins_and_votes_are_in_the_netlist():
+    assert synthesize(convert(Redundant(), "redundant"), "redundant").flip_flops == 5 * 8 + 1

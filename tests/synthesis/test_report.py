@@ -67,7 +67,7 @@ def test_the_clock_rule(arrival_ps, period_ns):
 def test_a_core_fits_up_to_each_limit():
     report = summarize({"LUT6": 39_996, "RAM64M": 1, "DSP48E1": 220, "RAMB18E1": 240}, TIMING)
     assert report.fits
-    for excess in ({"luts": 40_001}, {"dsps": 221}, {"brams": 120.5}):
+    for excess in ({"luts": 40_001}, {"dsps": 221}, {"brams": 124.5}):
         assert not replace(report, **excess).fits
 
 

@@ -18,7 +18,6 @@ SMALL = Core(
     table_entries=1024,
     units=(MontgomeryMultiplier(lane=0), LazyAdder(lane=1), DivstepInverter(lane=1)),
     clock_mhz=1000 / 8,
-    dsp_free=True,
     peers=True,
     hash_rounds=1,
 )

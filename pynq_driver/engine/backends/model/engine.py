@@ -10,7 +10,7 @@ import numpy as np
 
 from hw.spec import registers
 from hw.spec.core import Core
-from hw.spec.jobs import RunShape, full_wipe_cycles
+from hw.spec.jobs import FINISH_CYCLES, RunShape, full_wipe_cycles
 from hw.spec.registers import Status
 from hw.spec.unit import SETUP_ENTRIES, SETUP_ENTRY_WORDS, Setup
 from pynq_driver.engine.backends.bus import Words
@@ -91,6 +91,7 @@ class Engine:
             source, target = source + 4 * len(fetched), target + 4 * len(stored)
         if shape.secret:
             yield from self.wipe()
+        yield FINISH_CYCLES
 
     def reset(self) -> Activity:
         self.crc = self.expected_crc = 0
