@@ -9,7 +9,7 @@ import pynq_driver as ecc
 
 @pytest.mark.parametrize(
     ("name", "cycles"),
-    [("P-256", 15194), ("brainpoolP256r1", 21482), ("P-384", 81054), ("P-521", 110009)],
+    [("P-256", 15203), ("brainpoolP256r1", 21491), ("P-384", 81063), ("P-521", 110018)],
 )
 def test_one_multiplication(rtl, model, name, cycles):
     for device in (rtl, model):
@@ -45,7 +45,7 @@ def test_four_jobs_run_interleaved(rtl):
 
 
 @pytest.mark.parametrize(
-    ("name", "cycles"), [("sign", 258922), ("verify", 1053614), ("exchange", 829522)]
+    ("name", "cycles"), [("sign", 283430), ("verify", 1059354), ("exchange", 827199)]
 )
 def test_a_batch_of_256(model, name, cycles):
     assert model.profile(name, "P-256", jobs=256).cycles == cycles
