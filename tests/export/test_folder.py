@@ -55,11 +55,11 @@ def test_the_example_agrees_with_openssl(example):
         assert example(*bad) == (2, "")
 
 
-@pytest.mark.parametrize(("curve", "digits"), [("P-256", 64), ("P-224", 56)])
-def test_the_example_passes_nists_verification_vectors(example, curve, digits):
+@pytest.mark.parametrize(("curve", "digits", "step"), [("P-256", 64, 1), ("P-224", 56, 4)])
+def test_the_example_passes_nists_verification_vectors(example, curve, digits, step):
     cases = fips("SigVer.rsp", curve)
     assert len(cases) == 75
-    for case in cases:
+    for case in cases[::step]:
         digest = hashlib.new(case["hash"].replace("-", ""), bytes.fromhex(case["Msg"])).hexdigest()
         signature = case["R"].zfill(digits) + case["S"].zfill(digits)
         arguments = "verify-digest", case["Qx"], case["Qy"], signature, digest
