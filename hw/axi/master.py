@@ -127,11 +127,12 @@ class Master(wiring.Component):
         moving = ~axi.wvalid | axi.wready
         asking = sending & moving
 
-        beats_after = Signal(_BEAT_BITS)
-        with m.If(asking):
-            voted.d.sync += [beats_after.eq(beats_after - 1), sending.eq(beats_after.any())]
-        with m.If(opening):
-            voted.d.sync += [beats_after.eq(length), sending.eq(1)]
+        beats_after = Signal(_BEAT_BITS, reset_less=True)
+        with m.If(~sending):
+            voted.d.sync += beats_after.eq(length)
+        with m.Elif(moving):
+            voted.d.sync += beats_after.eq(beats_after - 1)
+        voted.d.sync += sending.eq(opening | sending & (beats_after.any() | ~moving))
 
         arriving, arriving_last = Signal(), Signal()
         voted.d.sync += [arriving.eq(asking), arriving_last.eq(beats_after == 0)]

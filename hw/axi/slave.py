@@ -72,21 +72,21 @@ class Slave(wiring.Component):
             voted.d.sync += owed.eq(owed[1:])
         m.d.comb += [axi.bvalid.eq(owed[0]), axi.bresp.eq(Response.OKAY)]
 
-        reading = Signal()
+        # A read books its turn a cycle ahead, which leaves time for the votes. Writes go between
+        # one read's answer and the next one's booking.
+        read_due, reading = Signal(), Signal()
         can_write = aw.valid & w.valid & ~owed[1]
-        can_read = ar.valid & ~axi.rvalid
-        # `access.write` still tells which kind went last.
-        reads_first = can_read & (access.write | ~can_write)
-        reads = ~reading & reads_first
-        writes = ~reading & can_write & ~(can_read & access.write)
-        place = Mux(reads_first, read_place, written_place)
+        reads = read_due
+        writes = can_write & ~reads & ~reading
+        voted.d.sync += read_due.eq(ar.valid & ~axi.rvalid & ~reading & ~ar.take)
+        place = Mux(reads, read_place, written_place)
         taken = Signal(len(word), reset_less=True)
         m.d.comb += Cat(access.write_data, access.parity).eq(taken)
         with m.If(~access.valid | access.ready):
             m.d.comb += [ar.take.eq(reads), aw.take.eq(writes), w.take.eq(writes)]
             voted.d.sync += [
-                access.valid.eq(~reading & (can_read | can_write)),
-                access.write.eq(writes | access.write & ~reads),
+                access.valid.eq(reads | can_write & ~reading),
+                access.write.eq(writes),
                 reading.eq(reading | reads),
             ]
             twinned.d.sync += [

@@ -235,13 +235,15 @@ class Engine(wiring.Component):
         result_words = register(m, words_of(shape.outputs) + 1, "result_words")
 
         words_fit = register(m, (shape.words != 0) & (shape.words <= core.words), "words_fit")
-        fits = Cat(
-            (orders.program.contexts == contexts)
-            & (job_words <= registers.JOBS.words // contexts)
-            & (result_words <= registers.RESULTS.words // contexts)
+        conditions = (
+            Cat(
+                orders.program.contexts == contexts,
+                job_words <= registers.JOBS.words // contexts,
+                result_words <= registers.RESULTS.words // contexts,
+            )
             for contexts in range(1, core.contexts + 1)
         )
-        group_fits = register(m, fits, "group_fits").any()
+        group_fits = Cat(register(m, each, "group_fits").all() for each in conditions).any()
         m.d.comb += orders.shape_fits.eq(register(m, words_fit & group_fits, "shape_fits"))
 
         bits = len(self.transfer.words)

@@ -5,6 +5,7 @@ import pytest
 from hw.spec import isa
 from hw.spec.cores import FAST
 from hw.spec.isa import Control, Op, Slot
+from hw.spec.jobs import FINISH_CYCLES
 from hw.spec.unit import Modulus
 from pynq_driver.engine.compiler.program import Segment
 from tests.core.bare import DRAIN, bundle, program, stop
@@ -16,7 +17,7 @@ COUNT = Slot(Op.ADD, d=0, a=0, b=1)
 
 def run(bare, steps, job=(0, 1)):
     made = program(steps, inputs=len(job), outputs=1, moduli=MODULI)
-    overhead = made.shape.group_cycles(1) + 1 + DRAIN
+    overhead = made.shape.group_cycles(1) + 1 + DRAIN + FINISH_CYCLES
     finished = bare.run(made, [job])
     return finished.outputs[0][0], finished.cycles - overhead
 
@@ -85,7 +86,7 @@ def test_a_product_and_a_sum_issue_together_for_every_context(bare):
     radix = FAST.radix(MODULI[0])
     found = [(product * radix % 1000003, total) for product, total in finished.outputs]
     assert found == [(a * b, a + b) for a, b in jobs]
-    assert finished.cycles == made.shape.group_cycles(4) + 4 + 4 + DRAIN
+    assert finished.cycles == made.shape.group_cycles(4) + 4 + 4 + DRAIN + FINISH_CYCLES
 
 
 def test_loads_follow_each_contexts_own_digits(bare):

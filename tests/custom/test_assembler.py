@@ -9,6 +9,7 @@ import pytest
 
 import pynq_driver as ecc
 from hw.spec.cores import FAST
+from hw.spec.jobs import FINISH_CYCLES
 from pynq_driver.engine.compiler.cache import compile_routine
 from tests import formulas as programs
 from tests.commands.conftest import command  # noqa: F401
@@ -281,7 +282,8 @@ def test_stepping(model):
     with pytest.raises(ecc.InvalidArgument, match="not stopped"):
         stepper.result  # noqa: B018
     assert stepper.run().result == program(model, 5, 0b11000001) == pow(5, 0b11000001, 23)
-    assert stepper.step().cycle + program._code.shape.group_cycles(1) == model.last_run.cycles
+    around = program._code.shape.group_cycles(1) + FINISH_CYCLES
+    assert stepper.step().cycle + around == model.last_run.cycles
 
     pipelined = ecc.assemble(".modulus P-256\n.input x\nMUL y, x, x\nMUL z, x, x").stepper(3)
     while "y" not in pipelined.in_flight:

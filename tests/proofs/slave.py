@@ -61,10 +61,11 @@ def slave_proof(core):
     proof.lemma("words", words == ~axi.wready + in_slave)
     proof.lemma("answers owed", is_unary(slave.owed) & (in_slave <= 3))
     proof.lemma("one read", ~axi.rvalid & ~access.write, when=slave.reading)
+    proof.lemma("a read is due", ~axi.arready & ~slave.reading & ~axi.rvalid, when=slave.read_due)
     proof.lemma("only a write sets up", writing, when=access.is_setup)
     proof.lemma("only a write is whole", writing, when=access.whole)
     proof.lemma("a read is known", slave.reading, when=access.valid & ~access.write)
-    for kind, left in _cycles_left(proof, jobs.full_wipe_cycles(core)).items():
+    for kind, left in _cycles_left(proof, jobs.full_wipe_cycles(core), bound).items():
         proof.lemma(f"{kind} time", waited[kind] + left <= bound, when=waiting[kind])
 
     proof.guide_host((Register.PROGRAM, PROGRAM.pack(contexts=1, secret=1)))
@@ -76,7 +77,7 @@ def slave_proof(core):
     return proof
 
 
-def _cycles_left(proof, wipe_cycles):
+def _cycles_left(proof, wipe_cycles, bound):
     """For each kind of request, a count that falls in every cycle that it waits."""
     m, access, control, orders = proof.m, proof.access, proof.control, proof.orders
     own_wipe, settling, timer = control.own_wipe, control.settling, proof.engine.timer
@@ -116,13 +117,14 @@ def _cycles_left(proof, wipe_cycles):
     answer = Mux(answering, answer_left, _READ_CYCLES)
 
     writing, reading = access.valid & access.write, proof.slave.reading
+    read_due = proof.slave.read_due
     after_write = SETTLING_CYCLES + _READ_CYCLES + 1
-    read_ahead = Mux(reading, answer, Mux(access.write, _READ_CYCLES + 1, 0))
+    read_ahead = Mux(reading, answer, Mux(read_due, _READ_CYCLES + 1, 0))
     return {
         "read": Mux(
             reading,
             Mux(answering, 0, read_held) + answer,
-            write_held + after_write + ~writing,
+            Mux(read_due, write_held + after_write, bound),
         ),
         "write": write_held + Mux(writing, 1, 2 + read_ahead),
     }

@@ -59,7 +59,7 @@ def test_short_wipes_alone_break_no_claim(short_wipes, tmp_path):
 
 @full
 def test_the_slaves_proof_is_not_vacuous(short_wipes, tmp_path):
-    assert slave.slave_proof(FAST).convert(tmp_path).unreached(22) == []
+    assert slave.slave_proof(FAST).convert(tmp_path).unreached(25) == []
 
 
 @full
@@ -72,7 +72,7 @@ def test_the_masters_proof_is_not_vacuous(short_wipes, tmp_path):
     [
         mutant(
             "a wipe that is never paid off",
-            *(ControlPort, "~orders.reset & (holds", "(holds", WRITE_IN_TIME, 40),
+            *(ControlPort, "~orders.reset & (holds", "(holds", WRITE_IN_TIME, 46),
         ),
         mutant(
             "a setup that waits for a run",
@@ -85,12 +85,12 @@ def test_the_masters_proof_is_not_vacuous(short_wipes, tmp_path):
                 "(~to_results & ~to_data, 1,",
                 "(within[registers.CONTROL], 1,",
                 READ_IN_TIME,
-                36,
+                40,
             ),
         ),
         mutant(
             "writes starve a read",
-            *(Slave, "(access.write | ~can_write)", "~can_write", READ_IN_TIME, 36),
+            *(Slave, "reads = read_due", "reads = read_due & ~can_write", READ_IN_TIME, 40),
         ),
     ],
 )
