@@ -8,7 +8,7 @@ from functools import lru_cache
 from hw.spec import isa
 from hw.spec.core import Core
 from hw.spec.isa import Op, Slot
-from hw.spec.jobs import RunShape
+from hw.spec.jobs import FINISH_CYCLES, RunShape
 from hw.spec.unit import Modulus
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.curves.checks import Point
@@ -84,7 +84,7 @@ class Layout:
             steps = sum(fragment.cycles for fragment in self._looped())
         else:
             steps = sum(uses * self.cycles_of(step) for step, uses in self._uses.items())
-        return self._shape.group_cycles(1) + steps + 1
+        return self._shape.group_cycles(1) + steps + 1 + FINISH_CYCLES
 
     def pieces(self, stored: Sequence[Point] = ()) -> Iterator[Piece]:
         """Each is made only when it is asked for."""
