@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from hw.spec.core import Core
+from hw.spec.jobs import FINISH_CYCLES
 from pynq_driver.common import display
 from pynq_driver.crypto.curves import Curve
 from pynq_driver.crypto.formulas.routines import multiply
@@ -114,6 +115,7 @@ def profile_routine(core: Core, routine: Routine, jobs: int | None) -> Profile:
             phases["waiting for results"] += repeats * spent.waiting_for_results
             phases["waiting for inverses"] += repeats * spent.waiting_for_units
             busy.update({unit: repeats * used for unit, used in spent.busy.items()})
-        phases["wiping"] += repeats * program.shape.closing_cycles(core, block=bool(jobs))
+        closing = program.shape.closing_cycles(core, block=bool(jobs))
+        phases["wiping"] += repeats * (closing - FINISH_CYCLES)
     phases["moving jobs"] = cycles - sum(phases.values())
     return Profile(cycles, dict(phases), dict(busy))
