@@ -97,7 +97,7 @@ def test_imports_run_downwards_but_for_those_listed():
     assert {pair for _, _, pair in found} == set(UPWARDS)
 
 
-@pytest.mark.parametrize("folder", ["pynq_driver/custom"])
+@pytest.mark.parametrize("folder", ["pynq_driver/custom", "overlay/virtual"])
 def test_no_modules_of_a_folder_form_a_circle(folder):
     files = [file for file in SOURCES if file.is_relative_to(folder)]
     needs = {file: {each for each, _ in imports(ast.parse(SOURCES[file]), file)} for file in files}
