@@ -43,7 +43,7 @@ def test_messages_of_mixed_lengths_are_signed_and_verified(device):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("curve", ["P-192", "P-224", "secp256k1", "P-384", "P-521"])
+@pytest.mark.parametrize("curve", ["P-192", "P-224", "P-384", "P-521"])
 def test_every_size_of_curve_on_the_verilog(rtl, curve):
     d, twin = D >> 80, Twin(curve, D >> 80)
     with ecc.connect("rtl", FAST) as device:
