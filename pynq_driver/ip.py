@@ -47,7 +47,6 @@ class Coprocessor(DefaultIP):
         self._core = core
         self._connected: Device | None = None
         self._options: dict[str, Any] = {}
-
         self._opening = threading.Lock()
         """Threads that first use the block at the same time must get one device."""
         watch_forks(self)
