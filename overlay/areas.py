@@ -11,7 +11,7 @@ class Area(NamedTuple):
 
 
 AREAS = {
-    "fast": Area(luts=30_196, dsps=192),
+    "fast": Area(luts=34_324, dsps=192),
     "small": Area(luts=12_580, dsps=64),
     "nist": Area(luts=28_402, dsps=34),
     "sm2": Area(luts=18_175, dsps=50),
