@@ -12,7 +12,7 @@ class Area(NamedTuple):
 
 AREAS = {
     "fast": Area(luts=34_324, dsps=192),
-    "small": Area(luts=12_580, dsps=64),
+    "small": Area(luts=15_010, dsps=67),
     "nist": Area(luts=28_402, dsps=34),
     "sm2": Area(luts=18_175, dsps=50),
     "divider": Area(luts=16_761, dsps=2),
