@@ -75,14 +75,15 @@ class Subject:
         if not all(map(call.is_right, self._expected)):
             raise HardwareError("a call gave a wrong result with no fault")
 
-    def strike(self, flip: Flip) -> tuple[str, str]:
-        """Give a flip's verdict, and what was seen if it is a bad one."""
+    def strike(self, *flips: Flip) -> tuple[str, str]:
+        """Give the verdict on a call with these flips, and what was seen if it is a bad one."""
         with self._repeatable():
             self.simulator.rewind()
             self._load()
             if not self.simulator.on_record:
                 raise HardwareError("the call does not repeat itself, so it cannot be judged")
-            self.device.flip(*flip)
+            for flip in flips:
+                self.device.flip(*flip)
             # Damage that stays may show only in the next call.
             for expected in self._expected:
                 verdict, seen = _judged(self._call.run, expected)

@@ -1,0 +1,104 @@
+"""With any one check taken out, the campaign's trials find a wrong result on `rtl`."""
+
+import random
+from contextlib import closing
+
+import pytest
+
+from hw.spec.cores import FAST
+from pynq_driver.crypto.schemes.operation import Operation
+from pynq_driver.engine.compiler import cache, language
+from pynq_driver.engine.supervisor.port import Port
+from pynq_driver.measure.faults.calls import Calls
+from pynq_driver.measure.faults.targets import part_of, phases, random_flips
+from pynq_driver.measure.faults.trials import WRONG, Subject
+from tests.faults.test_formulas import TAKEN_OUT, take_out
+
+pytestmark = [pytest.mark.full, pytest.mark.usefixtures("rtl")]
+
+MOST_FLIPS = 1500
+
+
+@pytest.fixture
+def subject(monkeypatch):
+    """Its programs are compiled anew, and kept for no other test or process."""
+    monkeypatch.setattr(cache, "_key", lambda *_: None)
+    caches = cache.compile_routine, language.graph_of
+    for each in caches:
+        each.cache_clear()
+    with closing(Subject(FAST)) as made:
+        yield made
+    for each in caches:
+        each.cache_clear()
+
+
+def assert_found(subject, curve, call, parts, when, with_it=lambda flip: [flip]):
+    """`when` picks cycles from those of loading, running and storing. `with_it` may add flips."""
+    draw = random.Random(0)
+    subject.prepare(getattr(Calls(subject.device, curve, draw), call)(), "")
+    cycles = when(*phases(subject))
+    flips = list(random_flips(subject, FAST, parts * (MOST_FLIPS // len(parts)), draw))
+    trials = filter(None, (with_it(flip._replace(after=draw.choice(cycles))) for flip in flips))
+    for count, trial in enumerate(trials, 1):
+        if (verdict := subject.strike(*trial))[0] == WRONG:
+            print(f"trial {count}: {trial}: {verdict[1]}")
+            return
+    pytest.fail("nothing got out")
+
+
+@pytest.mark.parametrize(
+    ("check", "curve", "call", "part", "cycles"),
+    [
+        ("second computations", "P-256", "exchange", "multiplier", slice(-45, -15)),
+        ("the inverse's product", "P-256", "sign", "inverter", slice(1000, 2000)),
+        ("the curve's equation", "P-256", "exchange", "multiplier", slice(-3000, -1500)),
+        ("the ladder's relation", "X25519", "exchange", "multiplier", slice(-3000, -1500)),
+    ],
+)
+def test_without_a_formulas_check(subject, monkeypatch, check, curve, call, part, cycles):
+    take_out(monkeypatch, TAKEN_OUT[check][0])
+    assert_found(subject, curve, call, [part], lambda _, running, __: running[cycles])
+
+
+def test_without_the_repeat_of_a_refusal(subject, monkeypatch):
+    def unconfirmed(_operation, _stage, _rows, faults, _tally):
+        return faults
+        yield
+
+    monkeypatch.setattr(Operation, "_confirmed", unconfirmed)
+    assert_found(subject, "Ed25519", "verify", ["multiplier"], lambda _, run, __: run[:2000])
+
+
+def test_without_the_results_crc(subject, monkeypatch):
+    monkeypatch.setattr(Port, "checked", lambda _, results: results)
+    parts = ["AXI slave", "windows"]
+    assert_found(subject, "P-256", "exchange", parts, lambda *cycles: cycles[2])
+
+
+def test_without_the_twins(subject):
+    """A flip in both of a pair is what a flip would be without the twin."""
+    names = {each.name for each in subject.device.storage()}
+
+    def with_twin(flip):
+        twin = flip._replace(name=f"{flip.name}_twin")
+        return twin.name in names and [flip, twin]
+
+    parts = ["built-in operations", "sequencer"]
+    assert_found(subject, "P-256", "exchange", parts, lambda _, run, __: run[-60:], with_twin)
+
+
+def test_without_the_registers_parity(subject):
+    """Parity does not see two flips in one entry."""
+    memories = {
+        name
+        for name, width, entries in subject.device.storage()
+        if part_of(name, FAST) == "registers" and entries > 1 and width > 256
+    }
+
+    def with_neighbour(flip):
+        pair = [flip._replace(bit=flip.bit % 254 // 2 * 2 + low) for low in range(2)]
+        return flip.name in memories and pair
+
+    assert_found(
+        subject, "P-256", "exchange", ["registers"], lambda _, run, __: run[1000:], with_neighbour
+    )
