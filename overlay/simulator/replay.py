@@ -108,6 +108,11 @@ class ReplayingSimulator(Simulator):
             self._leave_record()
             super().flip(index, entry, bit, after)
 
+    def is_as_recorded(self) -> bool:
+        """Whether its whole state is what it was at this point of the record."""
+        recorded = self._steps[self._next - 1].end
+        return self.on_record or (self.is_at(recorded.design) and self._memory() == recorded.memory)
+
     def _step(self, request: tuple[Any, ...], simulate: Callable[[], Any]) -> Any:
         request += (self._memory(),)
         if self._recording:
@@ -126,7 +131,7 @@ class ReplayingSimulator(Simulator):
         self._leave_record()
         self._next += 1
         answer = simulate()
-        self.on_record = self.is_at(step.end.design) and self._memory() == step.end.memory
+        self.on_record = self.is_as_recorded()
         return answer
 
     def _leave_record(self) -> None:

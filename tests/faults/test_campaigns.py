@@ -79,10 +79,10 @@ def test_the_record_gives_what_plain_simulation_does(subject):
     for flip in flips:
         with ecc.connect("rtl", activity=True) as device:
             call = Calls(device, "P-192", random.Random(0)).add()
-            call.run()
+            expected = call.run()
             device.flip(*flip)
             try:
-                simulated.append(HARMLESS if call.run() == call.run() else WRONG)
+                simulated.append(HARMLESS if call.run() == expected else WRONG)
             except ecc.HardwareError:
                 simulated.append(DETECTED)
     assert replayed == simulated and set(replayed) == {HARMLESS, DETECTED}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import random
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, cast
 
@@ -84,16 +84,29 @@ class Subject:
                 raise HardwareError("the call does not repeat itself, so it cannot be judged")
             for flip in flips:
                 self.device.flip(*flip)
-            # Damage that stays may show only in the next call.
-            for expected in self._expected:
-                verdict, seen = _judged(self._call.run, expected)
-                if verdict != HARMLESS or self.simulator.on_record:
-                    break
+            verdict, seen = _judged(self._call.run, self._expected[0])
+            if verdict == HARMLESS and self._has_spread(flips):
+                verdict, seen = _judged(self._call.run, self._expected[1])
             if verdict == DETECTED:
                 verdict, seen = self._recovery()
         self.simulator.rewind()
         self._supervisor.reload()
         return verdict, seen
+
+    def _has_spread(self, flips: Sequence[Flip]) -> bool:
+        """Whether the state differs in more than the flipped bits, so that the next call counts.
+
+        A bit that nothing has used would only be another flip in that call.
+        """
+        if self.simulator.on_record:
+            return False
+        for flip in flips:
+            self.device.flip(*flip._replace(after=0))
+        if self.simulator.is_as_recorded():
+            return False
+        for flip in flips:
+            self.device.flip(*flip._replace(after=0))
+        return True
 
     def _load(self) -> None:
         self._supervisor.reload()
