@@ -82,7 +82,7 @@ class Campaign:
         Only a batch uses the AXI master. The other parts take a batch and a single call by turns.
         """
         draw = random.Random(self.seed)
-        with self._subject() as subject:
+        with self._subject(short_probe=True) as subject:
             aims = [(*bit, phase) for bit in targets.control_bits(subject) for phase in range(3)]
             by_call = defaultdict(list)
             for aim in (aims := _sample(aims, most, draw)):
@@ -97,7 +97,7 @@ class Campaign:
 
     def at_engine(self, most: int, curve: str | None = None) -> None:
         """Flip each bit of the engine's state, in each cycle of loading and storing a signature."""
-        with self._subject() as subject:
+        with self._subject(short_probe=True) as subject:
             label = self._prepare_signing(subject, curve, "sign")
             loading, _, storing = targets.phases(subject)
             flips = [
@@ -110,8 +110,8 @@ class Campaign:
             with _progress(len(flips)) as progress:
                 self._strike(subject, label, flips, progress)
 
-    def _subject(self) -> "closing[Subject]":
-        return closing(Subject(self.core, **self.protections))
+    def _subject(self, short_probe: bool = False) -> "closing[Subject]":
+        return closing(Subject(self.core, short_probe, **self.protections))
 
     def _serves(self, curve: str) -> bool:
         return family_of(curve).served_by(self.core)

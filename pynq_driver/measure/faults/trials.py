@@ -7,15 +7,19 @@ import random
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from math import prod
 from typing import Any, NamedTuple, cast
 
 from hw.spec.core import Core
 from overlay.simulator.replay import ReplayingSimulator
 from pynq_driver.crypto.curves import Curve
+from pynq_driver.crypto.formulas.arithmetic import field_operation
 from pynq_driver.crypto.schemes.dsa.slot_key import ticket_counter
 from pynq_driver.device import Device
 from pynq_driver.engine.backends.rtl import RtlBus
+from pynq_driver.engine.compiler.graph import Kind
 from pynq_driver.engine.supervisor import CoreDriver, Supervisor
+from pynq_driver.engine.supervisor.jobs import pack_job, unpack_result
 from pynq_driver.errors import BatchError, HardwareError
 from pynq_driver.measure.faults.calls import Call
 from pynq_driver.measure.faults.judges import WeierstrassJudge
@@ -46,9 +50,13 @@ class Subject:
 
     A struck call must give just what it gave without the fault, with the same randomness. So a
     valid signature with any other nonce is wrong too.
+
+    After a detected fault the core must work again. It signs a batch on a small curve, which uses
+    every part of it. With `short_probe` it only multiplies in a block, which uses all its control.
     """
 
-    def __init__(self, core: Core, **protections: Any) -> None:
+    def __init__(self, core: Core, short_probe: bool = False, **protections: Any) -> None:
+        self._probe = self._multiplies if short_probe else self._signs
         bus = _ReplayingBus(core, activity=True)
         self.simulator = cast(ReplayingSimulator, bus.simulator)
         self._supervisor = Supervisor(CoreDriver(bus, core))
@@ -113,16 +121,23 @@ class Subject:
         self._call.run()
 
     def _recovery(self) -> tuple[str, str]:
-        """A batch on a small curve uses every part of the core, in few cycles."""
         for _ in range(_TRIES_TO_RECOVER):
             try:
-                (signature,) = self._probe_key.sign_many([b""], format="raw", hash="sha256")
+                return (
+                    (DETECTED, "") if self._probe() else (WRONG, "a wrong result after the fault")
+                )
             except (HardwareError, BatchError) as error:
                 seen = str(error)
-            else:
-                right = self._probe_judge.accepts(signature, b"")
-                return (DETECTED, "") if right else (WRONG, "a wrong signature after the fault")
         return STUCK, seen
+
+    def _signs(self) -> bool:
+        (signature,) = self._probe_key.sign_many([b""], format="raw", hash="sha256")
+        return self._probe_judge.accepts(signature, b"")
+
+    def _multiplies(self) -> bool:
+        product, factors = field_operation(Kind.MUL, _PROBE_CURVE.p), _PROBE_CURVE.generator
+        result = self._supervisor.run_block(product, pack_job(product, factors))
+        return unpack_result(result, product.words) == (0, (prod(factors) % _PROBE_CURVE.p,))
 
     @contextmanager
     def _repeatable(self) -> Iterator[None]:
