@@ -20,7 +20,7 @@ _BUS_PARAMETERS = {
 }
 
 _MODULE = re.compile(r"^module .*?^endmodule", re.MULTILINE | re.DOTALL)
-_KEPT_REGISTER = re.compile(r'\(\* keep = "true" \*\)\s+(?:reg|output) (?:\[\d+:0\] )?(\S+)')
+_KEPT_REGISTER = re.compile(r'\(\* keep = "true" \*\)\s+(?:reg|output) (?:\[\d+:0\] )?([^\s;]+)')
 _CLOCKED_PROCESS = re.compile(r"always @\(posedge \w+\)\s+(?P<register>\S+) +<=")
 _ZEROED_MEMORY = re.compile(
     r"  initial begin\n(?:    (?P<memory>\S+ ?)\[(?P<last>\d+)\] = \d+'[hd]0+;\n)+  end\n"
