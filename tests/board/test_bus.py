@@ -149,6 +149,7 @@ def test_completion_in_threads_and_under_running_loops(bitstream, completion):
         check_signs_a_batch(device)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("completion", COMPLETIONS)
 def test_a_stalled_batch_times_out_and_the_device_recovers(board, bitstream, completion):
     with ecc.connect("board", overlay=bitstream, completion=completion) as device:

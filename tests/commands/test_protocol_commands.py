@@ -117,7 +117,7 @@ def test_a_bar_shows_on_a_terminal_once_hashing_takes_long(
     command, monkeypatch, terminal, patience
 ):
     os.truncate("file", 3_000_000)
-    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", patience)
+    monkeypatch.setattr(progress, "_SECONDS_BEFORE_A_BAR", patience)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     finished = command("sign --key P-256 --out signature file")
     assert ("/3.00M" in finished.err) == (terminal and not patience)

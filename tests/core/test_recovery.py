@@ -68,6 +68,7 @@ def test_failing_memory_is_reported_and_outlived(fresh_rtl, mode, message):
     assert key.public_key().verify_many(key.sign_many([b"a", b"b"]), [b"a", b"b"]) == [True, True]
 
 
+@pytest.mark.full
 def test_buffers_stay_allocated_while_the_master_is_stuck(fresh_rtl, monkeypatch):
     supervisor = supervisor_of(fresh_rtl)
     freed = []

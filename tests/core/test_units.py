@@ -28,7 +28,15 @@ PRIMES = {
     "P-521": 2**521 - 1,
     "P-521 order": get_curve("P-521").order,
 }
-each_prime = pytest.mark.parametrize("p", PRIMES.values(), ids=PRIMES)
+QUICK = ("toy", "sparse", "Curve25519", "widest narrow", "P-521")
+"""One for each way through the multiplier."""
+each_prime = pytest.mark.parametrize(
+    "p",
+    [
+        pytest.param(p, id=name, marks=[] if name in QUICK else pytest.mark.full)
+        for name, p in PRIMES.items()
+    ],
+)
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 
 

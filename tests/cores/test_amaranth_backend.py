@@ -44,6 +44,7 @@ def on_both(devices, work):
     return found[0]
 
 
+@pytest.mark.full
 def test_assembly(devices):
     program, x, y = ecc.assemble(SOURCE, TOY), P - 1234567, 2**32 - 1
     assert on_both(devices, lambda each: program(each, x, y, 0b101)) == ((x + y) ** 4 * x + y) % P

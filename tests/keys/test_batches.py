@@ -100,9 +100,18 @@ def test_empty_batches(device, key):
     assert public.verify_array(nothing, nothing).shape == (0,)
 
 
-@pytest.mark.parametrize("deterministic", [False, True])
-def test_more_than_a_block_on_a_curve_where_nonces_fail(device, deterministic):
+@pytest.mark.parametrize("deterministic", [False, pytest.param(True, marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "backend",
+    [
+        "software",
+        "model",
+        *(pytest.param(each, marks=pytest.mark.full) for each in ("rtl", "virtual")),
+    ],
+)
+def test_more_than_a_block_on_a_curve_where_nonces_fail(request, backend, deterministic):
     """On the toy curve r or s is zero about once in ten times."""
+    device = request.getfixturevalue(backend)
     messages = [b"%d" % number for number in range(supervisor_of(device).BLOCK_JOBS + 3)]
     key = device.private_key(TOY, 11)
     signatures = key.sign_many(messages, format="raw", deterministic=deterministic)

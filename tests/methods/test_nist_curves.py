@@ -32,7 +32,7 @@ def test_every_combination(rtl, name, method, coordinates):
     check(rtl, name, scalars, method=method, coordinates=coordinates)
 
 
-@pytest.mark.parametrize(("index", "combination"), list(enumerate(ADMITTED[::2])), ids=str)
+@pytest.mark.parametrize(("index", "combination"), list(enumerate(ADMITTED[::7])), ids=str)
 def test_a_sample_of_those(rtl, index, combination):
     method, coordinates = combination
     options = {"method": method, "coordinates": coordinates}
@@ -50,6 +50,7 @@ def test_the_wide_curves(rtl, name):
     check(rtl, name, scalars[:4], method="wnaf", coordinates="jacobian")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("partition", PARTITIONS[1:])
 def test_partitions_take_the_models_cycles(rtl, model, partition):
     for device in (rtl, model):

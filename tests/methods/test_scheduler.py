@@ -132,7 +132,7 @@ def test_a_step_that_cannot_fit_is_refused_before_any_piece_runs():
     with ecc.connect("model", replace(FAST, name="small", instructions=64)) as device:
         with pytest.raises(ecc.InvalidProgram, match=r"one step needs \d+ instructions"):
             device.multiply(curve, K, curve.generator, method="naf", inversion="fermat")
-        assert device.last_run.bus_calls == 0
+        assert device.last_run is None
 
 
 def test_a_core_without_an_inverter_uses_fermat():
@@ -173,8 +173,9 @@ def test_the_breakdown_prices_what_crossed_the_bus():
         device.bus_cost = ecc.BusCost(call=0, word=1)
         field.multiply(2, 3)
         spent, polls = device.last_run.breakdown, 1
-        # Two operands, RUN and CLEAR go in. The status, a fault word and the product come out.
-        assert (spent.transfer_in, spent.transfer_out) == (2 * 8 + 2, 3 * polls + 1 + 8)
+        # In go two operands, their CRC, RUN and CLEAR. Out come the status with its cycles and CRC,
+        # a fault word and the product.
+        assert (spent.transfer_in, spent.transfer_out) == (2 * 8 + 3, 5 * polls + 1 + 8)
         assert spent.compute + device.last_run.loading_seconds == device.last_run.seconds
         device.bus_cost = ecc.BusCost(call=1, word=0)
         calls = []

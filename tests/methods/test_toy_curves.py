@@ -39,6 +39,7 @@ def test_every_scalar_and_point(model, curve, method, coordinates):
             assert model.last_run.backend == "model"
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("method", "coordinates"), ADMITTED)
 def test_every_partition_gives_the_same(model, method, coordinates):
     expected = multiples(GF23, (13, 11), 100)

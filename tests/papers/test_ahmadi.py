@@ -38,6 +38,7 @@ def bench(build):
     return UnitBench(core.units[0], core)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("build", BUILDS)
 def test_a_small_unit_on_every_operand(build):
     core = lowpower(5, **BUILDS[build])

@@ -54,6 +54,7 @@ def test_every_quotient_within_the_papers_cycles(p):
             assert cycles <= 2 * (p.bit_length() - 1)
 
 
+@pytest.mark.full
 @both_forms
 @pytest.mark.parametrize("op", [Op.DIVIDE, Op.MUL])
 @pytest.mark.parametrize("p", [3, 23, pytest.param(127, marks=pytest.mark.full)])
@@ -62,6 +63,7 @@ def test_every_operand_at_a_small_width(p, op, carry_select):
     assert check_unit(unit_for(core, op), p, core=core, operands="all") >= p * p
 
 
+@pytest.mark.full
 @both_forms
 @pytest.mark.parametrize("op", [Op.DIVIDE, Op.MUL])
 @pytest.mark.parametrize("width", [32, 33, 64, 128, pytest.param(256, marks=pytest.mark.full)])

@@ -38,6 +38,7 @@ def elements(p):
     return st.sampled_from([0, 1, ones]) | near | st.integers(0, ones)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("p", SMALL, ids=bin)
 def test_every_operand_of_a_small_field(p):
     core, size = binary(degree=4, sets=1), 1 << p.degree

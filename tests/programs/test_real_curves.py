@@ -1,5 +1,7 @@
 """Boundary scalars and points on full-size curves, against python-ecdsa."""
 
+from itertools import product
+
 import ecdsa
 import pytest
 from ecdsa.ellipticcurve import INFINITY, PointJacobi
@@ -18,15 +20,10 @@ REFERENCES = {
     "P-384": ecdsa.NIST384p,
     "P-521": ecdsa.NIST521p,
 }
-ON_RTL = [("rtl", "P-256"), ("rtl", "brainpoolP256r1")]
+QUICK = [("rtl", "P-256"), ("model", "secp256k1"), ("model", "P-384")]
 CASES = [
-    *(("model", name) for name in REFERENCES),
-    *ON_RTL,
-    *(
-        pytest.param("rtl", name, marks=pytest.mark.full)
-        for name in REFERENCES
-        if ("rtl", name) not in ON_RTL
-    ),
+    pytest.param(*case, marks=[] if case in QUICK else pytest.mark.full)
+    for case in product(["model", "rtl"], REFERENCES)
 ]
 
 
