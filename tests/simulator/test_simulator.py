@@ -11,7 +11,13 @@ import pytest
 
 from hw.spec.cores import get_core
 from hw.spec.registers import JOBS, SPAN
-from hw.spec.transfer import BURST_WORDS, MEMORY_LATENCY, OPEN_BURSTS, transfer_cycles
+from hw.spec.transfer import (
+    BURST_PLAN_CYCLES,
+    BURST_WORDS,
+    MEMORY_LATENCY,
+    OPEN_BURSTS,
+    transfer_cycles,
+)
 from overlay.errors import ToolError
 from overlay.simulator import MemoryMode, Simulator, missing_tools
 from overlay.verilog import module_name
@@ -89,7 +95,8 @@ def test_copies_are_exact_and_take_the_stated_cycles(latency, store):
 
 
 def test_fetching_hides_the_default_latency():
-    assert transfer_cycles(0, JOBS.words, False) == JOBS.words + MEMORY_LATENCY + 2
+    overhead = 2 + BURST_PLAN_CYCLES
+    assert transfer_cycles(0, JOBS.words, False) == JOBS.words + MEMORY_LATENCY + overhead
 
 
 @pytest.mark.parametrize("store", [False, True])
