@@ -76,6 +76,7 @@ def test_a_block_through_the_master(devices):
     assert on_both(devices, run) == [[0, P - 2], [0, 123456 * 654321 % P]]
 
 
+@pytest.mark.full
 def test_a_unit_of_ones_own_runs_as_hardware():
     core = cores.toy_core(Slow(0, 3), Searching(1))
     program = ecc.program(23, bits=5)(lambda x, y: (x * y).inverse())

@@ -28,6 +28,7 @@ def narrow(tmp_path_factory):
     return f"{path}:NARROW"
 
 
+@pytest.mark.full
 def test_the_page_runs_and_names_all_that_is_public(monkeypatch):
     monkeypatch.chdir(ROOT)
     page = "development/own-core.md"
