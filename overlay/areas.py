@@ -1,4 +1,7 @@
-"""What `pynq-ecc report` estimates for each core, kept here as synthesis takes minutes."""
+"""What `pynq-ecc report` estimates for each core, kept here as synthesis takes minutes.
+
+The papers' cores are estimated without the hardware's checks against flipped bits.
+"""
 
 from typing import NamedTuple
 
