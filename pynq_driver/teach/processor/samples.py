@@ -18,6 +18,7 @@ Value = int | str
 class _Variable(NamedTuple):
     code: str
     is_wire: bool
+    width: int
 
 
 class Recording:
@@ -35,7 +36,9 @@ class Recording:
                     del scopes[-1:]
                 case ["$var", kind, size, code, name, *_]:
                     path = ".".join([*scopes, name.lstrip("\\")])
-                    self._variables[path] = _Variable(code, size == "1" and kind != "string")
+                    self._variables[path] = _Variable(
+                        code, size == "1" and kind != "string", int(size)
+                    )
                 case ["$enddefinitions", *_]:
                     return
 
@@ -44,6 +47,9 @@ class Recording:
 
     def is_wire(self, name: str) -> bool:
         return self._variable(name).is_wire
+
+    def width(self, name: str) -> int:
+        return self._variable(name).width
 
     def cycles(self, names: list[str]) -> Iterator[dict[str, Value]]:
         """The values just before each rising edge of the clock."""

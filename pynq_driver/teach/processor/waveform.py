@@ -26,6 +26,8 @@ from pynq_driver.teach.processor.arguments import as_program, window
 from pynq_driver.teach.processor.samples import Recording, opened
 
 _ISSUING = "sequencer.issue__valid"
+_READ_PORTS = ((0, 1, 5), (2, 3, 4))
+"""For each lane's a, b and c. Only a core with an addend reads c in lane 0."""
 _LAST_REQUESTS = 5
 _LETTERS_ACROSS = 125
 MOST_CYCLES = 200
@@ -113,7 +115,7 @@ def _plot(
 ) -> Plot:
     with opened(path) as recording:
         is_core = recording.has(_ISSUING)
-        rows = list(_core_rows(register) if is_core else _unit_rows(recording))
+        rows = list(_core_rows(recording, register) if is_core else _unit_rows(recording))
         rows += [_plain_row(recording, name) for name in signals]
         samples = recording.cycles([name for row in rows for name in row.signals])
         starts = itemgetter(rows[0].signals[0])
@@ -153,11 +155,14 @@ def draw_signals(
     return plot
 
 
-def _core_rows(register: Callable[[int], str]) -> Iterator[SignalRow]:
+def _core_rows(recording: Recording, register: Callable[[int], str]) -> Iterator[SignalRow]:
+    slot_bits = recording.width("sequencer.issue__slots") // isa.LANES
+
     def issued(lane: int) -> Callable[[int, int], str | None]:
         def text(valid: int, slots: int) -> str | None:
-            slot = slots >> lane * isa.SLOT.width & (1 << isa.SLOT.width) - 1
-            return _op(valid * isa.SLOT.unpack(slot)["op"])
+            # An issued slot keeps only some fields, of which the operation comes first.
+            slot = slots >> lane * slot_bits & (1 << isa.SLOT.widths["op"]) - 1
+            return _op(valid * slot)
 
         return text
 
@@ -166,7 +171,8 @@ def _core_rows(register: Callable[[int], str]) -> Iterator[SignalRow]:
 
     yield SignalRow("issue valid", [_ISSUING])
     for lane, colour in enumerate((BLUE, ORANGE)):
-        reads = [f"memory.value_{3 * lane + port}" for port in range(3)]
+        ports = [f"memory.operand_{port}" for port in _READ_PORTS[lane]]
+        reads = [*ports[:2], *filter(recording.has, ports[2:])]
         writes = [f"memory.writes__{lane}__{name}" for name in ("valid", "target", "value")]
         name = f"lane {lane}"
         yield SignalRow(
@@ -205,7 +211,7 @@ def _op(code: int) -> str | None:
 
 
 def _operands(code: int, *values: int) -> str | None:
-    read = [value for name, value in zip("abc", values, strict=True) if name in Op(code).fields]
+    read = [value for name, value in zip("abc", values, strict=False) if name in Op(code).fields]
     return ", ".join(map(short_number, read)) or None
 
 
