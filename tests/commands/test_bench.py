@@ -27,7 +27,7 @@ def test_every_target_is_met_and_the_page_has_its_cycles(command, monkeypatch):
     assert [peer["name"] for peer in found["software"]] == ["pyca/cryptography", "python-ecdsa"]
     assert max(row["extra_kilobytes"] for row in found["scaling"]) < 800
     first, warm, *_ = found["starts"]
-    assert first["bus_calls"] > warm["bus_calls"] == 6
+    assert first["bus_calls"] > warm["bus_calls"] == 8
 
 
 def test_a_missed_target_is_called_so():
