@@ -85,10 +85,15 @@ class Subject:
 
     def strike(self, *flips: Flip) -> tuple[str, str]:
         """Give the verdict on a call with these flips, and what was seen if it is a bad one."""
-        with self._repeatable():
-            self.simulator.rewind()
-            self._load()
-            if not self.simulator.on_record:
+        with self._repeatable() as restart:
+            # After a fault, a key may first compute its public key anew, which is not on record.
+            for _ in range(2):
+                restart()
+                self.simulator.rewind()
+                self._load()
+                if self.simulator.on_record:
+                    break
+            else:
                 raise HardwareError("the call does not repeat itself, so it cannot be judged")
             for flip in flips:
                 self.device.flip(*flip)
@@ -140,11 +145,17 @@ class Subject:
         return unpack_result(result, product.words) == (0, (prod(factors) % _PROBE_CURVE.p,))
 
     @contextmanager
-    def _repeatable(self) -> Iterator[None]:
-        with seeded_randomness(self._seed):
-            ticket_counter.next = 0
+    def _repeatable(self) -> Iterator[Callable[[], None]]:
+        """Fix the randomness and the nonces' counter. Gives what starts both again."""
+        with seeded_randomness(self._seed) as draw:
+
+            def restart() -> None:
+                draw.seed(self._seed)
+                ticket_counter.next = 0
+
+            restart()
             try:
-                yield
+                yield restart
             finally:
                 ticket_counter.restart()
 
@@ -155,7 +166,7 @@ class Subject:
 
 
 @contextmanager
-def seeded_randomness(seed: str) -> Iterator[None]:
+def seeded_randomness(seed: str) -> Iterator[random.Random]:
     """Replace the system's randomness in this thread. Keys made meanwhile are no secret."""
     system, thread, draw = os.urandom, threading.get_ident(), random.Random(seed)
 
@@ -164,7 +175,7 @@ def seeded_randomness(seed: str) -> Iterator[None]:
 
     os.urandom = urandom
     try:
-        yield
+        yield draw
     finally:
         os.urandom = system
 
