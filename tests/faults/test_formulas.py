@@ -255,7 +255,10 @@ def unchecked(*_):
 TAKEN_OUT = {
     "second computations": ({"agreed": lambda first, _: first}, "sign"),
     "the inverse's product": ({"check_inverse": unchecked}, "sign"),
-    "the curve's equation": ({"is_on_curve": lambda *_: Word.constant(1)}, "public key"),
+    "the curve's equation": (
+        {"formulas.checks.is_on_curve": lambda *_: Word.constant(1)},
+        "public key",
+    ),
     "infinity on the way": ({"check_finite": unchecked}, "public key"),
     "the negation in two steps": ({"opposite": lambda value: -value}, "public key"),
     "the ladder's relation": ({"montgomery.fault_unless": unchecked}, "X25519"),

@@ -71,8 +71,8 @@ def test_without_the_repeat_of_a_refusal(subject, monkeypatch):
 
 def test_without_the_results_crc(subject, monkeypatch):
     monkeypatch.setattr(Port, "checked", lambda _, results: results)
-    parts = ["AXI slave", "windows"]
-    assert_found(subject, "P-256", "exchange", parts, lambda *cycles: cycles[2])
+    parts = ["AXI slave"]
+    assert_found(subject, "P-256", "exchange", parts, lambda *cycles: cycles[2][-12:])
 
 
 def test_without_the_twins(subject):
