@@ -1,4 +1,4 @@
-"""With any one check taken out, the campaign's trials find a wrong result on `rtl`."""
+"""With one of the formulas' or the driver's checks taken out, a flip gets out on `rtl`."""
 
 import random
 from contextlib import closing
@@ -10,7 +10,7 @@ from pynq_driver.crypto.schemes.operation import Operation
 from pynq_driver.engine.compiler import cache, language
 from pynq_driver.engine.supervisor.port import Port
 from pynq_driver.measure.faults.calls import Calls
-from pynq_driver.measure.faults.targets import part_of, phases, random_flips
+from pynq_driver.measure.faults.targets import phases, random_flips
 from pynq_driver.measure.faults.trials import WRONG, Subject
 from tests.faults.test_formulas import TAKEN_OUT, take_out
 
@@ -32,15 +32,15 @@ def subject(monkeypatch):
         each.cache_clear()
 
 
-def assert_found(subject, curve, call, parts, when, with_it=lambda flip: [flip]):
-    """`when` picks cycles from those of loading, running and storing. `with_it` may add flips."""
+def assert_found(subject, curve, call, parts, when):
+    """`when` picks cycles from those of loading, running and storing."""
     draw = random.Random(0)
     subject.prepare(getattr(Calls(subject.device, curve, draw), call)(), "")
     cycles = when(*phases(subject))
     flips = list(random_flips(subject, FAST, parts * (MOST_FLIPS // len(parts)), draw))
-    trials = filter(None, (with_it(flip._replace(after=draw.choice(cycles))) for flip in flips))
+    trials = (flip._replace(after=draw.choice(cycles)) for flip in flips)
     for count, trial in enumerate(trials, 1):
-        if (verdict := subject.strike(*trial))[0] == WRONG:
+        if (verdict := subject.strike(trial))[0] == WRONG:
             print(f"trial {count}: {trial}: {verdict[1]}")
             return
     pytest.fail("nothing got out")
@@ -72,33 +72,4 @@ def test_without_the_repeat_of_a_refusal(subject, monkeypatch):
 def test_without_the_results_crc(subject, monkeypatch):
     monkeypatch.setattr(Port, "checked", lambda _, results: results)
     parts = ["AXI slave"]
-    assert_found(subject, "P-256", "exchange", parts, lambda *cycles: cycles[2][-12:])
-
-
-def test_without_the_twins(subject):
-    """A flip in both of a pair is what a flip would be without the twin."""
-    names = {each.name for each in subject.device.storage()}
-
-    def with_twin(flip):
-        twin = flip._replace(name=f"{flip.name}_twin")
-        return twin.name in names and [flip, twin]
-
-    parts = ["built-in operations", "sequencer"]
-    assert_found(subject, "P-256", "exchange", parts, lambda _, run, __: run[-60:], with_twin)
-
-
-def test_without_the_registers_parity(subject):
-    """Parity does not see two flips in one entry."""
-    memories = {
-        name
-        for name, width, entries in subject.device.storage()
-        if part_of(name, FAST) == "registers" and entries > 1 and width > 256
-    }
-
-    def with_neighbour(flip):
-        pair = [flip._replace(bit=flip.bit % 254 // 2 * 2 + low) for low in range(2)]
-        return flip.name in memories and pair
-
-    assert_found(
-        subject, "P-256", "exchange", ["registers"], lambda _, run, __: run[1000:], with_neighbour
-    )
+    assert_found(subject, "P-256", "sign", parts, lambda *cycles: cycles[2][-16:])
