@@ -14,8 +14,8 @@ class Area(NamedTuple):
 
 
 AREAS = {
-    "fast": Area(luts=34_324, dsps=192),
-    "small": Area(luts=15_010, dsps=67),
+    "fast": Area(luts=34_417, dsps=192),
+    "small": Area(luts=15_127, dsps=67),
     "nist": Area(luts=28_402, dsps=34),
     "sm2": Area(luts=18_175, dsps=50),
     "divider": Area(luts=16_761, dsps=2),
