@@ -9,7 +9,7 @@ import pynq_driver as ecc
 from hw.spec.cores import FAST
 from overlay.simulator import missing_tools
 from pynq_driver.cli import main
-from pynq_driver.measure.faults.calls import Call, Calls
+from pynq_driver.measure.faults.calls import Call, Calls, call_names
 from pynq_driver.measure.faults.targets import RESIDENT, part_of, random_flips
 from pynq_driver.measure.faults.trials import DETECTED, HARMLESS, WRONG, Flip, Subject
 from tests.trust.cores import each_core
@@ -57,6 +57,14 @@ def test_nothing_wrong_is_released(capsys, core, count, options):
 def test_bad_options_are_refused(capsys, options, cause):
     assert main(["bench", *options]) != 0
     assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("curve", ["P-256", "P-384", "SM2", "X25519", "Ed25519"])
+def test_the_judge_accepts_every_call_without_a_fault(openssl_software, curve):
+    calls = Calls(openssl_software, curve, random.Random(0))
+    for name in call_names(curve):
+        call = getattr(calls, name)()
+        assert call.is_right(call.run()), name
 
 
 @pytest.fixture(scope="module")

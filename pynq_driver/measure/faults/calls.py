@@ -42,6 +42,7 @@ class Calls:
         self._key: Any = device.private_key(curve, self._judge.private)
         self._public: Any = device.public_key(curve, self._judge.public)
         self._twin: Any = connect("software").private_key(curve, self._judge.private)
+        self._layout = {"format": "c1c3c2"} if curve == "SM2" else {}
         self._options = {"Ed25519": {}, "SM2": {"format": "raw"}}.get(
             curve, {"format": "raw", "hash": "sha256"}
         )
@@ -120,14 +121,16 @@ class Calls:
         """Encrypt a message."""
         message = self._messages[0]
         return Call(
-            lambda: self._public.encrypt(message),
+            lambda: self._public.encrypt(message, **self._layout),
             lambda found: self._judge.decrypt(found) == message,
         )
 
     def decrypt(self) -> Call:
         """Decrypt a message."""
-        ciphertext = self._twin.public_key().encrypt(self._messages[0])
-        return _expecting(lambda: self._key.decrypt(ciphertext), self._judge.decrypt(ciphertext))
+        ciphertext = self._twin.public_key().encrypt(self._messages[0], **self._layout)
+        return _expecting(
+            lambda: self._key.decrypt(ciphertext, **self._layout), self._judge.decrypt(ciphertext)
+        )
 
     def multiply(self) -> Call:
         """Multiply a point."""
