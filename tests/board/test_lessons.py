@@ -24,7 +24,7 @@ def test_it_keeps_the_board_and_the_keys():
         assert second.backend == "rtl"
     device = teach.connect("best")
     key.sign(b"message")
-    assert device.last_run.backend == "virtual" and device.last_run.cycles > 0
+    assert (device.last_run.backend, device.last_run.cycles) == ("virtual", 5_398)
 
 
 @pytest.mark.parametrize("event", ["closed", "loaded again"])

@@ -95,7 +95,7 @@ def test_a_built_in_program_is_as_long_as_its_profile(model, name):
 
 def test_a_schedule_and_a_published_core(model):
     schedule = model.schedule(GF23, 11, method="naf")
-    assert 0 < schedule.cycles - cycles_in_title(teach.plot_timeline(schedule)) < 28
+    assert schedule.cycles - cycles_in_title(teach.plot_timeline(schedule)) == 24
     plot = teach.plot_timeline("multiply", GF23, core="divider")
     assert "divider" in [label.get_text() for label in plot.axes[-1].get_yticklabels()]
 
