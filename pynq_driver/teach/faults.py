@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from pynq_driver.crypto.curves import Curve, get_curve
+from pynq_driver.crypto.curves import get_curve
 from pynq_driver.custom.function import program
 from pynq_driver.custom.parameters import Scalar
 from pynq_driver.custom.points import CurveGroup
@@ -14,8 +14,7 @@ from pynq_driver.engine.compiler.language import Word
 from pynq_driver.errors import Error, HardwareError, InvalidArgument, ProgramFault
 from pynq_driver.teach.exercises import Wrong, call, exercise, expect
 from pynq_driver.teach.figure import BLUE, Plot, drawing
-
-_TOY = Curve(p=65521, a=65518, b=10, generator=(21817, 43092), order=65183)
+from pynq_driver.teach.toy import TOY_16_BITS
 
 
 def plot_outcomes(outcomes: Mapping[int, str]) -> Plot:
@@ -39,7 +38,7 @@ def plot_outcomes(outcomes: Mapping[int, str]) -> Plot:
 )
 def _key_from_a_faulty_signature(key_from: Any) -> str:
     draw = random.Random(0).randrange
-    for n in (_TOY.order, get_curve("P-256").order):
+    for n in (TOY_16_BITS.order, get_curve("P-256").order):
         d, k, z, r, bad_r = (draw(1, n) for _ in range(5))
         good, faulty = ((each, (z + each * d) * pow(k, -1, n) % n) for each in (r, bad_r))
         given = f"a good and a faulty signature of {n.bit_length()} bits"
@@ -56,12 +55,12 @@ def _checked_equations(equations: Any) -> str:
     def traced(x: Word, d: Scalar, k: Scalar, z: Scalar) -> Any:
         return call(equations, x, d, k, z, given="the program's values")
 
-    n = _TOY.order
+    n = TOY_16_BITS.order
     x, d, k, z = inputs = 31337, 45685, 20011, 4242
     good, stopped = (x, (z + x * d) * pow(k, -1, n) % n), 0
     with connect("model", activity=True) as device:
         try:
-            function = program(CurveGroup(_TOY))(traced)
+            function = program(CurveGroup(TOY_16_BITS))(traced)
             expect(function(device, *inputs), good, f"x, d, k, z = {inputs}")
         except Error as error:
             raise Wrong(f"Even without a fault, the program fails: {error}.") from error

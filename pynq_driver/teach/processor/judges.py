@@ -4,7 +4,6 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any
 
-from pynq_driver.crypto.curves import Curve
 from pynq_driver.custom.assembler import assemble
 from pynq_driver.custom.constant_time import check_constant_time
 from pynq_driver.custom.function import program as traced
@@ -28,12 +27,11 @@ from pynq_driver.teach.exercises import (
 from pynq_driver.teach.measuring import measured
 from pynq_driver.teach.processor.timeline import latencies
 from pynq_driver.teach.processor.wires import Comparable, Wires, plain
-from pynq_driver.teach.toy import TOY, points_of
+from pynq_driver.teach.toy import TOY, TOY_16_BITS, points_of
 
 _P = 83
 _SAMPLES = (5, 82, 0, 38, 1)
 _CYCLE_LIMIT = 10_000
-_CURVE = Curve(p=65521, a=65518, b=10, generator=(21817, 43092), order=65183)
 """That of notebook 7."""
 _TIMED_ONES = 6
 
@@ -116,7 +114,7 @@ def timed_key(device: Device) -> int:
 
 def _double_and_add_cycles(device: Device, ones: int) -> int:
     k = 2**15 + 2 ** (ones - 1) - 1
-    return measured(device, _CURVE, k, _CURVE.generator, method="binary-lr").cycles or 0
+    return measured(device, TOY_16_BITS, k, TOY_16_BITS.generator, method="binary-lr").cycles or 0
 
 
 @exercise(
@@ -140,7 +138,7 @@ def _right_to_left(key_from: Any) -> None:
     letters = {Action.DOUBLE: "D", Action.ADD: "A"}
     with connect("model") as device:
         for k in (0b1011, 0b11, 0b10001, 0b1110101, 45685):
-            steps = device.schedule(_CURVE, k, method="binary-rl").steps
+            steps = device.schedule(TOY_16_BITS, k, method="binary-rl").steps
             seen = "".join(letters.get(step.action, "") for step in steps)
             expect(call(key_from, seen), k, seen)
 
