@@ -19,6 +19,7 @@ from pynq_driver.teach.scalars import KINDS, OPERATION_COLOURS
 
 TOY = Curve(p=23, a=1, b=4, generator=(4, 7), order=29, name="toy")
 TOY_16_BITS = Curve(p=65521, a=65518, b=10, generator=(21817, 43092), order=65183)
+"""That of notebooks 7, 10 and 12."""
 _LARGEST_P = 1021
 _LARGEST_K = 256
 _LABELLED = 40

@@ -32,7 +32,6 @@ from pynq_driver.teach.toy import TOY, TOY_16_BITS, points_of
 _P = 83
 _SAMPLES = (5, 82, 0, 38, 1)
 _CYCLE_LIMIT = 10_000
-"""That of notebook 7."""
 _TIMED_ONES = 6
 
 
