@@ -6,7 +6,7 @@ from typing import Any
 from hw.spec.core import Core
 from hw.spec.cores import CORES
 from pynq_driver.common.named_cores import get_core
-from pynq_driver.custom import file, migration
+from pynq_driver.custom import file, migration, retiming
 from pynq_driver.custom.assembler import assemble
 from pynq_driver.custom.disassembler import Listing
 from pynq_driver.custom.object_code import ObjectCode
@@ -18,7 +18,7 @@ def load_program(data: bytes | str, core: str | Core | None = None) -> Program:
     """The program in a program file's contents. `core` is needed only for one of your own."""
     stored = file.parse(data)
     chosen = get_core(core) if core else _named_core(stored["core"])
-    contents = migration.upgraded(stored, chosen)
+    contents, late_moduli = migration.upgraded(stored, chosen)
     if (contents["core"], contents["build"]) != (chosen.name, file.build_of(chosen)):
         raise InvalidProgram(
             f"the program is for build {contents['build']} of the {contents['core']} core, "
@@ -26,7 +26,7 @@ def load_program(data: bytes | str, core: str | Core | None = None) -> Program:
         )
     file.check_program(contents, chosen)
     program = _checked(contents, chosen)
-    retimed = migration.retimed(program, stored)
+    retimed = retiming.retimed(program, late_moduli)
     return program if retimed is program else _reassembled(retimed)
 
 

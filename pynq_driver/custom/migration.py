@@ -1,67 +1,62 @@
 """Makes a program file of version 1 give the same results on today's hardware.
 
-Its instructions mean what they did. But unless the file is marked `native`, they count on two
-things that the multiplier no longer does:
+Its instructions mean what they did. But they count on two things that the multiplier no longer
+does, unless the file is marked `native` and its multiplier had a list of `primes`:
 
-- Of the primes that it reduces by additions, all but P-256's were held in Montgomery form. The
-  multiplier still uses that form for values too long for its reducer, so these moduli are
-  declared to meet such values.
-- A product modulo P-256's prime landed a cycle later. Such a program is given new waits.
+- It reduced only one prime by additions: its `sparse_prime`, or else P-256's. The others were held
+  in Montgomery form. The multiplier still uses that form for values too long for its reducer, so
+  these moduli are declared to meet such values.
+- A product modulo that one prime landed a cycle later. `retiming` makes up for that.
 """
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from hashlib import sha256
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 from hw.spec.core import Core
 from hw.spec.identity import literal, record, sequence, unit_record
-from hw.spec.isa import Control, Op, Slot
-from hw.spec.unit import Modulus
+from hw.spec.unit import Modulus, Unit
+from hw.spec.units.fold import WORD_BITS
 from hw.spec.units.multiplier import P256_PRIME, Mode, RingMultiplier
-from pynq_driver.custom.drafts import Draft, Layout
 from pynq_driver.custom.file import build_of
-from pynq_driver.custom.object_code import ObjectCode
-from pynq_driver.custom.syntax import Token
-from pynq_driver.custom.timing import CONDITION, behaviour_for, with_waits
-from pynq_driver.errors import InvalidProgram
+from pynq_driver.custom.retiming import not_migrated
 
 _SIZES = (
     *("width", "modulus_bits", "addend_bits", "registers"),
     *("contexts", "instructions", "table_entries"),
 )
 _TOY_PRIME = 2**32 - 5
-_MOST_STATES = 100_000
-_NOWHERE = Token("name", "", 0, 0)
+_MOST_OVERFLOW_BITS = 12
 
 
-def upgraded(contents: dict[str, Any], core: Core) -> dict[str, Any]:
-    """Give a file's fields as today's version has them. Any other build's are left as they are."""
-    if contents["version"] != 1 or contents["build"] not in _old_builds(core):
-        return contents
-    plain_bits = None
+def upgraded(contents: dict[str, Any], core: Core) -> tuple[dict[str, Any], set[int]]:
+    """Give a file's fields as today's version has them, and the slots of moduli that were late.
+
+    The fields of any other build are left as they are.
+    """
+    builds = dict(_old_builds(core)) if contents["version"] == 1 else {}
+    if contents["build"] not in builds:
+        return contents, set()
+    sparse_prime = builds[contents["build"]]
+    plain_bits, late = None, set()
     with suppress(LookupError, TypeError, ValueError):  # The loader names a malformed field.
         moduli = [Modulus(int(digits, 16), contents["bits"]) for digits in contents["moduli"]]
-        plain_bits = [
-            each.value.bit_length() + 2
-            if _is_folded(each, core) and not (contents.get("native") or _was_late(each))
-            else each.plain_bits
-            for each in moduli
-        ]
-    return contents | {"build": build_of(core), "plain_bits": plain_bits}
-
-
-def retimed(program: ObjectCode, contents: dict[str, Any]) -> ObjectCode:
-    """Give the program of a file with today's timing: itself, unless a latency has changed."""
-    moduli, core = program._code.moduli, program.core
-    late = {slot for slot, each in enumerate(moduli) if _is_folded(each, core) and _was_late(each)}
-    if contents["version"] != 1 or contents.get("native") or not late:
-        return program
-    layout = Layout(with_waits(_Sequential(program, late).drafts(), core, moduli), core)
-    code = replace(program._code, bundles=layout.bundles, segment_of=layout.segment_of)
-    return replace(program, _code=code, labels=layout.labels)
+        plain_bits = [each.plain_bits for each in moduli]
+    if plain_bits and (sparse_prime or not contents.get("native")):
+        for slot, modulus in enumerate(moduli):
+            was_folded = modulus.value == (sparse_prime or P256_PRIME) and _was_sparse(
+                modulus, core
+            )
+            if not _is_folded(modulus, core):
+                if was_folded and sparse_prime:
+                    raise not_migrated("its core's sparse prime is no short sum of powers of 2^32")
+            elif was_folded:
+                late.add(slot)
+            else:
+                plain_bits[slot] = modulus.value.bit_length() + 2
+    return contents | {"build": build_of(core), "plain_bits": plain_bits}, late
 
 
 def _is_folded(modulus: Modulus, core: Core) -> bool:
@@ -69,191 +64,48 @@ def _is_folded(modulus: Modulus, core: Core) -> bool:
     return any(ring.mode(core, modulus) is Mode.SPARSE for ring in rings)
 
 
-def _was_late(modulus: Modulus) -> bool:
-    return modulus.value == P256_PRIME and modulus.plain_bits <= P256_PRIME.bit_length()
+def _was_sparse(modulus: Modulus, core: Core) -> bool:
+    """Whether the old reducer took it: whole words, whose folded sum overflowed only a little."""
+    p, bits = modulus.value, modulus.value.bit_length()
+    if bits % WORD_BITS or not modulus.plain_bits <= bits < core.width // 2:
+        return False
+    excess = (1 << bits) - p
+    first = weights = _signed_words(excess, bits // WORD_BITS)
+    added = taken = 0
+    # Each high word of a product went to the low words with these weights. The last had 3 bits.
+    for high_bits in (*[WORD_BITS] * len(first), 3):
+        shares = [
+            weight * (2**high_bits - 1) << WORD_BITS * at for at, weight in enumerate(weights)
+        ]
+        added += sum(share for share in shares if share > 0)
+        taken -= sum(share for share in shares if share < 0)
+        shifted = zip([0, *weights[:-1]], first, strict=True)
+        weights = [lower + weights[-1] * own for lower, own in shifted]
+    overflow = (1 << bits) + added + -(-taken // p) * p >> bits
+    return overflow.bit_length() <= _MOST_OVERFLOW_BITS and (1 << bits) + overflow * excess <= 2 * p
 
 
-def _old_builds(core: Core) -> Iterator[str]:
-    """The hashes that this core had, for each way in which its description was spelled."""
+def _signed_words(value: int, count: int) -> list[int]:
+    half = 1 << WORD_BITS - 1
+    biased = value + sum(half << WORD_BITS * at for at in range(count))
+    return [(biased >> WORD_BITS * at) % (2 * half) - half for at in range(count)]
+
+
+def _old_builds(core: Core) -> Iterator[tuple[str, int]]:
+    """The hash for each way in which this core was spelled, with its `sparse_prime` or else 0."""
     sizes = {name: literal(getattr(core, name)) for name in ("name", *_SIZES)}
-    spellings = product(*(_old_spellings(unit, core) for unit in core.units))
+    spellings = product(*map(_old_spellings, core.units))
     for units, peers in product(spellings, ({}, {"peers": "True"})):
-        text = record("Core", sizes | {"units": sequence(list(units))} | peers)
-        yield sha256(f"1 {text}".encode()).digest()[3::-1].hex()
+        texts, primes = zip(*units, strict=True)
+        text = record("Core", sizes | {"units": sequence(list(texts))} | peers)
+        yield sha256(f"1 {text}".encode()).digest()[3::-1].hex(), max(primes)
 
 
-def _old_spellings(unit: Any, core: Core) -> Iterator[str]:
+def _old_spellings(unit: Unit) -> Iterator[tuple[str, int]]:
     if type(unit) is not RingMultiplier:
-        yield unit_record(unit)
+        yield unit_record(unit), 0
         return
-    yield f"FoldingMultiplier(lane={unit.lane}, primes={literal(unit.primes)})"
-    if P256_PRIME in unit.primes:
-        yield f"RingMultiplier(lane={unit.lane}, sparse_prime={P256_PRIME})"
-    if core.modulus_bits < _TOY_PRIME.bit_length():
-        yield f"RingMultiplier(lane={unit.lane}, sparse_prime={_TOY_PRIME})"
-
-
-class _Flight(NamedTuple):
-    """A result on its way to a register."""
-
-    cycles: int
-    """Until it lands."""
-    target: int
-    origin: tuple[int, int]
-    """The address and the lane of its operation."""
-    spare: int
-    """The register that holds it meanwhile, in the new program."""
-
-
-class _State(NamedTuple):
-    """A bundle about to issue."""
-
-    returns: tuple[int, ...]
-    address: int
-    flights: tuple[_Flight, ...]
-
-
-class _Sequential:
-    """Rewrites a program so that it means the same if each bundle finishes before the next.
-
-    Most programs already do. But one timed by hand may use a register while a result is still on
-    its way there. Such a result goes to a spare register, and is copied where it used to land.
-    That place may depend on the path, so a bundle is repeated for each state that reaches it.
-    """
-
-    def __init__(self, program: ObjectCode, late: set[int]) -> None:
-        self._program, self._bundles, self._late = program, program._code.bundles, late
-        shape, slots = program._code.shape, [s for each in self._bundles for s in each.slots]
-        named = {getattr(slot, name) for slot in slots for name in slot.op.fields}
-        outputs = range(shape.first_output, shape.first_output + shape.outputs)
-        self._spares = set(range(shape.inputs, program.core.registers)) - {*named, *outputs}
-        self._deferred: set[tuple[int, int]] | None = None
-        self._deferred = {origin for state in self._states() for origin in self._overtaken(state)}
-
-    def drafts(self) -> list[Draft]:
-        """The new program, without its waits."""
-        states = sorted(self._states())
-        blocks = {state: list(self._block(state)) for state in states}
-
-        def label(state: _State) -> Token:
-            first = blocks[state][0]
-            first.labels = first.labels or [replace(_NOWHERE, text=f"at {id(first)}")]
-            return first.labels[0]
-
-        for state, following in zip(states, [*states[1:], None], strict=True):
-            onward, target = self._successors(state)
-            blocks[state][-1].target = target and label(target)
-            if onward not in (None, following):
-                blocks[state].append(Draft(_NOWHERE, control=Control.JUMP, target=label(onward)))
-        firsts = {state.address: blocks[state][0] for state in reversed(states)}
-        for name, address in self._program.labels.items():
-            if address in firsts:
-                firsts[address].labels.append(replace(_NOWHERE, text=name))
-        return [draft for state in states for draft in blocks[state]]
-
-    def _states(self) -> set[_State]:
-        unvisited, seen = [_State((), 0, ())], set()
-        while unvisited:
-            if (state := unvisited.pop()) not in seen:
-                seen.add(state)
-                unvisited += filter(None, self._successors(state))
-            if len(seen) > _MOST_STATES:
-                raise _not_migrated("it has too many paths")
-        return seen
-
-    def _overtaken(self, state: _State) -> Iterator[tuple[int, int]]:
-        """The operations whose register this bundle reads or writes before they have landed."""
-        bundle = self._bundles[state.address]
-        reads = {getattr(each, name) for each in bundle.slots for name in each.op.fields.strip("d")}
-        flights = self._issued(state)
-        for flight in flights:
-            is_read = flight.target in reads and flight in state.flights
-            is_tested = flight.target == CONDITION and bundle.control is Control.BRANCH
-            if is_read or is_tested or sum(each.target == flight.target for each in flights) > 1:
-                yield flight.origin
-
-    def _issued(self, state: _State) -> list[_Flight]:
-        """What is in flight once a bundle has issued. At first that is all, later the deferred."""
-        flights = [each for each in state.flights if each.cycles > 0]
-        for lane, slot in enumerate(self._bundles[state.address].slots):
-            origin, spare = (state.address, lane), 0
-            if "d" not in slot.op.fields and slot.op is not Op.TEST:
-                continue
-            if self._deferred is not None:
-                if origin not in self._deferred:
-                    continue
-                if not (free := self._spares - {each.spare for each in flights}):
-                    raise _not_migrated("it leaves too few registers unused")
-                spare = min(free)
-            target = CONDITION if slot.op is Op.TEST else slot.d
-            flights.append(_Flight(self._old_latency(slot), target, origin, spare))
-        return flights
-
-    def _old_latency(self, slot: Slot) -> int:
-        behaviour = behaviour_for(slot, self._program.core, self._program._code.moduli)
-        return behaviour.latency + (slot.op in RingMultiplier.ops and slot.modulus in self._late)
-
-    @property
-    def _inlines_calls(self) -> bool:
-        return self._deferred != set()
-
-    def _successors(self, state: _State) -> tuple[_State | None, _State | None]:
-        """The states after a bundle: if it goes on to the next, and if it jumps."""
-        bundle, flights = self._bundles[state.address], sorted(self._issued(state))
-        cycles = 1 + bundle.delay
-        if bundle.control is Control.WAIT:
-            cycles = max([cycles, *(each.cycles for each in flights)])
-        later = tuple(each._replace(cycles=max(0, each.cycles - cycles)) for each in flights)
-        onward = _State(state.returns, state.address + 1, later)
-        target = onward._replace(address=bundle.argument)
-        match bundle.control:
-            case Control.CALL if self._inlines_calls:
-                return target._replace(returns=(*state.returns, onward.address)), None
-            case Control.RETURN if self._inlines_calls:
-                return _State(state.returns[:-1], state.returns[-1], later), None
-            case Control.STOP | Control.RETURN:
-                return None, None
-            case Control.JUMP:
-                return None, target
-        return onward, target if bundle.control.takes_address else None
-
-    def _block(self, state: _State) -> Iterator[Draft]:
-        """The copies of what has just landed, and then the bundle itself."""
-        bundle = self._bundles[state.address]
-        yield from (_copy(each) for each in state.flights if not each.cycles)
-        slots, flights = list(bundle.slots), self._issued(state)
-        for flight in flights:
-            if flight not in state.flights:
-                slot = slots[flight.origin[1]]
-                moved = Slot(Op.MOVE, a=slot.c) if slot.op is Op.TEST else slot
-                slots[flight.origin[1]] = replace(moved, d=flight.spare)
-        control = bundle.control
-        if self._inlines_calls and control in (Control.CALL, Control.RETURN):
-            control = Control.NEXT
-        draft = Draft(
-            _NOWHERE,
-            [slot for slot in slots if slot.op is not Op.NOP],
-            bundle.immediate,
-            self._program._code.segment_of.get(state.address),
-            control,
-            bundle.argument if control is Control.LOOP else 0,
-            delay=bundle.delay,
-        )
-        if control is Control.STOP and flights:
-            yield replace(draft, control=Control.NEXT)
-            yield from map(_copy, sorted(flights))
-            draft = Draft(_NOWHERE, control=control)
-        yield draft
-
-
-def _copy(flight: _Flight) -> Draft:
-    if flight.target == CONDITION:
-        return Draft(_NOWHERE, [Slot(Op.TEST, c=flight.spare)])
-    return Draft(_NOWHERE, [Slot(Op.MOVE, flight.target, flight.spare)])
-
-
-def _not_migrated(cause: str) -> InvalidProgram:
-    return InvalidProgram(
-        f"this program file of version 1 cannot be given today's timing, since {cause}: "
-        "assemble its source again"
-    )
+    yield f"FoldingMultiplier(lane={unit.lane}, primes={literal(unit.primes)})", 0
+    # `toy_core` named a prime that was too wide for it to reduce by additions.
+    for prime in (*unit.primes, unit.sparse_prime or _TOY_PRIME):
+        yield f"RingMultiplier(lane={unit.lane}, sparse_prime={prime})", prime

@@ -160,9 +160,11 @@ def test_a_single_prime_is_folded_if_it_can_be():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("p", [SM2_PRIME, SECP256K1_PRIME], ids=["SM2", "secp256k1"])
+@pytest.mark.parametrize(
+    "p", [SM2_PRIME, SECP256K1_PRIME, 2**32 - 5], ids=["SM2", "secp256k1", "one word"]
+)
 def test_reducers_that_no_named_core_has_are_right_in_hardware(p):
-    multiplier = RingMultiplier(0, (SM2_PRIME, SECP256K1_PRIME))
+    multiplier = RingMultiplier(0, (SM2_PRIME, SECP256K1_PRIME, 2**32 - 5))
     core = replace(FAST, units=(multiplier, *FAST.units[1:]))
-    assert core.radix(Modulus(p, 256)) == 1
+    assert core.radix(Modulus(p, p.bit_length())) == 1
     assert check_unit(multiplier, p, core=core, samples=4, other_moduli=())

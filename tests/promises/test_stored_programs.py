@@ -11,6 +11,7 @@ import pytest
 
 import pynq_driver as ecc
 from pynq_driver.cores import get_core, toy_core
+from tests.promises.write_programs import OTHER_PRIMES, SPARSE_PRIMES, with_sparse_prime
 
 HERE = Path(__file__).parent
 STORED = {
@@ -19,6 +20,8 @@ STORED = {
     for name, stored in json.loads(path.read_text()).items()
 }
 OWN_CORES = {"toy": toy_core(), "mine": replace(get_core("fast"), name="mine", contexts=2)}
+for name, prime in (SPARSE_PRIMES | OTHER_PRIMES).items():
+    OWN_CORES[f"on_{name}"] = with_sparse_prime(name, prime)
 
 
 def core_name(stored):
@@ -56,3 +59,10 @@ def test_a_file_for_another_core_of_the_same_name_is_refused():
 def test_a_version_1_program_file_runs(model):
     program = ecc.load_program((HERE / "program-v1.json").read_bytes())
     assert program(model, 3, 13) == pow(5**256 * 3**13, -1, 23)
+
+
+def test_a_file_for_a_prime_that_only_the_old_reducer_took_is_refused_and_not_misread():
+    stored = (HERE / "program-v1-long-sum.json").read_bytes()
+    core = with_sparse_prime("long", int(json.loads(stored)["moduli"][0], 16))
+    with pytest.raises(ecc.InvalidProgram, match="no short sum"):
+        ecc.load_program(stored, core)

@@ -10,7 +10,7 @@ import sys
 from dataclasses import replace
 
 import pynq_driver as ecc
-from pynq_driver.cores import get_core, toy_core
+from pynq_driver.cores import RingMultiplier, get_core, toy_core
 
 P256, P25519 = ecc.get_curve("P-256").p, 2**255 - 19
 POWER = """
@@ -67,6 +67,23 @@ HAND_TIMED = {
 }
 
 
+EVERY_REGISTER = "".join(
+    [
+        *(f"MOVE r{number}, r1\n" for number in range(4, 64)),
+        "MUL r0, r0, r0 | DELAY 3\nMOVE r2, r0 | DELAY 19\nMOVE r3, r0 | DELAY 3\n",
+        REDUCED,
+    ]
+)
+SPARSE_PRIMES = {"p256": P256, "sm2": ecc.get_curve("SM2").p, "32bit": 2**32 - 5}
+OTHER_PRIMES = {"25519": P25519, "dense": ecc.get_curve("brainpoolP256r1").p}
+"""The second release gave these Montgomery's method. The first had no use for them."""
+
+
+def with_sparse_prime(name, prime):
+    fast = get_core("fast")
+    return replace(fast, name=f"on_{name}", units=(RingMultiplier(0, prime), *fast.units[1:]))
+
+
 def traced(x, k: ecc.Word, y):
     def turn(total, other):
         product = total * total
@@ -78,6 +95,7 @@ def traced(x, k: ecc.Word, y):
 
 def programs():
     fast = get_core("fast")
+    is_second = hasattr(fast, "peers")
     for name, p, bits in [("p256", P256, 256), ("p256-wide", P256, 257), ("25519", P25519, 256)]:
         yield f"assembled-{name}", ecc.assemble(POWER.format(p=p, bits=bits))
         yield f"traced-{name}", ecc.program(p, bits=bits)(traced).compile()
@@ -87,7 +105,7 @@ def programs():
         yield f"raw-{name}", ecc.assemble(RAW.format(p=P256, native="") + body + REDUCED)
     early = HAND_TIMED["reads-early"] + REDUCED
     yield "raw-25519", ecc.assemble(RAW.format(p=P25519, native="") + early)
-    if getattr(fast, "peers", False):
+    if is_second:
         yield "raw-native", ecc.assemble(RAW.format(p=P256, native=".native\n") + early)
         yield "small", ecc.program(P25519)(traced).compile("small")
     for core, p in [("nist", P256), ("sm2", "SM2"), ("divider", 65521), ("lowpower", 65521)]:
@@ -96,6 +114,14 @@ def programs():
     mine = replace(fast, name="mine", contexts=2)
     yield "mine-p256", ecc.program(P256)(traced).compile(mine)
     yield "mine-25519", ecc.program(P25519)(traced).compile(mine)
+    for name, p in (SPARSE_PRIMES | (OTHER_PRIMES if is_second else {})).items():
+        core = with_sparse_prime(name, p)
+        yield f"sparse-{name}", ecc.program(p)(traced).compile(core)
+        yield f"sparse-{name}-raw", ecc.assemble(RAW.format(p=p, native="") + early, core)
+    if is_second:
+        native = RAW.format(p=P256, native=".native\n") + early
+        yield "sparse-p256-native", ecc.assemble(native, with_sparse_prime("p256", P256))
+    yield "raw-every-register", ecc.assemble(RAW.format(p=P256, native="") + EVERY_REGISTER)
 
 
 def main(path):

@@ -6,7 +6,7 @@ from functools import cached_property
 STAGES = 4
 WORD_BITS = 32
 _WORD = (1 << WORD_BITS) - 1
-_MOST_QUOTIENT_BITS = 12
+_MOST_QUOTIENT_BITS = 13
 _MOST_ROWS = 24
 """Beyond this height, a tree of adders is no match for Montgomery's method."""
 
@@ -91,7 +91,7 @@ class Fold:
     def works(self) -> bool:
         """Whether the prime has the form that this needs."""
         return (
-            self.prime > 1 << WORD_BITS
+            self.bits >= WORD_BITS
             and self.quotient_bits <= _MOST_QUOTIENT_BITS
             and sum(share.bits for share in self.shares) <= _MOST_ROWS * self.bits
             and self.cut > 0
