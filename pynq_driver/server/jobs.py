@@ -24,7 +24,6 @@ from pynq_driver.server.tenancy import Tenancy
 
 KEPT_PROGRAMS = 64
 """For all clients together. One that has been forgotten is sent again."""
-_KNOWN_TO_A_CLIENT = 128
 _CORRUPT, _CORRUPT_OR_BAD_POINT = int(Fault.CORRUPT), int(Fault.CORRUPT | Fault.BAD_POINT)
 
 
@@ -92,8 +91,7 @@ class Jobs:
         return Order(program, self._serve, run, bytes, limit / self._cycle_limit)
 
     def _keep(self, packed: list[bytes], known: set[bytes]) -> None:
-        if len(known) >= _KNOWN_TO_A_CLIENT:
-            known.clear()
+        known.intersection_update(self._programs)
         for data in packed:
             if (digest := digest_of(data)) not in self._programs:
                 self._programs[digest] = _Program(self._unpacked(data))

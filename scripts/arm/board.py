@@ -23,7 +23,14 @@ _BITSTREAM_BYTES = 4_045_564
 _SYSTEM_CALLS = {
     **{3: "read", 4: "write", 6: "close", 20: "getpid", 45: "brk", 54: "ioctl", 91: "munmap"},
     **{168: "poll", 174: "sigaction", 175: "sigprocmask", 192: "mmap", 224: "gettid"},
-    **{240: "futex", 263: "clock_gettime", 265: "clock_nanosleep", 289: "send", 291: "recv"},
+    **{
+        240: "futex",
+        252: "epoll_wait",
+        263: "clock_gettime",
+        265: "clock_nanosleep",
+        289: "send",
+        291: "recv",
+    },
     **{322: "openat", 384: "getrandom", 397: "statx", 403: "clock_gettime"},
     **{407: "clock_nanosleep", 422: "futex"},
 }
@@ -59,7 +66,8 @@ class EmulatedBoard:
         bitstream.with_suffix(".hwh").write_text(hwh(design))
         digest = hashlib.sha1(bitstream.read_bytes()).hexdigest()
         record = {"bitfile_name": str(bitstream), "bitfile_hash": digest}
-        (directory / "global_pl_state_.json").write_text(json.dumps(record))
+        (directory / "pl_server").mkdir()
+        (directory / "pl_server" / "global_pl_state_.json").write_text(json.dumps(record))
         self.settings = {
             "XILINX_XRT": "/usr",
             "BOARD_DIRECTORY": str(directory),

@@ -25,7 +25,7 @@ from overlay.virtual.fabric import Fabric
 from overlay.virtual.mapping import MappedWords
 from overlay.virtual.metadata import read_metadata
 from overlay.virtual.registers import PsRegisters
-from pynq_driver.engine.backends.board import linux, pynq_device
+from pynq_driver.engine.backends.board import linux
 from tests.board import xrt
 
 MANAGER = "/sys/class/fpga_manager/fpga0"
@@ -106,10 +106,8 @@ class EmbeddedBoard:
         patch.setattr(linux.Linux, "lock_directory", self.directory / "run")
         patch.setattr(os, "geteuid", lambda: 0)
         # Not for everyone: the simulator is built for the real one.
-        for module in (embedded_device, pynq_device):
-            patch.setattr(
-                module, "platform", SimpleNamespace(machine=lambda: machine), raising=False
-            )
+        system = SimpleNamespace(machine=lambda: machine)
+        patch.setattr(embedded_device, "platform", system, raising=False)
         patch.setattr(pynq.ps, "CPU_ARCH", machine)
 
     def _replace_xrt(self):

@@ -9,6 +9,7 @@ import pytest
 
 from pynq_driver.engine.backends.board import linux
 from pynq_driver.engine.backends.board.host import Loaded
+from pynq_driver.errors import HardwareError
 
 
 @pytest.fixture
@@ -42,7 +43,8 @@ def test_the_record_that_pynq_writes_at_a_download_is_read(host, pynq, tmp_path,
     state = pynq.pl_server.global_state
     monkeypatch.setattr(state, "STATE_DIR", str(tmp_path))
     monkeypatch.setattr(state, "initial_global_state_file_boot_check", lambda: None)
-    assert Loaded.on(host) is host.download_stamp() is None
+    assert Loaded.on(host) is None
+    blank = host.download_stamp()
 
     path = tmp_path / "design.bit"
     path.write_bytes(b"first")
@@ -51,14 +53,22 @@ def test_the_record_that_pynq_writes_at_a_download_is_read(host, pynq, tmp_path,
     assert Loaded.on(host).path == path
     assert Loaded.on(host).matches(path)
     stamp = host.download_stamp()
-    assert host.download_stamp() == stamp
+    assert host.download_stamp() == stamp != blank
     state.save_global_state(state.GlobalState(bitfile_name=f"{path}.other", **fields))
     assert host.download_stamp() != stamp
     path.write_bytes(b"rebuilt")
     assert not Loaded.on(host).matches(path)
 
     monkeypatch.setattr(state, "initial_global_state_file_boot_check", state.clear_global_state)
+    stamp = host.download_stamp()
     assert Loaded.on(host) is None
+    assert host.download_stamp() != stamp
+
+
+def test_a_record_that_cannot_be_watched_is_named(host, pynq, tmp_path, monkeypatch):
+    monkeypatch.setattr(pynq.pl_server.global_state, "STATE_DIR", str(tmp_path / "gone"))
+    with pytest.raises(HardwareError, match="gone for another overlay with inotify: No such"):
+        host.download_stamp()
 
 
 def test_the_fabric_is_in_use_while_another_process_maps_it(host, tmp_path, monkeypatch):

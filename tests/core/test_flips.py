@@ -10,20 +10,26 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from amaranth import Const
 
 from hw.spec import isa
 from hw.spec.cores import SMALL
 from hw.spec.isa import Control, Op, Slot
+from hw.top import Coprocessor
+from overlay.verilog import module_name
+from overlay.wrapper import wrapped_verilog
 from pynq_driver import HardwareError
 from pynq_driver.engine.backends.rtl import RtlBus
 from pynq_driver.engine.backends.words import to_words
 from pynq_driver.engine.compiler.program import Segment
+from pynq_driver.measure.faults.targets import RESIDENT
+from pynq_driver.measure.faults.trials import DETECTED, HARMLESS, STUCK, WRONG
 from tests.core import bare as hand_made
 from tests.core.bare import Bare
 
 pytestmark = pytest.mark.full
 
-UNITS = re.compile(r"\.datapath\.(unit_\d+|sha256|keys)\.")
+OUTSIDE_THE_UNITS = r"^(?!.*\.datapath\.(unit_\d+|sha256|keys)\.)"
 CONTEXTS, JOBS, MARGIN = 2, 3, 2048
 DRAW = random.Random(1)
 INPUTS = [[DRAW.getrandbits(SMALL.width) for _ in range(3)] for _ in range(JOBS)]
@@ -81,41 +87,62 @@ class Target:
         port.finish(1000)
         return port.checked(results.tobytes())
 
-    def check_memory(self):
+    def has_kept_memory(self):
         """No word went outside the buffer, and none of a key went anywhere."""
         written = self.simulator.memory[: 16 * MARGIN]
         inside = np.count_nonzero(self.memory.array[MARGIN:][: self.size])
-        assert np.count_nonzero(written) == inside + np.count_nonzero(self.jobs)
         keys = to_words([job[2] for job in INPUTS], SMALL.words)
-        assert not np.isin(keys, self.memory.array).any()
+        return (
+            np.count_nonzero(written) == inside + np.count_nonzero(self.jobs)
+            and not np.isin(keys, self.memory.array).any()
+        )
 
-
-@pytest.fixture(scope="module")
-def target():
-    with closing(RtlBus(SMALL, activity=True)) as bus:
-        yield Target(bus)
-
-
-def test_a_flip_is_harmless_or_reported_and_the_core_recovers(target, trials=4):
-    simulator, draw, outcomes = target.simulator, random.Random(2), Counter()
-    expected = target.run()
-    start, began = simulator.save(), simulator.cycle
-    assert target.run() == expected
-    cycles = simulator.cycle - began
-    for index, each in enumerate(simulator.storage()):
-        for _ in range(0 if UNITS.search(each.name) else trials):
-            flip = draw.randrange(min(each.entries, 11)), draw.randrange(each.width)
-            place = f"{each.name} {flip} at {(cycle := draw.randrange(cycles))}"
-            simulator.restore(start)
-            simulator.flip(index, *flip, after=cycle)
+    def verdict(self, expected):
+        try:
+            return HARMLESS if self.run() == expected and self.has_kept_memory() else WRONG
+        except HardwareError:
             try:
-                assert target.run() == expected, place
-                outcomes["harmless"] += 1
-                target.check_memory()
+                self.bare.port.reset()
+                return DETECTED if self.has_kept_memory() and self.run() == expected else WRONG
             except HardwareError:
-                outcomes["reported"] += 1
-                target.bare.port.reset()
-                target.check_memory()
-                assert target.run() == expected, place
-    print(cycles, outcomes)
-    assert min(outcomes["harmless"], outcomes["reported"]) > outcomes.total() // 10
+                return STUCK
+
+
+def flips(names, trials, source=None):
+    """Flip each register and memory with such a name so many times. Gives verdicts and places."""
+    with closing(RtlBus(SMALL, source=source, activity=True)) as bus:
+        target, simulator, draw = Target(bus), bus.simulator, random.Random(2)
+        expected = target.run()
+        start, began = simulator.save(), simulator.cycle
+        assert target.run() == expected
+        cycles = simulator.cycle - began
+        for index, each in enumerate(simulator.storage()):
+            for _ in range(trials if re.search(names, each.name) else 0):
+                flip = draw.randrange(min(each.entries, 11)), draw.randrange(each.width)
+                simulator.restore(start)
+                simulator.flip(index, *flip, after=(cycle := draw.randrange(cycles)))
+                yield target.verdict(expected), f"{each.name} {flip} at {cycle}"
+
+
+def test_a_flip_is_harmless_or_reported_and_the_core_recovers():
+    outcomes = Counter()
+    for verdict, place in flips(OUTSIDE_THE_UNITS, trials=4):
+        assert verdict in (HARMLESS, DETECTED), place
+        outcomes[verdict] += 1
+    assert min(outcomes[HARMLESS], outcomes[DETECTED]) > outcomes.total() // 10
+
+
+@pytest.mark.parametrize(
+    ("check", "stand_in", "names"),
+    [
+        ("hw.logic.redundancy.Twinned.mismatch", lambda _: Const(0), r"\.sequencer\."),
+        ("hw.logic.redundancy.Voted._flip_flops", lambda _, signal: [signal], r"\.master\."),
+        ("hw.processor.program_memory.parity_error", lambda *_: Const(0), RESIDENT["programs"]),
+        ("hw.processor.checksums.equal_parts", lambda *_: Const(1), r"\.(master|windows)\."),
+    ],
+    ids=["twins", "votes", "parity", "the jobs' CRC"],
+)
+def test_without_a_check_of_the_hardware_a_flip_gets_out(monkeypatch, check, stand_in, names):
+    monkeypatch.setattr(check, stand_in)
+    source = wrapped_verilog(Coprocessor(SMALL), module_name(SMALL))
+    assert any(verdict in (WRONG, STUCK) for verdict, _ in flips(names, 100, source))

@@ -1,10 +1,13 @@
 """`device.storage()` and `device.flip()`, and flips that once gave a key or a secret away."""
 
+import random
+import re
 from contextlib import suppress
 
 import pytest
 
 import pynq_driver as ecc
+from hw.spec import registers
 from tests.conftest import opened_device
 from tests.inside import bus_of
 from tests.references.pyca import Twin
@@ -92,6 +95,31 @@ def test_a_flip_while_the_key_is_loaded_puts_none_of_it_in_a_signature(cycles):
             device.flip(STATE, 8, after=cycle)
             with suppress(ecc.HardwareError):
                 assert TWIN.accepts(key.sign(b"m"), b"m")
+
+
+@pytest.mark.full
+def test_a_flip_while_a_slot_is_loaded_gives_no_signature_of_another_key(watched):
+    def sign():
+        # A new object has a new slot, which the call must load.
+        return watched.private_key("P-256", D).sign(b"m")
+
+    bus, draw, detected = bus_of(watched), random.Random(0), 0
+    on_the_way = [
+        each for each in watched.storage() if re.search(r"\.(slave|control|keys)\.", each.name)
+    ]
+    sign()
+    bus.writes, began = [], bus.simulator.cycle
+    sign()
+    loaded = max(end for end, offset, _ in bus.writes if offset in registers.KEYS) - began
+    bus.writes = None
+    for name, width, entries in draw.choices(on_the_way, k=400):
+        watched.flip(name, draw.randrange(width), draw.randrange(entries), draw.randrange(loaded))
+        try:
+            assert TWIN.accepts(sign(), b"m"), name
+        except ecc.HardwareError:
+            detected += 1
+            assert TWIN.accepts(sign(), b"m"), name
+    assert detected
 
 
 def test_the_model_flips_the_result_that_lands_in_that_cycle():

@@ -114,10 +114,10 @@ def test_no_client_reaches_a_key_slot_and_a_removed_key_leaves_its_own():
 
 def test_a_client_cannot_name_a_program_that_another_has_sent(service, client):
     assert ecc.assemble(PRODUCT)(client, 5, 7) == 13
-    for digest in supervisor_of(client).connection.sent_programs:
-        head = wire.RUN_HEAD.pack(digest, digest, 0, 1000, False, False, 8)
-        reply = exchange(service.raw(), wire.frame(wire.RUN, head + bytes(8)))
-        assert reply == (wire.UNKNOWN_PROGRAM, b"")
+    (digest,) = {each.own.digest for each in supervisor_of(client).connection.sent_programs}
+    head = wire.RUN_HEAD.pack(digest, digest, 0, 1000, False, False, 8)
+    reply = exchange(service.raw(), wire.frame(wire.RUN, head + bytes(8)))
+    assert reply == (wire.UNKNOWN_PROGRAM, b"")
 
 
 def test_own_keys_of_different_clients_share_a_block(service):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from pynq_driver.device.service import wire
 from pynq_driver.device.service.address import SSH
@@ -49,8 +50,8 @@ class Connection:
         self._link = _link_to(address)
         self.idle = False
         """Whether the link is open, and has no request under way."""
-        self.sent_programs: set[bytes] = set()
-        """The digests of those that the service may be expected to know."""
+        self.sent_programs: WeakSet[Any] = WeakSet()
+        """The programs that the service may be expected to know."""
         self.service = self._open()
         self.idle = True
 
@@ -159,7 +160,7 @@ class Connection:
 
     def drop(self) -> None:
         """Close the link. After a fork, this leaves the parent's open."""
-        self.idle, self.sent_programs = False, set()
+        self.idle, self.sent_programs = False, WeakSet()
         if hasattr(self, "_link"):  # It has none if its address was refused.
             self._link.close()
 

@@ -130,13 +130,10 @@ class RemoteDriver:
             limit = max(expected, min(most, time_out_cycles(expected)))
         if limit > most:
             raise _too_long(limit, most)
-        own, wide, sent = forms.own, forms.wide, connection.sent_programs
-        programs = b""
-        if own.digest not in sent or (wide.data and wide.digest not in sent):
+        own, wide, programs = forms.own, forms.wide, b""
+        if forms not in connection.sent_programs:
             programs = wire.pack_list([each.data for each in {own, wide} if each.data])
-            if len(sent) >= _KEPT_PROGRAMS:
-                sent.clear()
-            sent |= {own.digest, wide.digest}
+            connection.sent_programs.add(forms)
         head = RUN_HEAD.pack(
             own.digest, wide.digest, expected, limit, block, executable.needs_wipe, len(jobs)
         )
@@ -170,7 +167,7 @@ class RemoteDriver:
             with suppress(InvalidProgram):
                 wide = compile_routine(executable.routine, self.core, self.core.contexts)
                 forms.wide = _packed(self.core, wide, executable.bits, _is_public(executable))
-            self._connection.sent_programs.discard(forms.wide.digest)
+            self._connection.sent_programs.discard(forms)
 
     def run_pieces(self, first: Piece, rest: Iterable[Piece], job: bytes, tally: Tally) -> bytes:
         """Run one job whose program comes in pieces. They share registers, and so one request."""

@@ -102,5 +102,5 @@ Clocks = SimpleNamespace(_instance=SimpleNamespace(get_pl_clk=lambda _number: _C
 
 pl_server = sys.modules["pynq.pl_server"] = ModuleType("pynq.pl_server")
 pl_server.global_state = sys.modules["pynq.pl_server.global_state"] = SimpleNamespace(
-    STATE_DIR=str(_DIRECTORY), initial_global_state_file_boot_check=lambda: None
+    STATE_DIR=str(_DIRECTORY / "pl_server"), initial_global_state_file_boot_check=lambda: None
 )

@@ -10,7 +10,13 @@ from typing import IO
 from hw.spec import registers
 from hw.spec.registers import Command, Register, Status
 from pynq_driver.engine.backends.board.guard import Guard
-from pynq_driver.engine.backends.board.record import is_of_this_boot, read_record, record_paths
+from pynq_driver.engine.backends.board.record import (
+    is_of_this_boot,
+    read_record,
+    record_directory,
+    record_paths,
+)
+from pynq_driver.engine.backends.board.watch import Watch
 from pynq_driver.errors import BackendUnavailable, HardwareError
 
 FPGA_MANAGER = Path("/sys/class/fpga_manager/fpga0")
@@ -63,8 +69,7 @@ class Linux:
 
     def __init__(self) -> None:
         check_system()
-        self._record = b""
-        """As bytes, or `os.stat` would encode the path anew for every job."""
+        self._watch: Watch | None = None
 
     def now(self) -> float:
         return time.monotonic()
@@ -101,12 +106,9 @@ class Linux:
             Path(record).unlink(missing_ok=True)
 
     def download_stamp(self) -> object:
-        try:
-            status = os.stat(self._record)
-        except FileNotFoundError:
-            self._record = os.fsencode(next(filter(os.path.exists, record_paths()), ""))
-            return self.download_stamp() if self._record else None
-        return status.st_ino, status.st_size, status.st_mtime_ns
+        if self._watch is None or self._watch.changed():
+            self._watch = Watch(record_directory())
+        return self._watch
 
     def fabric_configured(self) -> bool:
         return (FPGA_MANAGER / "state").read_text().strip() == "operating"

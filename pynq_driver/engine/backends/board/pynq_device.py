@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -67,7 +66,8 @@ def active_device() -> Any:
 
 def family_of(device: Any) -> Family | None:
     """Which Zynq a device is, if this PYNQ serves it. None if its processor does not tell."""
-    machine = getattr(device, "arch", None) or platform.machine()  # PYNQ 3.0 has no `arch`.
+    # PYNQ 3.0 has no `arch`.
+    machine = getattr(device, "arch", None) or sys.modules["pynq.ps"].CPU_ARCH
     version = import_pynq().__version__
     if machine == ZYNQ_7000.machine and not version.startswith("3."):
         raise BackendUnavailable(

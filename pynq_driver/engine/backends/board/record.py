@@ -19,9 +19,14 @@ class Record(NamedTuple):
     digest: str
 
 
+def record_directory() -> str:
+    """Where PYNQ notes a bitstream, before it loads it."""
+    return sys.modules["pynq.pl_server.global_state"].STATE_DIR
+
+
 def record_paths() -> list[str]:
-    """Where PYNQ 3.1 and later, and 3.0, note a bitstream, before they load it."""
-    directory = sys.modules["pynq.pl_server.global_state"].STATE_DIR
+    """The record's file in PYNQ 3.1 and later, and in 3.0."""
+    directory = record_directory()
     return [f"{directory}/global_pl_state_.json", f"{directory}/global_pl_state.json"]
 
 
