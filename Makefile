@@ -64,7 +64,10 @@ lint: $(VENV)/.dev
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 
-test: test-tools lint
+# The simulator is built beside the linters, since either would leave a core idle.
+test: test-tools $(VENV)/.dev
+	@"$(BIN)/python" -c 'import pynq_driver; pynq_driver.connect("rtl").close()' & \
+	$(MAKE) --no-print-directory lint; linted=$$?; wait; exit $$linted
 	$(PYTEST) $(ARGS)
 
 test-full: test $(addprefix test-full-,$(PARTS) rest)

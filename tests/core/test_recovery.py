@@ -56,7 +56,10 @@ def test_a_corrupted_table_is_caught_and_reloaded(fresh):
 
 @pytest.mark.parametrize(
     ("mode", "message"),
-    [(MemoryMode.FAILING, "error from memory"), (MemoryMode.STALLED, "timed out")],
+    [
+        (MemoryMode.FAILING, "error from memory"),
+        pytest.param(MemoryMode.STALLED, "timed out", marks=pytest.mark.full),
+    ],
 )
 def test_failing_memory_is_reported_and_outlived(fresh_rtl, mode, message):
     key = fresh_rtl.private_key("P-256", 7)

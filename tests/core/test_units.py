@@ -28,7 +28,7 @@ PRIMES = {
     "P-521": 2**521 - 1,
     "P-521 order": get_curve("P-521").order,
 }
-QUICK = ("toy", "sparse", "Curve25519", "widest narrow", "P-521")
+QUICK = ("sparse", "Curve25519", "widest narrow", "P-521")
 """One for each way through the multiplier."""
 each_prime = pytest.mark.parametrize(
     "p",

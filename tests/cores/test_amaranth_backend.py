@@ -86,6 +86,7 @@ def test_a_unit_of_ones_own_runs_as_hardware():
             assert found == pow(7 * x, -1, 23)
 
 
+@pytest.mark.full
 def test_only_a_wipe_with_nothing_to_erase_is_cut_short():
     def reset():
         bus.write(Register.COMMAND, np.array([Command.RESET], np.uint32))

@@ -81,6 +81,7 @@ def outcome(backend, core, p, draw):
     return True
 
 
+@pytest.mark.full
 def test_ring_cores_of_any_size_are_right_on_the_model():
     draw, served = random.Random(0), Counter()
     for _ in range(150):

@@ -4,7 +4,6 @@ import pytest
 
 import pynq_driver as ecc
 from tests.references.openssl import openssl, openssl_key, openssl_public
-from tests.references.vectors import NIST_CURVES
 
 MESSAGE = b"a message that both sides sign\n"
 # OpenSSL refuses ECDSA and ECDH with an SM2 key.
@@ -48,7 +47,7 @@ def test_every_back_end(device, tmp_path):
 @pytest.mark.parametrize(
     "curve",
     [
-        pytest.param(name, marks=() if name in NIST_CURVES else pytest.mark.full)
+        pytest.param(name, marks=() if name == "P-256" else pytest.mark.full)
         for name in CROSSING_CURVES
         if not ecc.get_curve(name).binary
     ],

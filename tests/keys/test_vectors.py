@@ -1,4 +1,4 @@
-"""Published vectors: a seeded sample on every back end, and all of them in software and on rtl."""
+"""Published vectors: a seeded sample on each simulation, and all of them in software and on rtl."""
 
 import random
 import re
@@ -9,6 +9,8 @@ from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 import pynq_driver as ecc
 from tests.inside import fix_nonce
 from tests.references.vectors import NIST_CURVES, fips, key_agreements, rfc6979
+
+FULL = pytest.mark.full
 
 
 def point(case, name="Q"):
@@ -81,14 +83,20 @@ SUITES = {
     "RFC6979": (check_deterministic, rfc6979, 10),
 }
 
-pytestmark = [
-    pytest.mark.parametrize("suite", SUITES),
-    pytest.mark.parametrize("curve", NIST_CURVES),
-]
+pytestmark = pytest.mark.parametrize("suite", SUITES)
 
 
-def test_sample(device, curve, suite):
+@pytest.mark.parametrize(
+    ("backend", "curve"),
+    [
+        pytest.param(backend, curve, marks=[] if backend == "rtl" or curve == "P-256" else FULL)
+        for backend in ("model", "rtl", "virtual")
+        for curve in NIST_CURVES
+    ],
+)
+def test_sample(request, backend, curve, suite):
     """One case that passes and, where there are any, one that fails. Each back end has its own."""
+    device = request.getfixturevalue(backend)
     check, cases, _ = SUITES[suite]
     chance = random.Random(f"{device.backend} {curve} {suite}")
     check(device, curve, chance.choice([case for case in cases(curve) if passes(case)]))
@@ -96,7 +104,8 @@ def test_sample(device, curve, suite):
         check(device, curve, chance.choice(failing))
 
 
-@pytest.mark.parametrize("backend", ["software", pytest.param("rtl", marks=pytest.mark.full)])
+@pytest.mark.parametrize("curve", NIST_CURVES)
+@pytest.mark.parametrize("backend", ["software", pytest.param("rtl", marks=FULL)])
 def test_all(request, backend, curve, suite):
     device = request.getfixturevalue(backend)
     check, cases, count = SUITES[suite]

@@ -251,6 +251,7 @@ def test_the_operations_of_a_binary_field(backend):
             field.add(2 * top, 1)
 
 
+@pytest.mark.full
 def test_bench_partitions_leaves_out_a_curve_that_the_core_lacks(monkeypatch):
     monkeypatch.setattr(partitions, "_SCHEMES", {"software": partitions._SCHEMES["software"]})
     monkeypatch.setattr(partitions, "_STREAMS", partitions._STREAMS[::2])

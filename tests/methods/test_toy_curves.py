@@ -25,7 +25,13 @@ def points(curve):
     return points_of(curve.p, curve.a, curve.b)
 
 
-@pytest.mark.parametrize(("method", "coordinates"), ADMITTED)
+@pytest.mark.parametrize(
+    ("method", "coordinates"),
+    [
+        pytest.param(*each, marks=[] if each[1] in ("affine", "mixed") else pytest.mark.full)
+        for each in ADMITTED
+    ],
+)
 @pytest.mark.parametrize(
     "curve",
     [EVEN, *(pytest.param(each, marks=pytest.mark.full) for each in (PRIME, TWELVE, GF23))],

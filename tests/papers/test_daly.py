@@ -72,6 +72,7 @@ def test_each_width(width, op, carry_select):
     assert check_unit(unit_for(core, op), largest_prime(width), core=core, samples=2)
 
 
+@pytest.mark.full
 @both_forms
 @pytest.mark.parametrize("op", [Op.DIVIDE, Op.MUL])
 @settings(max_examples=12, deadline=None)

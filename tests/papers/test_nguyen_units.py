@@ -61,6 +61,7 @@ def test_every_product_by_digits(digit_bits):
     bench.check(Polynomial(0b111101), Op.MUL, product(range(32), repeat=2))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("op", "digit_bits", "examples"),
     [(Op.ADD, 1, 20), (Op.MUL, 1, 20), (Op.MUL, 8, 20), (Op.INVERT, 1, 20)],

@@ -57,6 +57,7 @@ def test_every_signature(rtl):
         check_signatures(supervisor_of(rtl), GF23, [28])
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("backend", "p"),
     [

@@ -22,7 +22,7 @@ from tests.teach import laptop
 
 MOST_BYTES = 500_000
 QUICK_ON_RTL = ("01",)
-QUICK_ON_A_LAPTOP = ("02", "11")
+QUICK_ON_A_LAPTOP = ("02",)
 SOLUTION = re.compile(r"^## Exercise (\S+)$.*?^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 # What each must still show, whatever the back end and the core's timing.

@@ -165,9 +165,11 @@ def small_blocks(request, core):
 @pytest.mark.parametrize(
     ("small_blocks", "again"),
     [
-        ("model", None),
         ("model", 1),
-        *(pytest.param(*each, marks=FULL) for each in [("model", 4), ("virtual", None)]),
+        *(
+            pytest.param(*each, marks=FULL)
+            for each in [("model", None), ("model", 4), ("virtual", None)]
+        ),
     ],
     indirect=["small_blocks"],
 )
@@ -190,6 +192,7 @@ def test_at_every_bus_call(small_blocks, again):
         check_goes_on(device)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("small_blocks", "work", "sample"),
     [
