@@ -17,7 +17,6 @@ from pynq_driver.crypto.curves.points import as_point
 from pynq_driver.crypto.keys import (
     PrivateKey,
     PublicKey,
-    private_key_from,
     private_key_of,
     public_key_of,
 )
@@ -28,6 +27,7 @@ from pynq_driver.crypto.schemes.family import PublicLike, SignatureOptions
 from pynq_driver.crypto.schemes.hashes import Identity, as_bytes
 from pynq_driver.crypto.schemes.optional import require_cryptography
 from pynq_driver.crypto.schemes.runner import Runner, RunnerOwner
+from pynq_driver.crypto.schemes.secret import LocalSecret
 from pynq_driver.device.assistance import assistant_for
 from pynq_driver.device.selection import open_supervisor, swap_core
 from pynq_driver.engine.supervisor import BusCost, Supervisor
@@ -169,7 +169,7 @@ class Device(RunnerOwner):
         """Draw a fresh private key."""
         family = family_of(curve)
         self._runner.check_private_use()
-        return private_key_of(self._runner, family.random_secret())
+        return self._own_key(family.random_secret())
 
     @overload
     def private_key(self, curve: _X25519, d: BytesLike) -> X25519PrivateKey: ...
@@ -180,7 +180,21 @@ class Device(RunnerOwner):
     def private_key(self, curve: str | Curve, d: Any) -> _Private:
         """The key with the scalar d, in 1..order-1. X25519's and Ed25519's are 32 bytes."""
         self._runner.check_private_use()
-        return private_key_from(self._runner, family_of(curve), d)
+        family = family_of(curve)
+        value, public = family.split_private(d)
+        key = self._own_key(family.secret(value))
+        if public is not None and public != key.public_key()._value:
+            raise InvalidKey(
+                "the second half of the private key is not the public key of its first"
+            )
+        return key
+
+    def _own_key(self, secret: LocalSecret) -> Any:
+        if self.backend == "service":
+            from pynq_driver.device.service.lending import lent_if_possible
+
+            secret = lent_if_possible(self._runner, secret)
+        return private_key_of(self._runner, secret)
 
     @overload
     def public_key(self, curve: _X25519, point: BytesLike) -> X25519PublicKey: ...  # type: ignore[overload-overlap]

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from pynq_driver.crypto.schemes.columns import Column
 from pynq_driver.crypto.schemes.family import SignatureOptions
 from pynq_driver.device.service import wire
 from pynq_driver.device.service.peers import Peer, name_of
@@ -25,7 +24,6 @@ BATCH_PAUSE_SECONDS = 2.0
 LONGEST_BATCH_SECONDS = 60.0
 """One that goes on for longer gets a line this often."""
 _KEPT_PERMITS = 32
-_MOST_DESCRIPTION_BYTES = 4096
 _MOST_NAMES = 32
 _LONGEST_TEXT = 255
 
@@ -119,12 +117,7 @@ class Access:
         return self._order(permit, [message], reply, False)
 
     def _described_permit(self, description: bytes) -> _Permit:
-        match parts := wire.unpack_json(description, list, _MOST_DESCRIPTION_BYTES):
-            case [str(), str(), bool(), bool(), str(), *options] if all(
-                isinstance(each, str | int | None) for each in options
-            ):
-                return self._permit(*parts)
-        raise wire.Malformed("the frame lacks a key's name and its work")
+        return self._permit(*wire.unpack_description(description))
 
     def _permit(
         self, name: str, fingerprint: str, verify_results: bool, blinding: bool, *work: Any
@@ -137,7 +130,7 @@ class Access:
             raise KeyUnavailable(
                 f"this user is allowed to {spelled(uses)} with the key {name!r}, and not to {use}"
             )
-        prepared = self._work.prepare(named, verify_results, blinding, *work)
+        prepared = self._work.prepare_named(named.key._secret, verify_results, blinding, *work)
         line = self._line(use, key=name, fingerprint=fingerprint[:16])
         return _Permit(prepared, partial(self._work.serve, prepared), line)
 
@@ -145,10 +138,7 @@ class Access:
         self, permit: _Permit, items: Sequence[bytes], reply: Reply, continues: bool
     ) -> Order:
         prepared, serve, line = permit
-        # A digest of another length would shift those of the clients that share its block.
-        size = prepared.item_bytes
-        if size and ({items.width} if type(items) is Column else {*map(len, items)}) != {size}:
-            raise wire.Malformed("the frame has a digest of another length")
+        prepared.check(items)
         logged = partial(self._log_and_reply, line, len(items), continues, reply)
         return Order(prepared, serve, items, logged, len(items) / prepared.most_items)
 

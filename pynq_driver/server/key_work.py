@@ -1,4 +1,4 @@
-"""The work that clients may ask of named keys. None of it gives a key away."""
+"""The work that clients may ask of named keys, and of lent ones. None of it gives a key away."""
 
 from __future__ import annotations
 
@@ -9,17 +9,16 @@ from itertools import chain, starmap
 from typing import Any
 
 from pynq_driver.crypto.keys.batch import run_items
-from pynq_driver.crypto.schemes.family import SignatureOptions
-from pynq_driver.crypto.schemes.operation import Errors, Operation
+from pynq_driver.crypto.schemes.columns import Column
+from pynq_driver.crypto.schemes.operation import Errors
 from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.crypto.schemes.secret import Secret
-from pynq_driver.crypto.schemes.weierstrass import Weierstrass
-from pynq_driver.device.service.wire import MOST_ITEMS
+from pynq_driver.device.service.wire import MOST_ITEMS, Malformed
+from pynq_driver.device.service.work import operation_for
 from pynq_driver.engine.supervisor import Tally
 from pynq_driver.engine.supervisor.sharing import Share, run_merged
-from pynq_driver.errors import BatchError, Error, HardwareError, InvalidArgument
+from pynq_driver.errors import BatchError, Error, HardwareError
 from pynq_driver.server.health import Health
-from pynq_driver.server.keyring import NamedKey
 from pynq_driver.server.rights import EXCHANGE, SIGN
 from pynq_driver.server.tenancy import NAMED_KEYS, Tenancy
 
@@ -34,40 +33,46 @@ USE_OF_WORK = {
 }
 """The kinds of work, each with the use that a client must have for it."""
 _KEPT_OPERATIONS = 256
-_LONGEST_DIGEST_BYTES = 1024
 
 Served = tuple[list[Any], Errors, Tally]
 """The values and errors of as many of a request's items as fit in its turn, and their cost."""
 
 
 class Prepared:
-    """An operation on a named key, with what its runs so far say of its cost."""
+    """An operation on a key, with what its runs so far say of its cost."""
 
-    def __init__(self, operation: Operation, item_bytes: int | None) -> None:
-        self.operation = operation
-        self.item_bytes = item_bytes
-        """The length that each item must have, if there is one."""
-        core = operation.supervisor.core
+    def __init__(self, runner: Runner, secret: Secret, work: Sequence[Any], tenant: object) -> None:
+        self.operation, self.tenant = operation_for(runner, secret, work), tenant
+        self._item_bytes = work[1] if work[0] == "sign_digest" else None
+        core = runner.supervisor.core
         self.in_software = core is None
         self.contexts = core.contexts if core else 1
         self.most_items = self.contexts
         """How many fill a turn."""
 
+    def check(self, items: Sequence[bytes]) -> None:
+        """Refuse a digest of another length, which would shift the others in its block."""
+        size = self._item_bytes
+        if size and ({items.width} if type(items) is Column else {*map(len, items)}) != {size}:
+            raise Malformed("the frame has a digest of another length")
+
 
 class KeyWork:
-    """Prepares operations on named keys, and runs them. Requests for the same one share blocks."""
+    """Prepares operations on keys, and runs them. Requests for the same one share blocks."""
 
     def __init__(self, runner: Runner, tenancy: Tenancy, health: Health, cycle_limit: int) -> None:
         self._runner, self._supervisor = runner, runner.supervisor
         self._tenancy, self._health, self._cycle_limit = tenancy, health, cycle_limit
-        self.prepare = lru_cache(_KEPT_OPERATIONS, typed=True)(self._prepare)
+        self.prepare_named = lru_cache(_KEPT_OPERATIONS, typed=True)(
+            partial(self.prepare, NAMED_KEYS)
+        )
 
-    def _prepare(
-        self, named: NamedKey, verify_results: bool, blinding: bool, *work: Any
+    def prepare(
+        self, tenant: object, secret: Secret, verify_results: bool, blinding: bool, *work: Any
     ) -> Prepared:
-        """A client may add protections to the service's own, and cannot take any away."""
+        """Prepare work. A client may add protections to the service's, and cannot take any away."""
         runner = self._runner.with_protections(verify_results=verify_results, blinding=blinding)
-        return _prepared(runner, named.key._secret, work)
+        return Prepared(runner, secret, work, tenant)
 
     def serve(self, prepared: Prepared, requests: Sequence[Sequence[bytes]]) -> Iterable[Served]:
         """Run the items of several requests for one operation."""
@@ -121,8 +126,8 @@ class KeyWork:
         values: list[Any]
         errors: Errors = {}
         try:
-            if self._tenancy.tenant is not NAMED_KEYS:
-                self._tenancy.hand_to(NAMED_KEYS)
+            if self._tenancy.tenant is not prepared.tenant:
+                self._tenancy.hand_to(prepared.tenant)
             if len(items) == 1:
                 values = [prepared.operation.one(items[0])]
             else:
@@ -146,23 +151,3 @@ def _served(outcomes: list[Any], tally: Tally) -> Served:
     if {*map(type, outcomes)} == {bytes}:
         return outcomes, {}, tally
     return outcomes, {n: each for n, each in enumerate(outcomes) if isinstance(each, Error)}, tally
-
-
-def _prepared(runner: Runner, secret: Secret, work: Sequence[Any]) -> Prepared:
-    family, fields = secret.family, len(SignatureOptions._fields)
-    signature = getattr(family, "signature", None)
-    match work:
-        case ["sign" | "sign_batch" as kind, *options] if signature and len(options) == fields:
-            batch = kind == "sign_batch"
-            return Prepared(secret.signer(runner, SignatureOptions(*options), batch), None)
-        case ["sign_digest", int(size), *options] if (
-            hasattr(signature, "digest_signer") and len(options) == fields
-        ):
-            if not 0 < size <= _LONGEST_DIGEST_BYTES:
-                raise InvalidArgument(f"a digest has 1 to {_LONGEST_DIGEST_BYTES} bytes")
-            return Prepared(secret.digest_signer(runner, SignatureOptions(*options), size), size)
-        case ["exchange", bool(batch), bool(cofactor)] if hasattr(family, "agreement"):
-            return Prepared(secret.agreement(runner, batch, cofactor), None)
-        case ["multiply"] if isinstance(family, Weierstrass):
-            return Prepared(secret.multiplier(runner), None)
-    raise InvalidArgument(f"the service does no such work with a key on {family.name}")

@@ -14,6 +14,7 @@ from pynq_driver.server.access import Access
 from pynq_driver.server.clients import Order
 from pynq_driver.server.jobs import Jobs
 from pynq_driver.server.key_work import Served
+from pynq_driver.server.loans import Loans
 from pynq_driver.server.management import MOST_REQUEST_BYTES, manage
 from pynq_driver.server.tenancy import Tenancy
 
@@ -30,6 +31,7 @@ class Shared(NamedTuple):
     jobs: Jobs
     tenancy: Tenancy
     open_access: Callable[[Peer, str], Access]
+    open_loans: Callable[[], Loans]
     status: Callable[[], dict[str, Any]]
 
 
@@ -45,6 +47,7 @@ class Requests:
         self._lacking: frozenset[str] = frozenset()
         """The service's protections that the client does not apply."""
         self._programs: set[bytes] = set()
+        self._loans = shared.open_loans()
 
     def take(self, request: bytes) -> bytes | Order:
         """Answer a request, or say what work it asks for."""
@@ -69,6 +72,8 @@ class Requests:
     def _take_other(self, access: Access, kind: int | None, body: bytes) -> bytes | Order:
         shared = self._shared
         match kind:
+            case wire.LEND:
+                return self._loans.use(*wire.unpack_items(body), _reply)
             case wire.PIECES:
                 return shared.jobs.order_pieces(self, body)
             case wire.RESET:
@@ -132,6 +137,7 @@ class Requests:
         """Wipe what the client has left in the core."""
         if self._access:
             self._access.close()
+        self._loans.close()
         self._shared.tenancy.leave(self)
 
 

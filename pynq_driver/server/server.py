@@ -20,6 +20,7 @@ from pynq_driver.server.health import RECENT_SECONDS, Health
 from pynq_driver.server.jobs import Jobs
 from pynq_driver.server.key_work import KeyWork
 from pynq_driver.server.keyring import Keyring
+from pynq_driver.server.loans import Loans
 from pynq_driver.server.log import log
 from pynq_driver.server.loop import Loop
 from pynq_driver.server.requests import Requests, Shared
@@ -53,7 +54,7 @@ class Server(Loop):
         self._tenancy = tenancy = Tenancy(supervisor)
         self.keyring = keyring = Keyring(device, tenancy, store, key_limit)
         work = KeyWork(runner, tenancy, health, cycle_limit)
-        keyring.watchers.add(work.prepare.cache_clear)
+        keyring.watchers.add(work.prepare_named.cache_clear)
         self._load_keys()
         self._reload_failed = False
         self._protections = [p for p in ("verify_results", "blinding") if getattr(runner, p)]
@@ -67,6 +68,7 @@ class Server(Loop):
             Jobs(supervisor, tenancy, health, cycle_limit),
             tenancy,
             open_access,
+            partial(Loans, work, tenancy),
             self.status,
         )
         self.listen(listener, partial(Requests, shared))

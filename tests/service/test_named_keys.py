@@ -188,7 +188,7 @@ def test_the_core_hashes_a_named_keys_short_messages_and_makes_its_nonces():
         assert client.last_run.in_fabric == {"hash", "nonce"}
         assert all(map(judge.accepts, signatures, messages))
 
-        # A client's own key gets no slot, and its verifications need none.
+        # A key on a curve with no name is not lent, and its verifications need none.
         own = client.private_key(TOY, 11)
         assert all(map(judge.accepts, own.sign_many(messages, hash="sha256"), messages))
         assert not client.last_run.in_fabric

@@ -112,7 +112,7 @@ def test_the_service_answers_every_request_and_goes_on(opened, toy, data):
     descriptions = st.sampled_from(works).flatmap(lambda work: reworded(toy + work))
     requests = st.one_of(
         st.binary(max_size=40),
-        st.builds(bytes.__add__, st.sampled_from([bytes([k]) for k in range(12)]), st.binary()),
+        st.builds(bytes.__add__, st.sampled_from([bytes([k]) for k in range(13)]), st.binary()),
         damaged(run_request()),
         damaged(use_request(toy + works[0], [b"\4\4\7"] * 3)),
         st.builds(run_request, programs(), block=st.booleans(), wide=st.booleans()),
@@ -179,7 +179,7 @@ def test_another_version_is_refused_by_name(service):
     opened = service.raw(greet=False)
     assert b"greeting" in answer(opened, run_request())[1]
     later = wire.frame(wire.HELLO, wire.GREETING.pack(wire.MAGIC, wire.VERSION + 1))
-    assert b"version 2 of the protocol, and this client 3" in exchange(opened, later)[1]
+    assert b"version 3 of the protocol, and this client 4" in exchange(opened, later)[1]
 
 
 @quick

@@ -9,23 +9,13 @@ from pynq_driver.crypto.schemes.family import Family
 from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.crypto.schemes.secret import Secret
 from pynq_driver.crypto.schemes.weierstrass import Weierstrass
-from pynq_driver.errors import InvalidKey
 
-__all__ = ["PrivateKey", "PublicKey", "private_key_from", "private_key_of", "public_key_of"]
+__all__ = ["PrivateKey", "PublicKey", "private_key_of", "public_key_of"]
 
 
 def private_key_of(runner: Runner, secret: Secret) -> Any:
     """Make the key object for a secret."""
     return _key_class(secret.family, "PrivateKey")(runner, secret)
-
-
-def private_key_from(runner: Runner, family: Family, value: Any) -> Any:
-    """Check a private value in any form that users give, and make its key object."""
-    value, public = family.split_private(value)
-    key = private_key_of(runner, family.secret(value))
-    if public is not None and public != key.public_key()._value:
-        raise InvalidKey("the second half of the private key is not the public key of its first")
-    return key
 
 
 def public_key_of(runner: Runner, family: Family, given: Any) -> Any:

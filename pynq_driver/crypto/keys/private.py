@@ -64,7 +64,7 @@ class PrivateKey(Signs, Exchanges):
         """Take a uint8 array with a digest in each row to one with a raw signature in each row."""
         count, size = checked_array("digests", digests).shape
         options = hash, "raw", None, deterministic, low_s
-        signer = self._prepared.get(_digest_signer, size, *options)
+        signer = self._prepared.get(_array_signer, size, *options)
         signatures = np.zeros((count, 2 * self.curve.order_bytes), np.uint8)
         # A copy: if the caller's array changed meanwhile, two digests could share a nonce.
         return run_array(signer, lambda span: Column(digests[span].tobytes(), size), signatures)
@@ -101,3 +101,7 @@ class PrivateKey(Signs, Exchanges):
 
 def _digest_signer(runner: Runner, secret: Secret, size: int, *options: Any) -> Operation:
     return secret.digest_signer(runner, SignatureOptions(*options), size)
+
+
+def _array_signer(runner: Runner, secret: Secret, size: int, *options: Any) -> Operation:
+    return secret.array_signer(runner, SignatureOptions(*options), size)

@@ -49,7 +49,7 @@ class Runner:
 
     @property
     def uses_slots(self) -> bool:
-        """Whether keys may sign from the core's slots. The service lends those to no client."""
+        """Whether jobs may name key slots. Those that a client of the service makes may not."""
         return self.masks and not self.blinding and self.supervisor.backend != "service"
 
     def takes_openssl(self, routine: Routine, tally: Tally) -> bool:

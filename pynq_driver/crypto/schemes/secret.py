@@ -37,6 +37,10 @@ class Secret(ABC):
     def digest_signer(self, runner: Runner, options: SignatureOptions, size: int) -> Operation:
         """Prepare to take digests of one size to signatures. Only for Weierstrass curves."""
 
+    def array_signer(self, runner: Runner, options: SignatureOptions, size: int) -> Operation:
+        """`digest_signer`, for a batch."""
+        return self.digest_signer(runner, options, size)
+
     @abstractmethod
     def agreement(self, runner: Runner, batch: bool = False, cofactor: bool = True) -> Operation:
         """Prepare to take peers' keys, in any form that users give, to shared secrets."""

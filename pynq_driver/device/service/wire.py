@@ -18,7 +18,7 @@ from pynq_driver.engine.supervisor import Tally
 from pynq_driver.engine.supervisor.account import STATUS_WORDS
 from pynq_driver.errors import Error, HardwareError, InvalidArgument
 
-VERSION = 2
+VERSION = 3
 MAGIC = b"pynq-ecc"
 
 MOST_BYTES = 4 << 20
@@ -27,9 +27,12 @@ MOST_PAYLOAD = MOST_BYTES // 2
 """In the jobs or items of a request, or in its results. The rest is room for programs."""
 MOST_ITEMS = 768
 """Jobs, items or pieces in a request."""
+_MOST_DESCRIPTION_BYTES = 4096
 
 HELLO, RUN, PIECES, RESET, KEY, USE, WIPE, MANAGE, STATUS, USE_IN_BATCH, END_BATCH = range(1, 12)
 """The kinds of request. The audit log gives all `USE_IN_BATCH` up to an `END_BATCH` one line."""
+LEND = 12
+"""A `USE` of a client's own key, which the request carries."""
 DONE, FAILED, UNKNOWN_PROGRAM, CLOSING, WORKING = range(0x80, 0x85)
 """The kinds of reply. Only the relay sends `WORKING`, while the real reply is still to come."""
 
@@ -153,6 +156,16 @@ def unpack_json(data: bytes, kind: type, most: int = MOST_BYTES) -> Any:
     except (ValueError, RecursionError):
         pass
     raise Malformed(f"the frame lacks a {kind.__name__} in JSON")
+
+
+def unpack_description(data: bytes) -> list[Any]:
+    """Read two texts that stand for a key, two protections, and the work with its options."""
+    match parts := unpack_json(data, list, _MOST_DESCRIPTION_BYTES):
+        case [str(), str(), bool(), bool(), str(), *options] if all(
+            isinstance(each, str | int | None) for each in options
+        ):
+            return parts
+    raise Malformed("the frame lacks a key and its work")
 
 
 def describe_error(error: Error) -> list[str]:
