@@ -8,7 +8,7 @@ from amaranth import Const, Module, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from hw.logic.compressor import Term, compress, full_add, pack_rows, wire
+from hw.logic.compressor import Term, compress, full_add, wire
 from hw.logic.pipeline import Spread, register, register_or_zero
 from hw.logic.segments import add_rows
 from hw.spec.units.fold import Fold, Share, signed_digits
@@ -47,7 +47,7 @@ class FoldReducer(wiring.Component):
 
         s2_rows = [register(m, reduce(or_, rows), "s2_row") for rows in zip(*s1_sums, strict=True)]
         terms = [*(Term(0, row) for row in s2_rows), *s2_corrections]
-        s3_result = add_rows(m, compress(m, pack_rows(terms, width)), "s3_result")
+        s3_result = add_rows(m, compress(m, terms, width, "s2"), "s3_result")
         m.d.comb += self.result.eq(register(m, s3_result, "s4_result"))
         return m
 
@@ -59,8 +59,7 @@ class FoldReducer(wiring.Component):
         for share in shares:
             bits = self.value[share.source : share.source + share.bits]
             terms.append(Term(share.place, ~bits if share.negative else bits))
-        rows = [wire(m, row, f"s0_{name}") for row in pack_rows(terms, width)]
-        return [register(m, row, f"s1_{name}") for row in compress(m, rows)]
+        return [register(m, row, f"s1_{name}") for row in compress(m, terms, width, f"s0_{name}")]
 
     def _correction(self, m: Module, fold: Fold, s1_chosen: Value) -> tuple[list[Term], int]:
         """Terms of stage 2 for -quotient * p, and what their complements add to that."""

@@ -4,7 +4,7 @@ from amaranth import Cat, Module, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from hw.logic.compressor import Term, compress, pack_rows, wire
+from hw.logic.compressor import Term, compress
 from hw.logic.pipeline import register
 from hw.logic.segments import add_rows
 
@@ -40,8 +40,8 @@ class Product(wiring.Component):
                 tile = _pair(m, x, s0_y[j : j + 2], f"tile_{i}_{j}")
                 terms.append(Term(i * LONG_BITS + j * SHORT_BITS, tile))
 
-        rows = [wire(m, row, "s2_row") for row in pack_rows(terms, len(self.result))]
-        s3_rows = [register(m, row, "s3_row") for row in compress(m, rows, shallow=True)]
+        s2_rows = compress(m, terms, len(self.result), "s2", shallow=True)
+        s3_rows = [register(m, row, "s3_row") for row in s2_rows]
         m.d.comb += self.result.eq(register(m, add_rows(m, s3_rows, "s4_sum"), "s5_sum"))
         return m
 

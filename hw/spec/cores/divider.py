@@ -24,7 +24,7 @@ def divider(width: int = 256, *, carry_select: bool = True) -> Core:
             LazyAdder(lane=1),
             Divider(lane=1, carry_select=carry_select),
         ),
-        clock_mhz=1000 / 18 if measured else UNMEASURED_MHZ,
+        clock_mhz=1000 / 19 if measured else UNMEASURED_MHZ,
         scalar_method="daly",
     )
 

@@ -13,6 +13,6 @@ NIST = Core(
     instructions=2048,
     table_entries=64,
     units=(NistMultiplier(lane=0), NistAdder(lane=1), NistInverter(lane=1)),
-    clock_mhz=1000 / 19,
+    clock_mhz=1000 / 18,
     scalar_method="ananyi",
 )

@@ -29,8 +29,7 @@ _SUBTRACTED = (8, 9, 13, 14)
 
 def add_all(m: Module, terms: list[Term], width: int, name: str) -> Value:
     """The terms' sum modulo 2^width: a carry-save tree, then one carry chain."""
-    rows = compress(m, [wire(m, row, f"{name}_row") for row in pack_rows(terms, width)])
-    ones, twos = full_add(*rows)
+    ones, twos = full_add(*compress(m, terms, width, name))
     return wire(m, (ones + twos.shift_left(1))[:width], name)
 
 
@@ -56,7 +55,7 @@ class Reduction(wiring.Component):
         middle = (r8.shift_left(_WORD) - r8)[:-1]
         terms = [Term(0, r8), Term(2 * _WORD, middle), Term(7 * _WORD, r8)]
         (folded,) = pack_rows(terms, FIELD_BITS)
-        z2 = wire(m, z1[:FIELD_BITS] + folded, "z2")
+        z2 = wire(m, z1[:FIELD_BITS] + folded.shifted, "z2")
         less = wire(m, z2 - SM2_PRIME, "less")
         m.d.comb += self.result.eq(Mux(less[-1], z2, less))
         return m
