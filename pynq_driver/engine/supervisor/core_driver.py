@@ -169,7 +169,7 @@ class CoreDriver:
                 block.error = failure
 
     def _begin(self, program: CompiledProgram, tally: Tally) -> None:
-        """Have an idle, trusted core with this program selected, and count a step as begun."""
+        """Wait for the core, reset it if a step was left `unfinished`, and select the program."""
         # An access to another design can freeze the board.
         self.port.bus.check_overlay()
         if self.in_flight:
@@ -242,7 +242,7 @@ class CoreDriver:
         self.holds_secret = self.unfinished = False
 
     def after_fork(self, in_use: bool) -> None:
-        """Put the child's copy right. `in_use`: by a thread that the child does not have."""
+        """Mend the child's copy. It is `in_use` if another of the parent's threads held it."""
         if self.bus.shared:
             self.lease.disown(f"{_FORKED}: connect here, once that one has closed it")
         elif in_use and self.name != "model":

@@ -69,7 +69,7 @@ Work = Routine | Executable
 
 
 class Block:
-    """Jobs that the core runs unattended. They end in `results` or an `error`, or are lost."""
+    """Jobs that the core runs by DMA. They end in `results` or an `error`, unless it is reset."""
 
     results: bytes | None = None
     error: Error | None = None

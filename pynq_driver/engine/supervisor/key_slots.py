@@ -27,7 +27,7 @@ class KeySlots:
     def __init__(self, port: Port) -> None:
         self._port = port
         self.resident: dict[bytes, weakref.ref[SlotContents]] = {}
-        """By handle, as a job spells it. Must be cleared whenever the core is reset."""
+        """By handle, as a job holds it. Must be cleared whenever the core is reset."""
         self.dropped: list[object] = []
         """Not empty once a resident key's object has gone, until `erase_dropped`."""
 

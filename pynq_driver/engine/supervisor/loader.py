@@ -33,11 +33,11 @@ class Loader:
     def __init__(self, port: Port, core: Core) -> None:
         self._port, self._core = port, core
         self.holds_scalar = False
-        """Whether a program was made for one scalar. Its steps spell it, and outlast a reset."""
+        """Whether a program was made for one scalar. It reveals that scalar, even after a reset."""
         self.forget()
 
     def forget(self) -> None:
-        """Trust nothing that the core holds."""
+        """Take the core's memories as empty, so that everything is loaded again."""
         self.selected: CompiledProgram | None = None
         """The program that the next command runs."""
         self.programs: Residence[CompiledProgram] = Residence(self._core.instructions)
@@ -47,7 +47,7 @@ class Loader:
         self._staged: list[tuple[int, Words]] = []
 
     def erase(self, port: Port) -> None:
-        """Overwrite every program, if one may spell a key. The core must be idle."""
+        """Overwrite every program, if one may reveal a key. The core must be idle."""
         if self.holds_scalar:
             self.forget()
             words = np.zeros(self._core.instructions * _INSTRUCTION_WORDS, np.uint32)
@@ -55,7 +55,7 @@ class Loader:
             self.holds_scalar = False
 
     def select(self, program: CompiledProgram) -> RunShape:
-        """Make this the program that the next command runs, and say where it stands."""
+        """Make this the program that the next command runs, and give its shape as loaded."""
         self.stage(program)
         if self._staged:
             self._port.load(self._staged)
@@ -76,7 +76,7 @@ class Loader:
         self._port.write_word(_SHAPE, self._settings[1])
 
     def stage(self, program: CompiledProgram) -> None:
-        """Do all of loading but the writes, which wait for `select`. The core may be busy."""
+        """Place and encode a program, and leave its writes to `select`. The core may be busy."""
         self.selected = None
         slots = self._place(self.moduli, program.moduli, lambda _: 1, self._stage_modulus)
         bases = self._place(
@@ -112,7 +112,7 @@ class Loader:
         return [memory.places[item].start for item in items]
 
     def _unlink(self, gone: Sequence[Any]) -> None:
-        """Drop the programs whose instructions name the place of something that is gone."""
+        """Drop the programs whose instructions hold the address of an evicted modulus or table."""
         for program in list(self.programs.places) if gone else ():
             if any(needed in gone for needed in (*program.moduli, *program.segments)):
                 self.programs.drop(program)

@@ -38,7 +38,7 @@ _FAILURES = {
     Status.MEMORY_ERROR: "the coprocessor got an error from memory while moving a block",
     Status.REFUSED: "the coprocessor refused an access: is something else using it?",
 }
-_TELLING = _DONE | sum(_FAILURES)
+_OUTCOME_FLAGS = _DONE | sum(_FAILURES)
 _HANDSHAKE_CYCLES = 16
 """For a command to reach the engine, and its end to reach the status."""
 _GRACE_CYCLES = 100_000
@@ -53,7 +53,8 @@ def time_out_cycles(expected: int) -> int:
 class Port:
     """Every access goes through here, and is counted in the tally that was last `charge`d.
 
-    The accesses of a single job are written out, as each call costs the board 1% of a signature.
+    A single job's accesses go straight to the bus: each further function call would cost a board 1%
+    of a signature.
 
     A word can be damaged anywhere between the host and the registers. So jobs, results and all
     that is loaded go with a CRC, and settings are read back.
@@ -152,7 +153,7 @@ class Port:
         self.write_word(_OWNED, 1)
 
     def check_claim(self) -> None:
-        """Raise if the core was loaded anew."""
+        """Raise if an overlay has been loaded since `claim`."""
         if self._shared:
             self.tally.word_reads += 1
             # One flipped bit of an answer must not end the device.
@@ -170,11 +171,11 @@ class Port:
     def finish(self, expected_cycles: int, limit: int | None = None, fresh: bool = True) -> int:
         """Wait for a run, raise if it failed, and give the cycles that its program took.
 
-        A run that is not `fresh` may have been going for a while. Past a `limit`, it is the
-        program that is at fault.
+        A run that is not `fresh` may have started long ago, so it is polled at once. One that
+        passes its `limit` raises `CycleLimitReached`, and not a `HardwareError`.
         """
         status, cycles, program_cycles = self._wait(expected_cycles, limit, fresh)
-        if status & _TELLING != _DONE:
+        if status & _OUTCOME_FLAGS != _DONE:
             raise _failure(status)
         self.tally.cycles += cycles
         return program_cycles
@@ -209,7 +210,7 @@ class Port:
         return status, cycles, program_cycles
 
     def _confirm_limit(self, limit: int) -> None:
-        """Blame the program only if a second look agrees, since the count may have flipped."""
+        """Raise only if a second read agrees, since a bit of the count may have flipped."""
         status, low, high = self.read(_STATUS, 3).tolist()
         if status & Status.CORRUPT:
             raise _failure(status)
