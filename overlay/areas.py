@@ -1,7 +1,4 @@
-"""What `pynq-ecc report` estimates for each core, kept here as synthesis takes minutes.
-
-The papers' cores are estimated without the hardware's checks against flipped bits.
-"""
+"""What `pynq-ecc report` estimates for each core, kept here as synthesis takes minutes."""
 
 from typing import NamedTuple
 
@@ -14,12 +11,12 @@ class Area(NamedTuple):
 
 
 AREAS = {
-    "fast": Area(luts=34_417, dsps=192),
-    "small": Area(luts=15_127, dsps=67),
-    "nist": Area(luts=28_402, dsps=34),
-    "sm2": Area(luts=18_175, dsps=50),
-    "divider": Area(luts=16_761, dsps=2),
-    "lowpower": Area(luts=11_576, dsps=0),
-    "binary": Area(luts=21_562, dsps=2),
-    "ananyi": Area(luts=20_487, dsps=32),
+    "fast": Area(luts=33_270, dsps=192),
+    "small": Area(luts=14_780, dsps=67),
+    "nist": Area(luts=29_635, dsps=34),
+    "sm2": Area(luts=18_994, dsps=50),
+    "divider": Area(luts=18_091, dsps=2),
+    "lowpower": Area(luts=12_696, dsps=0),
+    "binary": Area(luts=22_353, dsps=2),
+    "ananyi": Area(luts=20_613, dsps=32),
 }

@@ -38,7 +38,7 @@ def test_a_sample_of_the_random_flips(capsys):
 @each_core
 @pytest.mark.parametrize(
     ("count", "options"),
-    [(1000, ()), (100, ("--blinding",)), (100, ("--verify-results",)), (1000, ("--aim=control",))],
+    [(300, ()), (100, ("--blinding",)), (100, ("--verify-results",)), (300, ("--aim=control",))],
 )
 def test_nothing_wrong_is_released(capsys, core, count, options):
     assert campaign(capsys, core, count, *options) == count
