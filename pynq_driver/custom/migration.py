@@ -107,5 +107,5 @@ def _old_spellings(unit: Unit) -> Iterator[tuple[str, int]]:
         return
     yield f"FoldingMultiplier(lane={unit.lane}, primes={literal(unit.primes)})", 0
     # `toy_core` named a prime that was too wide for it to reduce by additions.
-    for prime in (*unit.primes, vars(unit)["sparse_prime"] or _TOY_PRIME):
+    for prime in (*unit.primes, vars(unit)["_sparse_prime"] or _TOY_PRIME):
         yield f"RingMultiplier(lane={unit.lane}, sparse_prime={prime})", prime

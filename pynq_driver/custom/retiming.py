@@ -6,11 +6,12 @@ from itertools import product
 from typing import NamedTuple
 
 from hw.spec.isa import Control, Op, Slot
+from hw.spec.jobs import ASYNC_LAG
 from hw.spec.units.multiplier import RingMultiplier
 from pynq_driver.custom.drafts import Draft, Layout
 from pynq_driver.custom.object_code import ObjectCode
 from pynq_driver.custom.syntax import Token
-from pynq_driver.custom.timing import CONDITION, behaviour_for, with_waits
+from pynq_driver.custom.timing import CONDITION, behaviour_for, signals, with_waits
 from pynq_driver.errors import InvalidProgram
 
 _MOST_STATES = 100_000
@@ -62,9 +63,15 @@ class _Sequential:
         outputs = range(shape.first_output, shape.first_output + shape.outputs)
         self._spares = set(range(shape.inputs, program.core.registers)) - {*named, *outputs}
         self._deferred: set[tuple[int, int]] | None = None
+        self._has_side_work = any(signals(slot.op) for slot in slots)
+        self._targets = {each.argument for each in self._bundles if each.control.takes_address}
+        self._untimed: set[tuple[int, int]] = set()
+        """The operations that may be in flight across a WAIT of unknown length."""
         states = self._states()
         self.is_needed = any(map(self._counts_on_the_cycle, states))
         self._deferred = {origin for state in states for origin in self._overtaken(state)}
+        if self._deferred & self._untimed:
+            raise not_migrated("what it reads depends on the length of a WAIT")
 
     def drafts(self) -> list[Draft]:
         """The new program, without its waits."""
@@ -157,8 +164,11 @@ class _Sequential:
         """The states after a bundle: if it goes on to the next, and if it jumps."""
         bundle, flights = self._bundles[state.address], sorted(self._issued(state))
         cycles = 1 + bundle.delay
-        if bundle.control is Control.WAIT:
-            cycles = max([cycles, *(each.cycles for each in flights)])
+        if bundle.control is Control.WAIT and self._has_side_work:
+            if self._least_wait(state.address) > max((each.cycles for each in flights), default=0):
+                cycles = max([cycles, *(each.cycles for each in flights)])
+            else:
+                self._untimed |= {each.origin for each in flights if each.cycles > cycles}
         later = tuple(each._replace(cycles=max(0, each.cycles - cycles)) for each in flights)
         onward = _State(state.returns, state.address + 1, later)
         target = onward._replace(address=bundle.argument)
@@ -172,6 +182,21 @@ class _Sequential:
             case Control.JUMP:
                 return None, target
         return onward, target if bundle.control.takes_address else None
+
+    def _least_wait(self, address: int) -> int:
+        """How long a WAIT here lasts at least, for an inversion begun just before it."""
+        core, elapsed = self._program.core, 1 + self._bundles[address].delay
+        while core.constant_time:
+            for slot in self._bundles[address].slots:
+                if signals(slot.op):
+                    behaviour = behaviour_for(slot, core, self._program._code.moduli)
+                    is_seen = elapsed >= ASYNC_LAG
+                    return behaviour.worst_duration(slot.op) - elapsed if is_seen else 0
+            before = self._bundles[address - 1]
+            if address in (0, *self._targets) or before.control is not Control.NEXT:
+                break
+            address, elapsed = address - 1, elapsed + 1 + before.delay
+        return 0
 
     def _block(self, state: _State) -> Iterator[Draft]:
         """The copies of what has just landed, and then the bundle itself."""

@@ -158,6 +158,7 @@ def test_a_single_prime_is_folded_if_it_can_be():
     assert RingMultiplier(0, P256_PRIME) == RingMultiplier(0, (P256_PRIME,))
     assert RingMultiplier(0, sparse_prime=P256_PRIME) == RingMultiplier(0, (P256_PRIME,))
     assert RingMultiplier(0, sparse_prime=23) == RingMultiplier(0)
+    assert replace(RingMultiplier(0, P256_PRIME), primes=()) == RingMultiplier(0)
 
 
 @pytest.mark.full

@@ -67,6 +67,17 @@ HAND_TIMED = {
 }
 
 
+WAITING = {
+    # With no inversion running, WAIT takes no time.
+    "waits-for-nothing": HAND_TIMED["reads-early"].replace("| DELAY 11", "| WAIT | DELAY 11"),
+    "waits-between-moduli": HAND_TIMED["two-moduli"].replace("| DELAY 7", "| WAIT | DELAY 7"),
+    "waits-past-a-product": """
+        INVERT r1 | DELAY 7
+        MUL r0, r0, r0 | WAIT
+        MOVE r2, r0
+        TAKE r3 | DELAY 9
+    """,
+}
 EVERY_REGISTER = "".join(
     [
         *(f"MOVE r{number}, r1\n" for number in range(4, 64)),
@@ -122,6 +133,8 @@ def programs():
         native = RAW.format(p=P256, native=".native\n") + early
         yield "sparse-p256-native", ecc.assemble(native, with_sparse_prime("p256", P256))
     yield "raw-every-register", ecc.assemble(RAW.format(p=P256, native="") + EVERY_REGISTER)
+    for name, body in WAITING.items():
+        yield f"raw-{name}", ecc.assemble(RAW.format(p=P256, native="") + body + REDUCED)
 
 
 def main(path):

@@ -83,19 +83,21 @@ def test_auto_redoes_a_lent_batch_after_a_fault_and_without_the_service(monkeypa
         device, plain = service.connect("auto"), service.connect()
         key = device.private_key("P-256", D)
         unaided = plain.private_key("P-256", D)
-        key.sign_many([b"a"])
-        unaided.sign_many([b"a"])
         tamper(monkeypatch, service.device, lambda _r, _i, out, _row: out._replace(faults=16))
         with pytest.raises(ecc.BatchError) as caught:
             unaided.sign_many([b"a", b"b"])
         assert all(isinstance(each, ecc.HardwareError) for each in caught.value.errors.values())
         assert all(map(TWIN.accepts, key.sign_many(EDGES), EDGES))
         assert device.fallbacks == 1
+        digests = np.array([list(hashlib.sha256(b"a").digest())] * 2, np.uint8)
+        with pytest.raises(ecc.BatchError):
+            unaided.sign_array(digests)
+        assert all(TWIN.accepts(der_from_raw(bytes(row)), b"a") for row in key.sign_array(digests))
         with service.paused():
             for each in list(service.server.clients.open.values()):
                 service.server.clients.drop(each)
         assert key.exchange_many([PEER.point] * 2) == [TWIN.exchange(PEER)] * 2
-        assert device.fallbacks == 2
+        assert device.fallbacks == 3
 
 
 @pytest.mark.parametrize(

@@ -167,10 +167,10 @@ class RingMultiplier(Ring):
                     f"{prime!r} cannot be reduced by a few additions: "
                     "leave it out of primes, and it takes Montgomery's method"
                 )
-        joins = single is not None and single not in primes and _fold(single).works
+        joins = single is not None and _fold(single).works
         object.__setattr__(self, "primes", (*primes, single) if joins else primes)
         # It shapes no hardware, but the build hash in a program file of version 1 covers it.
-        object.__setattr__(self, "sparse_prime", single)
+        object.__setattr__(self, "_sparse_prime", single)
 
     def _wired_folds(self, core: Core) -> list[fold.Fold]:
         """Those whose operands, up to 2p, fit one pass. The other primes take Montgomery's way."""

@@ -157,7 +157,8 @@ class Batch:
             return
         assert part.outcome
         values, errors = part.outcome
-        self._store(part.indices, values)
+        if len(errors) < len(values):
+            self._store(part.indices, values)
         for row, error in errors.items():
             self._fail(part.indices[row], error)
         if faulty := {row: e for row, e in errors.items() if isinstance(e, HardwareError)}:

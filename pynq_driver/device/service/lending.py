@@ -13,7 +13,7 @@ from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.crypto.schemes.secret import LocalSecret, SlotSecret
 from pynq_driver.device.service import wire
 from pynq_driver.device.service.remote import RemoteSecret, Use
-from pynq_driver.device.service.work import operation_for
+from pynq_driver.device.service.work import LONGEST_DIGEST_BYTES, operation_for
 from pynq_driver.engine.supervisor import Tally
 from pynq_driver.errors import Error
 
@@ -43,7 +43,7 @@ class LentSecret(SlotSecret):
         return super().signer(runner, options, batch)
 
     def array_signer(self, runner: Runner, options: SignatureOptions, size: int) -> Operation:
-        if options.deterministic:
+        if options.deterministic or size > LONGEST_DIGEST_BYTES:
             return super().array_signer(runner, options, size)
         return self._loan.array_signer(runner, _plain(options), size)
 

@@ -37,10 +37,12 @@ class RemoteSecret(Secret):
             # The scheme hashes the message with a part of the secret.
             identity = None if options.id is None else repr(options.id)[:64]
             return self._use(runner, _whole_message, "sign", *options._replace(id=identity))
-        hash = scheme.message_hash(self.family, self.public(runner), options.hash, options.id)
+        owner = scheme.owner(self.family.curve, options.id)
+        public = None if owner is None else self.public(runner)
+        hash = scheme.message_hash(self.family, public, options.hash, options.id)
         chosen = options._replace(hash=hash.name, id=None)
         on_digests = self._use(runner, hash.digest, "sign_digest", hash.size, *chosen)
-        if batch and core_can_hash(hash, scheme.owner(self.family.curve, options.id)):
+        if batch and core_can_hash(hash, owner):
             return MessageBatch(self._use(runner, bytes, "sign_batch", *chosen), on_digests)
         return on_digests
 

@@ -10,7 +10,7 @@ from pynq_driver.crypto.schemes.secret import Secret
 from pynq_driver.crypto.schemes.weierstrass import Weierstrass
 from pynq_driver.errors import InvalidArgument
 
-_LONGEST_DIGEST_BYTES = 1024
+LONGEST_DIGEST_BYTES = 1024
 
 
 def operation_for(runner: Runner, secret: Secret, work: Sequence[Any]) -> Operation:
@@ -23,8 +23,8 @@ def operation_for(runner: Runner, secret: Secret, work: Sequence[Any]) -> Operat
         case ["sign_digest", int(size), *options] if (
             hasattr(signature, "digest_signer") and len(options) == fields
         ):
-            if not 0 < size <= _LONGEST_DIGEST_BYTES:
-                raise InvalidArgument(f"a digest has 1 to {_LONGEST_DIGEST_BYTES} bytes")
+            if not 0 < size <= LONGEST_DIGEST_BYTES:
+                raise InvalidArgument(f"a digest has 1 to {LONGEST_DIGEST_BYTES} bytes")
             return secret.digest_signer(runner, SignatureOptions(*options), size)
         case ["exchange", bool(batch), bool(cofactor)] if hasattr(family, "agreement"):
             return secret.agreement(runner, batch, cofactor)

@@ -122,7 +122,8 @@ class BoardBus(Bus):
         self.device = ip.device
         self.resources = resources
         self._words = ip.mmio.array
-        self._host, self._interrupt, self._guard = host, interrupt, guard
+        self._host: Any = host
+        self._interrupt, self._guard = interrupt, guard
         self._memory, self._check_clock = memory, check_clock
         self.polled_cycles = int(host.shortest_sleep * clock_mhz * 1e6)
         self._download = getattr(self.device, "timestamp", None)
@@ -135,7 +136,7 @@ class BoardBus(Bus):
         return self._lost or getattr(self.device, "timestamp", None) != self._download
 
     def check_overlay(self) -> None:
-        if (stamp := self._host.download_stamp()) != self._stamp:
+        if self._host and (stamp := self._host.download_stamp()) != self._stamp:
             # A record that is being written cannot be read yet, and its stamp will change again.
             with suppress(OSError):
                 if digest := self._host.recorded_digest():
@@ -194,6 +195,8 @@ class BoardBus(Bus):
         if self._guard and self.replaced:
             self._guard.dismiss()
         self.resources.close()
+        # These keep a watch on the record open, and a user may have only so many.
+        self._host = self._stamp = self._interrupt = None
 
     def _done(self) -> bool:
         return bool(self.read_word(Register.STATUS) & Status.DONE)

@@ -87,6 +87,7 @@ def open_bus(core: Core, overlay: Any, interrupts: bool, replace: bool) -> Board
         def check_clock() -> None:
             clock.check(limit)
 
+        host.download_stamp()  # If that cannot be had, all that is held must still be released.
         bus = BoardBus(
             ip,
             host,
