@@ -23,14 +23,7 @@ _BITSTREAM_BYTES = 4_045_564
 _SYSTEM_CALLS = {
     **{3: "read", 4: "write", 6: "close", 20: "getpid", 45: "brk", 54: "ioctl", 91: "munmap"},
     **{168: "poll", 174: "sigaction", 175: "sigprocmask", 192: "mmap", 224: "gettid"},
-    **{
-        240: "futex",
-        252: "epoll_wait",
-        263: "clock_gettime",
-        265: "clock_nanosleep",
-        289: "send",
-        291: "recv",
-    },
+    **{240: "futex", 263: "clock_gettime", 265: "clock_nanosleep", 289: "send", 291: "recv"},
     **{322: "openat", 384: "getrandom", 397: "statx", 403: "clock_gettime"},
     **{407: "clock_nanosleep", 422: "futex"},
 }

@@ -29,7 +29,7 @@ CURVES = {
     "secp256k1": (ec.SECP256K1(), hashes.SHA256()),
     "P-384": (ec.SECP384R1(), hashes.SHA384()),
 }
-DISTINCT = 6
+DISTINCT = 64
 """A batch's checked inputs repeat after this many, as making them under emulation is slow."""
 
 

@@ -13,10 +13,8 @@ from pynq_driver.engine.backends.board.guard import Guard
 from pynq_driver.engine.backends.board.record import (
     is_of_this_boot,
     read_record,
-    record_directory,
     record_paths,
 )
-from pynq_driver.engine.backends.board.watch import Watch
 from pynq_driver.errors import BackendUnavailable, HardwareError
 
 FPGA_MANAGER = Path("/sys/class/fpga_manager/fpga0")
@@ -69,7 +67,10 @@ class Linux:
 
     def __init__(self) -> None:
         check_system()
-        self._watch: Watch | None = None
+        # Windows lacks what this imports, and `auto` imports this module there too.
+        from pynq_driver.engine.backends.board.watch import RecordWatch
+
+        self.download_stamp = RecordWatch().stamp
 
     def now(self) -> float:
         return time.monotonic()
@@ -104,11 +105,6 @@ class Linux:
     def forget_download(self) -> None:
         for record in record_paths():
             Path(record).unlink(missing_ok=True)
-
-    def download_stamp(self) -> object:
-        if self._watch is None or self._watch.changed():
-            self._watch = Watch(record_directory())
-        return self._watch
 
     def fabric_configured(self) -> bool:
         return (FPGA_MANAGER / "state").read_text().strip() == "operating"
