@@ -171,4 +171,6 @@ def test_gunicorn_workers_and_two_kernels_sign_at_once(on_virtual):
 @pytest.mark.parametrize("path", notebook_paths(), ids=lambda path: path.stem)
 def test_a_notebook_runs_through_the_service(on_virtual, path):
     notebook = lessons.run(path, solved=True, environment={"PYNQ_ECC_SERVICE": on_virtual.path})
-    assert ("Device on service" in lessons.shown(notebook)) == lessons.asks_for_best(path)
+    # Flipping bits needs a simulation of its own.
+    can_share = lessons.asks_for_best(path) and path.stem != "12_faults"
+    assert ("Device on service" in lessons.shown(notebook)) == can_share

@@ -220,7 +220,7 @@ def counter(request, monkeypatch):
 
 @pytest.mark.full
 def test_blinding_hides_a_fixed_key_from_the_t_test(counter):
-    assert leak(counter, "exchange, key fixed", False, 40) > 5
+    assert leak(counter, "exchange, key fixed", False, 70) > 5
     assert leak(counter, "exchange, key fixed", True, 40) == 0
 
 

@@ -15,6 +15,7 @@ import pynq  # noqa: F401 (as on a board, it is there before `connect`)
 from counting import EMPTY, count, count_by_function
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
 
 import pynq_driver as ecc
 from pynq_driver.device.service import link
@@ -29,8 +30,8 @@ CURVES = {
     "secp256k1": (ec.SECP256K1(), hashes.SHA256()),
     "P-384": (ec.SECP384R1(), hashes.SHA384()),
 }
-DISTINCT = 64
-"""A batch's checked inputs repeat after this many, as making them under emulation is slow."""
+DISTINCT = 6
+"""A batch's checked inputs repeat after so many, as the core replays one group's answers."""
 
 
 class Work:
@@ -104,13 +105,22 @@ class Work:
 
     def verify_many(self):
         messages = self._cycled(self.messages[:DISTINCT])
-        signatures = self._cycled([self.theirs.sign(m, self.ecdsa) for m in messages[:DISTINCT]])
+        signatures = self._cycled(list(map(self._usual_signature, messages[:DISTINCT])))
         return lambda: self.public.verify_many(signatures, messages), all, self._verify
 
     def exchange_many(self):
         keys = [self.their_peer, *(self._new_peer() for _ in range(DISTINCT - 1))]
         peers, secret = self._cycled(list(map(encoded, keys))), self._exchange()
         return lambda: self.key.exchange_many(peers), lambda got: got[0] == secret, self._exchange
+
+    def _usual_signature(self, message):
+        """One in 85 has a zero at an end, and is slow to decode. Here it would be one in six."""
+        size = self.key.curve.order_bytes
+        while True:
+            signature = self.theirs.sign(message, self.ecdsa)
+            r, s = (each.to_bytes(size, "big") for each in decode_dss_signature(signature))
+            if r[0] and s[0] and s[-1]:
+                return signature
 
     def _cycled(self, values):
         """Equal bytes, but each an object of its own."""
