@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Mapping
+from sys import maxsize
 from typing import NamedTuple
 
 from hw.spec.core import Core, later, remaining, wait_for
@@ -169,6 +170,7 @@ class _BlockScheduler:
         places: dict[MachineOp, tuple[int, int]] = {}
         lands: dict[MachineOp, int] = {}
         fused: list[Fusion] = []
+        blocked = dict(earliest)
         now = reserved = 0
 
         def open_lanes(operation: MachineOp, cycle: int) -> set[int]:
@@ -179,10 +181,16 @@ class _BlockScheduler:
                 lane for lane, uses in self._reservations[operation].items() if not uses & ahead
             }
 
-        def first_fit(operation: MachineOp) -> int:
-            start = max(now, earliest[operation])
-            choices = self._reservations[operation].values()
-            return start + min(wait_for(uses, remaining(reserved, start)) for uses in choices)
+        def first_fit() -> int:
+            soonest = maxsize
+            for operation in free:
+                if (start := max(now, earliest[operation], blocked[operation])) < soonest:
+                    ahead, choices = remaining(reserved, start), self._reservations[operation]
+                    # Reservations only grow, so a cycle that was taken need not be tried again.
+                    waits = (wait_for(uses, ahead) for uses in choices.values())
+                    blocked[operation] = start + min(waits)
+                    soonest = min(soonest, blocked[operation])
+            return soonest
 
         def place(operation: MachineOp, lane: int, fusion: Fusion | None) -> None:
             latency = (fusion or operation).behaviour.latency
@@ -213,7 +221,7 @@ class _BlockScheduler:
             if patient and places:
                 soon = range(now, now + (self._contexts + 1) // 2)
                 now = next((cycle for cycle in soon if open_lanes(free[0], cycle)), now)
-            now = min(map(first_fit, free))
+            now = first_fit()
             lanes: set[int] = set()
             for operation in list(free):
                 if not (choices := open_lanes(operation, now) - lanes):

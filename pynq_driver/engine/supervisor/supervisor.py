@@ -229,8 +229,8 @@ class Supervisor:
         elif tally.gave_secret:
             # What a call computes from a secret result must not outlast the call either.
             driver.holds_secret = True
-        if route.routine and route.routine.in_fabric:
-            tally.in_fabric |= route.routine.in_fabric
+        if route.routine and (parts := route.routine.in_fabric):
+            tally.in_fabric = tally.in_fabric | parts if tally.in_fabric else parts
         return driver.run(route, job, tally)
 
     def _run_with_others(self, work: Work, job: bytes) -> Share | None:
