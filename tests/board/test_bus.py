@@ -169,6 +169,7 @@ def test_a_warm_signature_takes_at_most_8_bus_calls(bitstream, completion):
         assert 0 < device.last_run.bus_calls <= 8
 
 
+@pytest.mark.full
 def test_a_batch_of_1000_takes_at_most_50_bus_calls(virtual):
     key = virtual.generate_key("P-256")
     messages = [b"%d" % index for index in range(1000)]

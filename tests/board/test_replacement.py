@@ -40,7 +40,8 @@ WORK = {
 }
 
 
-@pytest.mark.parametrize("work", ["exchange", pytest.param("batch", marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("work", ["exchange", "batch"])
 def test_the_same_bitstream_before_any_access_never_gives_a_wrong_result(
     pynq, board, bitstream, monkeypatch, work
 ):

@@ -155,7 +155,8 @@ def test_a_waveform_that_fills_the_disk_leaves_the_old_one(simulator_tools, comm
     assert (names(), Path("w.vcd").read_bytes()) == before
 
 
-@pytest.mark.parametrize("backend", [pytest.param("rtl", marks=pytest.mark.full), "amaranth"])
+@pytest.mark.full
+@pytest.mark.parametrize("backend", ["rtl", "amaranth"])
 def test_a_device_reports_a_waveform_that_it_cannot_write(simulator_tools, backend):
     core = toy_core()
     with pytest.raises(ecc.InvalidArgument, match="cannot write the waveform: No space"):

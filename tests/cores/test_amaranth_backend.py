@@ -50,10 +50,11 @@ def test_assembly(devices):
     assert on_both(devices, lambda each: program(each, x, y, 0b101)) == ((x + y) ** 4 * x + y) % P
 
 
-def test_the_toy_core_has_the_timing_of_fast(devices, model):
-    for device in (model, devices[0]):
-        ecc.assemble(SOURCE, device.core)(device, 2, 3, 5)
-    assert model.last_run.cycles == devices[0].last_run.cycles
+def test_the_toy_core_has_the_timing_of_fast(model):
+    with ecc.connect("model", TOY) as toy:
+        for device in (model, toy):
+            ecc.assemble(SOURCE, device.core)(device, 2, 3, 5)
+        assert model.last_run.cycles == toy.last_run.cycles
 
 
 @pytest.mark.full
@@ -62,6 +63,7 @@ def test_a_secret_ladder(devices):
     assert found == multiples(23, GF23.a, GF23.generator, 6)[5]
 
 
+@pytest.mark.full
 def test_a_block_through_the_master(devices):
     def product(x, y):
         return [(Field(P)(x) * Field(P)(y)).residue()]

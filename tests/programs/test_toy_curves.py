@@ -23,6 +23,7 @@ def test_every_multiple_of_every_point_takes_the_same_cycles(rtl, model):
     assert len(cycles) == 1
 
 
+@pytest.mark.full
 def test_every_sum(rtl):
     assert rtl.add(GF23, (4, 7), (13, 11)) == (15, 6)
     for first, second in itertools.product(POINTS, repeat=2):

@@ -84,6 +84,7 @@ def test_each_exercise_gets_its_mark_and_no_notebook_spoils_another(tmp_path):
     assert "2G is (10, 18)" in remarks and "code cell 2 raised ZeroDivisionError" in remarks
 
 
+@pytest.mark.full
 def test_a_notebook_that_hangs_keeps_the_marks_that_it_had(tmp_path):
     write(tmp_path / "hang.ipynb", RIGHT, "while True: print('more')", ALSO_RIGHT)
     row = graded(tmp_path, "--timeout", "3")["hang.ipynb"]

@@ -42,7 +42,6 @@ PARTS = {
     "ultra96": "xczu3eg-sbva484-1-i",
     "aup-zu3": "xczu3eg-sfvc784-2-e",
 }
-SLOW_TO_GENERATE = ("nist", "binary", "ananyi")
 BUILDS = [
     *(("fast", board, timing) for board in BOARDS for timing in ("met", "missed")),
     *((core, board, "met") for core, board in zip(CORES, cycle(BOARDS)) if core != "fast"),
@@ -51,10 +50,7 @@ BUILDS = [
 
 @pytest.fixture(
     scope="module",
-    params=[
-        pytest.param(each, marks=[pytest.mark.full] * (each[0] in SLOW_TO_GENERATE))
-        for each in BUILDS
-    ],
+    params=[pytest.param(each, marks=[pytest.mark.full] * (each[0] != "fast")) for each in BUILDS],
     ids="-".join,
 )
 def build(request, tmp_path_factory):

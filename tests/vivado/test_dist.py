@@ -81,6 +81,7 @@ def test_an_install_that_predates_a_dependency_is_not_packed(tmp_path, monkeypat
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.full
 def test_the_overlays_of_other_cores_stay_in_the_wheel(build, vivado, tmp_path, capsys):
     assert build("--core", "lowpower") == build() == 0
     assert "with ecc_fast.bit, ecc_lowpower.bit." in capsys.readouterr().out
