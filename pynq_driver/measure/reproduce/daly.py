@@ -75,7 +75,7 @@ def _cycles(effort: Effort) -> Table:
 
 def _two_dividers() -> Table:
     def gain(basic: float, selecting: float) -> str:
-        return f"{selecting / basic - 1:+.0%}"
+        return f"{round(100 * (selecting / basic - 1)):+}%"
 
     rows: list[tuple[Cell, ...]] = []
     for bits, ((slices, mhz), (more_slices, more_mhz)) in _VIRTEX_II.items():
