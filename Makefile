@@ -64,10 +64,9 @@ lint: $(VENV)/.dev
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 
-# The simulator is built while the other packages are installed and the linters run, since either
-# would leave a core idle. Yosys comes first, as it settles the version of a package that both use.
-test: test-tools $(VENV)/.report
-	@"$(BIN)/python" -m scripts.build_simulator & \
+# The simulator is built beside the linters, since either would leave a core idle.
+test: test-tools $(VENV)/.dev
+	@"$(BIN)/python" -c 'import pynq_driver; pynq_driver.connect("rtl").close()' & \
 	$(MAKE) --no-print-directory lint; linted=$$?; wait; exit $$linted
 	$(PYTEST) $(ARGS)
 
@@ -116,9 +115,9 @@ $(VENV)/.base: setup.py $(VENV)/.created
 	@touch $@
 
 # The tests import little of what they install, and compile that as they go.
-$(VENV)/.dev $(VENV)/.report: PIP_OPTIONS := --no-compile
+$(VENV)/.dev: PIP_OPTIONS := --no-compile
 
-$(VENV)/.bench $(VENV)/.dev $(VENV)/.notebooks $(VENV)/.report: $(VENV)/.%: setup.py $(VENV)/.created
+$(VENV)/.bench $(VENV)/.dev $(VENV)/.notebooks: $(VENV)/.%: setup.py $(VENV)/.created
 	@echo "Installing pynq-ecc[$*] and its Python packages in $(VENV)"
 	@"$(BIN)/python" -m pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) --editable ".[$*]"
 	@touch $@ $(VENV)/.base

@@ -112,8 +112,9 @@ def run(path, *, solved, prelude=None, environment=None, again=lambda cells: [])
 
 
 def repeatable(cell):
-    """What a cell shows, less what a new key, the clock or a program's first loading changes."""
+    """What a cell shows, less what a new key or mask, the clock or a first loading changes."""
     text = PROGRESS.sub("", shown(new_notebook(cells=[cell])))
+    text = re.sub(r"\d+, which is wrong", "wrong", text)
     return re.sub(r"[0-9a-f]{40,}|(bus_calls|seconds|loaded_words)=[^,]*|\s", "", text)
 
 
