@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from pynq_driver.errors import Error, KeyUnavailable
 from pynq_driver.server.audit import Audit, fields
 from pynq_driver.server.clients import Order
 from pynq_driver.server.health import Health
-from pynq_driver.server.key_work import USE_OF_WORK, KeyWork, Prepared, Served
+from pynq_driver.server.key_work import USE_OF_WORK, KeyWork, Prepared, Reply, Served
 from pynq_driver.server.keyring import Keyring, NamedKey
 from pynq_driver.server.loop import Loop
 from pynq_driver.server.rights import spelled
@@ -27,14 +27,11 @@ _KEPT_PERMITS = 32
 _MOST_NAMES = 32
 _LONGEST_TEXT = 255
 
-Reply = Callable[[Served], bytes]
-
 
 class _Permit(NamedTuple):
     """Work that the client's rights allow, with the start of its audit line."""
 
     prepared: Prepared
-    serve: Callable[..., Any]
     line: bytes
 
 
@@ -132,15 +129,14 @@ class Access:
             )
         prepared = self._work.prepare_named(named.key._secret, verify_results, blinding, *work)
         line = self._line(use, key=name, fingerprint=fingerprint[:16])
-        return _Permit(prepared, partial(self._work.serve, prepared), line)
+        return _Permit(prepared, line)
 
     def _order(
         self, permit: _Permit, items: Sequence[bytes], reply: Reply, continues: bool
     ) -> Order:
-        prepared, serve, line = permit
-        prepared.check(items)
+        prepared, line = permit
         logged = partial(self._log_and_reply, line, len(items), continues, reply)
-        return Order(prepared, serve, items, logged, len(items) / prepared.most_items)
+        return self._work.order(prepared, items, logged)
 
     # The audit log
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from itertools import chain, starmap
 from typing import Any
@@ -18,6 +18,7 @@ from pynq_driver.device.service.work import operation_for
 from pynq_driver.engine.supervisor import Tally
 from pynq_driver.engine.supervisor.sharing import Share, run_merged
 from pynq_driver.errors import BatchError, Error, HardwareError
+from pynq_driver.server.clients import Order
 from pynq_driver.server.health import Health
 from pynq_driver.server.rights import EXCHANGE, SIGN
 from pynq_driver.server.tenancy import NAMED_KEYS, Tenancy
@@ -36,6 +37,7 @@ _KEPT_OPERATIONS = 256
 
 Served = tuple[list[Any], Errors, Tally]
 """The values and errors of as many of a request's items as fit in its turn, and their cost."""
+Reply = Callable[[Served], bytes]
 
 
 class Prepared:
@@ -74,7 +76,13 @@ class KeyWork:
         runner = self._runner.with_protections(verify_results=verify_results, blinding=blinding)
         return Prepared(runner, secret, work, tenant)
 
-    def serve(self, prepared: Prepared, requests: Sequence[Sequence[bytes]]) -> Iterable[Served]:
+    def order(self, prepared: Prepared, items: Sequence[bytes], reply: Reply) -> Order:
+        """Order some items of prepared work, for a client's turn."""
+        prepared.check(items)
+        serve = partial(self._serve, prepared)
+        return Order(prepared, serve, items, reply, len(items) / prepared.most_items)
+
+    def _serve(self, prepared: Prepared, requests: Sequence[Sequence[bytes]]) -> Iterable[Served]:
         """Run the items of several requests for one operation."""
         if prepared.in_software:
             return map(partial(self._run_for_a_turn, prepared), requests)

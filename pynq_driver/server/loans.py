@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from pynq_driver.crypto.schemes.families import family_of
 from pynq_driver.crypto.schemes.secret import Secret
 from pynq_driver.crypto.schemes.weierstrass import Weierstrass
 from pynq_driver.device.service import wire
-from pynq_driver.server.access import Reply
 from pynq_driver.server.clients import Order
-from pynq_driver.server.key_work import KeyWork, Prepared
+from pynq_driver.server.key_work import KeyWork, Prepared, Reply
 from pynq_driver.server.tenancy import Tenancy
 
 _KEPT_OPERATIONS = 8
@@ -25,10 +24,7 @@ class Loans:
 
     def use(self, description: bytes, items: Sequence[bytes], reply: Reply) -> Order:
         """Order the work that a request describes."""
-        prepared = self._prepared(description)
-        prepared.check(items)
-        serve = partial(self._work.serve, prepared)
-        return Order(prepared, serve, items, reply, len(items) / prepared.most_items)
+        return self._work.order(self._prepared(description), items, reply)
 
     def _prepare(self, description: bytes) -> Prepared:
         curve, digits, *work = wire.unpack_description(description)

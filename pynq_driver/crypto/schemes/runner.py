@@ -48,9 +48,14 @@ class Runner:
         return bool(core and core.hashes and fits(routine, core, core.contexts if batch else 1))
 
     @property
+    def allows_slots(self) -> bool:
+        """Whether the protections suit a key slot, whose routines mask a key and never split it."""
+        return self.masks and not self.blinding
+
+    @property
     def uses_slots(self) -> bool:
         """Whether jobs may name key slots. Those that a client of the service makes may not."""
-        return self.masks and not self.blinding and self.supervisor.backend != "service"
+        return self.allows_slots and self.supervisor.backend != "service"
 
     def takes_openssl(self, routine: Routine, tally: Tally) -> bool:
         """Whether this work on a private key falls to the host, and OpenSSL may have it."""

@@ -21,7 +21,7 @@ from pynq_driver.errors import Error
 def lent_if_possible(runner: Runner, secret: LocalSecret) -> LocalSecret:
     """Give the secret as a `LentSecret`, if the service can find its curve and give it a slot."""
     core, family = runner.supervisor.core, secret.family
-    has_slots = core and core.hashes and runner.masks and not runner.blinding
+    has_slots = core and core.hashes and runner.allows_slots
     # Ed25519, the one family with no agreement, signs from no slot.
     if has_slots and hasattr(family, "agreement") and family.served_by(core):
         with suppress(Error):
