@@ -59,13 +59,13 @@ bench-arm: $(VENV)/.base
 	@sh scripts/install-tools.sh c++ qemu-arm
 	"$(BIN)/python" -m scripts.arm $(ARGS)
 
-lint: $(VENV)/.dev
+lint: $(VENV)/.test
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 
 # The simulator is built beside the linters, since either would leave a core idle.
-test: test-tools $(VENV)/.dev
+test: test-tools $(VENV)/.test
 	@"$(BIN)/python" -c 'import pynq_driver; pynq_driver.connect("rtl").close()' & \
 	$(MAKE) --no-print-directory lint; linted=$$?; wait; exit $$linted
 	$(PYTEST) $(ARGS)
@@ -88,7 +88,7 @@ simulator-tools:
 	@sh scripts/install-tools.sh c++ verilator || echo "Going on without a Verilog simulator."
 
 test-tools:
-	@sh scripts/install-tools.sh c++ verilator iverilog tclsh openssl ssh-keygen git bwrap
+	@sh scripts/install-tools.sh c++ verilator iverilog yosys tclsh openssl ssh-keygen git bwrap
 
 ssh-server:
 	@sh scripts/install-tools.sh sshd
@@ -115,9 +115,9 @@ $(VENV)/.base: setup.py $(VENV)/.created
 	@touch $@
 
 # The tests import little of what they install, and compile that as they go.
-$(VENV)/.dev: PIP_OPTIONS := --no-compile
+$(VENV)/.dev $(VENV)/.test: PIP_OPTIONS := --no-compile
 
-$(VENV)/.bench $(VENV)/.dev $(VENV)/.notebooks: $(VENV)/.%: setup.py $(VENV)/.created
+$(VENV)/.bench $(VENV)/.dev $(VENV)/.notebooks $(VENV)/.test: $(VENV)/.%: setup.py $(VENV)/.created
 	@echo "Installing pynq-ecc[$*] and its Python packages in $(VENV)"
 	@"$(BIN)/python" -m pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) --editable ".[$*]"
 	@touch $@ $(VENV)/.base

@@ -21,34 +21,35 @@ BENCH = ["ecdsa>=0.18"]
 # module that pycparser 3 removed.
 VIRTUAL = ['pynq>=3.0.1,<4; python_version < "3.13"', "pycparser<3"]
 # The oldest are those of the PYNQ 3.0.1 image, so that nothing is upgraded there.
-NOTEBOOKS = [
-    "ipywidgets>=7.7",
+LESSONS = ["ipywidgets>=7.7", "matplotlib>=3.5", "pyjwt"]
+JUPYTERLAB = [
     "jupyterlab>=3.4",
-    "matplotlib>=3.5",
-    "pyjwt",
     "argon2-cffi-bindings<26" + ON_AN_INTEL_MAC,
     "nbconvert<7.18" + ON_AN_INTEL_MAC,
 ]
-TEST = [
-    *NOTEBOOKS,
-    *REPORT,
+QUICK_TESTS = [
+    *LESSONS,
     *BENCH,
     *VIRTUAL,
     "cocotb>=2.0,<3",
     "cocotbext-axi>=0.1.28",
     "cryptography-vectors",
-    "fusesoc",
-    'gunicorn; sys_platform != "win32"',
     "hypothesis",
-    "imgtool",
     "ipykernel",
     "jwcrypto",
     "nbclient",
-    "playwright",
     "pytest>=8",
     "pytest-timeout>=2.2",
     "pytest-xdist>=3.2",
     "z3-solver",
+]
+LONG_TESTS = [
+    *JUPYTERLAB,
+    *REPORT,
+    "fusesoc",
+    'gunicorn; sys_platform != "win32"',
+    "imgtool",
+    "playwright",
 ]
 # Exact, so that a new release cannot fail code that has not changed.
 LINT = ["mypy==2.5.0", "ruff==0.17.8", "types-tabulate==0.10.0.20261217"]
@@ -88,11 +89,11 @@ setup(
     ],
     extras_require={
         "bench": BENCH,
-        "notebooks": NOTEBOOKS,
+        "notebooks": LESSONS + JUPYTERLAB,
         "report": REPORT,
         "virtual": VIRTUAL,
-        "test": TEST,
-        "dev": TEST + LINT,
+        "test": QUICK_TESTS + LINT,
+        "dev": QUICK_TESTS + LINT + LONG_TESTS,
     },
     entry_points={
         "console_scripts": ["pynq-ecc = pynq_driver.cli:main"],

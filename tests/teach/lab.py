@@ -11,9 +11,11 @@ from contextlib import contextmanager
 
 import nbformat
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from scripts.notebook_outputs import NOTEBOOKS
+
+sync_api = pytest.importorskip("playwright.sync_api", reason="only the long tests install it")
+expect = sync_api.expect
 
 _PATIENCE_SECONDS = 240
 _QUIET_BROWSER = [
@@ -72,7 +74,7 @@ def opened(python, directory, notebook):
     if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
         pytest.skip("chromium is not on PATH")
     expect.set_options(timeout=1000 * _PATIENCE_SECONDS)
-    with _server(python, directory) as (address, token), sync_playwright() as playwright:
+    with _server(python, directory) as (address, token), sync_api.sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=_QUIET_BROWSER)
         page = browser.new_page(viewport={"width": 1400, "height": 1700})
         page.set_default_timeout(1000 * _PATIENCE_SECONDS)

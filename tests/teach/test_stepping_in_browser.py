@@ -4,10 +4,10 @@ import sys
 
 import nbformat
 import pytest
-from playwright.sync_api import expect
 
 from scripts.notebook_outputs import NOTEBOOKS
 from tests.teach import lab
+from tests.teach.lab import expect
 
 pytestmark = pytest.mark.full
 
