@@ -1,10 +1,13 @@
 """`grade`: a mark for each exercise in a folder of students' notebooks."""
 
 import argparse
+import os
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
+from overlay.files import holds_data
 from pynq_driver.cli.outputs import Output, add_output_options, tidy_on_sigterm
 from pynq_driver.cli.status import Status
 from pynq_driver.common.spreadsheet import as_csv
@@ -59,29 +62,41 @@ def _grade(args: argparse.Namespace) -> int:
     confinement = [] if args.no_sandbox else sandbox.sandbox(directory, args.exercises)
     graded = [marks.Marks(submission.name) for submission in found]
 
-    def save() -> None:
-        output.write(as_csv(marks.table(graded)))
+    # The marks are saved before any work, and after each notebook, so that not even a power cut
+    # loses one. They go to a draft if the output is a stream, or holds an earlier run's marks.
+    in_place = output.is_file and not holds_data(args.out)
+    saved_in = args.out if in_place else _new_draft()
+    so_far = Output(saved_in, replace=True)
 
-    # A file is written before any work, to try it, and again after each notebook, so that not
-    # even a power cut loses a mark. A stream can be written only once.
-    if output.is_file:
-        save()
-        output = Output(args.out, replace=True)
-    print(f"Grading {len(found)} files.", file=sys.stderr)
+    def save(to: Output) -> None:
+        to.write(as_csv(marks.table(graded)))
+
+    save(so_far)
+    print(f"Grading {len(found)} files. The marks so far are in {saved_in}.", file=sys.stderr)
     try:
         with tidy_on_sigterm():
             for row, submission in enumerate(found):
                 graded[row] = marks.grade(submission, args.exercises, args.timeout, confinement)
-                if output.is_file:
-                    save()
+                save(so_far)
                 correct = sum(map(bool, graded[row].verdicts.values()))
                 progress = f"{submission.name!r}: {graded[row].status}, {correct} correct"
                 print(progress, file=sys.stderr, flush=True)
-    finally:
-        try:
-            save()
-        except OSError:
-            print(f"{args.out} cannot be written, so here are the marks:", file=sys.stderr)
-            sys.stderr.buffer.write(as_csv(marks.table(graded)))
-            raise
+        if not in_place:
+            save(output)
+    except OSError:
+        print("Grading cannot go on, so here are the marks:", file=sys.stderr)
+        sys.stderr.buffer.write(as_csv(marks.table(graded)))
+        raise
+    if not in_place:
+        os.remove(saved_in)
     return Status.DONE
+
+
+def _new_draft() -> str:
+    """Make a file that outlasts a reboot, which one in /tmp may not."""
+    from platformdirs import user_state_path
+
+    folder = user_state_path("pynq-ecc", appauthor=False) / "unfinished-marks"
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=folder, suffix=".csv", delete=False) as draft:
+        return draft.name

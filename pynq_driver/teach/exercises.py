@@ -236,7 +236,8 @@ def _limited(function: Any) -> Iterator[None]:
         return count
 
     def enter(frame: FrameType, _event: str, _argument: Any) -> Any:
-        if frame.f_globals is not notebook:
+        # A partial or an object names no globals, but a notebook's code runs as __main__.
+        if frame.f_globals is not notebook and frame.f_globals.get("__name__") != "__main__":
             return None
         frame.f_trace_opcodes = True
         return count

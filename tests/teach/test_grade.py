@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 from unittest import mock
 
 import nbformat
@@ -102,6 +103,8 @@ def test_every_student_and_file_has_a_row(tmp_path):
             archive.writestr(name, notebook)
         archive.writestr("notes\x1b.pdf", "%PDF")
     (tmp_path / "cut.zip").write_bytes(b"PK")
+    (tmp_path / "zip" / ".hidden").mkdir()
+    (tmp_path / "zip" / ".hidden" / ".work.zip").write_bytes(b"PK")
     os.mkfifo(tmp_path / "pipe.ipynb")
 
     rows = graded(tmp_path)
@@ -110,23 +113,55 @@ def test_every_student_and_file_has_a_row(tmp_path):
         "json/work.ipynb.json": ("finished", "0"),
         "nothing/": ("unreadable", "0"),
         "pipe.ipynb": ("unreadable", "0"),
+        "zip/.hidden/.work.zip": ("unreadable", "0"),
         "zip/work.ZIP/a.ipynb": ("finished", "1"),
         "zip/work.ZIP/notes\\x1b.pdf": ("unreadable", "0"),
     }
     assert [name for name, row in rows.items() if not row["remarks"]] == ["zip/work.ZIP/a.ipynb"]
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda each: each.name)
-def test_an_interruption_loses_no_finished_mark(tmp_path, ending):
-    write(tmp_path / "a.ipynb", RIGHT)
-    write(tmp_path / "b.ipynb", "import time; time.sleep(600)")
-    command = [sys.executable, "-m", "pynq_driver", "grade", tmp_path, "--out", tmp_path / "out"]
-    with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True) as process:
+def interrupted(folder, ending, *options):
+    """The file that `grade` names, once it is seen to hold the one mark that was finished."""
+    write(folder / "class" / "a.ipynb", RIGHT)
+    write(folder / "class" / "b.ipynb", "import time; time.sleep(600)")
+    command = [sys.executable, "-m", "pynq_driver", "grade", folder / "class", *options]
+    environment = ENVIRONMENT | {"XDG_STATE_HOME": str(folder / "state")}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
+        saved = Path(next(process.stderr).partition(" are in ")[2].removesuffix(".\n"))
         assert any("a.ipynb" in line for line in process.stderr)
         process.send_signal(ending)
     assert process.returncode != 0
-    totals = [(row["status"], row["total"]) for row in rows_of(tmp_path / "out").values()]
+    totals = [(row["status"], row["total"]) for row in rows_of(saved).values()]
     assert totals == [("finished", "1"), ("not graded", "")]
+    return saved
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda each: each.name)
+def test_an_interruption_loses_no_finished_mark(tmp_path, ending):
+    assert interrupted(tmp_path, ending, "--out", tmp_path / "out") == tmp_path / "out"
+
+
+def test_marks_for_standard_output_outlast_a_kill(tmp_path):
+    assert interrupted(tmp_path, signal.SIGKILL).is_relative_to(tmp_path / "state")
+
+
+def test_an_earlier_runs_marks_stay_until_the_new_ones_are_complete(tmp_path, monkeypatch):
+    (out := tmp_path / "marks.csv").write_text("the first run's marks")
+    draft = interrupted(tmp_path, signal.SIGINT, "--out", out, "--force")
+    assert out.read_text() == "the first run's marks"
+
+    (tmp_path / "class" / "b.ipynb").unlink()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    assert main(["grade", str(tmp_path / "class"), "--out", str(out), "--force"]) == 0
+    assert rows_of(out)["a.ipynb"]["total"] == "1"
+    assert list(draft.parent.iterdir()) == [draft]
+
+
+def test_an_endless_partial_costs_only_its_own_exercise(tmp_path):
+    endless = "def spin(_, k):\n    while True: pass\nfrom functools import partial"
+    write(tmp_path / "a.ipynb", endless, 'teach.check("4.1", partial(spin, 0))', RIGHT)
+    row = graded(tmp_path, "--timeout", "60")["a.ipynb"]
+    assert [row[each] for each in ("status", "4.1", "2.2")] == ["finished", "0", "1"]
 
 
 def test_marks_that_cannot_be_written_are_printed(tmp_path, monkeypatch, capsys):

@@ -11,6 +11,7 @@ from typing import IO
 
 _MOST_BYTES = 100_000_000
 _MOST_FILES_IN_A_ZIP = 1000
+_CLUTTER = {".ipynb_checkpoints", ".virtual_documents", ".git", ".venv", ".DS_Store", "__MACOSX"}
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,8 @@ def find_submissions(directory: Path, own_files: Collection[Path]) -> list[Submi
 
 
 def _is_clutter(name: str) -> bool:
-    """Hidden names, such as Jupyter's checkpoints, and what macOS adds to archives."""
-    is_hidden = name.startswith(".") and not name.lower().endswith(".ipynb")
-    return is_hidden or name.startswith("._") or name == "__MACOSX"
+    """Whether Jupyter, git, Python or macOS put it there."""
+    return name in _CLUTTER or name.startswith("._")
 
 
 def _from_file(path: Path, name: str) -> list[Submission]:
