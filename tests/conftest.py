@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+from hypothesis import settings
 
 import pynq_driver as ecc
 
@@ -12,6 +13,10 @@ FULL_TEST_SECONDS = 2 * 3600
 
 # `auto` and `best`, here and in child processes, must find only a service that a test has started.
 os.environ["PYNQ_ECC_SERVICE"] = "none"
+
+# Property tests draw the same examples in every run, and a busy machine fails none of them.
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):

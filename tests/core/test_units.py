@@ -37,7 +37,7 @@ each_prime = pytest.mark.parametrize(
         for name, p in PRIMES.items()
     ],
 )
-quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=25)
 
 
 def modulus(p):

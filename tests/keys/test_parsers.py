@@ -16,7 +16,7 @@ from pynq_driver.crypto.keys.formats.reading import read_key
 from pynq_driver.crypto.schemes.signature_formats import choose_format
 from tests.trust.strategies import damaged
 
-quick = settings(derandomize=True, deadline=None, database=None, max_examples=200)
+quick = settings(max_examples=200)
 DER = choose_format("der")
 P256, P521 = ecc.get_curve("P-256"), ecc.get_curve("P-521")
 

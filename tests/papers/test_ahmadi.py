@@ -49,7 +49,7 @@ def test_a_small_unit_on_every_operand(build):
         small.check(Modulus(p, p.bit_length()), Op.INVERT, [(a,) for a in range(p)])
 
 
-@settings(max_examples=6, deadline=None)
+@settings(max_examples=6)
 @given(st.data(), st.sampled_from([P256.p, P256.order]), st.sampled_from(["plain", "radix 4"]))
 def test_full_width(data, p, build):
     a, b = data.draw(residues(2 * p)), data.draw(residues(2 * p))

@@ -64,7 +64,7 @@ def test_units_keep_their_declarations(unit, prime):
     ("op", "examples"), [(Op.ADD, 40), (Op.SUB, 40), (Op.MUL, 20), (Op.INVERT, 4)]
 )
 def test_carry_heavy_operands(op, examples):
-    @settings(max_examples=examples, deadline=None)
+    @settings(max_examples=examples)
     @given(data=st.data())
     def check(data):
         p = data.draw(st.sampled_from(PRIMES)).value

@@ -75,7 +75,7 @@ def test_each_width(width, op, carry_select):
 @pytest.mark.full
 @both_forms
 @pytest.mark.parametrize("op", [Op.DIVIDE, Op.MUL])
-@settings(max_examples=12, deadline=None)
+@settings(max_examples=12)
 @given(data=st.data())
 def test_full_width(op, carry_select, data):
     p = data.draw(st.sampled_from([P256.p, P256.order, 2**255 - 19, 2**256 - 189, 2**127 - 1]))

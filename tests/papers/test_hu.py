@@ -46,7 +46,7 @@ def test_small_units_on_every_operand(unit):
     assert check_unit(unit, 29, core=core, operands="all") >= 256
 
 
-@settings(max_examples=25, deadline=None)
+@settings(max_examples=25)
 @given(ELEMENTS, ELEMENTS, ELEMENTS)
 def test_products(a, b, result):
     # Choosing the result, not the addend, reaches both sides of the final subtraction.
@@ -54,7 +54,7 @@ def test_products(a, b, result):
     bench(MULTIPLIER).check(SM2_PRIME, Op.MSUB, [(a, b, (a * b - result) % SM2_PRIME)])
 
 
-@settings(max_examples=25, deadline=None)
+@settings(max_examples=25)
 @given(ELEMENTS, ELEMENTS)
 def test_the_inverters_adder(a, b):
     for op in (Op.ADD, Op.SUB):
@@ -64,13 +64,13 @@ def test_the_inverters_adder(a, b):
     assert INVERTER.behaviour(SM2, Op.HALVE, ()).compute(a) * 2 % SM2_PRIME == a
 
 
-@settings(max_examples=8, deadline=None)
+@settings(max_examples=8)
 @given(ELEMENTS)
 def test_inverses(a):
     bench(INVERTER).check(SM2_PRIME, Op.INVERT, [(a,)])
 
 
-@settings(max_examples=15, deadline=None)
+@settings(max_examples=15)
 @given(residues(2**256))
 def test_recoding(k):
     digits = naf(k)
@@ -111,7 +111,7 @@ def test_every_digit_and_every_way_out_of_the_loop(devices):
 
 
 @pytest.mark.full
-@settings(max_examples=10, deadline=None)
+@settings(max_examples=10)
 @given(residues(N), st.sampled_from([result for _, _, result in MULTIPLES]))
 def test_any_scalar(devices, k, point):
     found = devices.agree(lambda device: device.multiply("SM2", k, point))

@@ -70,7 +70,7 @@ def test_full_width(op, digit_bits, examples):
     core = binary(digit_bits=digit_bits)
     bench = UnitBench(unit_for(core, op), core)
 
-    @settings(max_examples=examples, deadline=None)
+    @settings(max_examples=examples)
     @given(st.sampled_from(POLYNOMIALS[::-1]), st.data())
     def check(p, data):
         a, b = data.draw(elements(p)), data.draw(elements(p))

@@ -19,9 +19,7 @@ from pynq_driver.server import agent
 from tests.service.services import CYCLE_LIMIT, PATIENCE, TOY, exchange, read_frame
 from tests.service.test_backend import toy_multiple
 
-quick = settings(
-    max_examples=100, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
-)
+quick = settings(max_examples=100, suppress_health_check=list(HealthCheck))
 scalars = st.one_of(
     *(
         st.none(),

@@ -195,7 +195,7 @@ def requests(draw):
     return whole[:at] + draw(st.binary(max_size=2)) + whole[at + draw(st.sampled_from([1, 99])) :]
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=150)
 @given(st.lists(requests(), max_size=6))
 def test_any_request_gets_a_reply_of_its_own_kind_or_an_error(running, messages):
     with closing(Delegate(running.path, Peer(os.geteuid(), frozenset(), 1), "pkcs11")) as service:

@@ -21,9 +21,6 @@ def examples(count):
         def test(software, total):
             @settings(
                 max_examples=total,
-                derandomize=True,
-                deadline=None,
-                database=None,
                 suppress_health_check=list(HealthCheck),
             )
             @given(st.data())
