@@ -4,7 +4,7 @@ import numpy as np
 
 import pynq_driver as ecc
 from hw.spec.cores import FAST
-from pynq_driver.crypto.keys.bound import Prepared
+from pynq_driver.crypto.keys.bound import OperationCache
 from pynq_driver.crypto.schemes.dsa import nonces
 from pynq_driver.crypto.schemes.runner import Runner
 from pynq_driver.engine.backends.model import ModelBus
@@ -81,4 +81,6 @@ def fix_nonce(monkeypatch, k):
         monkeypatch.setattr(kind, "draw", lambda self, count, _z, _attempt=0: self.row * count)
     monkeypatch.setattr(Runner, "uses_slots", False)
     # Keys keep what they have prepared, and would keep the nonce with it.
-    monkeypatch.setattr(Prepared, "get", lambda self, make, *rest: self._make(None, make, rest))
+    monkeypatch.setattr(
+        OperationCache, "get", lambda self, make, *rest: self._make(None, make, rest)
+    )

@@ -11,7 +11,7 @@ from pynq_driver.server.loop import Loop
 
 BEAT_SECONDS = 1.0
 START_SECONDS = 900.0
-"""The longest honest start, which may have to build a simulator."""
+"""The longest normal start, which may have to build a simulator."""
 
 
 class Heartbeat:
@@ -26,7 +26,7 @@ class Heartbeat:
         self._thread.start()
 
     def follow(self, loop: Loop, longest_step: float) -> None:
-        """Watch this loop from now on. No honest step of it takes more than so many seconds."""
+        """Watch this loop from now on. No normal step of it takes more than so many seconds."""
         self._loop, self._longest_step = loop, longest_step
 
     def close(self) -> None:

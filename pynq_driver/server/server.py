@@ -105,7 +105,7 @@ class Server(Loop):
                 self._audit.write(fields(**who, action=action, **key, result="done"))
 
     def longest_step(self) -> float:
-        """Give the seconds after which one step of the loop cannot be honest work."""
+        """Give the seconds after which one step of the loop cannot be normal work."""
         device = self._device
         if device.core is None:
             return _HOST_SECONDS

@@ -39,7 +39,7 @@ class Immutable:
         )
 
 
-class Prepared:
+class OperationCache:
     """A key's operations, each prepared once for its options and the device's present core."""
 
     def __init__(self, runner: Runner, *key: Any) -> None:
@@ -86,7 +86,7 @@ class BoundPrivateKey(Immutable, _Exported, PrivateHalf):
 
     def __init__(self, runner: Runner, secret: Secret) -> None:
         super().__init__(runner, secret)
-        self._prepared = Prepared(runner, secret)
+        self._prepared = OperationCache(runner, secret)
         self._public: Any = None
 
     def to_openssh(self, *, password: BytesLike | str | None = None) -> bytes:
@@ -114,7 +114,7 @@ class BoundPublicKey(Immutable, _Exported, PublicHalf):
 
     def __init__(self, runner: Runner, family: Any, value: Any) -> None:
         super().__init__(runner, family, value)
-        self._prepared = Prepared(runner, family, value)
+        self._prepared = OperationCache(runner, family, value)
 
     def to_openssh(self) -> bytes:
         """Write the key as a line of OpenSSH's `authorized_keys`."""

@@ -31,8 +31,8 @@ def secret_stage(
         return Stage(routine, fixed, columns, output_size, limit, masked=runner.masks)
     count, masks = formula.secrets, min(field_size(curve.p), curve.order)
 
-    def disguise(*inputs: int) -> list[int]:
+    def blind_inputs(*inputs: int) -> list[int]:
         split = (share for scalar in inputs[:count] for share in shares(curve, scalar))
         return [random_nonzero(masks), *split, *inputs[count:]]
 
-    return Stage(formula.blinded(curve), fixed, columns, output_size, limit, disguise)
+    return Stage(formula.blinded(curve), fixed, columns, output_size, limit, blind_inputs)

@@ -16,7 +16,7 @@ from pynq_driver.engine.supervisor.jobs import pack_job, pack_values, pieces, un
 
 Faults = dict[int, int]
 """The fault bits of the jobs that have any, by row."""
-Disguise = Callable[..., Sequence[int]]
+InputBlinding = Callable[..., Sequence[int]]
 """Turns the inputs of one job into those of the routine that stands in for it under blinding."""
 _NO_FAULT = bytes(4)
 
@@ -38,12 +38,12 @@ class Stage:
         columns: Sequence[Sequence[int]],
         output_size: int,
         limit: int,
-        disguise: Disguise | None = None,
+        blind_inputs: InputBlinding | None = None,
         *,
         masked: bool = False,
     ) -> None:
         self._mask_size = routine.bits // 8 if masked else 0
-        self.routine, self._disguise = routine, disguise
+        self.routine, self._blind_inputs = routine, blind_inputs
         self._size = size = 4 * routine.words
         self._value, self._limb = np.dtype(f"V{size}"), np.dtype(">u4" if size % 8 else ">u8")
         self._fixed = pack_values(fixed, routine.words)
@@ -71,9 +71,9 @@ class Stage:
             jobs = self._pack(mask, self._fixed, *self._inputs(b"".join(columns)[::-1])[::-1])
         else:
             jobs = self._many_jobs(columns)
-        if self._disguise:
+        if self._blind_inputs:
             routine, plain = self.routine, pieces(jobs, 4 * self._job_words)
-            inputs = (self._disguise(*unpack_values(job, routine.words)) for job in plain)
+            inputs = (self._blind_inputs(*unpack_values(job, routine.words)) for job in plain)
             jobs = b"".join([pack_job(routine, each) for each in inputs])
         return self.routine, jobs
 

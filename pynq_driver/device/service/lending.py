@@ -31,7 +31,10 @@ def lent_if_possible(runner: Runner, secret: LocalSecret) -> LocalSecret:
 
 
 class LentSecret(SlotSecret):
-    """Single calls stay jobs of the client's own, since those can share other clients' blocks."""
+    """A local key whose batches the service runs from a slot.
+
+    Single calls stay jobs of the client's own, since those can share other clients' blocks.
+    """
 
     def __init__(self, secret: LocalSecret) -> None:
         super().__init__(secret.family, secret.value)

@@ -1,6 +1,6 @@
 """The byte stream between a client and the service, with a limit on every wait.
 
-Honest work can take minutes on a simulator, so no fixed time-out would do. A busy service touches
+Normal work can take minutes on a simulator, so no fixed time-out would do. A busy service touches
 its socket's file every second instead, and a client waits for as long as that heartbeat goes on.
 """
 

@@ -242,7 +242,7 @@ class CoreDriver:
         self.holds_secret = self.unfinished = False
 
     def after_fork(self, in_use: bool) -> None:
-        """Mend the child's copy. It is `in_use` if another of the parent's threads held it."""
+        """Make a forked child's copy safe. It is `in_use` if another thread held it."""
         if self.bus.shared:
             self.lease.disown(f"{_FORKED}: connect here, once that one has closed it")
         elif in_use and self.name != "model":

@@ -217,7 +217,7 @@ class Port:
         if high << 32 | low > limit:
             raise CycleLimitReached(
                 f"the program had not stopped after {limit:,} cycles: "
-                "mend its endless loop, or raise the cycle limit"
+                "fix its endless loop, or raise the cycle limit"
             )
 
     def reset(self) -> bool:

@@ -79,7 +79,7 @@ def _steps(
         if limit and cycle + cycles_of(phases) > limit:
             raise CycleLimitReached(
                 f"the program had not stopped after {limit:,} cycles: "
-                "mend its endless loop, or raise the cycle limit"
+                "fix its endless loop, or raise the cycle limit"
             )
         named = {phase.name: cycles for phase, cycles in phases}
         state = machine.a, machine.b, tuple(machine.words)

@@ -38,8 +38,8 @@ class _OnSecret(Operation):
         self._secret = secret
         self._scalar, self._prefix = expanded(secret.value)
         if self.runner.blinding:
-            routine, disguise = routines.blinded_ed25519_point, routines.blinded_point_inputs
-            self._point = Stage(routine, [], [_HASH], SIZE, PRIME, disguise)
+            routine, blind_inputs = routines.blinded_ed25519_point, routines.blinded_point_inputs
+            self._point = Stage(routine, [], [_HASH], SIZE, PRIME, blind_inputs)
         else:
             routine = routines.masked_ed25519_point if runner.masks else routines.ed25519_point
             self._point = Stage(routine, [], [_HASH], SIZE, PRIME, masked=runner.masks)

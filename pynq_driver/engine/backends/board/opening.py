@@ -76,7 +76,7 @@ def open_bus(core: Core, overlay: Any, interrupts: bool, replace: bool) -> Board
         clock = FabricClock(block)
         clock.correct_load()
         clock.check(math.inf)  # Read nothing at a clock above the one that was built for.
-        # The supervisor refuses any other build, which a lower clock would not mend.
+        # The supervisor refuses any other build, which a lower clock would not fix.
         stale = ip.mmio.array[Register.BUILD_HASH // 4] != core.build_hash
         limit = math.inf if stale else core.clock_mhz
         clock_mhz = clock.check(limit)
