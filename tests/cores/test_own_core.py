@@ -114,8 +114,9 @@ def test_a_sweep_and_a_report_size_one_unit(narrow, capsys):
     options = ["--core", narrow, "--unit", "multiplier"]
     (row,) = sweep(capsys, *options, "--parameter", "multiplier.step", "--values", "4")
     assert (row["field_bits"], row["kp_cycles"], row["dsps"]) == ("32", "", "0")
-    # a, b, p and the total, the target, the counter, and the control of the setup's memory
-    assert 4 * 48 < int(row["flip_flops"]) <= 4 * 48 + 6 + 4 + 8
+    operands_and_total, target, counter = 4 * 48, 6, 4
+    parity_check = 9 + 1 + 2 * 2  # the stored modulus in sixes, a flag, and its slot for two cycles
+    assert int(row["flip_flops"]) == operands_and_total + target + counter + parity_check
     assert main(["report", *options, "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert (found["unit"], found["luts"]) == ("multiplier", int(row["luts"]))
