@@ -2,9 +2,9 @@
 
 import os
 import signal
+from importlib.util import find_spec
 
 import pytest
-from hypothesis import settings
 
 import pynq_driver as ecc
 
@@ -15,8 +15,12 @@ FULL_TEST_SECONDS = 2 * 3600
 os.environ["PYNQ_ECC_SERVICE"] = "none"
 
 # Property tests draw the same examples in every run, and a busy machine fails none of them.
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
+# The samples that run among a board's packages have none.
+if find_spec("hypothesis"):
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+    settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):

@@ -21,10 +21,10 @@ SAMPLE = [
     "tests/keys/test_single_calls.py",
     "tests/keys/test_batches.py",
     "tests/keys/test_nonces.py",
-    "tests/promises/test_stored_files.py",
+    "tests/promises/test_stored_programs.py",
 ]
 # The other back ends, and the tests that start another Python, which the emulated one cannot.
-LEFT_OUT = ["rtl", "virtual", "software", "importing", "needs_neither"]
+LEFT_OUT = ["rtl", "virtual", "software", "verilog", "importing", "needs_neither"]
 
 
 @pytest.mark.parametrize("file", SAMPLE)
