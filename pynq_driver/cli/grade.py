@@ -71,7 +71,7 @@ def _grade(args: argparse.Namespace) -> int:
     def save(to: Output) -> None:
         to.write(as_csv(marks.table(graded)))
 
-    save(so_far)
+    save(output if in_place else so_far)  # `output` refuses a file that has appeared since.
     print(f"Grading {len(found)} files. The marks so far are in {saved_in}.", file=sys.stderr)
     try:
         with tidy_on_sigterm():

@@ -145,6 +145,15 @@ def test_marks_for_standard_output_outlast_a_kill(tmp_path):
     assert interrupted(tmp_path, signal.SIGKILL).is_relative_to(tmp_path / "state")
 
 
+def test_marks_for_standard_output_outlast_a_full_disk(tmp_path):
+    write(tmp_path / "class" / "a.ipynb", RIGHT)
+    command = [sys.executable, "-m", "pynq_driver", "grade", tmp_path / "class"]
+    environment = ENVIRONMENT | {"XDG_STATE_HOME": str(tmp_path)}
+    with open("/dev/full", "wb") as full:
+        assert subprocess.run(command, env=environment, stdout=full).returncode != 0
+    assert [rows_of(draft)["a.ipynb"]["total"] for draft in tmp_path.rglob("*.csv")] == ["1"]
+
+
 def test_an_earlier_runs_marks_stay_until_the_new_ones_are_complete(tmp_path, monkeypatch):
     (out := tmp_path / "marks.csv").write_text("the first run's marks")
     draft = interrupted(tmp_path, signal.SIGINT, "--out", out, "--force")
